@@ -1,0 +1,162 @@
+//! The tests' window into the simulator.
+//!
+//! A test links this crate as an rlib, but the state that matters is in the loaded shared library,
+//! so [`Control`] goes through an exported function. Answers cross as text, one item per line.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, c_char, c_void};
+use std::path::PathBuf;
+
+use libloading::Library;
+
+use crate::ptr::Ptr;
+use crate::state::lock;
+
+/// Call counts and the failure to inject.
+#[derive(Default)]
+pub struct Calls {
+    counts: BTreeMap<&'static str, u64>,
+    trap: Option<Trap>,
+    injected: Option<&'static str>,
+}
+
+enum Trap {
+    After(u64),
+    Symbol(String, i32),
+}
+
+impl Calls {
+    /// Counts a call, and returns the code that it must fail with, if any.
+    pub fn count(&mut self, symbol: &'static str, default_code: i32) -> Option<i32> {
+        *self.counts.entry(symbol).or_default() += 1;
+        let code = match self.trap.as_mut()? {
+            Trap::After(0) => default_code,
+            Trap::After(calls) => {
+                *calls -= 1;
+                return None;
+            }
+            Trap::Symbol(name, code) => (name == symbol).then_some(*code)?,
+        };
+        self.trap = None;
+        self.injected = Some(symbol);
+        Some(code)
+    }
+}
+
+fn serve(request: &str, text: &str, number: u64) -> Vec<String> {
+    let mut sim = lock();
+    match request {
+        "violations" | "objects" if sim.fault.is_some() => {}
+        "violations" => return std::mem::take(&mut sim.violations),
+        "objects" => {
+            let contexts = sim.contexts.values();
+            let contexts = contexts.map(|c| format!("context {} on device {}", c.id, c.device));
+            return contexts.chain(sim.describe_objects(None)).collect();
+        }
+        "count" => {
+            let matching = sim.calls.counts.iter().filter(|(name, _)| name.starts_with(text));
+            return vec![matching.map(|(_, count)| count).sum::<u64>().to_string()];
+        }
+        "fail_call" => sim.calls.trap = Some(Trap::After(number)),
+        "fail_next" => sim.calls.trap = Some(Trap::Symbol(text.into(), number as i32)),
+        "injected" => {
+            sim.calls.trap = None;
+            return sim.calls.injected.take().into_iter().map(String::from).collect();
+        }
+        _ => unreachable!("unknown request {request}"),
+    }
+    Vec::new()
+}
+
+type Sink = unsafe extern "C" fn(*mut c_void, Ptr<u8>);
+type SinkCall = unsafe extern "C" fn(*mut c_void, *const c_char);
+type Request = unsafe extern "C" fn(*const c_char, *const c_char, u64, Sink, *mut c_void);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuguard_sim_request(
+    request: Ptr<u8>,
+    text: Ptr<u8>,
+    number: u64,
+    sink: SinkCall,
+    lines: *mut c_void,
+) {
+    let [request, text] = [request, text].map(|p| p.text().unwrap_or_default());
+    for line in serve(&request, &text, number) {
+        let line = CString::new(line).unwrap_or_default();
+        // SAFETY: `Control::request` passes a sink together with the data that it expects.
+        unsafe { sink(lines, line.as_ptr()) };
+    }
+}
+
+unsafe extern "C" fn push_line(lines: *mut c_void, line: Ptr<u8>) {
+    // SAFETY: `lines` is the vector that `Control::request` lends for the length of its call.
+    unsafe { &mut *lines.cast::<Vec<String>>() }.extend(line.text());
+}
+
+/// The shared library that Cargo built for the running test, bench or example.
+///
+/// # Panics
+/// If there is none in a `deps` folder beside or above the executable.
+pub fn library_path() -> PathBuf {
+    let exe = std::env::current_exe().expect("the executable has a path");
+    let name = libloading::library_filename("cuguard_sim");
+    let mut candidates = exe.ancestors().skip(1).map(|dir| dir.join("deps").join(&name));
+    candidates.find(|path| path.is_file()).unwrap_or_else(|| panic!("no {name:?} near {exe:?}"))
+}
+
+/// Inspects and steers the simulator in [`library_path`].
+#[derive(Clone, Copy)]
+pub struct Control(Request);
+
+impl Control {
+    /// Loads the library for good, so that its state outlives every other user.
+    pub fn open() -> Control {
+        // SAFETY: the library is this crate, which runs nothing when loaded.
+        let library = unsafe { Library::new(library_path()) }.expect("the simulator loads");
+        // SAFETY: `Request` is the export's signature, and the library is never unloaded.
+        let request = unsafe { library.get::<Request>("cuguard_sim_request") };
+        let control = Control(*request.expect("the simulator exports its control function"));
+        std::mem::forget(library);
+        control
+    }
+
+    fn request(&self, request: &str, text: &str, number: u64) -> Vec<String> {
+        let [request, text] = [request, text].map(|s| CString::new(s).expect("no NUL in a name"));
+        let mut lines = Vec::<String>::new();
+        let data = (&raw mut lines).cast();
+        // SAFETY: the strings and the vector outlive the call, and `push_line` expects that vector.
+        unsafe { self.0(request.as_ptr(), text.as_ptr(), number, push_line, data) };
+        lines
+    }
+
+    /// The violations since the last call. Empty after a device fault.
+    pub fn take_violations(&self) -> Vec<String> {
+        self.request("violations", "", 0)
+    }
+
+    /// Everything created and not yet destroyed. Empty after a device fault.
+    pub fn live_objects(&self) -> Vec<String> {
+        self.request("objects", "", 0)
+    }
+
+    /// How many calls so far were to a symbol that starts with `prefix`.
+    pub fn call_count(&self, prefix: &str) -> u64 {
+        self.request("count", prefix, 0)[0].parse().expect("the answer is a number")
+    }
+
+    /// Makes the `nth` call from now (0 is the next) do nothing and return a non-sticky error.
+    /// One failure is armed at a time.
+    pub fn fail_call(&self, nth: u64) {
+        self.request("fail_call", "", nth);
+    }
+
+    /// Makes the next call to exactly `symbol` do nothing and return `code`.
+    pub fn fail_next(&self, symbol: &str, code: i32) {
+        self.request("fail_next", symbol, code as u64);
+    }
+
+    /// The symbol that was made to fail, if one was. Disarms a failure that is still to come.
+    pub fn take_injected(&self) -> Option<String> {
+        self.request("injected", "", 0).pop()
+    }
+}
