@@ -1,6 +1,10 @@
 //! Host twins of the device kernels that tests launch, looked up by name.
 
+mod arithmetic;
 mod basic;
+mod copy;
+mod examples;
+mod walk;
 
 pub use crate::twin::{Fault, Launch};
 
@@ -13,7 +17,8 @@ pub struct Kernel {
 }
 
 /// Each file's own `find`.
-const FILES: &[fn(&str) -> Option<Kernel>] = &[basic::find];
+const FILES: &[fn(&str) -> Option<Kernel>] =
+    &[arithmetic::find, basic::find, copy::find, examples::find];
 
 pub fn find(name: &str) -> Option<Kernel> {
     FILES.iter().find_map(|find| find(name))

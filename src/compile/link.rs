@@ -1,0 +1,180 @@
+//! Linking through nvJitLink, which unlike the driver's linker takes LTO-IR and needs no GPU.
+
+use super::nvrtc::{c_strings, call, fetch, pointers};
+use super::source::without_bom;
+use super::{Arch, Compiled, Target, toolkit};
+use crate::error::{Result, c_string, ensure, text_of};
+use crate::exec::with_build_log;
+use crate::sys::bindings::*;
+use crate::sys::nvjitlink;
+use std::fmt;
+
+/// Links separately compiled units into one cubin. It adds the device runtime if they call it.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(context: Context, kernels: &str, library: &str) -> Result<Module> {
+/// let arch = Arch::of(context.device())?;
+/// let unit = |name, text| Source::new(name, text).relocatable().compile(Target::Cubin(arch));
+/// let linked = Linker::new(arch).unit(&unit("kernels.cu", kernels)?).unit(&unit("library.cu", library)?).link()?;
+/// context.load(&linked)
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Linker {
+    arch: Arch,
+    units: Vec<Unit>,
+    options: Vec<String>,
+    lowered: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+struct Unit {
+    kind: nvJitLinkInputType,
+    bytes: Vec<u8>,
+}
+
+impl Linker {
+    /// A linker with no units, for this architecture.
+    pub fn new(arch: Arch) -> Self {
+        Self { arch, units: Vec::new(), options: Vec::new(), lowered: Vec::new() }
+    }
+
+    /// Adds a [relocatable](crate::Source::relocatable) cubin, PTX or LTO-IR.
+    pub fn unit(mut self, code: &Compiled) -> Self {
+        self.lowered.extend_from_slice(&code.lowered);
+        let kind = match code.target {
+            Target::Cubin(_) => NVJITLINK_INPUT_CUBIN,
+            Target::Ptx(_) => NVJITLINK_INPUT_PTX,
+            Target::LtoIr(_) => NVJITLINK_INPUT_LTOIR,
+        };
+        self.with(kind, &code.bytes)
+    }
+
+    /// Adds PTX text.
+    pub fn ptx(self, text: &str) -> Self {
+        self.with(NVJITLINK_INPUT_PTX, without_bom(text).trim_end_matches('\0').as_bytes())
+    }
+
+    /// Adds the bytes of a cubin, fatbin, object file or static library from nvcc.
+    ///
+    /// # Safety
+    /// `image` must be whole and well formed: the linker trusts the sizes inside it.
+    pub unsafe fn image(self, image: &[u8]) -> Self {
+        self.with(NVJITLINK_INPUT_ANY, image)
+    }
+
+    /// Adds one nvJitLink option, such as `-maxrregcount=64`.
+    pub fn option(mut self, option: impl Into<String>) -> Self {
+        self.options.push(option.into());
+        self
+    }
+
+    fn with(mut self, kind: nvJitLinkInputType, bytes: &[u8]) -> Self {
+        self.units.push(Unit { kind, bytes: bytes.into() });
+        self
+    }
+
+    /// Links the units.
+    pub fn link(&self) -> Result<Compiled> {
+        ensure!(!self.units.is_empty(), "cannot link: no unit was added");
+        let needs_runtime = |log: &str| {
+            ["reference to 'cuda", "reference to '__cuda"].iter().any(|text| log.contains(text))
+        };
+        let linked = match self.link_units() {
+            Err(error) if error.log().is_some_and(needs_runtime) => {
+                let linker = nvjitlink()?;
+                match toolkit::device_runtime(&linker.path, linker.version) {
+                    Some(runtime) => self.clone().with(NVJITLINK_INPUT_LIBRARY, &runtime).link_units(),
+                    None => Err(error.with_note(format_args!(
+                        "the code calls the device runtime, and no libcudadevrt.a of CUDA {} was found; \
+                         install that toolkit, or add the file with `Linker::image`",
+                        linker.version
+                    ))),
+                }
+            }
+            result => result,
+        };
+        let linked = linked.map_err(|error| error.during("link"))?;
+        if !linked.log.is_empty() {
+            log::warn!("linking: {}", linked.log);
+        }
+        Ok(linked)
+    }
+
+    fn link_units(&self) -> Result<Compiled> {
+        let linker = nvjitlink()?;
+        let lto = self
+            .units
+            .iter()
+            .any(|unit| unit.kind == NVJITLINK_INPUT_LTOIR)
+            .then(|| "-lto".to_owned());
+        let options = c_strings(
+            [&format!("-arch={}", self.arch)].into_iter().chain(&lto).chain(&self.options),
+            "an option",
+        )?;
+        let mut inputs = Vec::new();
+        for (index, Unit { kind, bytes }) in self.units.iter().enumerate() {
+            let name = format!("unit {}", index + 1);
+            let data = match *kind {
+                NVJITLINK_INPUT_PTX => {
+                    c_string(&String::from_utf8_lossy(bytes), &name)?.into_bytes_with_nul()
+                }
+                _ => bytes.clone(),
+            };
+            inputs.push((*kind, data, c_string(&name, "a name")?));
+        }
+
+        // SAFETY: the inputs are whole and outlive the handle, and each goes with its length.
+        unsafe {
+            let mut handle = std::ptr::null_mut();
+            let created = call!(linker.nvJitLinkCreate(
+                &mut handle,
+                options.len() as _,
+                pointers(&options).as_mut_ptr()
+            ));
+            // A failed creation may still give a handle, whose log says why.
+            if handle.is_null() {
+                created.clone()?;
+            }
+            let _destroy = scopeguard::guard(handle, |mut handle| {
+                drop(call!(linker.nvJitLinkDestroy(&mut handle)))
+            });
+            let linked = created.and_then(|()| {
+                for (kind, data, name) in &inputs {
+                    call!(linker.nvJitLinkAddData(
+                        handle,
+                        *kind,
+                        data.as_ptr().cast(),
+                        data.len(),
+                        name.as_ptr()
+                    ))?;
+                }
+                call!(linker.nvJitLinkComplete(handle))?;
+                fetch!(linker.nvJitLinkGetLinkedCubinSize.nvJitLinkGetLinkedCubin(handle))
+            });
+            let errors = fetch!(linker.nvJitLinkGetErrorLogSize.nvJitLinkGetErrorLog(handle))
+                .unwrap_or_default();
+            let notes = fetch!(linker.nvJitLinkGetInfoLogSize.nvJitLinkGetInfoLog(handle))
+                .unwrap_or_default();
+            let log = format!("{}\n{}", text_of(&errors), text_of(&notes));
+            let bytes = linked.map_err(|error| with_build_log(error, &log))?;
+            Ok(Compiled {
+                target: Target::Cubin(self.arch),
+                bytes,
+                log: log.trim().into(),
+                lowered: self.lowered.clone(),
+            })
+        }
+    }
+}
+
+impl fmt::Debug for Linker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Linker")
+            .field("arch", &self.arch)
+            .field("units", &self.units.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,167 @@
+//! One run of NVRTC, and the cache key that stands for it.
+
+use super::includes::stamp;
+use super::{Compiled, Target};
+use crate::error::{Error, Result, c_string, error, text_of};
+use crate::exec::with_build_log;
+use crate::sys::Nvrtc;
+use sha2::{Digest, Sha256};
+use std::ffi::{CStr, CString, c_char};
+use std::path::PathBuf;
+use std::ptr::{null, null_mut};
+
+/// Calls NVRTC or nvJitLink and checks the status.
+macro_rules! call {
+    ($library:ident.$symbol:ident($($argument:expr),* $(,)?)) => {
+        $library.check(stringify!($symbol), ($library.calls.$symbol)($($argument),*))
+    };
+}
+
+/// Reads bytes that a library gives through a size call and a copy call.
+macro_rules! fetch {
+    ($library:ident.$size:ident.$copy:ident($handle:expr)) => {{
+        let mut size = 0;
+        call!($library.$size($handle, &mut size)).and_then(|()| {
+            let mut bytes = vec![0u8; size + 1];
+            call!($library.$copy($handle, bytes.as_mut_ptr().cast()))?;
+            bytes.truncate(size);
+            Ok(bytes)
+        })
+    }};
+}
+
+pub(super) use {call, fetch};
+
+/// Everything that NVRTC's output depends on.
+pub(super) struct Job {
+    pub nvrtc: &'static Nvrtc,
+    pub target: Target,
+    pub name: String,
+    pub text: String,
+    pub options: Vec<String>,
+    pub headers: Vec<(String, String)>,
+    pub name_expressions: Vec<String>,
+    /// The paths and contents of headers on disk.
+    pub files: Vec<String>,
+    pub searched: Vec<PathBuf>,
+}
+
+pub(super) fn c_strings<'a>(
+    texts: impl IntoIterator<Item = &'a String>,
+    what: &str,
+) -> Result<Vec<CString>> {
+    texts.into_iter().map(|text| c_string(text, what)).collect()
+}
+
+pub(super) fn pointers(strings: &[CString]) -> Vec<*const c_char> {
+    strings.iter().map(|string| string.as_ptr()).collect()
+}
+
+pub(super) fn supported_archs(nvrtc: &Nvrtc) -> Result<Vec<u32>> {
+    let mut count = 0;
+    // SAFETY: the list has room for as many as NVRTC said.
+    unsafe {
+        call!(nvrtc.nvrtcGetNumSupportedArchs(&mut count))?;
+        let mut numbers = vec![0u32; count as usize];
+        call!(nvrtc.nvrtcGetSupportedArchs(numbers.as_mut_ptr().cast()))?;
+        Ok(numbers)
+    }
+}
+
+impl Job {
+    pub fn key(&self) -> String {
+        // The version omits the patch level, so the library's file counts too.
+        let compiler = format!("{} {}", self.nvrtc.version, stamp(&self.nvrtc.path));
+        let Self { name, text, options, headers, name_expressions, files, .. } = self;
+        // `Debug` quotes and brackets every part, so different jobs cannot run together.
+        format!(
+            "{:x}",
+            Sha256::digest(format!(
+                "{:?}",
+                (compiler, name, text, options, headers, name_expressions, files)
+            ))
+        )
+    }
+
+    pub fn run(&self) -> Result<Compiled> {
+        let nvrtc = self.nvrtc;
+        let (name, text) = (c_string(&self.name, "the name")?, c_string(&self.text, "the source")?);
+        let options = c_strings(&self.options, "an option")?;
+        let expressions = c_strings(&self.name_expressions, "a name expression")?;
+        let header_names = c_strings(self.headers.iter().map(|(name, _)| name), "a header's name")?;
+        let header_texts = (self
+            .headers
+            .iter()
+            .map(|(name, text)| c_string(text, format_args!("the header {name}"))))
+        .collect::<Result<Vec<_>>>()?;
+        let (header_names, header_texts) = (pointers(&header_names), pointers(&header_texts));
+
+        // SAFETY: the strings outlive the program, each list goes with its length, and lowered
+        // names are copied before the program is destroyed.
+        unsafe {
+            let mut program = null_mut();
+            let count = header_names.len() as _;
+            call!(nvrtc.nvrtcCreateProgram(
+                &mut program,
+                text.as_ptr(),
+                name.as_ptr(),
+                count,
+                header_texts.as_ptr(),
+                header_names.as_ptr()
+            ))?;
+            let _destroy = scopeguard::guard(program, |mut program| {
+                drop(call!(nvrtc.nvrtcDestroyProgram(&mut program)))
+            });
+            for expression in &expressions {
+                call!(nvrtc.nvrtcAddNameExpression(program, expression.as_ptr()))?;
+            }
+            let compiled = call!(nvrtc.nvrtcCompileProgram(
+                program,
+                options.len() as _,
+                pointers(&options).as_ptr()
+            ));
+            let log = text_of(&fetch!(nvrtc.nvrtcGetProgramLogSize.nvrtcGetProgramLog(program))?);
+            compiled.map_err(|error| self.explain(error, &log))?;
+
+            let mut bytes = match self.target {
+                Target::Cubin(_) => fetch!(nvrtc.nvrtcGetCUBINSize.nvrtcGetCUBIN(program)),
+                Target::Ptx(_) => fetch!(nvrtc.nvrtcGetPTXSize.nvrtcGetPTX(program)),
+                Target::LtoIr(_) => fetch!(nvrtc.nvrtcGetLTOIRSize.nvrtcGetLTOIR(program)),
+            }?;
+            bytes.pop_if(|last| *last == 0 && matches!(self.target, Target::Ptx(_)));
+            if bytes.is_empty() {
+                return Err(error!(
+                    Build,
+                    "the options made NVRTC produce nothing for {:?}", self.target
+                )
+                .with_log(&log));
+            }
+            let mut lowered = Vec::new();
+            for (expression, text) in expressions.iter().zip(&self.name_expressions) {
+                let mut mangled = null();
+                call!(nvrtc.nvrtcGetLoweredName(program, expression.as_ptr(), &mut mangled))?;
+                lowered
+                    .push((text.clone(), CStr::from_ptr(mangled).to_string_lossy().into_owned()));
+            }
+            Ok(Compiled { target: self.target, bytes, log: log.trim().into(), lowered })
+        }
+    }
+
+    fn explain(&self, error: Error, log: &str) -> Error {
+        let (mut error, version) = (with_build_log(error, log), self.nvrtc.version);
+        if log.contains("open source file") {
+            error = error.with_note(format_args!(
+                "a header is missing; the folders searched were {:?}. Add yours with \
+                 `Source::include_dir`. For NVIDIA's, install the CUDA {version} toolkit or its \
+                 runtime, crt and cccl wheels, or set CUGUARD_INCLUDE_PATH",
+                self.searched
+            ));
+        }
+        if log.contains("--gpu-architecture") {
+            let known = supported_archs(self.nvrtc).unwrap_or_default();
+            error =
+                error.with_note(format_args!("NVRTC {version} knows the architectures {known:?}"));
+        }
+        error
+    }
+}

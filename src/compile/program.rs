@@ -1,0 +1,136 @@
+//! Device code that belongs to no context. Each context holds its own module, so a program in a
+//! `static` keeps none of them alive.
+
+use super::{Arch, Compiled, Source};
+use crate::driver::{Context, PerContext, Stream};
+use crate::error::Result;
+use crate::exec::{Function, Image, KernelArgs, LaunchConfig, LoadedModule, Module};
+use crate::sync::lock;
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+/// Kernels that run on any stream of any context. They are compiled once for each architecture and
+/// loaded once for each context, on first use, even when threads race.
+///
+/// ```no_run
+/// use cuguard::{Context, LaunchConfig, Program};
+///
+/// static KERNELS: Program = Program::from_source(r#"
+///     extern "C" __global__ void add_one(float* data, size_t count) {
+///         size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+///         if (i < count) data[i] += 1.0f;
+///     }"#);
+///
+/// let stream = Context::primary(0)?.new_stream()?;
+/// let (count, mut data) = (1000usize, stream.zeros::<f32>(1000)?);
+/// unsafe { KERNELS.launch("add_one", &stream, LaunchConfig::for_elements(count), (&mut data, count)) }?;
+/// # Ok::<(), cuguard::Error>(())
+/// ```
+pub struct Program {
+    code: Code,
+    compiled: Mutex<Vec<(Arch, Arc<Compiled>)>>,
+    modules: PerContext<LoadedModule>,
+}
+
+enum Code {
+    Text(&'static str),
+    Source(Box<Source>),
+    Ptx(Cow<'static, str>),
+    Image(&'static [u8]),
+    Compiled(Compiled),
+}
+
+impl Program {
+    const fn with(code: Code) -> Self {
+        Self { code, compiled: Mutex::new(Vec::new()), modules: PerContext::new() }
+    }
+
+    /// Source with options. In a `static`, put it in a [`LazyLock`](std::sync::LazyLock).
+    pub fn new(source: Source) -> Self {
+        Self::with(Code::Source(Box::new(source)))
+    }
+
+    /// CUDA C++ that needs no options.
+    pub const fn from_source(text: &'static str) -> Self {
+        Self::with(Code::Text(text))
+    }
+
+    /// PTX text, which needs no NVRTC.
+    pub const fn from_ptx(text: &'static str) -> Self {
+        Self::with(Code::Ptx(Cow::Borrowed(text)))
+    }
+
+    /// PTX text made at run time.
+    pub fn from_ptx_string(text: String) -> Self {
+        Self::with(Code::Ptx(Cow::Owned(text)))
+    }
+
+    /// An embedded cubin or fatbin.
+    ///
+    /// # Safety
+    /// As for [`Context::load_image`].
+    pub const unsafe fn from_image(image: &'static [u8]) -> Self {
+        Self::with(Code::Image(image))
+    }
+
+    /// The program's module in `context`.
+    pub fn module(&self, context: &Context) -> Result<Module> {
+        Ok(Module::new(context, self.loaded(context)?))
+    }
+
+    /// One of the program's kernels in `context`.
+    pub fn function(&self, context: &Context, name: &str) -> Result<Function> {
+        Ok(Function::new(context, self.loaded(context)?.kernel(name)?))
+    }
+
+    /// Launches the kernel `name` in the stream's context.
+    ///
+    /// # Safety
+    /// As for [`Function::launch`].
+    #[track_caller]
+    pub unsafe fn launch<'a>(
+        &self,
+        name: &str,
+        stream: &Stream,
+        config: LaunchConfig,
+        args: impl KernelArgs<'a>,
+    ) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.function(stream.context(), name)?.launch(stream, config, args) }
+    }
+
+    pub(crate) fn loaded(&self, context: &Context) -> Result<Arc<LoadedModule>> {
+        let load = |code: &Compiled| LoadedModule::new(context, &code.image()?, &code.lowered);
+        self.modules.get(context, || match &self.code {
+            Code::Text(text) => load(&*self.compile(&Source::new("program.cu", *text), context)?),
+            Code::Source(source) => load(&*self.compile(source, context)?),
+            Code::Compiled(code) => load(code),
+            Code::Ptx(text) => LoadedModule::new(context, &Image::ptx(text)?, &[]),
+            // SAFETY: the caller of `from_image` vouched for it.
+            Code::Image(image) => LoadedModule::new(context, &unsafe { Image::binary(image) }, &[]),
+        })
+    }
+
+    fn compile(&self, source: &Source, context: &Context) -> Result<Arc<Compiled>> {
+        let (arch, mut compiled) = (Arch::of(context.device())?, lock(&self.compiled));
+        if let Some((_, code)) = compiled.iter().find(|(known, _)| *known == arch) {
+            return Ok(code.clone());
+        }
+        let code = Arc::new(source.compile_for(context.device())?);
+        compiled.push((arch, code.clone()));
+        Ok(code)
+    }
+}
+
+impl From<Compiled> for Program {
+    fn from(code: Compiled) -> Self {
+        Self::with(Code::Compiled(code))
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,225 @@
+//! Source text with its options, and the path from there to [`Compiled`] code.
+
+use super::includes::Included;
+use super::nvrtc::{Job, supported_archs};
+use super::{Arch, Compiled, DiskCache, Target, toolkit};
+use crate::driver::Device;
+use crate::error::{Result, ensure, error};
+use crate::sys::nvrtc;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+/// CUDA C++ with everything needed to compile it.
+///
+/// The toolkit's headers, such as `cuda_fp16.h`, `mma.h` and libcu++, are found unaided. Warnings go
+/// to the `log` crate.
+///
+/// ```no_run
+/// use cuguard::{Source, Target};
+///
+/// let text = "template <class T> __global__ void fill(T* out) { out[threadIdx.x] = VALUE; }";
+/// let source = Source::new("fill.cu", text).define("VALUE", 7).name_expression("fill<float>");
+/// let cubin = source.compile(Target::Cubin("sm_90".parse()?))?; // needs no GPU
+/// let fill = cuguard::Context::primary(0)?.load(&cubin)?.function("fill<float>")?;
+/// # Ok::<(), cuguard::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Source {
+    name: String,
+    text: String,
+    defines: Vec<(String, String)>,
+    include_dirs: Vec<PathBuf>,
+    headers: Vec<(String, String)>,
+    options: Vec<String>,
+    name_expressions: Vec<String>,
+    relocatable: bool,
+    arch_specific: bool,
+    cache: Option<DiskCache>,
+}
+
+pub(crate) fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// NVRTC takes a byte-order mark for a stray token.
+pub(super) fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+pub(super) fn path_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| {
+        error!(InvalidArgument, "NVRTC cannot take the path {path:?}, which is not UTF-8")
+    })
+}
+
+impl Source {
+    /// Source text. `name` appears in the compiler's messages.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            text: text.into(),
+            defines: Vec::new(),
+            include_dirs: Vec::new(),
+            headers: Vec::new(),
+            options: Vec::new(),
+            name_expressions: Vec::new(),
+            relocatable: false,
+            arch_specific: false,
+            cache: DiskCache::from_env(),
+        }
+    }
+
+    /// The text of a UTF-8 file, with its folder as the first include folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let unreadable = |cause| error!(Io, "cannot read {}: {cause}", path.display());
+        let text = std::fs::read_to_string(path).map_err(unreadable)?;
+        let mut folder = std::path::absolute(path).map_err(unreadable)?;
+        folder.pop();
+        Ok(Self::new(path.to_string_lossy(), text).include_dir(folder))
+    }
+
+    /// Defines the macro `name`, an identifier, as `value`, a single line.
+    pub fn define(mut self, name: impl Into<String>, value: impl Display) -> Self {
+        self.defines.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// Adds a folder to search for headers, before the toolkit's. The working directory is not
+    /// searched unless it is added.
+    pub fn include_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.include_dirs.push(dir.into());
+        self
+    }
+
+    /// Adds a header that exists only in memory, under the name that `#include` gives.
+    pub fn header(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        let name = name.into();
+        self.headers.retain(|(earlier, _)| *earlier != name);
+        self.headers.push((name, text.into()));
+        self
+    }
+
+    /// Adds one NVRTC option, such as `--use_fast_math`.
+    pub fn option(mut self, option: impl Into<String>) -> Self {
+        self.options.push(option.into());
+        self
+    }
+
+    /// Instantiates a template kernel or names a C++ one, such as `ns::scale<float, 4>`, so that
+    /// [`Module::function`](crate::Module::function) finds it by the same text.
+    pub fn name_expression(mut self, expression: impl Into<String>) -> Self {
+        self.name_expressions.push(expression.into());
+        self
+    }
+
+    /// Compiles a unit for a [`Linker`](crate::Linker), which may refer to other units.
+    pub fn relocatable(mut self) -> Self {
+        self.relocatable = true;
+        self
+    }
+
+    /// Makes [`compile_for`](Self::compile_for) and a [`Program`](crate::Program) use
+    /// [`Arch::specific`], such as `sm_90a`.
+    pub fn arch_specific(mut self) -> Self {
+        self.arch_specific = true;
+        self
+    }
+
+    /// Replaces [`DiskCache::from_env`]. `None` turns the cache off.
+    pub fn cache(mut self, cache: Option<DiskCache>) -> Self {
+        self.cache = cache;
+        self
+    }
+
+    /// The folders of toolkit headers that match the loaded NVRTC.
+    pub fn toolkit_include_dirs() -> Result<Vec<PathBuf>> {
+        Ok(toolkit::include_dirs(nvrtc()?).to_vec())
+    }
+
+    /// Compiles to a cubin for `device`, or to PTX if the device is newer than NVRTC.
+    pub fn compile_for(&self, device: Device) -> Result<Compiled> {
+        let arch = Arch::of(device)?;
+        let supported = supported_archs(nvrtc()?)?;
+        self.compile(match supported.into_iter().filter(|&number| number <= arch.number).max() {
+            Some(number) if number < arch.number => Target::Ptx(Arch { number, suffix: "" }),
+            _ => Target::Cubin(if self.arch_specific { arch.specific() } else { arch }),
+        })
+    }
+
+    /// Compiles for `target`, or reads the result from the disk cache.
+    pub fn compile(&self, target: Target) -> Result<Compiled> {
+        let compiled = self
+            .compile_or_fetch(target)
+            .map_err(|error| error.during(format_args!("compile {}", self.name)))?;
+        if !compiled.log.is_empty() {
+            log::warn!("compiling {}: {}", self.name, compiled.log);
+        }
+        Ok(compiled)
+    }
+
+    fn compile_or_fetch(&self, target: Target) -> Result<Compiled> {
+        let (job, cacheable) = self.job(target)?;
+        let Some(cache) = self.cache.as_ref().filter(|_| cacheable) else { return job.run() };
+        let key = job.key();
+        if let Some(compiled) = cache.read(&key).and_then(|entry| Compiled::decode(target, &entry))
+        {
+            return Ok(compiled);
+        }
+        let compiled = job.run()?;
+        // A header saved while NVRTC ran would file one version's code under the other's key.
+        if self.job(target).is_ok_and(|(again, _)| again.key() == key) {
+            cache.write(&key, &compiled.encode());
+        }
+        Ok(compiled)
+    }
+
+    /// Also says whether the job's key covers every file that it reads.
+    fn job(&self, target: Target) -> Result<(Job, bool)> {
+        let mut options = target.options();
+        options.push("--no-source-include".into());
+        if self.relocatable || matches!(target, Target::LtoIr(_)) {
+            options.push("-rdc=true".into());
+        }
+        for (name, value) in &self.defines {
+            ensure!(is_identifier(name), "the macro name {name:?} is not an identifier");
+            ensure!(
+                !value.contains(['\n', '\r']) && !value.ends_with('\\'),
+                "the value of the macro {name} must be a single line"
+            );
+            options.push(format!("-D{name}={value}"));
+        }
+        let nvrtc = nvrtc()?;
+        let toolkit = toolkit::include_dirs(nvrtc);
+        let searched: Vec<_> = self.include_dirs.iter().chain(toolkit).cloned().collect();
+        for dir in &searched {
+            options.push(format!("-I{}", path_text(dir)?));
+        }
+        options.extend(self.options.iter().cloned());
+
+        let included = Included::scan(&self.text, &self.headers, &self.include_dirs, toolkit);
+        let reads_files = |option: &String| {
+            ["-I", "--include-path", "-include", "--pre-include"]
+                .iter()
+                .any(|flag| option.trim_start().starts_with(flag))
+        };
+        let cacheable = included.is_complete && !self.options.iter().any(reads_files);
+        let own_headers =
+            self.headers.iter().map(|(name, text)| (name.clone(), without_bom(text).into()));
+        let job = Job {
+            nvrtc,
+            target,
+            // NVRTC pastes the name between quotes in the PTX, unescaped.
+            name: self.name.replace('\\', "/").replace(|c: char| c == '"' || c.is_control(), "_"),
+            text: without_bom(&self.text).into(),
+            options,
+            headers: own_headers.chain(included.substitutes()).collect(),
+            name_expressions: self.name_expressions.clone(),
+            files: included.fingerprints(),
+            searched,
+        };
+        Ok((job, cacheable))
+    }
+}

@@ -1,0 +1,162 @@
+//! A GPU and what it can do. None of this needs a context.
+
+use crate::error::{Result, error, text_of};
+use crate::library::Version;
+use crate::raw::global;
+use crate::sys::bindings::*;
+use crate::sys::driver;
+
+/// One GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Device {
+    pub(crate) handle: CUdevice,
+}
+
+/// A property of a [`Device`]: a `CU_DEVICE_ATTRIBUTE_*` value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DeviceAttribute(CUdevice_attribute);
+
+impl DeviceAttribute {
+    /// The number of multiprocessors.
+    pub const MULTIPROCESSOR_COUNT: Self = Self(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    /// Threads in a warp.
+    pub const WARP_SIZE: Self = Self(CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+    /// The most threads in a block.
+    pub const MAX_THREADS_PER_BLOCK: Self = Self(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    /// The most threads resident on one multiprocessor.
+    pub const MAX_THREADS_PER_MULTIPROCESSOR: Self =
+        Self(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+    /// The most bytes of static shared memory in a block.
+    pub const MAX_SHARED_MEMORY_PER_BLOCK: Self =
+        Self(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+    /// The most bytes of static and dynamic shared memory in a block.
+    pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: Self =
+        Self(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    /// Bytes of L2 cache.
+    pub const L2_CACHE_SIZE: Self = Self(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+    /// 1 if the device can run cooperative launches.
+    pub const COOPERATIVE_LAUNCH: Self = Self(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH);
+    /// 1 if the device can launch clusters.
+    pub const CLUSTER_LAUNCH: Self = Self(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH);
+
+    /// Any other attribute, by its value in `cuda.h`.
+    pub const fn from_raw(value: u32) -> Self {
+        Self(value as _)
+    }
+}
+
+impl Device {
+    /// How many devices this process can see. Having none is an error that says what to check.
+    pub fn count() -> Result<usize> {
+        let (driver, mut count) = (driver()?, 0);
+        // SAFETY: the output is a local.
+        unsafe { global!(driver.cuDeviceGetCount(&mut count)) }?;
+        Ok(count as usize)
+    }
+
+    /// The device with this ordinal, counted from 0.
+    pub fn get(ordinal: usize) -> Result<Self> {
+        let (driver, count, mut handle) = (driver()?, Self::count()?, 0);
+        if ordinal >= count {
+            return Err(error!(
+                NoDevice,
+                "there is no device {ordinal}: this process sees {count}; check CUDA_VISIBLE_DEVICES"
+            ));
+        }
+        // SAFETY: the output is a local.
+        unsafe { global!(driver.cuDeviceGet(&mut handle, ordinal as _)) }?;
+        Ok(Self { handle })
+    }
+
+    /// The device's ordinal.
+    pub fn ordinal(self) -> usize {
+        self.handle as usize
+    }
+
+    /// The `CUdevice`.
+    pub fn as_raw(self) -> i32 {
+        self.handle
+    }
+
+    /// The product's name.
+    pub fn name(self) -> Result<String> {
+        let (driver, mut name) = (driver()?, [0u8; 256]);
+        // SAFETY: the driver writes at most the given length.
+        unsafe {
+            global!(driver.cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as _, self.handle))
+        }?;
+        Ok(text_of(&name))
+    }
+
+    /// The identifier that stays the same across processes and reboots.
+    pub fn uuid(self) -> Result<[u8; 16]> {
+        let (driver, mut uuid) = (driver()?, CUuuid::default());
+        // SAFETY: the output is a local.
+        unsafe { global!(driver.cuDeviceGetUuid_v2(&mut uuid, self.handle)) }?;
+        Ok(bytemuck::cast(uuid.bytes))
+    }
+
+    /// Bytes of memory on the device.
+    pub fn total_memory(self) -> Result<usize> {
+        let (driver, mut bytes) = (driver()?, 0);
+        // SAFETY: the output is a local.
+        unsafe { global!(driver.cuDeviceTotalMem_v2(&mut bytes, self.handle)) }?;
+        Ok(bytes)
+    }
+
+    /// The compute capability, such as 9.0 for an H100.
+    pub fn compute_capability(self) -> Result<Version> {
+        let major =
+            self.attribute(DeviceAttribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR))?;
+        let minor =
+            self.attribute(DeviceAttribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR))?;
+        Ok(Version::new(major as _, minor as _))
+    }
+
+    /// The value of one attribute.
+    pub fn attribute(self, attribute: DeviceAttribute) -> Result<i32> {
+        let (driver, mut value) = (driver()?, 0);
+        // SAFETY: the output is a local, and the driver refuses attributes that it does not know.
+        unsafe { global!(driver.cuDeviceGetAttribute(&mut value, attribute.0, self.handle)) }
+            .map_err(|error| {
+                error.during(format_args!(
+                    "read attribute {} of device {}",
+                    attribute.0, self.handle
+                ))
+            })?;
+        Ok(value)
+    }
+
+    /// Whether this device can reach the memory of `peer` directly.
+    pub fn can_access_peer(self, peer: Self) -> Result<bool> {
+        let (driver, mut can) = (driver()?, 0);
+        // SAFETY: the output is a local.
+        unsafe { global!(driver.cuDeviceCanAccessPeer(&mut can, self.handle, peer.handle)) }?;
+        Ok(can != 0)
+    }
+}
+
+/// What launches and allocations are checked against, read once for each context.
+pub(crate) struct Limits {
+    pub block: [usize; 3],
+    pub grid: [usize; 3],
+    pub shared_memory: usize,
+    pub multiprocessors: usize,
+    pub total_memory: usize,
+}
+
+impl Limits {
+    pub fn of(device: Device) -> Result<Self> {
+        let get =
+            |attribute| device.attribute(DeviceAttribute(attribute)).map(|value| value as usize);
+        // The values for y and z follow the one for x.
+        let xyz = |x| Result::Ok([get(x)?, get(x + 1)?, get(x + 2)?]);
+        Ok(Self {
+            block: xyz(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            grid: xyz(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            shared_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            total_memory: device.total_memory()?,
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! One error type for the whole crate. It is plain data and holds no handle, so it can outlive
+//! everything it speaks of.
+
+use crate::library::Library;
+use std::fmt;
+
+/// The result of a fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in words that say what to do about it.
+///
+/// Match on [`kind`](Self::kind); the text is for people and may change.
+#[derive(Clone, thiserror::Error)]
+#[error("{}{}{}", .0.message, if .0.log.is_some() { "\n" } else { "" }, self.log().unwrap_or(""))]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    code: Option<ErrorCode>,
+    message: String,
+    log: Option<String>,
+}
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An NVIDIA library could not be opened.
+    LibraryNotFound,
+    /// There is no CUDA device, or none with that ordinal.
+    NoDevice,
+    /// The driver, a library or the device is too old, or lacks the feature.
+    Unsupported,
+    /// An argument was refused. Nothing was enqueued and every handle is still usable.
+    InvalidArgument,
+    /// A handle of one context was used with another.
+    WrongContext,
+    /// Memory ran out even after trimming. Drop something, synchronise, and try again.
+    OutOfMemory,
+    /// Device code could not be compiled, linked or loaded; see [`Error::log`].
+    Build,
+    /// A module has no kernel or global of that name.
+    NotFound,
+    /// Device code faulted. CUDA cannot be used again in this process.
+    DeviceFault,
+    /// The call cannot be part of, or run beside, the recording of a graph.
+    Capture,
+    /// This process was forked from one that had already used CUDA.
+    Forked,
+    /// A file could not be read.
+    Io,
+    /// Any other failure of an NVIDIA library; see [`Error::code`].
+    Other,
+}
+
+/// The status that an NVIDIA library returned. It is a number because libraries keep adding more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ErrorCode {
+    library: Library,
+    value: u32,
+}
+
+impl ErrorCode {
+    /// The library whose header defines the value.
+    pub fn library(self) -> Library {
+        self.library
+    }
+
+    /// The value, such as 700 for `CUDA_ERROR_ILLEGAL_ADDRESS`.
+    pub fn value(self) -> u32 {
+        self.value
+    }
+}
+
+impl Error {
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The library's status, or `None` if the crate refused the call itself.
+    pub fn code(&self) -> Option<ErrorCode> {
+        self.0.code
+    }
+
+    /// The log of the compiler, JIT or linker. The error's text ends with it too.
+    pub fn log(&self) -> Option<&str> {
+        self.0.log.as_deref()
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, code: None, message: message.into(), log: None }))
+    }
+
+    pub(crate) fn with_code(mut self, library: Library, value: u32) -> Self {
+        self.0.code = Some(ErrorCode { library, value });
+        self
+    }
+
+    /// Reclassifies a failure that the status alone did not explain.
+    pub(crate) fn or_kind(mut self, kind: ErrorKind) -> Self {
+        if self.0.kind == ErrorKind::Other {
+            self.0.kind = kind;
+        }
+        self
+    }
+
+    pub(crate) fn with_log(mut self, log: &str) -> Self {
+        self.0.log = Some(log.trim().to_owned()).filter(|log| !log.is_empty());
+        self
+    }
+
+    /// Says what was being attempted.
+    pub(crate) fn during(mut self, action: impl fmt::Display) -> Self {
+        self.0.message = format!("cannot {action}: {}", self.0.message);
+        self
+    }
+
+    /// Adds a cause or a remedy.
+    pub(crate) fn with_note(mut self, note: impl fmt::Display) -> Self {
+        self.0.message = format!("{}; {note}", self.0.message);
+        self
+    }
+
+    pub(crate) fn is_driver_code(&self, value: u32) -> bool {
+        self.0.code == Some(ErrorCode { library: Library::Driver, value })
+    }
+}
+
+// `unwrap` and `main` print this form, so it keeps a compiler's log readable.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.0.kind)
+    }
+}
+
+/// An [`Error`] of the named kind, from a format string.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+/// Returns [`ErrorKind::InvalidArgument`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::error!(InvalidArgument, $($message)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};
+
+/// Text as CUDA takes it. `what` names it in the error for an interior NUL.
+pub(crate) fn c_string(text: &str, what: impl fmt::Display) -> Result<std::ffi::CString> {
+    std::ffi::CString::new(text).map_err(|nul| {
+        let line = text[..nul.nul_position()].matches('\n').count() + 1;
+        error!(InvalidArgument, "{what} has a NUL character on line {line}; it must be UTF-8 text")
+    })
+}
+
+/// The text before the first NUL of a buffer that CUDA filled.
+pub(crate) fn text_of(buffer: &[u8]) -> String {
+    String::from_utf8_lossy(buffer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}

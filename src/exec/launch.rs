@@ -1,0 +1,179 @@
+//! Checks a launch, then submits it.
+
+use super::{Args, Function, Kernel, KernelArgs, LaunchConfig};
+use crate::driver::{DeviceAttribute, Stream};
+use crate::error::{Result, ensure, error};
+use crate::raw::{Access, Claim, Current, RawStream, cu};
+use crate::sys::bindings::*;
+use std::ffi::c_void;
+use std::panic::Location;
+use std::ptr::null_mut;
+
+impl Function {
+    /// Enqueues the kernel on `stream`, after the work that its buffers depend on.
+    ///
+    /// The contexts, the number and sizes of the arguments, and the configuration are checked
+    /// first. An empty grid launches nothing.
+    ///
+    /// ```no_run
+    /// # use cuguard::*;
+    /// # fn f(context: Context, stream: Stream, ptx: &str) -> Result<()> {
+    /// // __global__ void gain(float* data, size_t count, float factor)
+    /// let gain = context.load_ptx(ptx)?.function("gain")?;
+    /// let mut data = stream.upload(&[1.0f32; 1000])?;
+    /// let count = data.len();
+    /// unsafe { gain.launch(&stream, LaunchConfig::for_elements(count), (&mut data, count, 0.5f32)) }
+    /// # }
+    /// ```
+    ///
+    /// One buffer cannot be both written and read through two arguments:
+    ///
+    /// ```compile_fail,E0502
+    /// # use cuguard::*;
+    /// # fn f(add: Function, stream: Stream, mut data: DeviceBuffer<f32>) -> Result<()> {
+    /// unsafe { add.launch(&stream, LaunchConfig::for_elements(1), (&mut data, &data)) }
+    /// # }
+    /// ```
+    ///
+    /// # Safety
+    /// With this configuration and these arguments, the kernel must:
+    /// - take parameters of these types (only their sizes can be checked);
+    /// - stay inside the buffers and slices that it is given, and not race with itself;
+    /// - only read what is passed by `&` or as a [`DeviceSlice`](crate::DeviceSlice): `&` promises
+    ///   read-only, and other streams may be reading too;
+    /// - touch other buffers and module globals only if they are declared with
+    ///   [`Indirect`](crate::Indirect).
+    #[inline]
+    #[track_caller]
+    pub unsafe fn launch<'a>(
+        &self,
+        stream: &Stream,
+        config: LaunchConfig,
+        args: impl KernelArgs<'a>,
+    ) -> Result<()> {
+        let mut list = Args::new();
+        args.append_all(&mut list);
+        // SAFETY: passed on to the caller.
+        let launched = unsafe { self.submit(stream, &config, &mut list) };
+        match launched.map_err(|error| error.during(format_args!("launch `{}`", self.name())))? {
+            true => stream.raw.launched(&self.kernel.name, Location::caller()),
+            false => Ok(()),
+        }
+    }
+
+    /// Returns whether there was anything to launch.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    unsafe fn submit(
+        &self,
+        stream: &Stream,
+        config: &LaunchConfig,
+        args: &mut Args,
+    ) -> Result<bool> {
+        let (kernel, raw) = (&*self.kernel, &stream.raw);
+        let remedy = "load the module there too, or launch it through a `Program`";
+        self.context().raw().check_stream("it", &raw.context, remedy)?;
+        args.check(&kernel.parameter_sizes)?;
+        for claim in &args.claims {
+            claim.check_context("a buffer argument", raw)?;
+        }
+        if config.grid().contains(&0) && !config.block().contains(&0) {
+            return crate::sys::fork::check().map(|()| false);
+        }
+        config.check(self.context().limits())?;
+        let threads = config.block().iter().product();
+        self.check_threads(threads)?;
+        self.allow_shared_memory(config.shared_memory)?;
+        if config.cooperative || config.cluster.is_some() {
+            self.check_special(config, threads)?;
+        }
+
+        let mut pointers = args.pointers();
+        let mut claims = crate::raw::Claims::from_slice(&args.claims);
+        claims.push(Claim::new(&kernel.module, Access::Keep));
+        // SAFETY: the arguments match the parameters, their buffers are claimed, and the caller
+        // vouches for the device code.
+        raw.submit(&mut claims, |current| unsafe {
+            kernel.enqueue(current, raw, config, &mut pointers)
+        })?;
+        Ok(true)
+    }
+
+    #[cold]
+    fn check_special(&self, config: &LaunchConfig, threads: usize) -> Result<()> {
+        let device = self.context().device();
+        if config.cluster.is_some() && device.attribute(DeviceAttribute::CLUSTER_LAUNCH)? == 0 {
+            return Err(error!(Unsupported, "clusters need compute capability 9.0 or later"));
+        }
+        if config.cooperative {
+            let most = self.blocks_per_multiprocessor(threads, config.shared_memory)?
+                * self.context().limits().multiprocessors;
+            let blocks: usize = config.grid().iter().product();
+            ensure!(
+                blocks <= most,
+                "a cooperative grid must be resident all at once, and only {most} of its {blocks} blocks fit"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Kernel {
+    /// # Safety
+    /// `config` must be within the device's limits and not empty, `arguments` must match the
+    /// parameters, and the submission must claim the module and all that the kernel touches.
+    #[inline]
+    pub(crate) unsafe fn enqueue(
+        &self,
+        current: &Current,
+        stream: &RawStream,
+        config: &LaunchConfig,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        let narrow = |sizes: [usize; 3]| sizes.map(|size| size as u32);
+        let ([gx, gy, gz], [bx, by, bz]) = (narrow(config.grid()), narrow(config.block()));
+        let (function, shared, stream) =
+            (self.handle.0, config.shared_memory as u32, stream.handle.0);
+        let arguments = arguments.as_mut_ptr();
+        if !config.cooperative && config.cluster.is_none() {
+            // SAFETY: passed on to the caller.
+            return unsafe {
+                cu!(current.cuLaunchKernel(
+                    function,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared,
+                    stream,
+                    arguments,
+                    null_mut()
+                ))
+            };
+        }
+
+        let mut attributes = [CUlaunchAttribute::default(); 2];
+        attributes[0].id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+        attributes[0].value.cooperative = config.cooperative.into();
+        let [x, y, z] = narrow(config.cluster.unwrap_or_default());
+        attributes[1].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+        attributes[1].value.clusterDim = CUlaunchAttributeValue_union__bindgen_ty_1 { x, y, z };
+        let extended = CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: shared,
+            hStream: stream,
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: 1 + u32::from(config.cluster.is_some()),
+        };
+        // SAFETY: passed on to the caller; the attributes outlive the call.
+        unsafe { cu!(current.cuLaunchKernelEx(&extended, function, arguments, null_mut())) }
+    }
+}

@@ -1,0 +1,21 @@
+//! Modules, kernels, launches and graphs.
+//!
+//! A launch is `unsafe` only for what the device code does. Everything around it is checked first:
+//! contexts, the number and sizes of arguments, and the geometry.
+
+mod args;
+mod config;
+mod function;
+mod graph;
+mod launch;
+mod module;
+mod remedy;
+
+pub use args::{Args, ByValue, Indirect, KernelArg, KernelArgs};
+pub use config::LaunchConfig;
+pub(crate) use function::Kernel;
+pub use function::{Function, FunctionAttribute};
+pub use graph::{CapturedWork, Graph};
+pub use module::Module;
+pub(crate) use module::{Image, LoadedModule};
+pub(crate) use remedy::with_build_log;

@@ -1,0 +1,73 @@
+//! The types that say what a plan transforms.
+
+use crate::kernels::Format;
+use bytemuck::Pod;
+use num_complex::Complex;
+use std::fmt::Debug;
+use std::marker::PhantomData;
+
+mod sealed {
+    pub trait Precision {
+        const FORMAT: super::Format;
+    }
+
+    pub trait Kind {
+        const IS_REAL: bool;
+    }
+}
+
+/// `f32` or `f64`, and with the `half` feature `f16` or `bf16`. This trait is sealed.
+pub trait Precision: sealed::Precision + Pod + Debug + Send + Sync {}
+
+macro_rules! precisions {
+    ($($type:ty => $format:ident),+) => {$(
+        impl sealed::Precision for $type {
+            const FORMAT: Format = Format::$format;
+        }
+
+        impl Precision for $type {}
+    )+};
+}
+
+precisions!(f32 => F32, f64 => F64);
+#[cfg(feature = "half")]
+precisions!(half::f16 => F16, half::bf16 => Bf16);
+
+/// [`Real<T>`] or [`Complex<T>`]: the signal of a transform. This trait is sealed.
+pub trait Kind: sealed::Kind + Send + Sync + 'static {
+    /// The precision. The spectrum's elements are `Complex<Self::Scalar>`.
+    type Scalar: Precision;
+    /// The signal's elements: `T` or `Complex<T>`.
+    type Signal: Pod + Debug + Send + Sync;
+}
+
+/// Marks a transform of real signals, whose spectrum keeps `n / 2 + 1` elements along the last
+/// transformed axis.
+#[derive(Debug)]
+pub struct Real<T>(PhantomData<T>);
+
+impl<T: Precision> sealed::Kind for Real<T> {
+    const IS_REAL: bool = true;
+}
+
+impl<T: Precision> Kind for Real<T> {
+    type Scalar = T;
+    type Signal = T;
+}
+
+impl<T: Precision> sealed::Kind for Complex<T> {
+    const IS_REAL: bool = false;
+}
+
+impl<T: Precision> Kind for Complex<T> {
+    type Scalar = T;
+    type Signal = Self;
+}
+
+pub(super) fn format_of<K: Kind>() -> Format {
+    <K::Scalar as sealed::Precision>::FORMAT
+}
+
+pub(super) fn is_real<K: Kind>() -> bool {
+    K::IS_REAL
+}

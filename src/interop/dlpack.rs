@@ -1,0 +1,315 @@
+//! Tensors from and to PyTorch, CuPy, JAX and others, with no copy.
+//!
+//! The pointers here are what a `dltensor_versioned` or `dltensor` capsule holds. To import, call
+//! the producer's `__dlpack__(stream=s)` with the [`as_raw`](Stream::as_raw) of your stream, so
+//! that it orders its work before yours. To export, [adopt](Stream::from_raw_borrowed) the stream
+//! that the consumer passed to you.
+
+use super::abi::{self, DataType, Deleter, Description, Legacy, Versioned};
+use crate::driver::Stream;
+use crate::error::{Result, ensure, error};
+use crate::kernels::{MAX_RANK, dense_strides, element_count};
+use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
+use crate::raw::Handle;
+use bytemuck::Pod;
+use num_complex::Complex;
+use std::ffi::c_void;
+use std::ptr::{NonNull, null_mut};
+
+mod sealed {
+    pub trait Element {
+        const CODE: u8;
+    }
+}
+
+/// An integer, float or complex type that DLPack can describe. This trait is sealed.
+pub trait Element: sealed::Element + Pod + Send {}
+
+macro_rules! elements {
+    ($($code:literal: $($type:ty),+;)+) => {$($(
+        impl sealed::Element for $type {
+            const CODE: u8 = $code;
+        }
+
+        impl Element for $type {}
+    )+)+};
+}
+
+elements! { 0: i8, i16, i32, i64; 1: u8, u16, u32, u64; 2: f32, f64; 5: Complex<f32>, Complex<f64>; }
+#[cfg(feature = "half")]
+elements! { 2: half::f16; 4: half::bf16; 5: Complex<half::f16>; }
+
+fn data_type<T: Element>() -> DataType {
+    DataType { code: T::CODE, bits: (8 * size_of::<T>()) as u8, lanes: 1 }
+}
+
+/// Device memory with a shape, on its way in or out.
+///
+/// ```no_run
+/// # use cuguard::{*, dlpack::Tensor, fft::*};
+/// # unsafe fn f(stream: Stream, from_torch: *mut std::ffi::c_void) -> Result<()> {
+/// let input = unsafe { Tensor::<Complex<f32>>::import(&stream, from_torch) }?;
+/// let plan = FftPlan::<Complex<f32>>::builder(input.shape()).signal_strides(input.strides()).build(stream.context())?;
+/// let mut output = stream.zeros(plan.spectrum_len())?;
+/// plan.forward(&stream, input.as_slice(), &mut output)?;
+/// let to_cupy = Tensor::new(output, input.shape())?.export(&stream)?;
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct Tensor<T: Element> {
+    buffer: DeviceBuffer<T>,
+    shape: Vec<usize>,
+    strides: Vec<usize>,
+    read_only: bool,
+}
+
+/// Calls the producer's deleter when it is dropped.
+struct Imported(Handle<c_void>, Deleter);
+
+impl Drop for Imported {
+    fn drop(&mut self) {
+        if let Some(delete) = self.1 {
+            // SAFETY: the tensor was handed to us, and this is its one deletion.
+            unsafe { delete(self.0.0) };
+        }
+    }
+}
+
+/// What an exported struct points into. The struct comes first, so the two share an address.
+#[repr(C)]
+struct Exported<H, T> {
+    header: H,
+    buffer: DeviceBuffer<T>,
+    consumer: Stream,
+    shape_and_strides: Vec<i64>,
+}
+
+/// # Safety
+/// `header` must come from [`Tensor::export_as`] with the same types, and not be used again.
+unsafe extern "C" fn delete_exported<H, T: Element>(header: *mut c_void) {
+    // SAFETY: passed on to the caller.
+    let mut exported = unsafe { Box::from_raw(header.cast::<Exported<H, T>>()) };
+    // The consumer's work may still be running, so the memory's release has to follow its stream.
+    let ordered = exported.consumer.with_pointers(&mut exported.buffer, |_| ());
+    if ordered.is_err() {
+        crate::raw::log_release("an exported tensor", ordered);
+        std::mem::forget(exported);
+    }
+}
+
+/// Tensors, unlike transforms, may have no axes.
+fn count_of(shape: &[usize]) -> Result<usize> {
+    if shape.is_empty() { Ok(1) } else { element_count(shape) }
+}
+
+impl<T: Element> Tensor<T> {
+    /// A dense, row-major tensor of up to 16 axes.
+    pub fn new(buffer: DeviceBuffer<T>, shape: &[usize]) -> Result<Self> {
+        let count = count_of(shape)?;
+        ensure!(
+            count == buffer.len(),
+            "the buffer has {} elements but the shape {shape:?} has {count}",
+            buffer.len()
+        );
+        Ok(Self { buffer, shape: shape.into(), strides: dense_strides(shape), read_only: false })
+    }
+
+    /// Takes over a `DLManagedTensorVersioned`, after checking its version, type, device, strides
+    /// and alignment. Its deleter is called once: after the last work that uses the memory, or at
+    /// once on error.
+    ///
+    /// # Safety
+    /// `managed` must point to a valid tensor that is yours to consume, whose deleter any thread
+    /// may call, and whose contents are ready once the work now on `stream` has finished. All
+    /// memory from its first element to its last must meet the requirements of
+    /// [`DeviceBuffer::from_raw_borrowed`].
+    pub unsafe fn import(stream: &Stream, managed: *mut c_void) -> Result<Self> {
+        ensure!(!managed.is_null(), "cannot import a null tensor");
+        let versioned = managed.cast::<Versioned>();
+        // SAFETY: the struct is valid, and its later fields are read only in the version we know.
+        unsafe {
+            let (owner, major) =
+                (Imported(Handle(managed), (*versioned).deleter), (*versioned).major);
+            if major != abi::MAJOR_VERSION {
+                return Err(error!(
+                    Unsupported,
+                    "cannot import a tensor of DLPack {major}; ask for `max_version=(1, 0)`"
+                ));
+            }
+            Self::adopt(
+                stream,
+                (*versioned).description,
+                (*versioned).flags & abi::FLAG_READ_ONLY != 0,
+                owner,
+            )
+        }
+    }
+
+    /// Like [`import`](Self::import), for the older `DLManagedTensor`.
+    ///
+    /// # Safety
+    /// As for [`import`](Self::import).
+    pub unsafe fn import_legacy(stream: &Stream, managed: *mut c_void) -> Result<Self> {
+        ensure!(!managed.is_null(), "cannot import a null tensor");
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let Legacy { description, deleter, .. } = managed.cast::<Legacy>().read();
+            Self::adopt(stream, description, false, Imported(Handle(managed), deleter))
+        }
+    }
+
+    /// # Safety
+    /// As for [`import`](Self::import); `owner` keeps `tensor` valid.
+    unsafe fn adopt(
+        stream: &Stream,
+        tensor: Description,
+        read_only: bool,
+        owner: Imported,
+    ) -> Result<Self> {
+        let Description { device_type, device_id, rank, data_type: given, .. } = tensor;
+        ensure!(
+            given == data_type::<T>(),
+            "cannot import a tensor of {given} as {}",
+            data_type::<T>()
+        );
+        ensure!(
+            [abi::DEVICE_CUDA, abi::DEVICE_CUDA_MANAGED].contains(&device_type),
+            "cannot import a tensor on DLPack device type {device_type}, which is not CUDA"
+        );
+        if device_id != stream.raw.context.device {
+            return Err(error!(
+                WrongContext,
+                "cannot import a tensor of device {device_id} into {}", stream.raw.context
+            ));
+        }
+        ensure!(
+            (0..=MAX_RANK as i32).contains(&rank),
+            "cannot import a tensor of {rank} axes; the limit is {MAX_RANK}"
+        );
+        let list = |values: *mut i64| {
+            (!values.is_null())
+                // SAFETY: each list has `rank` entries, and is null only if it is empty or optional.
+                .then(|| unsafe { std::slice::from_raw_parts(values, rank as usize) })
+        };
+        let lengths = list(tensor.shape).unwrap_or_default();
+        let shape = lengths
+            .iter()
+            .map(|&len| len.try_into().ok())
+            .collect::<Option<Vec<usize>>>()
+            .filter(|shape| shape.len() == rank as usize);
+        let shape = shape.ok_or_else(|| {
+            error!(InvalidArgument, "cannot import a tensor of shape {lengths:?}")
+        })?;
+        let empty = count_of(&shape)? == 0;
+        let mut strides = dense_strides(&shape);
+        let given = list(tensor.strides).unwrap_or_default();
+        for axis in (0..given.len()).filter(|&axis| shape[axis] > 1 && !empty) {
+            let negative = |_| {
+                error!(
+                    InvalidArgument,
+                    "cannot import a tensor with the negative strides {given:?}; copy it first"
+                )
+            };
+            strides[axis] = given[axis].try_into().map_err(negative)?;
+        }
+        let placed = crate::kernels::extent(&shape, &strides)
+            .zip((tensor.data as u64).checked_add(tensor.byte_offset));
+        let (len, address) = placed.ok_or_else(|| {
+            error!(InvalidArgument, "cannot import a tensor whose extent or offset overflows")
+        })?;
+        // SAFETY: passed on to the caller.
+        let buffer = unsafe { DeviceBuffer::from_raw_borrowed(stream, address, len, owner) }?;
+        Ok(Self { buffer, shape, strides, read_only })
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The stride of each axis, in elements.
+    pub fn strides(&self) -> &[usize] {
+        &self.strides
+    }
+
+    /// Whether the tensor is row-major with no gaps.
+    pub fn is_contiguous(&self) -> bool {
+        self.strides == dense_strides(&self.shape)
+    }
+
+    /// Whether the producer forbids writing.
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    /// The memory from the first element to the last.
+    pub fn as_slice(&self) -> DeviceSlice<'_, T> {
+        self.buffer.as_slice()
+    }
+
+    /// The same for writing, unless the tensor is read-only.
+    pub fn as_mut_slice(&mut self) -> Result<DeviceSliceMut<'_, T>> {
+        self.check_writable().map(|()| self.buffer.as_mut_slice())
+    }
+
+    /// The same as a buffer, unless the tensor is read-only.
+    pub fn into_buffer(self) -> Result<DeviceBuffer<T>> {
+        self.check_writable().map(|()| self.buffer)
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        ensure!(!self.read_only, "the tensor is read-only; copy it, or use `as_slice`");
+        Ok(())
+    }
+
+    /// Hands the tensor over as a `DLManagedTensorVersioned`, and makes `consumer` wait for the
+    /// work on it. The memory is released when the deleter has been called and the work then on
+    /// `consumer` has finished.
+    pub fn export(self, consumer: &Stream) -> Result<NonNull<c_void>> {
+        let flags = if self.read_only { abi::FLAG_READ_ONLY } else { 0 };
+        self.export_as(consumer, |description, deleter| Versioned {
+            major: abi::MAJOR_VERSION,
+            minor: 0,
+            manager: null_mut(),
+            deleter,
+            flags,
+            description,
+        })
+    }
+
+    /// Like [`export`](Self::export), as the older `DLManagedTensor`, which cannot be read-only.
+    pub fn export_legacy(self, consumer: &Stream) -> Result<NonNull<c_void>> {
+        self.check_writable()?;
+        self.export_as(consumer, |description, deleter| Legacy {
+            description,
+            manager: null_mut(),
+            deleter,
+        })
+    }
+
+    fn export_as<H>(
+        mut self,
+        consumer: &Stream,
+        header: impl FnOnce(Description, Deleter) -> H,
+    ) -> Result<NonNull<c_void>> {
+        consumer.raw.check_not_recorder("export a tensor")?;
+        let data = consumer.with_pointers(&mut self.buffer, |data| data.cast())?;
+        let mut shape_and_strides: Vec<_> =
+            self.shape.iter().chain(&self.strides).map(|&value| value as i64).collect();
+        let (shape, rank) = (shape_and_strides.as_mut_ptr(), self.shape.len());
+        let description = Description {
+            data,
+            device_type: abi::DEVICE_CUDA,
+            device_id: consumer.raw.context.device,
+            rank: rank as i32,
+            data_type: data_type::<T>(),
+            shape,
+            strides: shape.wrapping_add(rank),
+            byte_offset: 0,
+        };
+        let header = header(description, Some(delete_exported::<H, T>));
+        let exported =
+            Exported { header, buffer: self.buffer, consumer: consumer.clone(), shape_and_strides };
+        Ok(NonNull::from(Box::leak(Box::new(exported))).cast())
+    }
+}

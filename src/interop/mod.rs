@@ -1,0 +1,4 @@
+//! Formats for exchanging device memory with other libraries.
+
+mod abi;
+pub mod dlpack;

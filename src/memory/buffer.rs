@@ -1,0 +1,202 @@
+//! Owned device memory.
+
+use super::{Allocation, DeviceSlice, DeviceSliceMut, byte_size};
+use crate::driver::{Context, Stream};
+use crate::error::{Result, ensure, error};
+use crate::raw::{Keeper, Release, Resource, cu};
+use crate::sys::bindings::*;
+use bytemuck::Pod;
+use std::ffi::c_int;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+/// An array in device memory, made by [`Stream::zeros`] or [`Stream::upload`].
+///
+/// It can be used on any stream of its context, and dropped at any time: the memory is freed, without
+/// blocking, after the last work that uses it.
+///
+/// Elements are plain data, so nothing on the device can point into the host:
+///
+/// ```compile_fail,E0277
+/// # fn f(stream: cuguard::Stream) -> cuguard::Result<()> {
+/// stream.upload(&[String::new()])?;
+/// # Ok(()) }
+/// ```
+pub struct DeviceBuffer<T> {
+    resource: Arc<Resource>,
+    address: CUdeviceptr,
+    len: usize,
+    context: Context,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> DeviceBuffer<T> {
+    /// `allocation` holds exactly `len` elements.
+    #[inline]
+    pub(crate) fn new(context: &Context, allocation: Allocation, len: usize) -> Self {
+        let Allocation { resource, address, .. } = allocation;
+        Self { resource, address, len, context: context.clone(), element: PhantomData }
+    }
+
+    /// Uses someone else's device memory, and drops `owner` after the last work that uses it.
+    /// The contents are taken to be ready once the work now on `stream` has finished.
+    ///
+    /// # Safety
+    /// `address` must point to `len` initialised elements that the stream's context can use, valid
+    /// until `owner` is dropped. Until then, other code may touch them only through
+    /// [`Stream::with_pointers`], or after waiting for the work that this crate was given.
+    pub unsafe fn from_raw_borrowed(
+        stream: &Stream,
+        address: u64,
+        len: usize,
+        owner: impl Send + 'static,
+    ) -> Result<Self> {
+        let keeper = Keeper::new(owner);
+        Self::adopt(stream, address, len, || Release::Borrowed(keeper))
+    }
+
+    /// Takes over device memory and frees it with `cuMemFree` after its last use. On error it stays
+    /// yours.
+    ///
+    /// # Safety
+    /// As for [`from_raw_borrowed`](Self::from_raw_borrowed), and `address` must be the start of an
+    /// allocation that `cuMemFree` can free and nobody else does.
+    pub unsafe fn from_raw_owned(stream: &Stream, address: u64, len: usize) -> Result<Self> {
+        Self::adopt(stream, address, len, || {
+            // SAFETY: the caller gave the allocation up, and its last use has finished.
+            Release::deferred("device memory", move |current| unsafe {
+                cu!(current.cuMemFree_v2(address))
+            })
+        })
+    }
+
+    fn adopt(
+        stream: &Stream,
+        address: u64,
+        len: usize,
+        release: impl FnOnce() -> Release,
+    ) -> Result<Self> {
+        let (context, bytes) = (stream.context(), byte_size::<T>(len)?);
+        ensure!(
+            address.is_multiple_of(align_of::<T>() as u64),
+            "cannot adopt memory at {address:#x}: it lacks the {}-byte alignment of its elements",
+            align_of::<T>()
+        );
+        if bytes > 0 {
+            check_on_device(context, address)?;
+            check_on_device(context, address.saturating_add(bytes as u64 - 1))?;
+        }
+        let mut resource = Resource::new(context.raw(), Release::Nothing);
+        if !stream.raw.is_recorder() {
+            resource = Resource::written_on(&stream.raw, Release::Nothing)?;
+        }
+        Resource::set_release(&mut resource, release());
+        Ok(Self::new(context, Allocation { resource, address, bytes }, len))
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The context that the buffer belongs to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// See [`DeviceSlice::as_raw`].
+    pub fn as_raw(&self) -> u64 {
+        self.address
+    }
+
+    /// A shared view of all the elements.
+    #[inline]
+    pub fn as_slice(&self) -> DeviceSlice<'_, T> {
+        DeviceSlice::new(&self.resource, self.address, self.len)
+    }
+
+    /// An exclusive view of all the elements.
+    #[inline]
+    pub fn as_mut_slice(&mut self) -> DeviceSliceMut<'_, T> {
+        self.as_slice().into_mut()
+    }
+
+    /// A shared view of the elements in `range`.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceSlice<'_, T>> {
+        self.as_slice().slice(range)
+    }
+
+    /// An exclusive view of the elements in `range`.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<DeviceSliceMut<'_, T>> {
+        self.slice(range).map(DeviceSlice::into_mut)
+    }
+
+    /// Exclusive views of the elements before `mid`, and of the rest. Work on the two is still
+    /// ordered as work on one buffer; to let it overlap, use [`split_off`](Self::split_off).
+    pub fn split_at_mut(
+        &mut self,
+        mid: usize,
+    ) -> Result<(DeviceSliceMut<'_, T>, DeviceSliceMut<'_, T>)> {
+        self.as_mut_slice().split_at_mut(mid)
+    }
+
+    /// See [`DeviceSlice::chunks`].
+    pub fn chunks(&self, size: usize) -> Result<impl ExactSizeIterator<Item = DeviceSlice<'_, T>>> {
+        self.as_slice().chunks(size)
+    }
+
+    /// See [`DeviceSliceMut::chunks_mut`].
+    pub fn chunks_mut(
+        &mut self,
+        size: usize,
+    ) -> Result<impl ExactSizeIterator<Item = DeviceSliceMut<'_, T>>> {
+        self.as_mut_slice().chunks_mut(size)
+    }
+
+    /// Keeps the elements before `at` and returns the rest as a buffer of its own, with no copy.
+    ///
+    /// The two are tracked apart, so work on them can overlap, unless a graph or plan already holds
+    /// the whole. The memory is freed when all the pieces have been dropped.
+    pub fn split_off(&mut self, at: usize) -> Result<Self> {
+        crate::sys::fork::check()?;
+        let back = self.slice(at..)?;
+        let (address, len) = (back.as_raw(), back.len());
+        self.len = at;
+        let resource = Resource::split(&mut self.resource);
+        Ok(Self { resource, address, len, context: self.context.clone(), element: PhantomData })
+    }
+}
+
+fn check_on_device(context: &Context, address: u64) -> Result<()> {
+    let (raw, mut device): (_, c_int) = (context.raw(), -1);
+    let attribute = CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    // SAFETY: the attribute is an `int`, and the driver only looks the address up.
+    match raw.enter(|current| unsafe {
+        cu!(current.cuPointerGetAttribute((&raw mut device).cast(), attribute, address))
+    }) {
+        Err(error) if error.is_driver_code(CUDA_ERROR_INVALID_VALUE as _) => Err(error!(
+            InvalidArgument,
+            "cannot adopt memory at {address:#x}: CUDA knows no allocation there"
+        )),
+        Ok(()) if device != raw.device => {
+            Err(error!(WrongContext, "cannot adopt memory of device {device} into {raw}"))
+        }
+        result => result,
+    }
+}
+
+impl<T> fmt::Debug for DeviceBuffer<T>
+where
+    T: Pod,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_slice().describe("DeviceBuffer", f)
+    }
+}

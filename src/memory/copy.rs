@@ -1,0 +1,125 @@
+//! Contiguous copies and fills on the device.
+
+use super::{DeviceSlice, DeviceSliceMut, Region};
+use crate::driver::{Device, Stream};
+use crate::error::{Result, ensure, error};
+use crate::raw::{Access, Claim, RawContext, cu};
+use bytemuck::Pod;
+use smallvec::smallvec;
+
+#[inline]
+pub(super) fn check_lengths(source: usize, destination: usize) -> Result<()> {
+    ensure!(
+        source == destination,
+        "cannot copy {source} elements into {destination}; slice the longer side"
+    );
+    Ok(())
+}
+
+impl Stream {
+    /// Copies between two buffers or slices of the same length in this stream's context.
+    pub fn copy<'s, 'd, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'s, T>>,
+        destination: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        let (source, destination) = (source.into(), destination.into());
+        check_lengths(source.len(), destination.len())?;
+        self.copy_bytes(source.region(), destination.region())
+    }
+
+    /// Like [`copy`](Self::copy), but one side may be in any other context, on any device. The copy
+    /// is direct where the devices have peer access, and otherwise goes through the host.
+    pub fn copy_peer<'s, 'd, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'s, T>>,
+        destination: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        let (source, destination) = (source.into(), destination.into());
+        check_lengths(source.len(), destination.len())?;
+        self.copy_peer_bytes(source.region(), destination.region())
+    }
+
+    /// The destination is at least as long as the source.
+    pub(crate) fn copy_bytes(&self, from: Region, to: Region) -> Result<()> {
+        from.check_disjoint(to)?;
+        let mut claims = smallvec![
+            from.claim(Access::Read, "the source", &self.raw)?,
+            to.claim(Access::Write, "the destination", &self.raw)?
+        ];
+        self.raw.submit(&mut claims, |current| match from.bytes {
+            0 => Ok(()),
+            // SAFETY: both regions are claimed and hold this many bytes.
+            bytes => unsafe {
+                cu!(current.cuMemcpyDtoDAsync_v2(
+                    to.address,
+                    from.address,
+                    bytes,
+                    self.raw.handle.0
+                ))
+            },
+        })
+    }
+
+    fn copy_peer_bytes(&self, from: Region, to: Region) -> Result<()> {
+        let (ours, source, destination) =
+            (&self.raw.context, &from.resource.context, &to.resource.context);
+        if ours.id != source.id && ours.id != destination.id {
+            return Err(error!(
+                WrongContext,
+                "cannot copy from {source} to {destination} on a stream of {ours}; use a stream of either side"
+            ));
+        }
+        if source.id == destination.id {
+            return self.copy_bytes(from, to);
+        }
+        self.raw.check_not_recorder("copy between contexts")?;
+        from.check_disjoint(to)?;
+        if source.device != destination.device {
+            share_pool(source, destination);
+            share_pool(destination, source);
+        }
+        let mut claims = smallvec![
+            Claim::new(from.resource, Access::Read),
+            Claim::new(to.resource, Access::Write)
+        ];
+        self.raw.submit(&mut claims, |current| match from.bytes {
+            0 => Ok(()),
+            // SAFETY: both regions are claimed, hold this many bytes, and keep their contexts alive.
+            bytes => unsafe {
+                cu!(current.cuMemcpyPeerAsync(
+                    to.address,
+                    destination.handle.0,
+                    from.address,
+                    source.handle.0,
+                    bytes,
+                    self.raw.handle.0
+                ))
+            },
+        })
+    }
+
+    pub(crate) fn set_bytes(&self, to: Region, byte: u8) -> Result<()> {
+        self.raw.submit(
+            &mut smallvec![to.claim(Access::Write, "the destination", &self.raw)?],
+            |current| match to.bytes {
+                0 => Ok(()),
+                // SAFETY: the region is claimed and holds this many bytes.
+                bytes => unsafe {
+                    cu!(current.cuMemsetD8Async(to.address, byte, bytes, self.raw.handle.0))
+                },
+            },
+        )
+    }
+}
+
+/// Without peer access the copy is only slower, so a failure here is not the caller's.
+fn share_pool(owner: &RawContext, peer: &RawContext) {
+    let can_access =
+        || Device { handle: peer.device }.can_access_peer(Device { handle: owner.device });
+    if let Err(error) =
+        owner.enter(|current| owner.pool.share_with(current, peer.device, can_access))
+    {
+        log::warn!("copies between {owner} and {peer} may go through the host: {error}");
+    }
+}

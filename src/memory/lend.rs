@@ -1,0 +1,101 @@
+//! Raw pointers for foreign calls. They are lent to a closure, because a guard could be forgotten
+//! before it recorded the use.
+
+use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
+use crate::driver::Stream;
+use crate::error::Result;
+use crate::raw::{Access, Claim, Claims};
+use bytemuck::Pod;
+
+/// What [`Stream::with_pointers`] can borrow: buffers and slices, and tuples and `Vec`s of them.
+///
+/// A shared borrow gives a `*const T` and an exclusive one a `*mut T`. This trait is sealed.
+pub trait Lend<'a>: sealed::Sealed {
+    /// The device pointers, in the same arrangement.
+    type Pointers;
+
+    #[doc(hidden)]
+    fn lend(self, loans: &mut sealed::Loans<'a>) -> Self::Pointers;
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    #[allow(missing_debug_implementations)]
+    pub struct Loans<'a>(pub(super) crate::raw::Claims<'a>);
+}
+
+macro_rules! lend_as {
+    ($view:ident, $access:ident, $pointer:ty: $($from:ty),+) => {$(
+        impl<'a, T: Pod> sealed::Sealed for $from {}
+
+        impl<'a, T: Pod> Lend<'a> for $from {
+            type Pointers = $pointer;
+
+            fn lend(self, loans: &mut sealed::Loans<'a>) -> $pointer {
+                let region = $view::from(self).region();
+                loans.0.push(Claim::new(region.resource, Access::$access));
+                region.address as $pointer
+            }
+        }
+    )+};
+}
+
+lend_as!(DeviceSlice, Read, *const T: &'a DeviceBuffer<T>, DeviceSlice<'a, T>, &'a DeviceSlice<'_, T>, &'a DeviceSliceMut<'_, T>);
+lend_as!(DeviceSliceMut, Write, *mut T: &'a mut DeviceBuffer<T>, DeviceSliceMut<'a, T>, &'a mut DeviceSliceMut<'_, T>);
+
+macro_rules! lend_tuples {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: sealed::Sealed, $($rest: sealed::Sealed),*> sealed::Sealed for ($first, $($rest),*) {}
+
+        impl<'a, $first: Lend<'a>, $($rest: Lend<'a>),*> Lend<'a> for ($first, $($rest),*) {
+            type Pointers = ($first::Pointers, $($rest::Pointers),*);
+
+            #[allow(non_snake_case)]
+            fn lend(self, loans: &mut sealed::Loans<'a>) -> Self::Pointers {
+                let ($first, $($rest),*) = self;
+                ($first.lend(loans), $($rest.lend(loans)),*)
+            }
+        }
+
+        lend_tuples!($($rest)*);
+    };
+}
+
+lend_tuples!(A B C D E F G H);
+
+impl<L: sealed::Sealed> sealed::Sealed for Vec<L> {}
+
+impl<'a, L: Lend<'a>> Lend<'a> for Vec<L> {
+    type Pointers = Vec<L::Pointers>;
+
+    fn lend(self, loans: &mut sealed::Loans<'a>) -> Self::Pointers {
+        self.into_iter().map(|item| item.lend(loans)).collect()
+    }
+}
+
+impl Stream {
+    /// Runs a foreign call, such as cuBLAS, with the device pointers of `buffers` and this stream's
+    /// context current. Work that it puts on this stream is ordered like the crate's own.
+    ///
+    /// ```no_run
+    /// # unsafe fn scale(_: *mut std::ffi::c_void, _: *const f32, _: *mut f32) {}
+    /// # let stream = cuguard::Context::primary(0)?.new_stream()?;
+    /// let (x, mut y) = (stream.upload(&[1.0f32; 64])?, stream.zeros(64)?);
+    /// stream.with_pointers((&x, &mut y), |(x, y)| unsafe { scale(stream.as_raw(), x, y) })?;
+    /// # Ok::<(), cuguard::Error>(())
+    /// ```
+    pub fn with_pointers<'a, L: Lend<'a>, R>(
+        &self,
+        buffers: L,
+        call: impl FnOnce(L::Pointers) -> R,
+    ) -> Result<R> {
+        let mut loans = sealed::Loans(Claims::new());
+        let pointers = buffers.lend(&mut loans);
+        for claim in &loans.0 {
+            claim.check_context("a lent buffer", &self.raw)?;
+        }
+        self.raw.lend(&mut loans.0, || call(pointers))
+    }
+}

@@ -1,0 +1,198 @@
+//! Page-locked host memory, the only kind that is copied asynchronously.
+//!
+//! The buffer owns its memory and has no `Deref`, so the host can reach it only through calls that
+//! first wait for the device. Forgetting a buffer merely leaks it.
+
+use super::{DeviceSlice, DeviceSliceMut, Region, byte_size};
+use crate::driver::{Context, Stream};
+use crate::error::{Result, ensure};
+use crate::raw::{Access, Claim, Handle, Release, Resource, cu};
+use crate::sys::bindings::CU_MEMHOSTALLOC_PORTABLE;
+use bytemuck::Pod;
+use smallvec::smallvec;
+use std::ffi::c_void;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// Uninitialised pinned bytes.
+pub(super) struct PinnedBytes {
+    resource: Arc<Resource>,
+    pub address: Handle<u8>,
+}
+
+impl PinnedBytes {
+    pub fn new(context: &Context, bytes: usize) -> Result<Self> {
+        let (raw, mut address) = (context.raw(), std::ptr::null_mut());
+        context.collect();
+        // SAFETY: the output is a local. One byte at least keeps the address real and aligned.
+        raw.enter(|current| unsafe {
+            cu!(current.cuMemHostAlloc(&mut address, bytes.max(1), CU_MEMHOSTALLOC_PORTABLE))
+        })
+        .map_err(|error| error.during(format_args!("allocate {bytes} bytes of pinned memory")))?;
+        let address = Handle(address.cast::<u8>());
+        // SAFETY: the memory is ours, and its last use has finished.
+        let free = Release::deferred("pinned memory", move |current| unsafe {
+            cu!(current.cuMemFreeHost({ address }.0.cast()))
+        });
+        let resource = Resource::new(raw, free);
+        resource.share_with_host();
+        Ok(Self { resource, address })
+    }
+}
+
+/// An array in page-locked host memory, for copies that do not block. Streams of any context can
+/// use it.
+///
+/// ```no_run
+/// # let context = cuguard::Context::primary(0)?;
+/// # let stream = context.new_stream()?;
+/// let mut host = context.pinned_from(&[1.0f32, 2.0, 3.0])?;
+/// let mut device = stream.zeros(3)?;
+/// stream.upload_pinned(&host, 0, &mut device)?; // returns at once
+/// host.as_mut_slice()?[0] = 7.0;                // waits until the copy has read it
+/// # Ok::<(), cuguard::Error>(())
+/// ```
+///
+/// A copy cannot change it while the host is looking:
+///
+/// ```compile_fail,E0502
+/// # use cuguard::*;
+/// # fn f(stream: Stream, device: DeviceBuffer<f32>, mut host: PinnedBuffer<f32>) -> Result<f32> {
+/// let view = host.as_slice()?;
+/// stream.download_pinned(&device, &mut host, 0)?;
+/// Ok(view[0])
+/// # }
+/// ```
+pub struct PinnedBuffer<T> {
+    bytes: PinnedBytes,
+    len: usize,
+    context: Context,
+    element: PhantomData<T>,
+}
+
+impl Context {
+    /// A new pinned buffer of `len` zeroed elements.
+    pub fn pinned_zeros<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        let size = byte_size::<T>(len)?;
+        let bytes = PinnedBytes::new(self, size)?;
+        // SAFETY: the allocation is new and has this size.
+        unsafe { bytes.address.0.write_bytes(0, size) };
+        Ok(PinnedBuffer { bytes, len, context: self.clone(), element: PhantomData })
+    }
+
+    /// A new pinned buffer with a copy of `data`.
+    pub fn pinned_from<T: Pod>(&self, data: &[T]) -> Result<PinnedBuffer<T>> {
+        let mut buffer = self.pinned_zeros(data.len())?;
+        buffer.as_mut_slice()?.copy_from_slice(data);
+        Ok(buffer)
+    }
+}
+
+impl<T: Pod> PinnedBuffer<T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The context that the memory was allocated in.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The host address, valid while `self` is. Using it is not ordered with anything.
+    pub fn as_raw(&self) -> *mut c_void {
+        self.bytes.address.0.cast()
+    }
+
+    /// Waits for copies into the buffer, and returns its elements.
+    pub fn as_slice(&self) -> Result<&[T]> {
+        self.bytes.resource.wait_on_host(false)?;
+        // SAFETY: the memory is initialised and aligned, and a new write would need `&mut self`.
+        Ok(unsafe { std::slice::from_raw_parts(self.as_raw().cast(), self.len) })
+    }
+
+    /// Waits for copies into and out of the buffer, and returns its elements.
+    pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+        self.bytes.resource.wait_on_host(true)?;
+        // SAFETY: the memory is initialised and aligned, and any new copy would need a borrow.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.as_raw().cast(), self.len) })
+    }
+
+    /// The address of `len` elements from `offset` on.
+    fn window(&self, offset: usize, len: usize) -> Result<*mut c_void> {
+        ensure!(
+            offset <= self.len && len <= self.len - offset,
+            "{len} elements from offset {offset} are out of bounds for a pinned buffer of {}",
+            self.len
+        );
+        Ok(self.as_raw().wrapping_byte_add(offset * size_of::<T>()))
+    }
+}
+
+impl Stream {
+    /// Fills `destination` from `source`, starting at its element `offset`, without waiting.
+    pub fn upload_pinned<'d, T: Pod>(
+        &self,
+        source: &PinnedBuffer<T>,
+        offset: usize,
+        destination: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        let destination = destination.into();
+        let host = source.window(offset, destination.len())?;
+        self.copy_pinned(&source.bytes, host, destination.region(), Access::Write)
+    }
+
+    /// Copies all of `source` into `destination`, starting at its element `offset`, without waiting.
+    pub fn download_pinned<'s, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'s, T>>,
+        destination: &mut PinnedBuffer<T>,
+        offset: usize,
+    ) -> Result<()> {
+        let source = source.into();
+        let host = destination.window(offset, source.len())?;
+        self.copy_pinned(&destination.bytes, host, source.region(), Access::Read)
+    }
+
+    /// `host` points into `pinned`, at as many bytes as `device` has.
+    fn copy_pinned(
+        &self,
+        pinned: &PinnedBytes,
+        host: *mut c_void,
+        device: Region,
+        access: Access,
+    ) -> Result<()> {
+        // A replay would touch the memory with no borrow to keep the host away.
+        self.raw.check_not_recorder("use a pinned buffer")?;
+        let uploading = access == Access::Write;
+        let on_host =
+            Claim::new(&pinned.resource, if uploading { Access::Read } else { Access::Write });
+        let (Region { address, bytes, .. }, stream) = (device, self.raw.handle.0);
+        // SAFETY: both sides are claimed and hold this many bytes.
+        self.raw.submit(
+            &mut smallvec![on_host, device.claim(access, "the device buffer", &self.raw)?],
+            |current| unsafe {
+                match uploading {
+                    _ if bytes == 0 => Ok(()),
+                    true => cu!(current.cuMemcpyHtoDAsync_v2(address, host, bytes, stream)),
+                    false => cu!(current.cuMemcpyDtoHAsync_v2(host, address, bytes, stream)),
+                }
+            },
+        )
+    }
+}
+
+impl<T> fmt::Debug for PinnedBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PinnedBuffer")
+            .field("len", &self.len)
+            .field("context", &self.context)
+            .finish_non_exhaustive()
+    }
+}

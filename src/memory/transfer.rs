@@ -1,0 +1,116 @@
+//! Copies to and from ordinary host memory.
+//!
+//! A borrowed slice may itself be pinned, which would make CUDA's copy truly asynchronous, so these
+//! calls always wait for the stream before they give the slice back.
+
+use super::copy::check_lengths;
+use super::staging::Host;
+use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region};
+use crate::driver::Stream;
+use crate::error::{Result, error};
+use crate::raw::{Access, cu};
+use bytemuck::Pod;
+use smallvec::smallvec;
+
+/// A recording keeps a device copy of each upload for as long as the graph lives.
+const LARGEST_SNAPSHOT: usize = 64 << 20;
+
+impl Stream {
+    /// A new buffer with a copy of `data`. It waits for the stream; to avoid that, see
+    /// [`upload_pinned`](Self::upload_pinned).
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<DeviceBuffer<T>> {
+        // SAFETY: the upload writes every element, and on failure the buffer is dropped.
+        let mut buffer = unsafe { self.uninit(data.len()) }?;
+        self.upload_into(data, &mut buffer)?;
+        Ok(buffer)
+    }
+
+    /// Copies `data` into a buffer or slice of the same length, and waits for the stream.
+    pub fn upload_into<'d, T: Pod>(
+        &self,
+        data: &[T],
+        destination: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        let destination = destination.into();
+        check_lengths(data.len(), destination.len())?;
+        self.upload_bytes(bytemuck::cast_slice(data), destination.region())
+    }
+
+    /// Waits for the stream and returns a copy of `source`.
+    pub fn download<'s, T: Pod>(&self, source: impl Into<DeviceSlice<'s, T>>) -> Result<Vec<T>> {
+        let source = source.into();
+        let mut data = bytemuck::try_zeroed_vec(source.len()).map_err(|()| {
+            error!(
+                OutOfMemory,
+                "cannot allocate {} bytes of host memory for a download",
+                source.region().bytes
+            )
+        })?;
+        self.download_into(source, &mut data)?;
+        Ok(data)
+    }
+
+    /// Waits for the stream and copies `source` into `data`, which has the same length.
+    pub fn download_into<'s, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'s, T>>,
+        data: &mut [T],
+    ) -> Result<()> {
+        let source = source.into();
+        check_lengths(source.len(), data.len())?;
+        self.raw.check_not_recorder("download")?;
+        self.transfer(Host::Destination(bytemuck::cast_slice_mut(data)), source.region())
+    }
+
+    fn upload_bytes(&self, data: &[u8], to: Region) -> Result<()> {
+        let Some(side) = self.side() else { return self.transfer(Host::Source(data), to) };
+        if data.len() > LARGEST_SNAPSHOT {
+            return Err(error!(
+                Capture,
+                "cannot record an upload of {} bytes, above the limit of {LARGEST_SNAPSHOT}; upload it before recording",
+                data.len()
+            ));
+        }
+        self.copy_bytes(side.upload(data)?.as_slice().region(), to)
+    }
+
+    fn transfer(&self, host: Host, device: Region) -> Result<()> {
+        let access = if matches!(host, Host::Source(_)) { Access::Write } else { Access::Read };
+        let mut claims = smallvec![device.claim(access, "the buffer", &self.raw)?];
+        self.raw.lend(&mut claims, || match self.transfer_staged(host, device.address)? {
+            Some(host) => self.transfer_directly(host, device.address),
+            None => Ok(()),
+        })??;
+        self.context().collect();
+        Ok(())
+    }
+
+    /// The caller has borrowed as many bytes at `address` as `host` has.
+    fn transfer_directly(&self, host: Host, address: u64) -> Result<()> {
+        let stream = self.raw.handle.0;
+        self.raw.context.enter(|current| {
+            // SAFETY: both sides are borrowed until the wait below has returned.
+            let copied = unsafe {
+                match host {
+                    _ if host.len() == 0 => Ok(()),
+                    Host::Source(data) => cu!(current.cuMemcpyHtoDAsync_v2(
+                        address,
+                        data.as_ptr().cast(),
+                        data.len(),
+                        stream
+                    )),
+                    Host::Destination(data) => cu!(current.cuMemcpyDtoHAsync_v2(
+                        data.as_mut_ptr().cast(),
+                        address,
+                        data.len(),
+                        stream
+                    )),
+                }
+            };
+            // SAFETY: `self` keeps the stream valid.
+            let wait = || unsafe { cu!(current.cuStreamSynchronize(stream)) };
+            // A wait that keeps failing means a faulted device, which copies nothing more.
+            copied.and(wait().inspect_err(|_| drop(wait())))
+        })
+    }
+}

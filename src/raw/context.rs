@@ -1,0 +1,158 @@
+//! The owner of a `CUcontext`.
+
+use super::gate::Gate;
+use super::graveyard::Graveyard;
+use super::guard::{self, Current, cu, global};
+use super::pool::Pool;
+use super::{Handle, Keeper, log_release};
+use crate::error::{Result, error};
+use crate::sync::lock;
+use crate::sys::bindings::*;
+use crate::sys::{Driver, driver, fork};
+use std::ffi::c_int;
+use std::fmt;
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+pub(crate) enum ContextOwner {
+    Primary(CUdevice),
+    Created,
+    Borrowed { keeper: Keeper },
+}
+
+pub(crate) struct RawContext {
+    pub driver: &'static Driver,
+    pub handle: Handle<CUctx_st>,
+    /// Unique in the process, unlike the address.
+    pub id: u64,
+    pub device: c_int,
+    pub pool: Pool,
+    pub gate: Gate,
+    /// Weak, because what waits in it holds this context.
+    pub graveyard: OnceLock<Weak<Graveyard>>,
+    pub owner: ContextOwner,
+    /// Later adoptions of a context that this one only borrows.
+    co_owners: Mutex<Vec<RawContext>>,
+}
+
+impl RawContext {
+    pub fn primary(device: CUdevice) -> Result<Self> {
+        let driver = driver()?;
+        let mut handle = null_mut();
+        // SAFETY: the output is a local, and the new owner releases what we retain.
+        unsafe {
+            global!(driver.cuDevicePrimaryCtxRetain(&mut handle, device))?;
+            Self::adopt(handle, ContextOwner::Primary(device))
+        }
+    }
+
+    pub fn create(device: CUdevice) -> Result<Self> {
+        let driver = driver()?;
+        let before = guard::current(driver)?;
+        let mut handle = null_mut();
+        // SAFETY: the output is a local.
+        unsafe { global!(driver.cuCtxCreate_v2(&mut handle, 0, device)) }?;
+        // Creating a context also pushes it.
+        guard::leave(driver, handle, before);
+        // SAFETY: nobody else knows the handle.
+        unsafe { Self::adopt(handle, ContextOwner::Created) }
+    }
+
+    /// Takes the handle over even on failure.
+    ///
+    /// # Safety
+    /// `handle` must stay valid until `owner` releases it.
+    pub unsafe fn adopt(handle: CUcontext, owner: ContextOwner) -> Result<Self> {
+        let driver = driver()?;
+        let mut context = Self {
+            driver,
+            handle: Handle(handle),
+            id: 0,
+            device: 0,
+            pool: Pool::default(),
+            gate: Gate::default(),
+            graveyard: OnceLock::new(),
+            owner,
+            co_owners: Mutex::default(),
+        };
+        let (mut id, mut device) = (0, 0);
+        // SAFETY: the handle is valid and the outputs are locals.
+        context.enter(|current| unsafe {
+            global!(driver.cuCtxGetId(handle, &mut id))?;
+            cu!(current.cuCtxGetDevice(&mut device))
+        })?;
+        (context.id, context.device) = (id, device);
+        Ok(context)
+    }
+
+    /// Runs our own CUDA calls under this context.
+    #[inline]
+    pub fn enter<R>(&self, work: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
+        self.enter_plainly(|current| guard::relaxed(self.driver, || work(current)))
+    }
+
+    /// Like [`Self::enter`], but leaves the thread's capture mode alone: for the user's calls, and
+    /// for enqueuing, which disturbs no other stream's capture.
+    #[inline]
+    pub fn enter_plainly<R>(&self, work: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
+        // SAFETY: `self` keeps the context valid.
+        unsafe { guard::enter(self.driver, self.handle.0, self.device, work) }
+    }
+
+    /// Refuses a handle of this context on a stream of another.
+    #[inline]
+    pub fn check_stream(&self, what: impl fmt::Display, stream: &Self, remedy: &str) -> Result<()> {
+        if self.id == stream.id {
+            return Ok(());
+        }
+        Err(error!(
+            WrongContext,
+            "{what} belongs to {self} but the stream belongs to {stream}; {remedy}"
+        ))
+    }
+
+    /// Takes over from `other`, a second owner of the same context, if it adds a guarantee.
+    pub fn absorb(&self, other: Self) {
+        let owns = |context: &Self| !matches!(context.owner, ContextOwner::Borrowed { .. });
+        let empty = matches!(&other.owner, ContextOwner::Borrowed { keeper } if keeper.is_empty());
+        let mut co_owners = lock(&self.co_owners);
+        if !empty && !owns(self) && !co_owners.iter().any(owns) {
+            co_owners.push(other);
+        }
+    }
+
+    pub fn graveyard(&self) -> Option<Arc<Graveyard>> {
+        self.graveyard.get()?.upgrade()
+    }
+
+    fn release(&self) -> Result<()> {
+        let driver = self.driver;
+        fork::check()?;
+        // SAFETY: the last owner is going, and everything made in the context held one.
+        guard::relaxed(driver, || unsafe {
+            match self.owner {
+                ContextOwner::Primary(device) => {
+                    global!(driver.cuDevicePrimaryCtxRelease_v2(device))
+                }
+                ContextOwner::Created => global!(driver.cuCtxDestroy_v2(self.handle.0)),
+                ContextOwner::Borrowed { .. } => Ok(()),
+            }
+        })
+    }
+}
+
+impl fmt::Display for RawContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "context {} (device {})", self.id, self.device)
+    }
+}
+
+impl Drop for RawContext {
+    fn drop(&mut self) {
+        // Pool memory would outlive the context.
+        if self.pool.exists() {
+            log_release("a memory pool", self.enter(|current| self.pool.destroy(current)));
+        }
+        log_release("a context", self.release());
+    }
+}

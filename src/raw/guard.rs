@@ -1,0 +1,195 @@
+//! The one context guard: push, call, pop, then check and repair.
+//!
+//! [`Current`] is the only way to the calls that need a context, so none can be made outside it.
+
+use super::fault;
+use crate::error::Result;
+use crate::sys::bindings::*;
+use crate::sys::{ContextCalls, Cufft, CufftCalls, Driver, fork};
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+
+/// How many contexts a callee may leave pushed before we stop looking for the caller's.
+const DEEPEST_REPAIR: usize = 64;
+
+/// Proof that a context is current on this thread.
+pub(crate) struct Current {
+    driver: &'static Driver,
+    device: c_int,
+    this_thread: PhantomData<*const ()>,
+}
+
+/// Makes a driver call under a [`Current`] and checks its status.
+macro_rules! cu {
+    ($current:ident.$symbol:ident($($argument:expr),* $(,)?)) => {
+        $current.check(stringify!($symbol), ($current.calls().$symbol)($($argument),*))
+    };
+}
+
+/// Makes a driver call that needs no context and checks its status.
+macro_rules! global {
+    ($driver:ident.$symbol:ident($($argument:expr),* $(,)?)) => {
+        $driver
+            .check(stringify!($symbol), ($driver.calls.$symbol)($($argument),*))
+            .map_err($crate::raw::fault::explain)
+    };
+}
+
+pub(crate) use {cu, global};
+
+impl Current {
+    pub fn device(&self) -> c_int {
+        self.device
+    }
+
+    #[inline]
+    pub fn calls(&self) -> &ContextCalls {
+        // SAFETY: `self` lives only inside the guard.
+        unsafe { self.driver.in_context() }
+    }
+
+    #[inline]
+    pub fn cufft_calls<'a>(&'a self, cufft: &'a Cufft) -> &'a CufftCalls {
+        // SAFETY: as above.
+        unsafe { cufft.in_context() }
+    }
+
+    #[inline]
+    pub fn check(&self, call: &str, status: CUresult) -> Result<()> {
+        if status == CUDA_SUCCESS {
+            return Ok(());
+        }
+        Err(fault::explain(self.driver.failure(call, status, Some(self.device))))
+    }
+
+    /// The status of a query, where "not ready" is an answer.
+    pub fn check_done(&self, call: &str, status: CUresult) -> Result<bool> {
+        if status == CUDA_ERROR_NOT_READY {
+            Ok(false)
+        } else {
+            self.check(call, status).map(|()| true)
+        }
+    }
+
+    #[inline]
+    pub fn check_cufft(&self, call: &str, status: cufftResult) -> Result<()> {
+        if status == CUFFT_SUCCESS {
+            return Ok(());
+        }
+        // cuFFT reports a faulted device as a failure of its own; the driver says what it is.
+        let _ = self.memory_info();
+        Err(fault::explain(Cufft::failure(call, status, self.device)))
+    }
+
+    /// Free and total bytes.
+    pub fn memory_info(&self) -> Result<(usize, usize)> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: both outputs are locals.
+        unsafe { cu!(self.cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        Ok((free, total))
+    }
+}
+
+/// Runs `work` with `context` current.
+///
+/// # Safety
+/// `context` must stay valid throughout.
+#[inline]
+pub(super) unsafe fn enter<R>(
+    driver: &'static Driver,
+    context: CUcontext,
+    device: c_int,
+    work: impl FnOnce(&Current) -> Result<R>,
+) -> Result<R> {
+    fork::check()?;
+    let before = current(driver)?;
+    // SAFETY: the caller keeps the context valid.
+    unsafe { global!(driver.cuCtxPushCurrent_v2(context)) }?;
+    scopeguard::defer!(leave(driver, context, before));
+    work(&Current { driver, device, this_thread: PhantomData })
+}
+
+/// Runs `work` in relaxed capture mode, so that a capture which the application has open, on this
+/// thread or globally, survives our frees, queries and waits.
+#[inline]
+pub(super) fn relaxed<R>(driver: &Driver, work: impl FnOnce() -> Result<R>) -> Result<R> {
+    // SAFETY: the call swaps a thread-local setting with a local.
+    let exchange = |mut mode| unsafe {
+        global!(driver.cuThreadExchangeStreamCaptureMode(&mut mode)).map(|()| mode)
+    };
+    let before = exchange(CU_STREAM_CAPTURE_MODE_RELAXED)?;
+    scopeguard::defer! {
+        if let Err(error) = exchange(before) {
+            log::error!("cannot restore the thread's capture mode: {error}");
+        }
+    }
+    work()
+}
+
+#[inline]
+pub(super) fn current(driver: &Driver) -> Result<CUcontext> {
+    let mut context = null_mut();
+    // SAFETY: the output is a local.
+    unsafe { global!(driver.cuCtxGetCurrent(&mut context)) }?;
+    Ok(context)
+}
+
+#[inline]
+fn pop(driver: &Driver) -> Result<CUcontext> {
+    let mut context = null_mut();
+    // SAFETY: the output is a local.
+    unsafe { global!(driver.cuCtxPopCurrent_v2(&mut context)) }?;
+    Ok(context)
+}
+
+/// Pops `ours`, and makes sure that `before` is current again.
+#[inline]
+pub(super) fn leave(driver: &Driver, ours: CUcontext, before: CUcontext) {
+    if fork::in_child() {
+        return;
+    }
+    let (popped, now) = (pop(driver), current(driver));
+    if !matches!((&popped, &now), (Ok(_), Ok(now)) if *now == before) {
+        super::log_release("the current context", repair(driver, ours, before, popped, now));
+    }
+}
+
+#[cold]
+fn repair(
+    driver: &Driver,
+    ours: CUcontext,
+    before: CUcontext,
+    popped: Result<CUcontext>,
+    now: Result<CUcontext>,
+) -> Result<()> {
+    let mut failure = now.err();
+    let mut now = current(driver)?;
+    let popped = match popped {
+        Ok(popped) => popped,
+        // The callee emptied the stack, so there was nothing to pop.
+        Err(_) if now.is_null() => null_mut(),
+        Err(error) => {
+            failure = Some(error);
+            let popped = pop(driver)?;
+            now = current(driver)?;
+            popped
+        }
+    };
+    // If the callee popped ours, we have just taken the caller's, and what lies below is theirs
+    // too. Otherwise the callee left extra contexts above the caller's.
+    if popped != before || now == ours {
+        for _ in 0..DEEPEST_REPAIR {
+            if now == before || now.is_null() {
+                break;
+            }
+            pop(driver)?;
+            now = current(driver)?;
+        }
+    }
+    if now != before && !before.is_null() {
+        // SAFETY: this is the context that the caller had current.
+        unsafe { global!(driver.cuCtxPushCurrent_v2(before)) }?;
+    }
+    failure.map_or(Ok(()), Err)
+}

@@ -1,0 +1,128 @@
+//! Where NVIDIA's libraries are installed, and under which names.
+
+use crate::library::Library;
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// CUDA major versions, newest first.
+pub(super) const GENERATIONS: [u32; 2] = [13, 12];
+
+impl Library {
+    pub(super) fn variable(self) -> &'static str {
+        match self {
+            Self::Driver => "CUGUARD_DRIVER_PATH",
+            Self::Cufft => "CUGUARD_CUFFT_PATH",
+            Self::Nvrtc => "CUGUARD_NVRTC_PATH",
+            Self::NvJitLink => "CUGUARD_NVJITLINK_PATH",
+        }
+    }
+
+    /// Runtime installations have no unversioned names.
+    pub(super) fn file_name(self, cuda: u32) -> String {
+        match (self, cfg!(windows)) {
+            (Self::Driver, false) => "libcuda.so.1".into(),
+            (Self::Driver, true) => "nvcuda.dll".into(),
+            (Self::Cufft, false) => format!("libcufft.so.{}", cuda - 1),
+            (Self::Cufft, true) => format!("cufft64_{}.dll", cuda - 1),
+            (Self::Nvrtc, false) => format!("libnvrtc.so.{cuda}"),
+            (Self::Nvrtc, true) => format!("nvrtc64_{cuda}0_0.dll"),
+            (Self::NvJitLink, false) => format!("libnvJitLink.so.{cuda}"),
+            (Self::NvJitLink, true) => format!("nvJitLink_{cuda}0_0.dll"),
+        }
+    }
+
+    pub(super) fn remedy(self) -> String {
+        let variable = self.variable();
+        let wheel = match self {
+            Self::Driver => {
+                return format!(
+                    "install an NVIDIA driver for CUDA 12.4 or later (release 550+), start a \
+                     container with GPU access, or set {variable} to the library"
+                );
+            }
+            Self::Cufft => "nvidia-cufft",
+            Self::Nvrtc => "nvidia-cuda-nvrtc",
+            Self::NvJitLink => "nvidia-nvjitlink",
+        };
+        format!(
+            "install the CUDA toolkit, or `pip install {wheel}` (`{wheel}-cu12` for a CUDA 12 \
+             driver), or set {variable} to the library or its folder"
+        )
+    }
+
+    /// The folders to search after the loader's own path, in order. All exist.
+    pub(super) fn folders(self) -> Vec<PathBuf> {
+        let cuda_12_wheel = match self {
+            Self::Driver => {
+                let mounts =
+                    ["/usr/local/nvidia/lib64", "/usr/lib/wsl/lib", "/run/opengl-driver/lib"];
+                return mounts.iter().map(PathBuf::from).filter(|dir| dir.is_dir()).collect();
+            }
+            Self::Cufft => "cufft",
+            Self::Nvrtc => "cuda_nvrtc",
+            Self::NvJitLink => "nvjitlink",
+        };
+        let wheels =
+            wheel_roots().into_iter().flat_map(|at| [at.join("cu13"), at.join(cuda_12_wheel)]);
+        let inner: &[_] =
+            if cfg!(windows) { &["bin", "bin/x64", "bin/x86_64"] } else { &["lib64", "lib"] };
+        (toolkit_roots().into_iter().chain(wheels))
+            .flat_map(|root| inner.iter().map(move |dir| root.join(dir)))
+            .filter(|dir| dir.is_dir())
+            .collect()
+    }
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The entries of `dir` whose names start with `prefix`, last name first.
+pub(super) fn entries_named(dir: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = dir.read_dir().into_iter().flatten().flatten();
+    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
+    paths.sort_by(|a, b| b.cmp(a));
+    paths
+}
+
+/// Folders laid out like a toolkit, with `include` and `lib` inside.
+pub(crate) fn toolkit_roots() -> Vec<PathBuf> {
+    let mut roots: Vec<_> =
+        ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(path_variable).collect();
+    if cfg!(windows) {
+        let toolkits = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA";
+        roots.extend(entries_named(toolkits.as_ref(), "v"));
+    } else {
+        roots.extend(["/usr/local/cuda".into(), "/opt/cuda".into()]);
+        roots.extend(entries_named("/usr/local".as_ref(), "cuda-"));
+    }
+    if let Some(conda) = path_variable("CONDA_PREFIX") {
+        roots.extend(entries_named(&conda.join("targets"), ""));
+        roots.extend([conda.join("Library"), conda]);
+    }
+    roots
+}
+
+/// The `nvidia` folders that pip installs wheels into.
+fn wheel_roots() -> Vec<PathBuf> {
+    let listed =
+        |name| env::split_paths(&env::var_os(name).unwrap_or_default()).collect::<Vec<_>>();
+    let mut prefixes: Vec<_> =
+        ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(path_variable).collect();
+    // When the crate is a Python extension, the executable is the interpreter.
+    prefixes.extend(env::current_exe().ok().and_then(|exe| Some(exe.parent()?.parent()?.into())));
+    prefixes.extend(env::home_dir().map(|home| home.join(".local")));
+    prefixes.extend(listed("PATH").iter().filter_map(|bin| bin.parent().map(Path::to_owned)));
+
+    let mut sites = listed("PYTHONPATH");
+    for prefix in prefixes.iter().filter(|prefix| prefix.is_absolute()) {
+        sites.push(prefix.join("Lib/site-packages"));
+        for python in entries_named(&prefix.join("lib"), "python3") {
+            sites.extend([python.join("site-packages"), python.join("dist-packages")]);
+        }
+    }
+    // An empty entry would load code from the working directory.
+    sites.retain(|site| !site.as_os_str().is_empty());
+    sites.into_iter().map(|site| site.join("nvidia")).filter(|dir| dir.is_dir()).collect()
+}

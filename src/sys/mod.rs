@@ -1,0 +1,29 @@
+//! NVIDIA's libraries as tables of function pointers.
+//!
+//! Nothing is linked: each library is found and opened on first use, so a build needs no toolkit
+//! and one binary serves CUDA 12.4+ and 13. A library that has loaded stays loaded; a failure is
+//! not remembered, so the caller can set a path and try again.
+
+#[allow(dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals, unused_imports)]
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
+pub(crate) mod bindings {
+    #[cfg(feature = "buildtime-bindgen")]
+    include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
+    #[cfg(not(feature = "buildtime-bindgen"))]
+    include!("bindings.rs");
+}
+
+mod compiler;
+mod cufft;
+mod driver;
+pub(crate) mod fork;
+mod loader;
+mod locations;
+mod queries;
+mod table;
+
+pub(crate) use compiler::{Nvrtc, nvjitlink, nvrtc};
+pub(crate) use cufft::{Cufft, CufftCalls, cufft};
+pub(crate) use driver::{ContextCalls, Driver, driver};
+pub(crate) use locations::toolkit_roots;
+pub use queries::driver_symbol;

@@ -1,0 +1,79 @@
+//! What users can ask of, and tell, each [`Library`].
+
+use super::bindings::CU_GET_PROC_ADDRESS_SUCCESS;
+use super::{compiler, cufft, driver, nvjitlink, nvrtc};
+use crate::error::{ErrorKind, Result, c_string, error};
+use crate::library::{Library, Version};
+use std::ffi::c_void;
+use std::path::Path;
+use std::ptr::NonNull;
+
+impl Library {
+    /// Chooses the library's file, or the folder that holds it, in place of the search and of the
+    /// `CUGUARD_*_PATH` variable. Fails once the library has been loaded from somewhere else.
+    ///
+    /// # Safety
+    /// Opening a library runs its code. The file must behave as NVIDIA's library does.
+    pub unsafe fn set_path(self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        match self {
+            Self::Driver => driver::SLOT.set_path(path),
+            Self::Cufft => cufft::SLOT.set_path(path),
+            Self::Nvrtc => compiler::NVRTC.set_path(path),
+            Self::NvJitLink => compiler::NVJITLINK.set_path(path),
+        }
+    }
+
+    /// Loads the library and returns its version; for the driver, the newest CUDA it supports.
+    pub fn version(self) -> Result<Version> {
+        Ok(self.loaded()?.0)
+    }
+
+    /// Loads the library and returns the file that it came from.
+    pub fn path(self) -> Result<&'static Path> {
+        Ok(self.loaded()?.1)
+    }
+
+    fn loaded(self) -> Result<(Version, &'static Path)> {
+        match self {
+            Self::Driver => driver().map(|it| (it.version, &*it.path)),
+            Self::Cufft => cufft().map(|it| (it.version, &*it.path)),
+            Self::Nvrtc => nvrtc().map(|it| (it.version, &*it.path)),
+            Self::NvJitLink => nvjitlink().map(|it| (it.version, &*it.path)),
+        }
+    }
+}
+
+/// Looks up a driver function that the crate does not wrap.
+///
+/// `name` is the base name, such as `cuMemGetInfo`, and `cuda` picks the signature that it has in
+/// that toolkit's `cuda.h`. Call it inside [`Context::with_current`](crate::Context::with_current).
+pub fn driver_symbol(name: &str, cuda: Version) -> Result<NonNull<c_void>> {
+    let driver = driver()?;
+    let symbol = c_string(name, "the symbol's name")?;
+    if cuda > driver.version {
+        return Err(error!(
+            Unsupported,
+            "`{name}` of CUDA {cuda} needs a newer driver than this one, for CUDA {}",
+            driver.version
+        ));
+    }
+    let number = cuda.major() * 1000 + cuda.minor().min(99) * 10;
+    let (mut address, mut found) = (std::ptr::null_mut(), CU_GET_PROC_ADDRESS_SUCCESS);
+    // SAFETY: the name is a C string and both outputs are locals.
+    let status = unsafe {
+        (driver.calls.cuGetProcAddress_v2)(
+            symbol.as_ptr(),
+            &mut address,
+            number as _,
+            0,
+            &mut found,
+        )
+    };
+    match driver.check("cuGetProcAddress", status) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => NonNull::new(address).ok_or_else(|| {
+            error!(NotFound, "the driver has no `{name}` for CUDA {cuda}; give the name without a suffix such as `_v2`")
+        }),
+    }
+}
