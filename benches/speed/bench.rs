@@ -1,0 +1,101 @@
+//! What the cases share: the device, the random data, and the way that device work is timed.
+
+use crate::Result;
+use crate::race::{Outcome, Side, per_call, race};
+use crate::raw::{Raw, call};
+use crate::reference::{C32, Probes, random};
+use cuguard::{Context, DeviceBuffer, DeviceSliceMut, Library, Stream};
+use std::cell::RefCell;
+use std::time::Instant;
+
+pub const ELEMENTS: usize = 1 << 26;
+/// Calls enqueued back to back in one sample, which hides the host's part of all but the first.
+/// `benches/peers.py` uses the same counts.
+pub const CALLS: usize = 4;
+pub const ROUNDS: usize = 18;
+pub const POISON: C32 = C32::new(f32::NAN, f32::NAN);
+
+pub struct Bench {
+    pub context: Context,
+    pub stream: Stream,
+    pub raw: Raw,
+    /// What `input` holds.
+    pub data: Vec<C32>,
+    pub input: DeviceBuffer<C32>,
+    output: RefCell<DeviceBuffer<C32>>,
+}
+
+impl Bench {
+    pub fn new() -> Result<Self> {
+        let context = Context::primary(0)?;
+        let (stream, raw, data) = (context.new_stream()?, Raw::load()?, random(ELEMENTS));
+        let (input, output) = (stream.upload(&data)?, stream.zeros(ELEMENTS)?.into());
+        let bench = Self { context, stream, raw, data, input, output };
+        bench.set_current(true)?;
+        Ok(bench)
+    }
+
+    pub fn describe(&self) -> Result<String> {
+        let mut text = self.context.device().name()?;
+        for library in [Library::Driver, Library::Cufft, Library::Nvrtc, Library::NvJitLink] {
+            let version = library.version().map_or("missing".into(), |it| it.to_string());
+            text += &format!(", {library} {version}");
+        }
+        Ok(text)
+    }
+
+    /// Makes the context, or none, current on this thread.
+    pub fn set_current(&self, current: bool) -> Result {
+        let handle = if current { self.context.as_raw() as usize } else { 0 };
+        // SAFETY: the context lives as long as `self`.
+        unsafe { call!(self.raw, cuCtxSetCurrent(handle)) }
+    }
+
+    /// The seconds per call, to completion, of work that writes `len` elements of the shared output.
+    pub fn complete(
+        &self,
+        len: usize,
+        mut work: impl FnMut(DeviceSliceMut<C32>) -> Result,
+    ) -> Result<f64> {
+        let mut output = self.output.borrow_mut();
+        self.stream.synchronize()?;
+        let start = Instant::now();
+        for _ in 0..CALLS {
+            work(output.slice_mut(..len)?)?;
+        }
+        self.stream.synchronize()?;
+        Ok(per_call(start.elapsed(), CALLS))
+    }
+
+    /// Runs `work` with the first `len` elements of the shared output.
+    pub fn with_output<R>(
+        &self,
+        len: usize,
+        work: impl FnOnce(DeviceSliceMut<C32>) -> Result<R>,
+    ) -> Result<R> {
+        work(self.output.borrow_mut().slice_mut(..len)?)
+    }
+
+    /// Checks a side that writes the shared output.
+    pub fn check(&self, side: &mut Side, probes: &Probes) -> Result {
+        self.stream.fill(&mut *self.output.borrow_mut(), POISON)?;
+        (side.sample)()?;
+        probes.check_device(&self.stream, self.output.borrow().as_slice().cast()?)
+    }
+
+    /// Races sides that write `len` elements of the shared output, and a copy of as many.
+    pub fn race_with_copy<'a>(
+        &'a self,
+        len: usize,
+        probes: &Probes,
+        mut sides: Vec<Side<'a>>,
+    ) -> Result<Vec<Outcome>> {
+        let source = self.input.slice(..len)?;
+        let copy = move || self.complete(len, |out| Ok(self.stream.copy(source, out)?));
+        sides.push(Side::new("copy", copy));
+        let copied = Probes::transform(&self.data, &[len], &[]);
+        race(self, ROUNDS, sides, |side| {
+            self.check(side, if side.name == "copy" { &copied } else { probes })
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! Checks, warms up and times the sides of one case.
+
+use crate::bench::Bench;
+use crate::{Result, contain};
+use std::time::Duration;
+
+/// One way to do a case's work.
+pub struct Side<'a> {
+    pub name: &'static str,
+    pub note: String,
+    /// Does the work, waits for it, and returns the seconds that one call took.
+    pub sample: Box<dyn FnMut() -> Result<f64> + 'a>,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(name: &'static str, sample: impl FnMut() -> Result<f64> + 'a) -> Self {
+        Self { name, note: String::new(), sample: Box::new(sample) }
+    }
+}
+
+pub struct Outcome {
+    pub side: &'static str,
+    pub note: String,
+    pub timing: Result<Timing>,
+}
+
+pub struct Timing {
+    pub median_ns: f64,
+    /// The interquartile range over the median.
+    pub spread: f64,
+}
+
+impl Timing {
+    fn of(mut seconds: Vec<f64>) -> Result<Self> {
+        seconds.sort_by(f64::total_cmp);
+        let [low, median, high] = [1, 2, 3].map(|quarter| seconds[seconds.len() * quarter / 4]);
+        if median <= 0.0 {
+            return Err("the time is lost in the noise".into());
+        }
+        Ok(Self { median_ns: median * 1e9, spread: (high - low) / median })
+    }
+}
+
+pub fn per_call(elapsed: Duration, calls: usize) -> f64 {
+    elapsed.as_secs_f64() / calls as f64
+}
+
+/// `check` must spoil the side's output, take one sample and verify the output. A side that fails
+/// drops out, and the others go on.
+pub fn race(
+    bench: &Bench,
+    rounds: usize,
+    mut sides: Vec<Side>,
+    mut check: impl FnMut(&mut Side) -> Result,
+) -> Result<Vec<Outcome>> {
+    // cuguard's users have no current context, so it must pay for entering one.
+    let bind = |side: &Side| bench.set_current(!side.name.starts_with("cuguard"));
+    let checked = |side: &mut Side| contain(|| bind(side).and_then(|()| check(side)));
+    let mut samples: Vec<_> = sides.iter_mut().map(checked).map(|it| it.map(|()| vec![])).collect();
+
+    let (warm_up, count) = (rounds / 6, sides.len());
+    for round in 0..warm_up + rounds {
+        for index in (round..round + count).map(|turn| turn % count) {
+            let (side, Ok(seconds)) = (&mut sides[index], &mut samples[index]) else { continue };
+            match contain(|| bind(side).and_then(|()| (side.sample)())) {
+                Ok(sample) => seconds.extend((round >= warm_up).then_some(sample)),
+                Err(error) => samples[index] = Err(error),
+            }
+        }
+    }
+    // The caller's raw objects are about to be destroyed.
+    bench.set_current(true)?;
+    let outcome = |(side, seconds): (Side, Result<_>)| Outcome {
+        side: side.name,
+        note: side.note,
+        timing: seconds.and_then(Timing::of),
+    };
+    Ok(sides.into_iter().zip(samples).map(outcome).collect())
+}
