@@ -1,0 +1,87 @@
+//! A C library that transforms `complex64` tensors on device 0, exchanging them by DLPack.
+//!
+//! `scripts/checks/pytorch_interop.py` calls it between PyTorch and CuPy. A call that fails prints
+//! why and returns null or false. Any call may run a producer's deleter, which may take Python's
+//! GIL, so release the GIL around them as `ctypes.CDLL` does.
+
+use cuguard::dlpack::Tensor;
+use cuguard::fft::{FftPlan, PlanCache};
+use cuguard::{Complex, Context, Result, Stream};
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::LazyLock;
+
+type Array = Tensor<Complex<f32>>;
+
+/// The context that PyTorch and CuPy use too.
+static CONTEXT: LazyLock<Result<Context>> = LazyLock::new(|| Context::primary(0));
+/// Planning waits for the device, so only the first call with each shape blocks.
+static PLANS: LazyLock<PlanCache> = LazyLock::new(|| PlanCache::new(16, 256 << 20));
+
+/// Runs `work` on the caller's stream, and reports its error.
+///
+/// # Safety
+/// `stream` must be a `CUstream` of the primary context that nobody destroys or captures.
+unsafe fn on_stream<T>(stream: *mut c_void, work: impl FnOnce(&Stream) -> Result<T>) -> Option<T> {
+    // SAFETY: passed on to the caller.
+    let adopt = |context| unsafe { Stream::from_raw_borrowed(&context, stream, ()) };
+    let result = CONTEXT.clone().and_then(adopt).and_then(|stream| work(&stream));
+    result.inspect_err(|error| eprintln!("dlpack_fft: {error}")).ok()
+}
+
+/// Consumes a managed tensor and enqueues its transform along every axis, without waiting.
+///
+/// # Safety
+/// As for [`Tensor::import`] and [`on_stream`]. `versioned` must say which struct `managed` is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dlpack_fft_forward(
+    managed: *mut c_void,
+    versioned: bool,
+    stream: *mut c_void,
+) -> Option<Box<Array>> {
+    let transform = |stream: &Stream| {
+        let import = if versioned { Array::import } else { Array::import_legacy };
+        // SAFETY: passed on to the caller.
+        let signal = unsafe { import(stream, managed) }?;
+        let request =
+            FftPlan::<Complex<f32>>::builder(signal.shape()).signal_strides(signal.strides());
+        let plan = PLANS.get(stream.context(), &request)?;
+        let mut spectrum = stream.zeros(plan.spectrum_len())?;
+        plan.forward(stream, signal.as_slice(), &mut spectrum)?;
+        // Dropping `signal` here is safe: its deleter waits for the transform.
+        Tensor::new(spectrum, signal.shape()).map(Box::new)
+    };
+    // SAFETY: passed on to the caller.
+    unsafe { on_stream(stream, transform) }
+}
+
+/// The device address of a result of [`dlpack_fft_forward`].
+#[unsafe(no_mangle)]
+pub extern "C" fn dlpack_fft_address(spectrum: &Array) -> u64 {
+    spectrum.as_slice().as_raw()
+}
+
+/// Turns a result of [`dlpack_fft_forward`] into a managed tensor that is ready for use on `stream`.
+///
+/// # Safety
+/// As for [`on_stream`]. `spectrum` must not be used again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dlpack_fft_export(
+    spectrum: Box<Array>,
+    versioned: bool,
+    stream: *mut c_void,
+) -> Option<NonNull<c_void>> {
+    let export = if versioned { Array::export } else { Array::export_legacy };
+    // SAFETY: passed on to the caller.
+    unsafe { on_stream(stream, |stream| export(*spectrum, stream)) }
+}
+
+/// Waits for `stream`, and calls the deleters of the inputs that are finished with.
+///
+/// # Safety
+/// As for [`on_stream`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dlpack_fft_synchronize(stream: *mut c_void) -> bool {
+    // SAFETY: passed on to the caller.
+    unsafe { on_stream(stream, Stream::synchronize) }.is_some()
+}

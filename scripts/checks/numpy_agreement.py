@@ -1,0 +1,201 @@
+#!/usr/bin/env python3
+"""Compares seeded transforms, filters and convolutions with NumPy's and SciPy's, taken in f64.
+
+Usage: numpy_agreement.py BUNDLE
+"""
+
+import itertools
+import math
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import signal
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+LIMITS = {"f32": 1e-6, "f64": 5e-15}
+# A filter or convolution rounds in up to three transforms, and a shift not at all.
+ALLOWANCES = {"transform": 1, "shift": 0, "filter": 3, "convolution": 3}
+TYPES = list(itertools.product(["real", "complex"], LIMITS))
+LENGTHS = [1, 2, 3, 7, 8, 12, 15, 32, 45, 131]
+# Signal and kernel: small, even, batched, the kernel the larger, and long enough to be tiled.
+CONVOLUTIONS: list[tuple[Shape, Shape]] = [
+    ((131,), (7,)),
+    ((3, 4093), (64,)),
+    ((20,), (75,)),
+    ((300_007,), (257,)),
+    ((45, 32), (4, 7)),
+    ((2, 700, 90), (9, 1)),
+    ((600, 650), (5, 6)),
+    ((12, 15, 21), (3, 4, 5)),
+    ((2, 300, 9, 14), (4, 3, 2)),
+]
+
+
+@dataclass(frozen=True)
+class Case:
+    family: str
+    operation: str
+    kind: str
+    precision: str
+    shape: Shape
+    along: Shape
+    """The axes, or the kernel's shape."""
+    option: str = "-"
+    """The scaling, or the mode."""
+
+    def __str__(self) -> str:
+        shape, along = (
+            ",".join(map(str, numbers)) for numbers in (self.shape, self.along)
+        )
+        return f"{self.operation} {self.kind} {self.precision} {shape} {along} {self.option}"
+
+    def dtype(self, values: Array) -> np.dtype[Any]:
+        """The type in which the example reads or writes these values."""
+        return np.result_type(
+            f"float{self.precision[1:]}", 1j if np.iscomplexobj(values) else 1.0
+        )
+
+
+def cases() -> Iterator[Case]:
+    choose = random.Random(1)
+
+    def layout(length: int) -> tuple[Shape, Shape]:
+        """A shape, and axes in any order of which one has this length."""
+        while True:
+            shape = choose.choices(LENGTHS, k=choose.randint(1, 5))
+            axes = choose.sample(range(len(shape)), choose.randint(1, len(shape)))
+            shape[choose.choice(axes)] = length
+            if math.prod(shape) <= 200_000:
+                return tuple(shape), tuple(axes)
+
+    for kind, precision in TYPES:
+        operations = ["forward", "inverse", "forward_in_place", "inverse_in_place"]
+        operations += ["inverse_preserving"] if kind == "real" else []
+        for operation in operations:
+            norms = choose.sample(["backward", "forward", "ortho", "none"] * 2, 8)
+            for length, norm in zip(
+                [1, 2, 9, 30, 64, 131, 1024, 4093], norms, strict=True
+            ):
+                yield Case(
+                    "transform", operation, kind, precision, *layout(length), norm
+                )
+        for operation, length in itertools.product(
+            ["fftshift", "ifftshift"], [2, 9, 131]
+        ):
+            yield Case("shift", operation, kind, precision, *layout(length))
+        for operation, length in itertools.product(
+            ["filter", "filter_in_place"], [9, 64, 131]
+        ):
+            yield Case("filter", operation, kind, precision, *layout(length))
+
+    # Four types over six cases a shape: each shape meets every type, and not always in one mode.
+    types = itertools.cycle(TYPES)
+    for (shape, kernel), operation, mode in itertools.product(
+        CONVOLUTIONS, ["convolve", "correlate"], ["full", "same", "valid"]
+    ):
+        yield Case("convolution", operation, *next(types), shape, kernel, mode)
+
+
+def prepare(case: Case, rng: np.random.Generator, folder: Path) -> Array:
+    """Writes the case's files and returns the answer for them."""
+    real, axes = case.kind == "real", case.along
+    lengths = (
+        [] if case.family == "convolution" else [case.shape[axis] for axis in axes]
+    )
+    forward: Any = np.fft.rfftn if real else np.fft.fftn
+    inverse: Any = np.fft.irfftn if real else np.fft.ifftn
+
+    def noise(shape: Shape, real: bool = real) -> Array:
+        values = rng.standard_normal(shape)
+        return values if real else values + 1j * rng.standard_normal(shape)
+
+    def write(name: str, values: Array) -> Array:
+        """Returns the values as rounded, so that only the computation's error counts."""
+        rounded = values.astype(case.dtype(values))
+        rounded.tofile(folder / name)
+        return rounded.astype(values.dtype)
+
+    data = noise(case.shape)
+    if case.operation.startswith("inverse"):
+        data = forward(data, axes=axes)
+        if case.operation == "inverse_preserving":
+            data = noise(data.shape, real=False)
+    data = write("input", data)
+
+    if case.family == "shift":
+        answer = getattr(np.fft, case.operation)(data, axes)
+    elif case.family == "filter":
+        taps = noise(
+            tuple(n if axis in axes else 1 for axis, n in enumerate(case.shape))
+        )
+        response = write("operand", forward(taps, axes=axes))
+        answer = inverse(forward(data, axes=axes) * response, lengths, axes)
+    elif case.family == "convolution":
+        kernel = write(
+            "operand", noise((1,) * (data.ndim - len(case.along)) + case.along)
+        )
+        answer = getattr(signal, case.operation)(data, kernel, case.option)
+    elif case.operation.startswith("forward"):
+        answer = forward(data, lengths, axes, case.option.replace("none", "backward"))
+    else:
+        answer = inverse(data, lengths, axes, case.option.replace("none", "forward"))
+    return np.asarray(answer)
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    program = Path(sys.argv[1], "examples/transform_files").resolve()
+    errors: dict[tuple[str, str], list[float]] = {}
+    everything, failures = list(cases()), 0
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            [program, folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as child,
+    ):
+        assert child.stdin and child.stdout
+        for seed, case in enumerate(everything):
+            expected = prepare(case, np.random.default_rng(seed), Path(folder)).ravel()
+            print(case, file=child.stdin, flush=True)
+            outcome = child.stdout.readline().strip()
+            if not outcome:
+                sys.exit(f"FAILED {case}: the example ended with status {child.wait()}")
+            if outcome == "ok":
+                got = np.fromfile(Path(folder, "output"), case.dtype(expected))
+                if got.size != expected.size:
+                    outcome = f"{got.size} elements in place of {expected.size}"
+                else:
+                    error = float(
+                        np.linalg.norm(got - expected) / np.linalg.norm(expected)
+                    )
+                    errors.setdefault((case.family, case.precision), []).append(error)
+                    if not error <= LIMITS[case.precision] * ALLOWANCES[case.family]:
+                        outcome = f"relative L2 error {error:.2e}"
+            if outcome != "ok":
+                failures += 1
+                print(f"FAILED {case}: {outcome}", flush=True)
+
+    for (family, precision), found in sorted(errors.items()):
+        limit = LIMITS[precision] * ALLOWANCES[family]
+        print(
+            f"{family:11} {precision} {len(found):3} cases, worst {np.max(found):.2e}, limit {limit:.1e}"
+        )
+    print(
+        f"{len(everything) - failures} of {len(everything)} cases agree with NumPy and SciPy"
+    )
+    sys.exit(1 if failures or child.returncode else 0)
+
+
+if __name__ == "__main__":
+    main()
