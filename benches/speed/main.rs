@@ -94,7 +94,7 @@ fn run() -> Result {
     let bench = Bench::new()?;
     let mut table = table::Table::new(&bench.describe()?, rows)?;
     for (name, run) in cases {
-        table.add(&name, contain(|| run(&bench)))?;
+        table.add(&name, contain(|| bench.set_current(true).and_then(|()| run(&bench))))?;
     }
     table.finish()
 }
