@@ -45,15 +45,16 @@ fn directives(text: &str) -> Vec<Option<(String, bool)>> {
 
 impl Included {
     pub fn scan(
-        text: &str,
+        main: (&String, &String),
         in_memory: &[(String, String)],
         dirs: &[PathBuf],
         toolkit: &[PathBuf],
     ) -> Self {
         let mut included = Self { is_complete: true, ..Self::default() };
-        let roots = in_memory.iter().map(|(_, text)| text.as_str()).chain([text]);
-        let mut pending: Vec<(Option<PathBuf>, _)> =
-            roots.map(|text| (None, directives(text))).collect();
+        let roots = in_memory.iter().map(|(name, text)| (name, text)).chain([main]);
+        let mut pending: Vec<_> = roots
+            .map(|(name, text)| (Path::new(name).parent().map(Path::to_owned), directives(text)))
+            .collect();
         let mut scanned = BTreeSet::new();
         while let Some((folder, names)) = pending.pop() {
             included.is_complete &= names.iter().all(Option::is_some);

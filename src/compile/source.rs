@@ -55,7 +55,8 @@ pub(super) fn path_text(path: &Path) -> Result<&str> {
 }
 
 impl Source {
-    /// Source text. `name` appears in the compiler's messages.
+    /// Source text. `name` appears in the compiler's messages, and as with a file, `#include "…"`
+    /// looks beside it first.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -87,8 +88,7 @@ impl Source {
         self
     }
 
-    /// Adds a folder to search for headers, before the toolkit's. The working directory is not
-    /// searched unless it is added.
+    /// Adds a folder to search for headers, before the toolkit's.
     pub fn include_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.include_dirs.push(dir.into());
         self
@@ -179,7 +179,6 @@ impl Source {
     /// Also says whether the job's key covers every file that it reads.
     fn job(&self, target: Target) -> Result<(Job, bool)> {
         let mut options = target.options();
-        options.push("--no-source-include".into());
         if self.relocatable || matches!(target, Target::LtoIr(_)) {
             options.push("-rdc=true".into());
         }
@@ -199,7 +198,10 @@ impl Source {
         }
         options.extend(self.options.iter().cloned());
 
-        let included = Included::scan(&self.text, &self.headers, &self.include_dirs, toolkit);
+        // NVRTC pastes the name between quotes in the PTX, unescaped.
+        let name = self.name.replace('\\', "/").replace(|c: char| c == '"' || c.is_control(), "_");
+        let included =
+            Included::scan((&name, &self.text), &self.headers, &self.include_dirs, toolkit);
         let reads_files = |option: &String| {
             ["-I", "--include-path", "-include", "--pre-include"]
                 .iter()
@@ -211,8 +213,7 @@ impl Source {
         let job = Job {
             nvrtc,
             target,
-            // NVRTC pastes the name between quotes in the PTX, unescaped.
-            name: self.name.replace('\\', "/").replace(|c: char| c == '"' || c.is_control(), "_"),
+            name,
             text: without_bom(&self.text).into(),
             options,
             headers: own_headers.chain(included.substitutes()).collect(),

@@ -45,7 +45,7 @@ pub(super) fn include_dirs(nvrtc: &Nvrtc) -> &'static [PathBuf] {
         let dirs = roots(&nvrtc.path, nvrtc.version)
             .into_iter()
             .flat_map(|root| parts.map(|part| root.join(part)));
-        dirs.filter(|dir| dir.is_dir()).collect()
+        dirs.filter(|dir| dir.is_dir()).map(|dir| dir.canonicalize().unwrap_or(dir)).collect()
     })
 }
 

@@ -134,7 +134,7 @@ impl Context {
         // SAFETY: the call takes no arguments.
         self.raw().enter(|current| unsafe { cu!(current.cuCtxSynchronize()) })?;
         drop(pass);
-        self.collect();
+        self.release_finished();
         Ok(())
     }
 
@@ -199,8 +199,9 @@ impl Context {
         &self.0.graveyard
     }
 
-    /// Runs the deferred releases that are due.
-    pub(crate) fn collect(&self) {
+    /// Releases the dropped modules, plans, pinned buffers and adopted memory whose last use has
+    /// finished. Synchronising and downloading do this too; call it if only others synchronise.
+    pub fn release_finished(&self) {
         self.graveyard().collect();
     }
 

@@ -40,7 +40,7 @@ impl Event {
     /// Waits until the stream has reached the event.
     pub fn synchronize(&self) -> Result<()> {
         self.raw.synchronize()?;
-        self.context.collect();
+        self.context.release_finished();
         Ok(())
     }
 

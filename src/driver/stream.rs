@@ -122,7 +122,7 @@ impl Stream {
     /// Waits for all work enqueued so far.
     pub fn synchronize(&self) -> Result<()> {
         self.raw.synchronize()?;
-        self.context.collect();
+        self.context.release_finished();
         Ok(())
     }
 

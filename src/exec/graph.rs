@@ -65,9 +65,12 @@ impl Context {
         let end = || {
             // Closed first, so that a clone of the stream cannot run work unordered.
             let (recorded, mut graph) = (recorder.raw.close_recording(), null_mut());
-            // SAFETY: the stream is live and the output is a local.
-            let ended =
-                raw.enter(|current| unsafe { cu!(current.cuStreamEndCapture(stream, &mut graph)) });
+            let mut stop = || {
+                // SAFETY: the stream is live and the output is a local.
+                raw.enter(|current| unsafe { cu!(current.cuStreamEndCapture(stream, &mut graph)) })
+            };
+            // A capture left open would make the whole context refuse to synchronise.
+            let ended = stop().inspect_err(|_| drop(stop()));
             let graph = scopeguard::guard(graph, |graph| {
                 if !graph.is_null() {
                     // SAFETY: the graph is ours, and an executable made from it does not need it.
@@ -84,7 +87,7 @@ impl Context {
         scopeguard::ScopeGuard::into_inner(abandon);
         let (graph, recorded) = end().map_err(|error| error.during("finish a recording"))?;
         drop(pass);
-        self.collect();
+        self.release_finished();
 
         let handle = self.retry_after_trim(None, || {
             let mut handle = null_mut();

@@ -189,7 +189,7 @@ impl Module {
         image: &Image,
         lowered: &[(String, String)],
     ) -> Result<Self> {
-        context.collect();
+        context.release_finished();
         Ok(Self::new(context, Arc::new(LoadedModule::new(context, image, lowered)?)))
     }
 

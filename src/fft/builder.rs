@@ -159,7 +159,7 @@ impl Settings {
         crate::sys::fork::check()?;
         let layout = Layout::new(&self.request)?;
         context.raw().gate.check_not_recording("plan a transform")?;
-        context.collect();
+        context.release_finished();
         Ok(Arc::new(layout))
     }
 

@@ -156,6 +156,47 @@ impl<K: Kind> FftPlan<K> {
         self.run(stream, Direction::Forward, signal.into().region(), spectrum.into().region())
     }
 
+    /// Transforms `spectrum` into `signal` and leaves it unchanged. A real plan works on a temporary
+    /// copy, and gives NumPy's answer for any spectrum, Hermitian or not.
+    #[track_caller]
+    pub fn inverse_preserving<'s, 'd>(
+        &self,
+        stream: &Stream,
+        spectrum: impl Into<DeviceSlice<'s, Complex<K::Scalar>>>,
+        signal: impl Into<DeviceSliceMut<'d, K::Signal>>,
+    ) -> Result<()> {
+        let (route, spectrum, signal) = (
+            self.route(stream, Direction::Inverse)?,
+            spectrum.into().region(),
+            signal.into().region(),
+        );
+        let (Planned { layout, work, .. }, side) = (&*self.planned, &self.planned.layout.spectrum);
+        if layout.is_empty() || !layout.is_real() {
+            return route.run(stream, work, spectrum, signal);
+        }
+        layout.check_buffer(side, spectrum)?;
+        layout.check_buffer(&layout.signal, signal)?;
+        let (kernels, copy) =
+            (Arithmetic::of(&self.context, layout.format)?, stream.allocate(layout.bytes(side))?);
+        let (dims, scale) =
+            (side.walk(&side.strides, &side.strides, None), route.separable_scale().unwrap_or(1.0));
+        // SAFETY: both arrays hold the spectrum's extent, are aligned, and do not overlap themselves.
+        unsafe {
+            kernels.scale(
+                stream,
+                &Multiply { dims, complex: true, factor_parts: 0, scale, conjugate: false },
+                spectrum,
+                copy.region(),
+            )?;
+            kernels.make_hermitian(
+                stream,
+                copy.region(),
+                &layout.hermitian_planes(&side.shape, &side.strides),
+            )?;
+        }
+        route.run_prescaled(stream, work, copy.region(), signal)
+    }
+
     /// Replaces a signal by its spectrum. A real plan must be built with
     /// [`in_place`](super::FftPlanBuilder::in_place).
     #[track_caller]
@@ -304,47 +345,6 @@ impl<T: Precision> FftPlan<Real<T>> {
         signal: impl Into<DeviceSliceMut<'d, T>>,
     ) -> Result<()> {
         self.run(stream, Direction::Inverse, spectrum.into().region(), signal.into().region())
-    }
-
-    /// Transforms `spectrum` into `signal` through a temporary copy. It gives NumPy's answer for
-    /// any spectrum, Hermitian or not.
-    #[track_caller]
-    pub fn inverse_preserving<'s, 'd>(
-        &self,
-        stream: &Stream,
-        spectrum: impl Into<DeviceSlice<'s, Complex<T>>>,
-        signal: impl Into<DeviceSliceMut<'d, T>>,
-    ) -> Result<()> {
-        let (route, spectrum, signal) = (
-            self.route(stream, Direction::Inverse)?,
-            spectrum.into().region(),
-            signal.into().region(),
-        );
-        let (Planned { layout, work, .. }, side) = (&*self.planned, &self.planned.layout.spectrum);
-        if layout.is_empty() {
-            return route.run(stream, work, spectrum, signal);
-        }
-        layout.check_buffer(side, spectrum)?;
-        layout.check_buffer(&layout.signal, signal)?;
-        let (kernels, copy) =
-            (Arithmetic::of(&self.context, layout.format)?, stream.allocate(layout.bytes(side))?);
-        let (dims, scale) =
-            (side.walk(&side.strides, &side.strides, None), route.separable_scale().unwrap_or(1.0));
-        // SAFETY: both arrays hold the spectrum's extent, are aligned, and do not overlap themselves.
-        unsafe {
-            kernels.scale(
-                stream,
-                &Multiply { dims, complex: true, factor_parts: 0, scale, conjugate: false },
-                spectrum,
-                copy.region(),
-            )?;
-            kernels.make_hermitian(
-                stream,
-                copy.region(),
-                &layout.hermitian_planes(&side.shape, &side.strides),
-            )?;
-        }
-        route.run_prescaled(stream, work, copy.region(), signal)
     }
 
     /// Copies a dense signal into the padded rows of `data`, a buffer of

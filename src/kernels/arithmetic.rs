@@ -106,7 +106,7 @@ impl Arithmetic {
                 1 => Some(Walk::by_rows(&work.dims, lanes * scalar)),
                 width => work
                     .dims
-                    .widened(width, Extra::Stride)
+                    .widened(width, if parts == 0 { Extra::Unused } else { Extra::Stride })
                     .map(|dims| Walk::by_rows(&dims, lanes * scalar)),
             };
             dims.map(|(walk, config)| (&**kernel, walk, config))

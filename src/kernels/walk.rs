@@ -57,6 +57,7 @@ pub(crate) struct Dim {
 /// What [`Dim::extra`] means.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Extra {
+    Unused,
     Stride,
     Rotation,
 }
@@ -102,15 +103,13 @@ impl Dims {
     }
 
     /// The same simplified walk over groups of `width` elements, if rows are whole groups. A third
-    /// operand must be contiguous too, or absent.
+    /// operand must be contiguous too.
     pub(super) fn widened(&self, width: usize, extra: Extra) -> Option<Self> {
         let (row, outer) = self.0.split_first()?;
         let whole = |count: usize| count.is_multiple_of(width);
         let extra_fits = match extra {
-            Extra::Stride => {
-                self.0.iter().all(|dim| dim.extra == 0)
-                    || row.extra == 1 && outer.iter().all(|dim| whole(dim.extra))
-            }
+            Extra::Unused => true,
+            Extra::Stride => row.extra == 1 && outer.iter().all(|dim| whole(dim.extra)),
             Extra::Rotation => whole(row.extra),
         };
         let fits = row.from == 1

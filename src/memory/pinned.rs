@@ -24,7 +24,7 @@ pub(super) struct PinnedBytes {
 impl PinnedBytes {
     pub fn new(context: &Context, bytes: usize) -> Result<Self> {
         let (raw, mut address) = (context.raw(), std::ptr::null_mut());
-        context.collect();
+        context.release_finished();
         // SAFETY: the output is a local. One byte at least keeps the address real and aligned.
         raw.enter(|current| unsafe {
             cu!(current.cuMemHostAlloc(&mut address, bytes.max(1), CU_MEMHOSTALLOC_PORTABLE))

@@ -72,7 +72,7 @@ impl Context {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
                 stream.map_or(Ok(()), RawStream::synchronize)?;
                 for context in self.neighbours() {
-                    context.collect();
+                    context.release_finished();
                     context.trim_pool()?;
                 }
                 attempt()

@@ -81,7 +81,7 @@ impl Stream {
             Some(host) => self.transfer_directly(host, device.address),
             None => Ok(()),
         })??;
-        self.context().collect();
+        self.context().release_finished();
         Ok(())
     }
 

@@ -1,0 +1,47 @@
+//! The integration suite. It runs on a GPU where there is one, else on the simulator, with each
+//! test in a process of its own. See `docs/testing.md`.
+
+#[macro_use]
+mod support;
+
+mod cache;
+mod compile;
+mod contexts;
+mod diagnostics;
+mod faults;
+mod fft;
+mod fft_sweep;
+mod filter;
+mod fusion;
+mod graphs;
+mod interop;
+mod launch;
+mod loading;
+mod memory;
+mod model;
+mod ordering;
+mod soak;
+mod tensors;
+
+fn main() {
+    support::harness::run(&[
+        cache::TESTS,
+        compile::TESTS,
+        contexts::TESTS,
+        diagnostics::TESTS,
+        faults::TESTS,
+        fft::TESTS,
+        fft_sweep::TESTS,
+        filter::TESTS,
+        fusion::TESTS,
+        graphs::TESTS,
+        interop::TESTS,
+        launch::TESTS,
+        loading::TESTS,
+        memory::TESTS,
+        model::TESTS,
+        ordering::TESTS,
+        soak::TESTS,
+        tensors::TESTS,
+    ]);
+}

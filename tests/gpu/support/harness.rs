@@ -1,0 +1,148 @@
+//! Runs each test in a child process, on the back end that it needs, or reports it as ignored.
+//!
+//! A test also fails if it logs an error or writes to standard error, and on the simulator if it
+//! leaves a violation or a live object.
+
+use super::{logs, simulator};
+use cuguard::{Device, Library, Source};
+use libtest_mimic::{Arguments, Failed, Trial};
+use std::env;
+use std::io::{Read, Seek};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+const CHILD: &str = "CUGUARD_TEST_CHILD";
+
+pub struct Test {
+    pub path: &'static str,
+    pub body: fn() -> super::Outcome,
+    pub needs: &'static [Need],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Gpu,
+    Simulator,
+    TwoDevices,
+    Nvrtc,
+    /// NVRTC with its headers, and nvJitLink.
+    Toolkit,
+    Dlpack,
+    Half,
+    /// It faults the device or forks, which the sanitizer cannot follow.
+    NoSanitizer,
+    /// Objects outlive it on purpose, or it never reaches the simulator.
+    NoLeakCheck,
+    /// It runs only with `--ignored`.
+    Patience,
+}
+
+macro_rules! tests {
+    ($($name:ident $([$($need:ident),+])?,)+) => {
+        pub const TESTS: &[$crate::support::harness::Test] = &[$($crate::support::harness::Test {
+            path: concat!(module_path!(), "::", stringify!($name)),
+            body: $name,
+            needs: &[$($($crate::support::harness::Need::$need),+)?],
+        }),+];
+    };
+}
+
+/// The command, such as compute-sanitizer, that each test's process runs under.
+pub fn wrapper() -> Option<String> {
+    env::var("CUGUARD_TEST_WRAPPER").ok()
+}
+
+pub fn run(modules: &[&'static [Test]]) -> ! {
+    let mut tests = modules.iter().copied().flatten();
+    if let Ok(path) = env::var(CHILD) {
+        run_here(tests.find(|test| test.path == path).expect("the parent names a test"));
+    }
+    let arguments = Arguments::from_args();
+    let gpu_required = env::var_os("CUGUARD_REQUIRE_GPU").is_some();
+    let devices = match Device::get(0).and_then(Device::name) {
+        Ok(name) => {
+            eprintln!("running on the GPU: {name}");
+            Device::count().unwrap()
+        }
+        Err(error) if gpu_required => panic!("a GPU is required: {error}"),
+        Err(_) => {
+            eprintln!("running on the simulator: there is no NVIDIA GPU here");
+            0
+        }
+    };
+    let has_nvrtc = Library::Nvrtc.version().is_ok();
+    let has_toolkit = Library::NvJitLink.version().is_ok()
+        && Source::toolkit_include_dirs().is_ok_and(|dirs| !dirs.is_empty());
+    let trials = tests.map(|test| {
+        let has = |need| test.needs.contains(&need);
+        let simulated =
+            devices == 0 || has(Need::Simulator) || (has(Need::TwoDevices) && devices < 2);
+        let possible = test.needs.iter().all(|need| match need {
+            Need::Gpu => !simulated,
+            Need::Nvrtc => has_nvrtc,
+            Need::Toolkit => has_toolkit,
+            Need::Dlpack => cfg!(feature = "dlpack"),
+            Need::Half => cfg!(feature = "half"),
+            Need::NoSanitizer => wrapper().is_none(),
+            Need::Patience => false,
+            Need::Simulator | Need::TwoDevices | Need::NoLeakCheck => true,
+        });
+        let name = test.path.split_once("::").unwrap().1;
+        let (ignored, chatty) = (!possible || (simulated && gpu_required), arguments.nocapture);
+        Trial::test(name, move || run_in_child(test, simulated, chatty)).with_ignored_flag(ignored)
+    });
+    libtest_mimic::run(&arguments, trials.collect()).exit()
+}
+
+fn run_in_child(test: &Test, simulated: bool, chatty: bool) -> Result<(), Failed> {
+    let mut words: Vec<std::ffi::OsString> =
+        wrapper().unwrap_or_default().split_whitespace().map(Into::into).collect();
+    words.push(env::current_exe()?.into());
+    let (cache, mut outputs) =
+        (tempfile::tempdir()?, [tempfile::tempfile()?, tempfile::tempfile()?]);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).env(CHILD, test.path).env("CUGUARD_CACHE_DIR", cache.path());
+    if simulated {
+        command.envs(
+            ["CUGUARD_DRIVER_PATH", "CUGUARD_CUFFT_PATH", super::SIMULATED]
+                .map(|name| (name, cuguard_sim::library_path())),
+        );
+    }
+    let mut child =
+        command.stdout(outputs[0].try_clone()?).stderr(outputs[1].try_clone()?).spawn()?;
+    let (start, patience) = (
+        Instant::now(),
+        Duration::from_secs(if test.needs.contains(&Need::Patience) { 1800 } else { 240 }),
+    );
+    let status = loop {
+        match child.try_wait()? {
+            Some(status) => break status,
+            None if start.elapsed() > patience => child.kill()?,
+            None => std::thread::sleep(Duration::from_millis(5)),
+        }
+    };
+    let [stdout, stderr] = outputs.each_mut().map(|file| {
+        let mut text = String::new();
+        file.rewind().and_then(|()| file.read_to_string(&mut text)).map(|_| text).unwrap()
+    });
+    if !status.success() || !stderr.is_empty() {
+        return Err(format!("{status} after {:.0?}\n{stdout}{stderr}", start.elapsed()).into());
+    }
+    if chatty {
+        println!("[{} took {:.1?}]\n{stdout}", test.path, start.elapsed());
+    }
+    Ok(())
+}
+
+fn run_here(test: &Test) -> ! {
+    logs::install();
+    (test.body)().unwrap();
+    assert_eq!(logs::finish(), [""; 0], "errors were logged");
+    if let Some(simulator) = simulator() {
+        assert_eq!(simulator.take_violations(), [""; 0]);
+        if !test.needs.contains(&Need::NoLeakCheck) {
+            assert_eq!(simulator.live_objects(), [""; 0]);
+        }
+    }
+    std::process::exit(0)
+}
