@@ -33,7 +33,7 @@ fn race_forms<P>(
         let plan = build(fusion)?;
         let planning = format!("{:.3} s", start.elapsed().as_secs_f64());
         let note = match chosen(&plan) {
-            Fusion::Pinned { forward, inverse } if fusion == Fusion::Measured => {
+            Fusion::Exact { forward, inverse } if fusion == Fusion::Measured => {
                 format!("{forward:?}/{inverse:?} {planning}")
             }
             _ => planning,

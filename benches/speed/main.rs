@@ -91,6 +91,8 @@ fn run() -> Result {
     }
     cases.retain(|(name, _)| filters.is_empty() || filters.iter().any(|it| name.starts_with(it)));
 
+    log::set_logger(&table::Reasons).map_err(|error| error.to_string())?;
+    log::set_max_level(log::LevelFilter::Debug);
     let bench = Bench::new()?;
     let mut table = table::Table::new(&bench.describe()?, rows)?;
     for (name, run) in cases {

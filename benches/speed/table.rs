@@ -56,3 +56,18 @@ impl Table {
         }
     }
 }
+
+/// Prints the crate's log, which has each fused form's time or the reason that it was rejected.
+pub struct Reasons;
+
+impl log::Log for Reasons {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record) {
+        eprintln!("  {}", record.args());
+    }
+
+    fn flush(&self) {}
+}

@@ -78,13 +78,7 @@ impl DiskCache {
         Some(payload.into())
     }
 
-    pub(super) fn write(&self, key: &str, payload: &[u8]) {
-        if let Err(error) = self.store(key, payload).and_then(|()| self.evict()) {
-            log::warn!("cannot cache compiled code in {}: {error}", self.dir.display());
-        }
-    }
-
-    fn store(&self, key: &str, payload: &[u8]) -> io::Result<()> {
+    pub(super) fn write(&self, key: &str, payload: &[u8]) -> io::Result<()> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -94,7 +88,7 @@ impl DiskCache {
         file.write_all(&checksum(key, payload))?;
         file.write_all(payload)?;
         file.persist(self.dir.join(key))?;
-        Ok(())
+        self.evict()
     }
 
     /// Entries are loaded as code, so nobody else may be able to write them.

@@ -1,7 +1,8 @@
 //! Device code that belongs to no context. Each context holds its own module, so a program in a
 //! `static` keeps none of them alive.
 
-use super::{Arch, Compiled, Source};
+use super::source::Warnings;
+use super::{Compiled, Source};
 use crate::driver::{Context, PerContext, Stream};
 use crate::error::Result;
 use crate::exec::{Function, Image, KernelArgs, LaunchConfig, LoadedModule, Module};
@@ -29,7 +30,7 @@ use std::sync::{Arc, Mutex};
 /// ```
 pub struct Program {
     code: Code,
-    compiled: Mutex<Vec<(Arch, Arc<Compiled>)>>,
+    compiled: Mutex<Vec<Arc<Compiled>>>,
     modules: PerContext<LoadedModule>,
 }
 
@@ -101,24 +102,32 @@ impl Program {
     }
 
     pub(crate) fn loaded(&self, context: &Context) -> Result<Arc<LoadedModule>> {
-        let load = |code: &Compiled| LoadedModule::new(context, &code.image()?, &code.lowered);
-        self.modules.get(context, || match &self.code {
-            Code::Text(text) => load(&*self.compile(&Source::new("program.cu", *text), context)?),
-            Code::Source(source) => load(&*self.compile(source, context)?),
-            Code::Compiled(code) => load(code),
-            Code::Ptx(text) => LoadedModule::new(context, &Image::ptx(text)?, &[]),
+        if let Some(loaded) = self.modules.find(context)? {
+            return Ok(loaded);
+        }
+        // Compiling logs, and trimming runs owners' destructors, so neither happens under the lock.
+        let of = |code: &Compiled| Result::Ok((code.image()?, code.lowered.clone()));
+        let (image, lowered) = match &self.code {
+            Code::Text(text) => of(&*self.compile(&Source::new("program.cu", *text), context)?)?,
+            Code::Source(source) => of(&*self.compile(source, context)?)?,
+            Code::Compiled(code) => of(code)?,
+            Code::Ptx(text) => (Image::ptx(text)?, Vec::new()),
             // SAFETY: the caller of `from_image` vouched for it.
-            Code::Image(image) => LoadedModule::new(context, &unsafe { Image::binary(image) }, &[]),
+            Code::Image(image) => (unsafe { Image::binary(image) }, Vec::new()),
+        };
+        context.retry_after_trim(None, || {
+            self.modules.get(context, || LoadedModule::new(context, &image, &lowered))
         })
     }
 
     fn compile(&self, source: &Source, context: &Context) -> Result<Arc<Compiled>> {
-        let (arch, mut compiled) = (Arch::of(context.device())?, lock(&self.compiled));
-        if let Some((_, code)) = compiled.iter().find(|(known, _)| *known == arch) {
+        let (target, mut warnings) = (source.target_for(context.device())?, Warnings::default());
+        let mut compiled = lock(&self.compiled);
+        if let Some(code) = compiled.iter().find(|code| code.target == target) {
             return Ok(code.clone());
         }
-        let code = Arc::new(source.compile_for(context.device())?);
-        compiled.push((arch, code.clone()));
+        let code = Arc::new(source.compile_with(target, &mut warnings)?);
+        compiled.push(code.clone());
         Ok(code)
     }
 }

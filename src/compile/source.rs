@@ -5,6 +5,7 @@ use super::nvrtc::{Job, supported_archs};
 use super::{Arch, Compiled, DiskCache, Target, toolkit};
 use crate::driver::Device;
 use crate::error::{Result, ensure, error};
+use crate::library::Version;
 use crate::sys::nvrtc;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -36,6 +37,16 @@ pub struct Source {
     relocatable: bool,
     arch_specific: bool,
     cache: Option<DiskCache>,
+}
+
+/// Logged when it is dropped, so that a caller can unlock first.
+#[derive(Default)]
+pub(super) struct Warnings(Vec<String>);
+
+impl Drop for Warnings {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|warning| log::warn!("{warning}"));
+    }
 }
 
 pub(crate) fn is_identifier(name: &str) -> bool {
@@ -141,9 +152,12 @@ impl Source {
 
     /// Compiles to a cubin for `device`, or to PTX if the device is newer than NVRTC.
     pub fn compile_for(&self, device: Device) -> Result<Compiled> {
-        let arch = Arch::of(device)?;
-        let supported = supported_archs(nvrtc()?)?;
-        self.compile(match supported.into_iter().filter(|&number| number <= arch.number).max() {
+        self.compile(self.target_for(device)?)
+    }
+
+    pub(super) fn target_for(&self, device: Device) -> Result<Target> {
+        let (arch, supported) = (Arch::of(device)?, supported_archs(nvrtc()?)?);
+        Ok(match supported.into_iter().filter(|&number| number <= arch.number).max() {
             Some(number) if number < arch.number => Target::Ptx(Arch { number, suffix: "" }),
             _ => Target::Cubin(if self.arch_specific { arch.specific() } else { arch }),
         })
@@ -151,16 +165,19 @@ impl Source {
 
     /// Compiles for `target`, or reads the result from the disk cache.
     pub fn compile(&self, target: Target) -> Result<Compiled> {
-        let compiled = self
-            .compile_or_fetch(target)
+        self.compile_with(target, &mut Warnings::default())
+    }
+
+    pub(super) fn compile_with(&self, target: Target, warnings: &mut Warnings) -> Result<Compiled> {
+        let compiled = (self.compile_or_fetch(target, warnings))
             .map_err(|error| error.during(format_args!("compile {}", self.name)))?;
         if !compiled.log.is_empty() {
-            log::warn!("compiling {}: {}", self.name, compiled.log);
+            warnings.0.push(format!("compiling {}: {}", self.name, compiled.log));
         }
         Ok(compiled)
     }
 
-    fn compile_or_fetch(&self, target: Target) -> Result<Compiled> {
+    fn compile_or_fetch(&self, target: Target, warnings: &mut Warnings) -> Result<Compiled> {
         let (job, cacheable) = self.job(target)?;
         let Some(cache) = self.cache.as_ref().filter(|_| cacheable) else { return job.run() };
         let key = job.key();
@@ -170,8 +187,12 @@ impl Source {
         }
         let compiled = job.run()?;
         // A header saved while NVRTC ran would file one version's code under the other's key.
-        if self.job(target).is_ok_and(|(again, _)| again.key() == key) {
-            cache.write(&key, &compiled.encode());
+        if self.job(target).is_ok_and(|(again, _)| again.key() == key)
+            && let Err(error) = cache.write(&key, &compiled.encode())
+        {
+            warnings
+                .0
+                .push(format!("cannot cache compiled code in {}: {error}", cache.dir().display()));
         }
         Ok(compiled)
     }
@@ -191,6 +212,10 @@ impl Source {
             options.push(format!("-D{name}={value}"));
         }
         let nvrtc = nvrtc()?;
+        if nvrtc.version >= Version::new(12, 9) {
+            // NVRTC's own cache would initialise the driver.
+            options.push("--no-cache".into());
+        }
         let toolkit = toolkit::include_dirs(nvrtc);
         let searched: Vec<_> = self.include_dirs.iter().chain(toolkit).cloned().collect();
         for dir in &searched {

@@ -54,25 +54,29 @@ impl<T: Send + Sync + 'static> PerContext<T> {
         Self(RwLock::new(Vec::new()))
     }
 
+    /// The value, if it has been made.
+    pub fn find(&self, context: &Context) -> Result<Option<Arc<T>>> {
+        fork::check()?;
+        let lazy = read(&self.0).iter().find_map(|entry| entry.get(context));
+        Ok(lazy.and_then(|lazy| lazy.value.get().cloned()))
+    }
+
     /// `make` succeeds once for each context, however threads race. It runs under a lock.
     pub fn get(&self, context: &Context, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        fork::check()?;
-        let find = |all: &[Attachment<Lazy<T>>]| all.iter().find_map(|entry| entry.get(context));
-        let found = find(&read(&self.0));
-        let lazy = found.unwrap_or_else(|| {
-            let mut all = write(&self.0);
-            all.retain(Attachment::is_live);
-            find(&all).unwrap_or_else(|| {
-                let lazy = Arc::new(Lazy { value: OnceLock::new(), making: Mutex::new(()) });
-                all.push(Attachment::new(context, &lazy));
-                lazy
-            })
+        if let Some(value) = self.find(context)? {
+            return Ok(value);
+        }
+        let mut all = write(&self.0);
+        all.retain(Attachment::is_live);
+        let lazy = all.iter().find_map(|entry| entry.get(context)).unwrap_or_else(|| {
+            let lazy = Arc::new(Lazy { value: OnceLock::new(), making: Mutex::new(()) });
+            all.push(Attachment::new(context, &lazy));
+            lazy
         });
+        drop(all);
+        let _making = lock(&lazy.making);
         if lazy.value.get().is_none() {
-            let _making = lock(&lazy.making);
-            if lazy.value.get().is_none() {
-                let _ = lazy.value.set(Arc::new(make()?));
-            }
+            let _ = lazy.value.set(Arc::new(make()?));
         }
         Ok(lazy.value.wait().clone())
     }

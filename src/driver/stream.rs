@@ -49,13 +49,12 @@ impl Stream {
         handle: *mut c_void,
         owner: impl Send + 'static,
     ) -> Result<Self> {
+        let keeper = Keeper::new(owner);
         if handle.addr() <= Self::LEGACY {
             return Ok(context.default_stream());
         }
         // SAFETY: passed on to the caller.
-        unsafe {
-            Self::adopt(context, handle, StreamOwner::Borrowed { _keeper: Keeper::new(owner) })
-        }
+        unsafe { Self::adopt(context, handle, StreamOwner::Borrowed { _keeper: keeper }) }
     }
 
     /// Takes over a `CUstream` and destroys it after its last use. On error it stays yours.
@@ -162,6 +161,12 @@ impl PartialEq for Stream {
 }
 
 impl Eq for Stream {}
+
+impl std::hash::Hash for Stream {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.as_raw(), &self.context).hash(state);
+    }
+}
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

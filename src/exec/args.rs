@@ -211,6 +211,12 @@ impl<'a> sealed::List<'a> for &Args<'a> {
     }
 }
 
+impl<'a> sealed::List<'a> for &mut Args<'a> {
+    fn append_all(self, args: &mut Args<'a>) {
+        (&*self).append_all(args);
+    }
+}
+
 impl<'a> sealed::List<'a> for Args<'a> {
     fn append_all(self, args: &mut Args<'a>) {
         *args = self;

@@ -79,7 +79,7 @@ fn attribute(current: &Current, handle: CUfunction, attribute: FunctionAttribute
 /// A kernel in one [`Context`]. It keeps its module loaded, and clones are cheap.
 #[derive(Clone)]
 pub struct Function {
-    pub(super) kernel: Arc<Kernel>,
+    pub(crate) kernel: Arc<Kernel>,
     context: Context,
 }
 

@@ -51,6 +51,8 @@ impl Context {
     /// meanwhile belongs to the graph, and an upload of up to 64 MiB replays the data as it is now.
     /// Downloads, pinned buffers, events, replays, synchronising and planning are refused.
     ///
+    /// A factor, response or kernel that is set while recording takes effect on replay.
+    ///
     /// Other threads that plan a transform or synchronise this context wait until `work` returns.
     pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
         let raw = self.raw();

@@ -51,23 +51,17 @@ pub(crate) struct LoadedModule {
 impl LoadedModule {
     pub fn new(context: &Context, image: &Image, lowered: &[(String, String)]) -> Result<Self> {
         let raw = context.raw();
-        let handle = context.retry_after_trim(None, || {
-            let (mut handle, mut log) = (null_mut(), vec![0u8; JIT_LOG_BYTES]);
-            let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-            let mut values = [log.as_mut_ptr().cast(), without_provenance_mut::<c_void>(log.len())];
-            // SAFETY: an `Image` is whole, and the options describe `log`.
-            raw.enter(|current| unsafe {
-                cu!(current.cuModuleLoadDataEx(
-                    &mut handle,
-                    image.0.as_ptr().cast(),
-                    2,
-                    options.as_mut_ptr(),
-                    values.as_mut_ptr()
-                ))
-            })
-            .map(|()| Handle(handle))
-            .map_err(|error| with_build_log(error.during("load a module"), &text_of(&log)))
-        })?;
+        let (mut handle, mut log) = (null_mut(), vec![0u8; JIT_LOG_BYTES]);
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values = [log.as_mut_ptr().cast(), without_provenance_mut::<c_void>(log.len())];
+        let (code, options, values) =
+            (image.0.as_ptr().cast(), options.as_mut_ptr(), values.as_mut_ptr());
+        // SAFETY: an `Image` is whole, and the options describe `log`.
+        raw.enter(|current| unsafe {
+            cu!(current.cuModuleLoadDataEx(&mut handle, code, 2, options, values))
+        })
+        .map_err(|error| with_build_log(error.during("load a module"), &text_of(&log)))?;
+        let handle = Handle(handle);
         // SAFETY: the module is ours, and its last launch has finished.
         let unload = Release::deferred("a module", move |current| unsafe {
             cu!(current.cuModuleUnload({ handle }.0))
@@ -190,7 +184,9 @@ impl Module {
         lowered: &[(String, String)],
     ) -> Result<Self> {
         context.release_finished();
-        Ok(Self::new(context, Arc::new(LoadedModule::new(context, image, lowered)?)))
+        let loaded =
+            context.retry_after_trim(None, || LoadedModule::new(context, image, lowered))?;
+        Ok(Self::new(context, Arc::new(loaded)))
     }
 
     /// The `CUmodule`, valid while `self` is.

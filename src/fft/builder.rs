@@ -12,7 +12,7 @@ use super::{
     WorkArea,
 };
 use crate::driver::Context;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
@@ -96,7 +96,7 @@ impl<K: Kind> FftPlanBuilder<K> {
         self
     }
 
-    /// Whether scaling and factors run inside cuFFT's kernels. The default is off.
+    /// Whether scaling and factors run inside the transform's kernels. The default is off.
     pub fn fusion(mut self, fusion: Fusion) -> Self {
         self.settings.fusion = fusion;
         self
@@ -206,16 +206,16 @@ impl Settings {
         if !self.callbacks.is_empty() && !router.layout.is_empty() {
             return self.route_with_callbacks(router, task);
         }
-        let useful = task.fused_forms();
+        let useful = task.fused_forms(router.layout);
         let (forms, policy) = match self.fusion {
             Fusion::Off => (Vec::new(), Policy::Required),
             Fusion::On => (useful, Policy::FirstThatWorks),
             Fusion::Measured => (useful, Policy::Fastest),
-            Fusion::Pinned { forward, inverse } => {
+            Fusion::Exact { forward, inverse } => {
                 let form = if task.direction == Direction::Forward { forward } else { inverse };
                 ensure!(
                     form == Form::Unfused || useful.contains(&form),
-                    "the form {form:?} has nothing to fuse in the {:?} direction, where {useful:?} have",
+                    "the form {form:?} does not apply or has nothing to fuse in the {:?} direction; {useful:?} would",
                     task.direction
                 );
                 (useful.into_iter().filter(|useful| *useful == form).collect(), Policy::Required)
@@ -232,14 +232,8 @@ impl Settings {
         );
         let ours = |hook| matches!(hook, Hook::Load(direction) | Hook::Store(direction) if direction == task.direction);
         let callbacks: Vec<_> = self.callbacks.iter().filter(|(hook, _)| ours(*hook)).collect();
-        if !callbacks.is_empty()
-            && (router.layout.format.is_half()
-                || !Schedule::is_one_call(router.layout, task.direction))
-        {
-            return Err(error!(
-                Unsupported,
-                "a callback needs an f32 or f64 transform that is one cuFFT call: up to three nested axes and one batch stride"
-            ));
+        if !callbacks.is_empty() {
+            Schedule::check_one_call(router.layout, task.direction)?;
         }
         let compile = |(hook, callback): &(Hook, Callback)| {
             callback.compile(router.context, matches!(hook, Hook::Store(_)))

@@ -6,7 +6,7 @@ use super::{Direction, Factor};
 use crate::compile::{Arch, Compiled, Source, Target, is_identifier};
 use crate::driver::Context;
 use crate::error::{Result, c_string, ensure, error};
-use crate::kernels::Format;
+use crate::kernels::{Dim, Format};
 use crate::memory::{Allocation, DeviceSlice, DeviceSliceMut};
 use crate::raw::Access;
 use bytemuck::Pod;
@@ -48,13 +48,13 @@ impl Callback {
 
     /// Passes a buffer or slice as `data`, to be read only. The plan keeps it alive and orders its
     /// use, and you may still change it between executions.
-    pub fn reads<'a, T: Pod>(mut self, data: impl Into<DeviceSlice<'a, T>>) -> Self {
+    pub fn data<'a, T: Pod>(mut self, data: impl Into<DeviceSlice<'a, T>>) -> Self {
         self.data = Some((data.into().region().to_owned(), Access::Read));
         self
     }
 
-    /// Like [`reads`](Self::reads), for data that the callback also writes.
-    pub fn writes<'a, T: Pod>(mut self, data: impl Into<DeviceSliceMut<'a, T>>) -> Self {
+    /// Like [`data`](Self::data), for data that the callback also writes.
+    pub fn data_mut<'a, T: Pod>(mut self, data: impl Into<DeviceSliceMut<'a, T>>) -> Self {
         self.data = Some((data.into().region().to_owned(), Access::Write));
         self
     }
@@ -67,28 +67,11 @@ impl Callback {
         factor: Option<&(Factor, Allocation)>,
         scale: f64,
     ) -> Self {
-        let scalar = if layout.format == Format::F64 { "double" } else { "float" };
-        let factor_strides = layout.factor_strides();
-        let dims = side.walk(&side.strides, &side.strides, Some(&factor_strides));
-        // Constants let the compiler turn the divisions into shifts or multiplications.
-        let terms = dims
-            .0
-            .iter()
-            .filter(|dim| dim.extra > 0)
-            .map(|dim| format!(" + offset / {}u % {}u * {}u", dim.to, dim.len, dim.extra));
-        let parts = factor.map_or(0, |(factor, _)| factor.parts());
-        let source = Source::new("callback.cu", include_str!("callback.cu"))
-            .define("SCALAR", scalar)
-            .define("ELEMENT", format_args!("{scalar}{}", if side.complex { "2" } else { "" }))
-            .define("COMPLEX", u8::from(side.complex))
-            .define("STORES", u8::from(stores))
-            .define("SCALE", format_args!("{scale:e}"))
-            .define("FACTOR_PARTS", parts)
-            .define(
-                "INDEX_TYPE",
-                if side.len <= u32::MAX as usize { "unsigned" } else { "unsigned long long" },
-            )
-            .define("FACTOR_INDEX", format_args!("offset * 0{}", terms.collect::<String>()));
+        let source =
+            elementwise_source("callback.cu", include_str!("callback.cu"), layout, side, scale)
+                .define("COMPLEX", u8::from(side.complex))
+                .define("STORES", u8::from(stores))
+                .define("FACTOR_PARTS", factor.map_or(0, |(factor, _)| factor.parts()));
         let data = factor.map(|(_, values)| (values.clone(), Access::Read));
         Self {
             source,
@@ -122,6 +105,31 @@ impl Callback {
             data: self.data.clone(),
         })
     }
+}
+
+/// Source with the macros that describe the elements of a dense `side`. `FACTOR_INDEX` is the
+/// index of the factor that goes with the element at `offset`.
+pub(super) fn elementwise_source(
+    name: &str,
+    text: &str,
+    layout: &Layout,
+    side: &Side,
+    scale: f64,
+) -> Source {
+    let scalar = if layout.format == Format::F64 { "double" } else { "float" };
+    let dims = side.walk(&side.strides, &side.strides, Some(&layout.factor_strides()));
+    // Constants let the compiler turn the divisions into shifts or multiplications.
+    let term = |dim: &Dim| format!(" + offset / {}u % {}u * {}u", dim.to, dim.len, dim.extra);
+    let terms: String = dims.0.iter().filter(|dim| dim.extra > 0).map(term).collect();
+    Source::new(name, text)
+        .define("SCALAR", scalar)
+        .define("ELEMENT", format_args!("{scalar}{}", if side.complex { "2" } else { "" }))
+        .define("SCALE", format_args!("{scale:e}"))
+        .define(
+            "INDEX_TYPE",
+            if side.len <= i32::MAX as usize { "unsigned" } else { "unsigned long long" },
+        )
+        .define("FACTOR_INDEX", format_args!("offset * 0{terms}"))
 }
 
 /// A compiled callback.

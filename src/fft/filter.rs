@@ -1,11 +1,12 @@
 //! Forward, multiply, inverse. The scaling rides on the multiplication, so it costs no pass.
 
 use super::fusion::{Job, Policy, choose};
+use super::generated;
 use super::route::{Route, Router, Task};
 use super::work_area::{WorkMemory, allocate_settled};
 use super::{Direction, Factor, FftPlan, FftPlanBuilder, Form, Fusion, Kind, WorkArea};
 use crate::driver::{Context, Stream};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::kernels::Arithmetic;
 use crate::memory::{Allocation, DeviceSlice, DeviceSliceMut, Region};
 use num_complex::Complex;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 pub struct Filter<K> {
     chain: Chain,
     response: Allocation,
+    response_shape: Vec<usize>,
     has_response: bool,
     work: Arc<WorkMemory>,
     context: Context,
@@ -39,6 +41,20 @@ pub struct FilterBuilder<K>(FftPlanBuilder<K>);
 struct Chain {
     forward: Route,
     inverse: Route,
+}
+
+/// The forms of the two directions, when the multiplication has this one.
+fn forms_of(form: Form) -> [Form; 2] {
+    match form {
+        Form::Load => [Form::Unfused, form],
+        Form::Store => [form, Form::Unfused],
+        _ => [form; 2],
+    }
+}
+
+fn as_exact(form: Form) -> Fusion {
+    let [forward, inverse] = forms_of(form);
+    Fusion::Exact { forward, inverse }
 }
 
 impl Job for Chain {
@@ -67,8 +83,8 @@ impl<K: Kind> FilterBuilder<K> {
         Self(self.0.axes(axes))
     }
 
-    /// Whether the multiplication runs inside cuFFT's kernels: as the forward transform stores, or
-    /// as the inverse loads. The default is off.
+    /// Whether the multiplication is fused: as the forward transform stores, as the inverse loads,
+    /// or with both in the generated form. The default is off.
     pub fn fusion(self, fusion: Fusion) -> Self {
         Self(self.0.fusion(fusion))
     }
@@ -87,50 +103,46 @@ impl<K: Kind> FilterBuilder<K> {
 
     fn plan(&self, context: &Context) -> Result<Filter<K>> {
         let settings = &self.0.settings;
-        let (forms, policy): (&[Form], _) = match settings.fusion {
-            Fusion::Off | Fusion::Pinned { forward: Form::Unfused, inverse: Form::Unfused } => {
-                (&[], Policy::Required)
-            }
-            Fusion::On => (&[Form::Store, Form::Load], Policy::FirstThatWorks),
-            Fusion::Measured => (&[Form::Store, Form::Load], Policy::Fastest),
-            Fusion::Pinned { forward: Form::Store, inverse: Form::Unfused } => {
-                (&[Form::Store], Policy::Required)
-            }
-            Fusion::Pinned { forward: Form::Unfused, inverse: Form::Load } => {
-                (&[Form::Load], Policy::Required)
-            }
-            Fusion::Pinned { .. } => {
-                return Err(error!(
-                    InvalidArgument,
-                    "a filter fuses either the forward store or the inverse load"
-                ));
+        let layout = settings.layout(context)?;
+        let generated = generated::suits(&layout).then_some(Form::Generated);
+        let mut forms: Vec<_> = generated.into_iter().chain([Form::Store, Form::Load]).collect();
+        let policy = match settings.fusion {
+            Fusion::On => Policy::FirstThatWorks,
+            Fusion::Measured => Policy::Fastest,
+            exact => {
+                let unfused = exact == Fusion::Off || exact == as_exact(Form::Unfused);
+                forms.retain(|&form| as_exact(form) == exact);
+                ensure!(
+                    unfused || !forms.is_empty(),
+                    "{exact:?} is not a form that this filter can have"
+                );
+                Policy::Required
             }
         };
-        let layout = settings.layout(context)?;
         let work = WorkArea::memory_for(settings.work_area.as_ref(), context)?;
         let response = allocate_settled(context, layout.factor_len() * layout.format.bytes(true))?;
         let (factor, scale) =
             (Some((Factor::Complex, response.clone())), 1.0 / layout.points() as f64);
         let (forward, inverse) = (Task::plain(Direction::Forward), Task::plain(Direction::Inverse));
         let router = Router::new(context, &layout);
-        let chain = choose(&router, forms, policy, |form| {
-            Ok(match form {
-                Form::Load => Chain {
-                    forward: router.route(&forward, Form::Unfused)?,
-                    inverse: router
-                        .route(&Task { before: factor.clone(), scale, ..inverse.clone() }, form)?,
-                },
-                _ => Chain {
-                    forward: router
-                        .route(&Task { after: factor.clone(), scale, ..forward.clone() }, form)?,
-                    inverse: router.route(&inverse, Form::Unfused)?,
-                },
+        let chain = choose(&router, &forms, policy, |form| {
+            let weighed =
+                |task: &Task, before, after| Task { before, after, scale, ..task.clone() };
+            let [forward, inverse] = match form {
+                Form::Load => [forward.clone(), weighed(&inverse, factor.clone(), None)],
+                _ => [weighed(&forward, None, factor.clone()), inverse.clone()],
+            };
+            let [there, back] = forms_of(form);
+            Ok(Chain {
+                forward: router.route(&forward, there)?,
+                inverse: router.route(&inverse, back)?,
             })
         })?;
         work.reserve(context, chain.work_bytes())?;
         Ok(Filter {
             chain,
             response,
+            response_shape: layout.factor_shape(),
             has_response: false,
             work,
             context: context.clone(),
@@ -161,8 +173,8 @@ impl<K: Kind> Filter<K> {
     }
 
     /// The response's shape: the spectrum's, with 1 on the batch axes.
-    pub fn response_shape(&self) -> Vec<usize> {
-        self.chain.forward.layout.factor_shape()
+    pub fn response_shape(&self) -> &[usize] {
+        &self.response_shape
     }
 
     /// The elements of the response.
@@ -178,7 +190,7 @@ impl<K: Kind> Filter<K> {
 
     /// See [`FftPlan::fusion`].
     pub fn fusion(&self) -> Fusion {
-        Fusion::Pinned { forward: self.chain.forward.form, inverse: self.chain.inverse.form }
+        Fusion::Exact { forward: self.chain.forward.form, inverse: self.chain.inverse.form }
     }
 
     /// Copies in the frequency response, with no replanning. Later applications use it, graph

@@ -4,12 +4,10 @@
 //! faster. So each fused form runs on random data of the full size, in memory of our own, and must
 //! match the unfused one before it is timed or used.
 
-use super::cufft::check_callback_support;
+use super::Form;
 use super::layout::{Layout, Side};
 use super::route::{Route, Router};
-use super::schedule::Schedule;
 use super::work_area::WorkMemory;
-use super::{Direction, Form};
 use crate::driver::Stream;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::kernels::{Arithmetic, Format};
@@ -52,12 +50,12 @@ impl Job for Route {
 
 /// With callbacks cuFFT may use the output as scratch, which would overwrite gaps.
 fn check_fusable(layout: &Layout) -> Result<()> {
-    let dense = layout.signal.is_dense() && layout.spectrum.is_dense() && !layout.padded;
-    if layout.format.is_half() || !dense || !Schedule::is_one_call(layout, Direction::Forward) {
-        return Err(error!(
-            Unsupported,
-            "only a dense f32 or f64 transform that is one cuFFT call can be fused"
-        ));
+    if layout.format.is_half()
+        || layout.padded
+        || !layout.signal.is_dense()
+        || !layout.spectrum.is_dense()
+    {
+        return Err(error!(Unsupported, "only a dense f32 or f64 transform can be fused"));
     }
     Ok(())
 }
@@ -90,10 +88,7 @@ pub(super) fn choose<J: Job>(
     if let Err(error) = check_fusable(router.layout) {
         return tolerate(error, policy != Policy::Required).map(|()| unfused);
     }
-    let trial = check_callback_support()
-        .and_then(|()| crate::sys::nvrtc())
-        .and_then(|_| Trial::new(router, &unfused));
-    let trial = match trial {
+    let trial = match crate::sys::nvrtc().and_then(|_| Trial::new(router, &unfused)) {
         Ok(trial) => trial,
         Err(error) => return tolerate(error, policy == Policy::Fastest).map(|()| unfused),
     };

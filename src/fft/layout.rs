@@ -58,12 +58,14 @@ fn overlaps(shape: &[usize], strides: &[usize]) -> bool {
             *budget == 0 || reaches(rest, gap - steps * stride, moved || steps != 0, budget)
         })
     }
+    if shape.contains(&0) {
+        return false;
+    }
     let axes = shape.iter().zip(strides).filter(|(len, _)| **len > 1);
     let mut dims: Vec<_> = axes.map(|(&len, &stride)| (len as i64 - 1, stride as i64)).collect();
     dims.sort_by_key(|&(_, stride)| -stride);
-    !shape.contains(&0)
-        && (dims.iter().any(|&(_, stride)| stride == 0)
-            || reaches(&dims, 0, false, &mut { OVERLAP_SEARCH_STEPS }))
+    dims.iter().any(|&(_, stride)| stride == 0)
+        || reaches(&dims, 0, false, &mut { OVERLAP_SEARCH_STEPS })
 }
 
 impl Side {

@@ -13,6 +13,7 @@ mod convolution;
 mod cufft;
 mod filter;
 mod fusion;
+mod generated;
 mod helpers;
 mod kind;
 mod layout;

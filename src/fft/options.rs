@@ -52,24 +52,23 @@ impl Factor {
     }
 }
 
-/// Whether scaling and factors run inside cuFFT's own kernels, saving a pass over memory each.
+/// Whether scaling and factors run inside the transform's kernels, saving a pass over memory each.
 ///
-/// Fusing can halve a job's time or double it, so prefer [`Measured`](Self::Measured). It needs
-/// NVRTC, nvJitLink and cuFFT 11.3, applies to dense `f32` and `f64` transforms that are one cuFFT
-/// call, and adds up to a few seconds of planning. A fused form is used only after it has matched
-/// the unfused one on random data of the full size.
+/// Fusing can halve a job's time or double it, so prefer [`Measured`](Self::Measured). It applies
+/// to dense `f32` and `f64` transforms, needs NVRTC, and adds up to a few seconds of planning. A
+/// fused [`Form`] is used only after it has matched the unfused one on random data of the full size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Fusion {
     /// Never fuse. Nothing is compiled.
     #[default]
     Off,
-    /// Fuse all that cuFFT can fuse rightly. A missing library is an error.
+    /// Use the most fused form that works, and log why others did not. No NVRTC is an error.
     On,
     /// Time each form and keep the fastest. If a library is missing, log why and do not fuse.
     Measured,
     /// Use exactly these forms, or fail. A plan's `fusion()` returns its choice as this variant.
-    Pinned {
+    Exact {
         /// The form of the forward transform.
         forward: Form,
         /// The form of the inverse transform.
@@ -77,7 +76,10 @@ pub enum Fusion {
     },
 }
 
-/// Which side of one transform does extra work.
+/// How one transform does its scaling and factors.
+///
+/// The forms that load or store are cuFFT's LTO callbacks. They need cuFFT 11.3 and nvJitLink, and
+/// a transform that is one cuFFT call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Form {
@@ -89,6 +91,9 @@ pub enum Form {
     Store,
     /// Both factors are fused.
     LoadAndStore,
+    /// Kernels compiled for this shape do the transform too, in place of cuFFT. It applies to complex
+    /// transforms whose axes are powers of two from 16 to 16,384 (8,192 in `f64`).
+    Generated,
 }
 
 impl Form {

@@ -124,18 +124,18 @@ impl<K: Kind> FftPlan<K> {
         self.planned.work_bytes
     }
 
-    /// The forms that the plan uses, as a [`Fusion::Pinned`] that builds it again without measuring.
+    /// The forms that the plan uses, as a [`Fusion::Exact`] that builds it again without measuring.
     pub fn fusion(&self) -> Fusion {
         let [forward, inverse] = self
             .planned
             .routes
             .each_ref()
             .map(|route| route.as_ref().map_or(Form::Unfused, |route| route.form));
-        Fusion::Pinned { forward, inverse }
+        Fusion::Exact { forward, inverse }
     }
 
     /// The `cufftHandle`s that one direction executes, valid while `self` is. They are for queries:
-    /// the plan sets their stream and work area, and scales by other means.
+    /// the plan sets their stream and work area, and scales by other means. The generated form has none.
     pub fn raw_handles(&self, direction: Direction) -> Vec<i32> {
         self.planned.routes[direction as usize]
             .iter()

@@ -2,6 +2,7 @@
 
 use super::callback::{Callback, Installed};
 use super::cufft::CufftPlan;
+use super::generated::{self, Pass};
 use super::layout::Layout;
 use super::schedule::{Action, Call, Extras, Place, Schedule, Step, When};
 use super::work_area::WorkMemory;
@@ -29,11 +30,17 @@ impl Task {
         Self { direction, before: None, after: None, scale: 1.0 }
     }
 
+    fn factor_address(&self, when: When) -> u64 {
+        let factor = if when == When::Before { &self.before } else { &self.after };
+        factor.as_ref().map_or(0, |(_, values)| values.address)
+    }
+
     /// The fused forms that would have something to do, the one that fuses most first.
-    pub fn fused_forms(&self) -> Vec<Form> {
+    pub fn fused_forms(&self, layout: &Layout) -> Vec<Form> {
         let (before, after) = (self.before.is_some(), self.after.is_some());
         let only_scale = self.scale != 1.0 && !before && !after;
         let forms = [
+            (Form::Generated, (before || after || only_scale) && generated::suits(layout)),
             (Form::LoadAndStore, before && after),
             (Form::Store, after || only_scale),
             (Form::Load, before || only_scale),
@@ -57,6 +64,8 @@ pub(super) struct Route {
     /// One for each transform step, in order.
     pub plans: Vec<Arc<CufftPlan>>,
     callbacks: Vec<Installed>,
+    /// In the generated form, these stand in for the steps.
+    passes: Vec<Pass>,
     arithmetic: Option<Arc<Arithmetic>>,
     /// Scratch memory follows cuFFT's part of the work area.
     scratch_offset: usize,
@@ -69,9 +78,12 @@ impl<'a> Router<'a> {
         Self { context, layout, plain: RefCell::default() }
     }
 
-    /// A fused `form` needs a dense layout that is one cuFFT call.
+    /// A fused `form` needs a dense layout.
     pub fn route(&self, task: &Task, form: Form) -> Result<Route> {
         let (layout, (input, output)) = (self.layout, self.layout.sides(task.direction));
+        if form.loads() || form.stores() {
+            Schedule::check_one_call(layout, task.direction)?;
+        }
         let mut callbacks = Vec::new();
         if form.loads() {
             let scale = if form.stores() { 1.0 } else { task.scale };
@@ -100,7 +112,10 @@ impl<'a> Router<'a> {
             after: unfused(&task.after, form.stores()),
             scale,
         };
-        let Schedule { steps, scratch_len } = Schedule::new(layout, task.direction, extras);
+        let (Schedule { steps, scratch_len }, passes) = match form {
+            Form::Generated => (Schedule::default(), generated::passes(context, layout, task)?),
+            _ => (Schedule::new(layout, task.direction, extras), Vec::new()),
+        };
         let (mut plans, mut arithmetic) = (Vec::new(), None);
         for step in &steps {
             match &step.action {
@@ -126,6 +141,7 @@ impl<'a> Router<'a> {
             steps,
             plans,
             callbacks,
+            passes,
             arithmetic,
             scratch_offset,
         })
@@ -221,12 +237,12 @@ impl Route {
         for (data, access) in self.callbacks.iter().filter_map(|callback| callback.data.as_ref()) {
             claims.push(Claim::unborrowed(&data.resource, *access));
         }
-        for kept in self
-            .plans
+        let modules = self
+            .passes
             .iter()
-            .map(|plan| &plan.resource)
-            .chain(self.arithmetic.as_ref().map(|kernels| kernels.module()))
-        {
+            .map(|pass| &pass.kernel.module)
+            .chain(self.arithmetic.as_ref().map(|kernels| kernels.module()));
+        for kept in self.plans.iter().map(|plan| &plan.resource).chain(modules) {
             claims.push(Claim::new(kept, Access::Keep));
         }
         raw.submit(&mut claims, |current| {
@@ -256,6 +272,18 @@ impl Route {
             Place::Output => output,
             Place::Scratch => work + self.scratch_offset as u64,
         };
+        for (index, pass) in self.passes.iter().enumerate() {
+            let [before, after] =
+                [When::Before, When::After].map(|when| self.task.factor_address(when));
+            // SAFETY: passed on to the caller.
+            unsafe {
+                pass.enqueue(
+                    current,
+                    &stream.raw,
+                    [output, if index == 0 { input } else { output }, before, after],
+                )
+            }?;
+        }
         let mut plans = self.plans.iter();
         for step in steps {
             let (from, to) = (address(step.from), address(step.to));
@@ -279,11 +307,7 @@ impl Route {
                     }
                 }
                 Action::Multiply { work, factor } => {
-                    let values = factor.and_then(|when| {
-                        if when == When::Before { &self.task.before } else { &self.task.after }
-                            .as_ref()
-                    });
-                    let factor = values.map_or(0, |(_, values)| values.address);
+                    let factor = factor.map_or(0, |when| self.task.factor_address(when));
                     let kernels = self
                         .arithmetic
                         .as_ref()

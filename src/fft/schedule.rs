@@ -6,6 +6,7 @@
 
 use super::layout::{Layout, Side};
 use super::{Direction, Factor};
+use crate::error::{Result, error};
 use crate::kernels::{Dim, Dims, Multiply};
 
 /// A call is repeated over further batch axes only this often, or else if it is this large.
@@ -128,10 +129,20 @@ impl Schedule {
         planner.schedule
     }
 
-    /// Whether one cuFFT call does it all, so that callbacks see each element at its own offset.
-    pub fn is_one_call(layout: &Layout, direction: Direction) -> bool {
-        let steps = Self::new(layout, direction, Extras::NONE).steps;
-        matches!(&steps[..], [Step { action: Action::Transform { repeats, .. }, .. }] if repeats.0.is_empty())
+    /// Callbacks need one cuFFT call to do it all, so that they see each element at its own offset.
+    pub fn check_one_call(layout: &Layout, direction: Direction) -> Result<()> {
+        match &Self::new(layout, direction, Extras::NONE).steps[..] {
+            [Step { action: Action::Transform { repeats, .. }, .. }]
+                if repeats.0.is_empty() && !layout.format.is_half() =>
+            {
+                Ok(())
+            }
+            _ => Err(error!(
+                Unsupported,
+                "a callback needs an f32 or f64 transform that is one cuFFT call: up to three nested \
+                 axes and one batch stride"
+            )),
+        }
     }
 }
 
@@ -262,7 +273,12 @@ impl<'a> Planner<'a> {
             {
                 return None;
             }
-            if self.layout.padded || real.place == Place::Scratch {
+            let padded = self.layout.padded || real.place == Place::Scratch;
+            // Given room, cuFFT takes an odd row for a padded one, and writes an element past its end.
+            if shape[row] % 2 == 1 && !padded && !real.side.is_dense() {
+                return None;
+            }
+            if padded {
                 let shares_rows = |axis: usize| {
                     axis == row
                         || shape[axis] == 1

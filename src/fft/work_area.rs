@@ -71,10 +71,12 @@ impl WorkMemory {
     }
 }
 
-/// Uninitialised memory that has been on no stream yet, so its first costs it no events.
+/// Zeroed memory that has been on no stream yet, so its first costs it no events.
 pub(super) fn allocate_settled(context: &Context, bytes: usize) -> Result<Allocation> {
     let stream = context.new_stream()?;
     let allocation = stream.allocate(bytes)?;
+    // A factor that was set only in a recording can be read before any replay has written it.
+    stream.set_bytes(allocation.region(), 0)?;
     stream.raw.synchronize()?;
     allocation.resource.settle();
     Ok(allocation)

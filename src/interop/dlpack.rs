@@ -9,12 +9,14 @@ use super::abi::{self, DataType, Deleter, Description, Legacy, Versioned};
 use crate::driver::Stream;
 use crate::error::{Result, ensure, error};
 use crate::kernels::{MAX_RANK, dense_strides, element_count};
-use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
-use crate::raw::Handle;
+use crate::memory::{Allocation, DeviceBuffer, DeviceSlice, DeviceSliceMut};
+use crate::raw::{Access, Claim, Handle, Keeper, RawStream};
 use bytemuck::Pod;
 use num_complex::Complex;
+use smallvec::smallvec;
 use std::ffi::c_void;
 use std::ptr::{NonNull, null_mut};
+use std::sync::Arc;
 
 mod sealed {
     pub trait Element {
@@ -56,7 +58,7 @@ fn data_type<T: Element>() -> DataType {
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]
-pub struct Tensor<T: Element> {
+pub struct Tensor<T> {
     buffer: DeviceBuffer<T>,
     shape: Vec<usize>,
     strides: Vec<usize>,
@@ -77,20 +79,23 @@ impl Drop for Imported {
 
 /// What an exported struct points into. The struct comes first, so the two share an address.
 #[repr(C)]
-struct Exported<H, T> {
+struct Exported<H> {
     header: H,
-    buffer: DeviceBuffer<T>,
-    consumer: Stream,
+    /// Raw owners only: an import of this export waits in its context, and must not keep that alive.
+    memory: Allocation,
+    consumer: Arc<RawStream>,
     shape_and_strides: Vec<i64>,
 }
 
 /// # Safety
-/// `header` must come from [`Tensor::export_as`] with the same types, and not be used again.
-unsafe extern "C" fn delete_exported<H, T: Element>(header: *mut c_void) {
+/// `header` must come from [`Tensor::export_as`] with the same type, and not be used again.
+unsafe extern "C" fn delete_exported<H>(header: *mut c_void) {
     // SAFETY: passed on to the caller.
-    let mut exported = unsafe { Box::from_raw(header.cast::<Exported<H, T>>()) };
+    let exported = unsafe { Box::from_raw(header.cast::<Exported<H>>()) };
     // The consumer's work may still be running, so the memory's release has to follow its stream.
-    let ordered = exported.consumer.with_pointers(&mut exported.buffer, |_| ());
+    let ordered = exported
+        .consumer
+        .submit(&mut smallvec![Claim::new(&exported.memory.resource, Access::Write)], |_| Ok(()));
     if ordered.is_err() {
         crate::raw::log_release("an exported tensor", ordered);
         std::mem::forget(exported);
@@ -129,7 +134,7 @@ impl<T: Element> Tensor<T> {
         // SAFETY: the struct is valid, and its later fields are read only in the version we know.
         unsafe {
             let (owner, major) =
-                (Imported(Handle(managed), (*versioned).deleter), (*versioned).major);
+                (Keeper::new(Imported(Handle(managed), (*versioned).deleter)), (*versioned).major);
             if major != abi::MAJOR_VERSION {
                 return Err(error!(
                     Unsupported,
@@ -154,7 +159,7 @@ impl<T: Element> Tensor<T> {
         // SAFETY: passed on to the caller.
         unsafe {
             let Legacy { description, deleter, .. } = managed.cast::<Legacy>().read();
-            Self::adopt(stream, description, false, Imported(Handle(managed), deleter))
+            Self::adopt(stream, description, false, Keeper::new(Imported(Handle(managed), deleter)))
         }
     }
 
@@ -164,7 +169,7 @@ impl<T: Element> Tensor<T> {
         stream: &Stream,
         tensor: Description,
         read_only: bool,
-        owner: Imported,
+        owner: Keeper,
     ) -> Result<Self> {
         let Description { device_type, device_id, rank, data_type: given, .. } = tensor;
         ensure!(
@@ -258,7 +263,10 @@ impl<T: Element> Tensor<T> {
     }
 
     fn check_writable(&self) -> Result<()> {
-        ensure!(!self.read_only, "the tensor is read-only; copy it, or use `as_slice`");
+        ensure!(
+            !self.read_only,
+            "the tensor is read-only; check `is_read_only` first, and copy from `as_slice`"
+        );
         Ok(())
     }
 
@@ -307,9 +315,13 @@ impl<T: Element> Tensor<T> {
             strides: shape.wrapping_add(rank),
             byte_offset: 0,
         };
-        let header = header(description, Some(delete_exported::<H, T>));
-        let exported =
-            Exported { header, buffer: self.buffer, consumer: consumer.clone(), shape_and_strides };
+        let header = header(description, Some(delete_exported::<H>));
+        let exported = Exported {
+            header,
+            memory: self.as_slice().region().to_owned(),
+            consumer: consumer.raw.clone(),
+            shape_and_strides,
+        };
         Ok(NonNull::from(Box::leak(Box::new(exported))).cast())
     }
 }

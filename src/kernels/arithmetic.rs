@@ -71,8 +71,8 @@ pub(crate) struct Multiply {
 
 impl Arithmetic {
     pub fn of(context: &Context, format: Format) -> Result<Arc<Self>> {
+        let module = PROGRAMS[format as usize].loaded(context)?;
         LOADED[format as usize].get(context, || {
-            let module = PROGRAMS[format as usize].loaded(context)?;
             let kernel = |name: &str| module.kernel(&format!("cuguard_{name}_{}", format.name()));
             let variants = [(4, 0), (4, 1), (4, 2), (2, 0), (2, 1), (2, 2), (1, 0)];
             let multiply =

@@ -147,16 +147,17 @@ impl Stream {
             from.claim(Access::Read, "the source", &self.raw)?,
             to.claim(Access::Write, "the destination", &self.raw)?,
         ];
-        let in_bytes = dims.map(|dim| Dim {
+        let dims: Dims = dims.collect();
+        if element_bytes == 0 || dims.0.iter().any(|dim| dim.len == 0) {
+            return crate::sys::fork::check();
+        }
+        let in_bytes = dims.0.into_iter().map(|dim| Dim {
             from: dim.from * element_bytes,
             to: dim.to * element_bytes,
             ..dim
         });
         let dims: Dims =
             in_bytes.chain([Dim { len: element_bytes, from: 1, to: 1, extra: 0 }]).collect();
-        if dims.0.iter().any(|dim| dim.len == 0) {
-            return crate::sys::fork::check();
-        }
         let dims = dims.simplified_with(Extra::Rotation);
         let aligned = BY_WIDTH
             .into_iter()

@@ -26,7 +26,7 @@ macro_rules! arguments {
     ($($value:expr),+) => { &mut [$((&raw const $value).cast_mut().cast::<std::ffi::c_void>()),+] };
 }
 
-use arguments;
+pub(crate) use arguments;
 
 /// Submits one of our kernels by itself.
 ///

@@ -43,6 +43,9 @@ impl<T: Pod> DeviceBuffer<T> {
     /// Uses someone else's device memory, and drops `owner` after the last work that uses it.
     /// The contents are taken to be ready once the work now on `stream` has finished.
     ///
+    /// An `owner` that holds this crate's own handles keeps their context alive until a later call
+    /// [releases](Context::release_finished) it.
+    ///
     /// # Safety
     /// `address` must point to `len` initialised elements that the stream's context can use, valid
     /// until `owner` is dropped. Until then, other code may touch them only through
@@ -148,7 +151,10 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// See [`DeviceSlice::chunks`].
-    pub fn chunks(&self, size: usize) -> Result<impl ExactSizeIterator<Item = DeviceSlice<'_, T>>> {
+    pub fn chunks(
+        &self,
+        size: usize,
+    ) -> Result<impl ExactSizeIterator<Item = DeviceSlice<'_, T>> + fmt::Debug> {
         self.as_slice().chunks(size)
     }
 
@@ -156,7 +162,7 @@ impl<T: Pod> DeviceBuffer<T> {
     pub fn chunks_mut(
         &mut self,
         size: usize,
-    ) -> Result<impl ExactSizeIterator<Item = DeviceSliceMut<'_, T>>> {
+    ) -> Result<impl ExactSizeIterator<Item = DeviceSliceMut<'_, T>> + fmt::Debug> {
         self.as_mut_slice().chunks_mut(size)
     }
 
@@ -192,11 +198,8 @@ fn check_on_device(context: &Context, address: u64) -> Result<()> {
     }
 }
 
-impl<T> fmt::Debug for DeviceBuffer<T>
-where
-    T: Pod,
-{
+impl<T> fmt::Debug for DeviceBuffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_slice().describe("DeviceBuffer", f)
+        DeviceSlice::<T>::new(&self.resource, self.address, self.len).describe("DeviceBuffer", f)
     }
 }

@@ -4,7 +4,7 @@
 use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
 use crate::driver::Stream;
 use crate::error::Result;
-use crate::raw::{Access, Claim, Claims};
+use crate::raw::{Access, Claim, Claims, LoanTo};
 use bytemuck::Pod;
 
 /// What [`Stream::with_pointers`] can borrow: buffers and slices, and tuples and `Vec`s of them.
@@ -96,6 +96,6 @@ impl Stream {
         for claim in &loans.0 {
             claim.check_context("a lent buffer", &self.raw)?;
         }
-        self.raw.lend(&mut loans.0, || call(pointers))
+        self.raw.lend(&mut loans.0, LoanTo::User, || call(pointers))
     }
 }

@@ -51,11 +51,6 @@ pub struct DeviceSliceMut<'a, T>(DeviceSlice<'a, T>, PhantomData<&'a mut [T]>);
 
 impl<'a, T: Pod> DeviceSlice<'a, T> {
     #[inline]
-    pub(crate) fn new(resource: &'a Arc<Resource>, address: CUdeviceptr, len: usize) -> Self {
-        Self { resource, address, len, element: PhantomData }
-    }
-
-    #[inline]
     pub(crate) fn region(self) -> Region<'a> {
         Region { resource: self.resource, address: self.address, bytes: self.len * size_of::<T>() }
     }
@@ -113,7 +108,10 @@ impl<'a, T: Pod> DeviceSlice<'a, T> {
     }
 
     /// Consecutive views of `size` elements. The last may be shorter.
-    pub fn chunks(&self, size: usize) -> Result<impl ExactSizeIterator<Item = Self> + use<'a, T>> {
+    pub fn chunks(
+        &self,
+        size: usize,
+    ) -> Result<impl ExactSizeIterator<Item = Self> + fmt::Debug + use<'a, T>> {
         ensure!(size > 0, "the chunk size must not be 0");
         let whole = *self;
         Ok((0..whole.len)
@@ -191,7 +189,7 @@ impl<'a, T: Pod> DeviceSliceMut<'a, T> {
     pub fn chunks_mut(
         self,
         size: usize,
-    ) -> Result<impl ExactSizeIterator<Item = Self> + use<'a, T>> {
+    ) -> Result<impl ExactSizeIterator<Item = Self> + fmt::Debug + use<'a, T>> {
         Ok(self.0.chunks(size)?.map(DeviceSlice::into_mut))
     }
 
@@ -230,7 +228,12 @@ conversions! {
     &'a mut DeviceSliceMut<'_, T> => DeviceSliceMut by |slice| slice.as_mut_slice();
 }
 
-impl<T> DeviceSlice<'_, T> {
+impl<'a, T> DeviceSlice<'a, T> {
+    #[inline]
+    pub(crate) fn new(resource: &'a Arc<Resource>, address: CUdeviceptr, len: usize) -> Self {
+        Self { resource, address, len, element: PhantomData }
+    }
+
     pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { resource, address, len, .. } = self;
         write!(f, "{name}<{}>({len} at {address:#x} in {})", type_name::<T>(), resource.context)

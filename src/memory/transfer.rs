@@ -8,7 +8,7 @@ use super::staging::Host;
 use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region};
 use crate::driver::Stream;
 use crate::error::{Result, error};
-use crate::raw::{Access, cu};
+use crate::raw::{Access, LoanTo, cu};
 use bytemuck::Pod;
 use smallvec::smallvec;
 
@@ -77,9 +77,11 @@ impl Stream {
     fn transfer(&self, host: Host, device: Region) -> Result<()> {
         let access = if matches!(host, Host::Source(_)) { Access::Write } else { Access::Read };
         let mut claims = smallvec![device.claim(access, "the buffer", &self.raw)?];
-        self.raw.lend(&mut claims, || match self.transfer_staged(host, device.address)? {
-            Some(host) => self.transfer_directly(host, device.address),
-            None => Ok(()),
+        self.raw.lend(&mut claims, LoanTo::Transfer, || {
+            match self.transfer_staged(host, device.address)? {
+                Some(host) => self.transfer_directly(host, device.address),
+                None => Ok(()),
+            }
         })??;
         self.context().release_finished();
         Ok(())

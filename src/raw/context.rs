@@ -113,10 +113,13 @@ impl RawContext {
 
     /// Takes over from `other`, a second owner of the same context, if it adds a guarantee.
     pub fn absorb(&self, other: Self) {
-        let owns = |context: &Self| !matches!(context.owner, ContextOwner::Borrowed { .. });
-        let empty = matches!(&other.owner, ContextOwner::Borrowed { keeper } if keeper.is_empty());
+        // Owning outranks a keeper, which outranks a bare promise.
+        let rank = |context: &Self| match &context.owner {
+            ContextOwner::Borrowed { keeper } => u8::from(!keeper.is_empty()),
+            _ => 2,
+        };
         let mut co_owners = lock(&self.co_owners);
-        if !empty && !owns(self) && !co_owners.iter().any(owns) {
+        if rank(&other) > rank(co_owners.last().unwrap_or(self)) {
             co_owners.push(other);
         }
     }
@@ -149,6 +152,14 @@ impl fmt::Display for RawContext {
 
 impl Drop for RawContext {
     fn drop(&mut self) {
+        // Destroying a context is not documented to wait for its work, which may touch a peer's memory.
+        if matches!(self.owner, ContextOwner::Created) {
+            // SAFETY: the call takes no arguments.
+            log_release(
+                "a context",
+                self.enter(|current| unsafe { cu!(current.cuCtxSynchronize()) }),
+            );
+        }
         // Pool memory would outlive the context.
         if self.pool.exists() {
             log_release("a memory pool", self.enter(|current| self.pool.destroy(current)));

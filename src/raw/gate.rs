@@ -54,8 +54,13 @@ impl Gate {
         Ok(())
     }
 
-    pub(super) fn recording_anywhere(&self) -> bool {
-        RECORDING_HERE.get() || lock(&self.state).inside[Party::Recording as usize] > 0
+    /// A disruptive call's pass, unless it would have to wait.
+    pub(super) fn try_enter(&self) -> Option<Pass<'_>> {
+        let mut state = lock(&self.state);
+        (!RECORDING_HERE.get() && state.inside[Party::Recording as usize] == 0).then(|| {
+            state.inside[Party::Disruptive as usize] += 1;
+            Pass { gate: self, party: Party::Disruptive }
+        })
     }
 
     pub fn enter(&self, party: Party, action: &str) -> Result<Pass<'_>> {

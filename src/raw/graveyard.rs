@@ -6,13 +6,16 @@
 //! cannot be established, the handle is leaked.
 
 use super::resource::{Fences, Release};
-use super::{RawContext, log_release};
+use super::{Party, RawContext, log_release};
 use crate::error::Result;
 use crate::sync::{lock, owned};
 use crate::sys::fork;
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
+
+/// Above this, releases queue for their turn, or overlapping recordings could starve them.
+const LARGEST_BACKLOG: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Graveyard(Mutex<VecDeque<Grave>>);
@@ -35,8 +38,12 @@ impl Grave {
         self.fences.iter().try_fold(true, |ready, event| Ok(ready && event.is_done()?))
     }
 
+    fn wait(&self) -> Result<()> {
+        self.fences.iter().try_for_each(|event| event.synchronize())
+    }
+
     fn wait_and_release(self) {
-        let finished = self.fences.iter().try_for_each(|event| event.synchronize());
+        let finished = self.wait();
         self.release(finished);
     }
 
@@ -44,7 +51,7 @@ impl Grave {
         let what = self.what();
         let released = finished.and_then(|()| match ManuallyDrop::into_inner(self.release) {
             Release::Deferred { destroy, .. } => self.context.enter(destroy),
-            // The owner's `Drop` may call CUDA, and is not trusted to leave the context alone.
+            // The owner's `Drop` may free the memory, and so need the context.
             Release::Borrowed(keeper) => self.context.enter(|_| {
                 drop(keeper);
                 Ok(())
@@ -69,7 +76,7 @@ pub(super) fn bury(context: &Arc<RawContext>, release: Release, fences: Result<F
         Some(graveyard) => {
             lock(&graveyard.0).push_front(grave);
             // Looking at a few keeps a drop O(1) and still drains faster than drops can fill.
-            graveyard.sweep(3);
+            graveyard.sweep(3, false);
         }
         None => grave.wait_and_release(),
     }
@@ -79,29 +86,33 @@ impl Graveyard {
     /// Releases everything whose last use has finished.
     pub fn collect(&self) {
         if !fork::in_child() {
-            self.sweep(usize::MAX);
+            self.sweep(usize::MAX, false);
         }
     }
 
-    /// Waits for the last uses and releases everything.
+    /// Waits for the last uses, and for other threads' recordings, and releases everything.
     pub fn drain(&self) {
-        while let Some(grave) = self.next() {
-            grave.wait_and_release();
-        }
+        self.sweep(usize::MAX, true);
     }
 
-    fn next(&self) -> Option<Grave> {
-        let mut graves = lock(&self.0);
-        if graves.front()?.context.gate.recording_anywhere() { None } else { graves.pop_front() }
-    }
-
-    fn sweep(&self, most: usize) {
-        let count = lock(&self.0).len().min(most);
-        for grave in (0..count).map_while(|_| self.next()) {
-            match grave.is_ready() {
-                Ok(false) => lock(&self.0).push_back(grave),
-                ready => grave.release(ready.map(drop)),
+    fn sweep(&self, most: usize, waits: bool) {
+        let backlog = lock(&self.0).len();
+        for _ in 0..backlog.min(most) {
+            let Some(grave) = lock(&self.0).pop_front() else { return };
+            let finished = if waits { grave.wait().map(|()| true) } else { grave.is_ready() };
+            if matches!(finished, Ok(false)) {
+                lock(&self.0).push_back(grave);
+                continue;
             }
+            let context = grave.context.clone();
+            let pass = match waits || backlog > LARGEST_BACKLOG {
+                true => context.gate.enter(Party::Disruptive, "release").ok(),
+                false => context.gate.try_enter(),
+            };
+            let Some(pass) = pass else { return lock(&self.0).push_back(grave) };
+            // A keeper's `Drop` is the user's code, which may want to record.
+            let _pass = matches!(*grave.release, Release::Deferred { .. }).then_some(pass);
+            grave.release(finished.map(drop));
         }
     }
 }

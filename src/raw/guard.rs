@@ -110,6 +110,25 @@ pub(super) unsafe fn enter<R>(
     work(&Current { driver, device, this_thread: PhantomData })
 }
 
+/// Runs `work` with whatever context is current, and puts that back if `work` binds another.
+pub(super) fn preserving(work: impl FnOnce()) {
+    let saved = crate::sys::driver().and_then(|driver| Ok((driver, current(driver)?)));
+    scopeguard::defer! {
+        super::log_release("the current context", saved.and_then(|(driver, before)| {
+            let now = current(driver)?;
+            if now != before && !now.is_null() {
+                pop(driver)?;
+            }
+            if current(driver)? != before && !before.is_null() {
+                // SAFETY: this is the context that the caller had current.
+                unsafe { global!(driver.cuCtxPushCurrent_v2(before)) }?;
+            }
+            Ok(())
+        }));
+    }
+    work();
+}
+
 /// Runs `work` in relaxed capture mode, so that a capture which the application has open, on this
 /// thread or globally, survives our frees, queries and waits.
 #[inline]

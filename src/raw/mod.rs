@@ -25,7 +25,7 @@ pub(crate) use guard::{Current, cu, global};
 pub(crate) use recording::Recorded;
 pub(crate) use resource::{Release, Resource};
 pub(crate) use stream::{RawStream, StreamOwner};
-pub(crate) use submit::{Access, Claim, Claims};
+pub(crate) use submit::{Access, Claim, Claims, LoanTo};
 
 use crate::error::{ErrorKind, Result};
 use crate::sys::bindings::CUDA_ERROR_DEINITIALIZED;
@@ -69,6 +69,9 @@ impl Drop for Keeper {
     fn drop(&mut self) {
         if crate::sys::fork::in_child() {
             std::mem::forget(self.0.take());
+        } else if let Some(owner) = self.0.take() {
+            // Other wrappers bind their own context as they drop a handle.
+            guard::preserving(|| drop(owner));
         }
     }
 }

@@ -101,7 +101,7 @@ impl Pool {
     }
 
     pub(super) fn destroy(&self, current: &Current) -> Result<()> {
-        // SAFETY: only the context's `Drop` calls this; CUDA waits for frees still in flight.
+        // SAFETY: only the context's `Drop` calls this; CUDA keeps the pool for frees still in flight.
         self.handle.get().map_or(Ok(()), |pool| unsafe { cu!(current.cuMemPoolDestroy(pool.0)) })
     }
 }

@@ -1,5 +1,6 @@
 //! Anything that device work can still be using after Rust has let go of it.
 
+use super::submit::Borrower;
 use super::uses::Uses;
 use super::{Current, Keeper, RawContext, RawEvent, RawStream, cu, graveyard, log_release};
 use crate::error::Result;
@@ -60,8 +61,8 @@ pub(crate) struct Resource {
 #[derive(Default)]
 pub(super) struct State {
     pub uses: Uses,
-    /// The threads that have it on loan; see [`RawStream::lend`].
-    pub borrowers: SmallVec<[usize; 2]>,
+    /// Who has it on loan; see [`RawStream::lend`].
+    pub borrowers: SmallVec<[Borrower; 1]>,
 }
 
 impl Resource {

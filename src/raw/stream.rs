@@ -21,13 +21,14 @@ pub(crate) enum StreamOwner {
 }
 
 pub(crate) struct RawStream {
-    pub context: Arc<RawContext>,
     pub handle: Handle<CUstream_st>,
     /// Set on the stream that a recording's closure gets.
     pub(super) recording: Option<Recording>,
     /// Events for ordering, each reused once nothing else refers to it.
     markers: Mutex<VecDeque<Arc<RawEvent>>>,
     owner: StreamOwner,
+    /// Last, so that an adopted stream's owner is dropped while the context lives.
+    pub context: Arc<RawContext>,
 }
 
 impl RawStream {

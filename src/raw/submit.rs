@@ -53,8 +53,24 @@ impl<'a> Claim<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Loan {
     None,
-    Begin,
+    Begin(LoanTo),
     End,
+}
+
+/// Whose code runs during a loan.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LoanTo {
+    /// One of our transfers, which always ends.
+    Transfer,
+    /// The user's closure, which might be waiting for whoever waits for it.
+    User,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Borrower {
+    thread: usize,
+    access: Access,
+    to: LoanTo,
 }
 
 /// Tells threads apart, even while their thread-locals are being destroyed.
@@ -83,13 +99,20 @@ fn lock_all<'a>(claims: &[Claim<'a>], loan: Loan, locked: &mut Locked<'a>) -> Re
     let mut since = None;
     loop {
         locked.extend(claims.iter().map(|claim| lock(&claim.resource.state)));
-        let mut lent = claims
-            .iter()
-            .zip(&*locked)
-            .filter(|(claim, state)| claim.unborrowed && !state.borrowers.is_empty());
-        let Some((_, state)) = lent.next().filter(|_| loan != Loan::End) else { return Ok(()) };
-        let stuck = state.borrowers.contains(&this_thread())
-            || since.get_or_insert_with(Instant::now).elapsed() > LONGEST_WAIT;
+        let in_the_way = |(claim, state): (&Claim, &MutexGuard<State>)| {
+            let clashes = |borrower: &&Borrower| {
+                claim.unborrowed && claim.access.min(borrower.access) == Access::Write
+            };
+            state.borrowers.iter().find(clashes).copied()
+        };
+        let Some(borrower) =
+            claims.iter().zip(&*locked).find_map(in_the_way).filter(|_| loan != Loan::End)
+        else {
+            return Ok(());
+        };
+        let stuck = borrower.to == LoanTo::User
+            && (borrower.thread == this_thread()
+                || since.get_or_insert_with(Instant::now).elapsed() > LONGEST_WAIT);
         locked.clear();
         if stuck {
             return Err(error!(
@@ -123,7 +146,12 @@ impl RawStream {
 
     /// Like [`Self::submit`] for `work` that may block or is the user's. No lock is held while it
     /// runs: Rust's borrows keep other users away, and those without a borrow wait for the loan.
-    pub fn lend<R>(self: &Arc<Self>, claims: &mut Claims, work: impl FnOnce() -> R) -> Result<R> {
+    pub fn lend<R>(
+        self: &Arc<Self>,
+        claims: &mut Claims,
+        to: LoanTo,
+        work: impl FnOnce() -> R,
+    ) -> Result<R> {
         if self.is_recorder() {
             self.submit(claims, |_| Ok(()))?;
             return self.context.enter_plainly(|_| Ok(work()));
@@ -135,7 +163,7 @@ impl RawStream {
         let result = self.context.enter_plainly(|_| {
             self.context.enter(|current| {
                 self.check_live(current, "enqueue work")?;
-                self.ordered(current, claims, Loan::Begin, &mut retired, |_| Ok(()))
+                self.ordered(current, claims, Loan::Begin(to), &mut retired, |_| Ok(()))
             })?;
             scopeguard::defer!(ended = self.end_loan(claims, &mut retired));
             Ok(work())
@@ -157,9 +185,9 @@ impl RawStream {
                     state.uses.add_unordered(self);
                 }
                 if let Some(ours) =
-                    state.borrowers.iter().position(|&thread| thread == this_thread())
+                    state.borrowers.iter().rposition(|borrower| borrower.thread == this_thread())
                 {
-                    state.borrowers.swap_remove(ours);
+                    state.borrowers.remove(ours);
                 }
             }
         }
@@ -190,14 +218,16 @@ impl RawStream {
         let result = enqueue(current);
 
         // Even failed work may be partly enqueued. Without an event, the tail stands in for it.
-        let marked = (needs_event && loan != Loan::Begin).then(|| self.mark(current)).transpose();
+        let marked = (needs_event && !matches!(loan, Loan::Begin(_)))
+            .then(|| self.mark(current))
+            .transpose();
         let event: Option<&Arc<RawEvent>> = marked.as_ref().ok().and_then(Option::as_ref);
         for (claim, state) in tracked.iter().zip(&mut locked) {
             if !state.uses.is_local_to(self) {
                 state.uses.record(self, event, claim.access == Access::Write, retired);
             }
-            if loan == Loan::Begin {
-                state.borrowers.push(this_thread());
+            if let Loan::Begin(to) = loan {
+                state.borrowers.push(Borrower { thread: this_thread(), access: claim.access, to });
             }
         }
         drop(locked);

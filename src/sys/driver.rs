@@ -8,6 +8,7 @@ use crate::error::{Error, ErrorKind, Result, error};
 use crate::library::{Library, Version};
 use std::ffi::{CStr, c_char, c_int};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const OLDEST: Version = Version::new(12, 4);
 
@@ -55,6 +56,25 @@ pub(super) static SLOT: Slot<Driver> = Slot::new(Library::Driver);
 
 /// The driver, initialised.
 pub(crate) fn driver() -> Result<&'static Driver> {
+    static READY: AtomicBool = AtomicBool::new(false);
+    let driver = uninitialised()?;
+    if !READY.load(Ordering::Acquire) {
+        super::fork::watch();
+        // SAFETY: zero is the only valid flag.
+        driver.check("cuInit", unsafe { (driver.calls.cuInit)(0) }).map_err(|error| {
+            error.with_note(format_args!(
+                "the driver is {}; check that `nvidia-smi` lists a GPU and that \
+                 CUDA_VISIBLE_DEVICES does not hide it",
+                driver.path.display()
+            ))
+        })?;
+        READY.store(true, Ordering::Release);
+    }
+    Ok(driver)
+}
+
+/// Enough to read the version, which leaves the process free to fork.
+pub(super) fn uninitialised() -> Result<&'static Driver> {
     SLOT.get(|| GENERATIONS.into(), Driver::start)
 }
 
@@ -79,15 +99,6 @@ impl Driver {
         let path = opened.file_of(calls.cuInit as _);
         let driver = Self { calls, in_context: ContextCalls::resolve(opened)?, version, path };
         driver.check("cuDriverGetVersion", status)?;
-        super::fork::watch();
-        // SAFETY: zero is the only valid flag.
-        driver.check("cuInit", unsafe { (driver.calls.cuInit)(0) }).map_err(|error| {
-            error.with_note(format_args!(
-                "the driver is {}; check that `nvidia-smi` lists a GPU and that \
-                 CUDA_VISIBLE_DEVICES does not hide it",
-                driver.path.display()
-            ))
-        })?;
         Ok(driver)
     }
 
@@ -140,6 +151,9 @@ fn kind_of(status: CUresult) -> ErrorKind {
         | CUDA_ERROR_LAUNCH_TIMEOUT
         | CUDA_ERROR_ASSERT
         | CUDA_ERROR_HARDWARE_STACK_ERROR..=CUDA_ERROR_LAUNCH_FAILED => ErrorKind::DeviceFault,
+        // Contained, tensor memory leak, MPS client terminated and external device: not all of them
+        // are in every supported header.
+        226 | 721 | 810 | 911 => ErrorKind::DeviceFault,
         _ => ErrorKind::Other,
     }
 }

@@ -12,8 +12,9 @@ pub(super) fn watch() {
         extern "C" fn in_child() {
             FORKED.store(true, Ordering::Relaxed);
         }
+        static ONCE: std::sync::Once = std::sync::Once::new();
         // SAFETY: the handler only stores to an atomic, which is async-signal-safe.
-        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        ONCE.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
     }
 }
 

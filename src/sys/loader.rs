@@ -101,7 +101,7 @@ impl<T> Slot<T> {
 
 /// The generations that the installed driver can run; with no driver, any will do for compiling.
 pub(super) fn usable_generations() -> Vec<u32> {
-    let newest = super::driver().map_or(u32::MAX, |driver| driver.version.major());
+    let newest = super::driver::uninitialised().map_or(u32::MAX, |driver| driver.version.major());
     GENERATIONS.into_iter().filter(|&cuda| cuda <= newest).collect()
 }
 

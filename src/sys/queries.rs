@@ -36,7 +36,7 @@ impl Library {
 
     fn loaded(self) -> Result<(Version, &'static Path)> {
         match self {
-            Self::Driver => driver().map(|it| (it.version, &*it.path)),
+            Self::Driver => driver::uninitialised().map(|it| (it.version, &*it.path)),
             Self::Cufft => cufft().map(|it| (it.version, &*it.path)),
             Self::Nvrtc => nvrtc().map(|it| (it.version, &*it.path)),
             Self::NvJitLink => nvjitlink().map(|it| (it.version, &*it.path)),

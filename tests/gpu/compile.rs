@@ -9,6 +9,7 @@ tests! {
     programs_of_ptx_and_images_need_no_compiler_at_launch [Nvrtc],
     tiles_from_a_pool_of_threads_add_a_row [Nvrtc],
     each_target_compiles_with_no_gpu [Nvrtc],
+    compiling_leaves_the_driver_uninitialised [Simulator, Nvrtc],
     toolkit_headers_are_found_unaided [Toolkit],
     files_compile_however_they_were_saved [Nvrtc],
     users_text_stays_text [Nvrtc],
@@ -142,6 +143,12 @@ fn each_target_compiles_with_no_gpu() -> Outcome {
         ErrorKind::Build,
         &["knows the architectures", "90"],
     );
+    Ok(())
+}
+
+fn compiling_leaves_the_driver_uninitialised() -> Outcome {
+    Source::new("add.cu", ADD_ONE).compile(Target::Cubin(hopper()))?;
+    assert_eq!(simulator().unwrap().call_count("cuInit"), 0);
     Ok(())
 }
 

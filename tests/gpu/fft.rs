@@ -115,6 +115,10 @@ fn an_empty_batch_does_nothing() -> Outcome {
         (plan.spectrum_shape(), plan.spectrum_len(), plan.work_area_bytes()),
         (&[0, 5][..], 0, 0)
     );
+    FftPlan::<C32>::builder(&[0, 2, 2])
+        .axes(&[1])
+        .signal_strides(&[1, 1 << 63, 1])
+        .build(stream.context())?;
     let mut convolution =
         Convolution::<Real<f32>>::builder(&[0, 8], &[3]).build(stream.context())?;
     convolution.set_kernel(&stream, &stream.zeros(3)?)?;
@@ -195,10 +199,10 @@ fn a_shared_work_area_grows_under_a_recorded_graph() -> Outcome {
     let context = Context::primary(0)?;
     let area = WorkArea::new(&context);
     let build = |len| FftPlan::<C32>::builder(&[len]).work_area(&area).build(&context);
-    let small = build(4093)?;
+    let small = build(65_537)?;
     check_impulse(&small, |stream, data| {
         let (graph, large) =
-            (context.record(|stream| small.forward_in_place(stream, data))?, build(65_537)?);
+            (context.record(|stream| small.forward_in_place(stream, data))?, build(262_147)?);
         assert!(area.bytes() == large.work_area_bytes() && area.bytes() > small.work_area_bytes());
         check_impulse(&large, |stream, data| large.forward_in_place(stream, data)).unwrap();
         graph.replay(stream)
@@ -218,9 +222,9 @@ fn the_plan_cache_is_bounded_and_evicts_the_oldest() -> Outcome {
     assert_ne!(handle(&get(&cache, 9)), handle(&nine));
     check_impulse(&nine, |stream, data| nine.forward_in_place(stream, data))?;
 
-    let bytes = get(&cache, 4093).work_area_bytes();
+    let bytes = get(&cache, 65_539).work_area_bytes();
     let small = PlanCache::new(100, bytes);
-    for len in [4093, 4091, 65_537] {
+    for len in [65_539, 65_537, 262_147] {
         get(&small, len);
         assert!(small.len() == 1 && small.bytes() <= bytes);
     }

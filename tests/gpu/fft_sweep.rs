@@ -10,7 +10,8 @@ use fastrand::Rng;
 tests! {
     shard_0, shard_1, shard_2, shard_3,
     fused_shard_0 [Gpu, Toolkit], fused_shard_1 [Gpu, Toolkit], fused_shard_2 [Gpu, Toolkit], fused_shard_3 [Gpu, Toolkit],
-    fusion_on_passes_the_whole_sweep [Gpu, Toolkit, Patience],
+    odd_real_rows_leave_their_padding_alone,
+    generated_kernels_at_every_length [Gpu, Nvrtc],
     prime_lengths,
     a_prime_above_a_million,
     large_calls_repeat_over_a_second_batch_axis,
@@ -149,7 +150,7 @@ impl Case {
             })?;
             plan.fusion()
         };
-        Ok(fusion != Fusion::Pinned { forward: Form::Unfused, inverse: Form::Unfused })
+        Ok(fusion != Fusion::Exact { forward: Form::Unfused, inverse: Form::Unfused })
     }
 
     /// Returns the plan's arrays, and a spectrum of modest size that its signal could have.
@@ -295,8 +296,10 @@ fn check_all(cases: impl Iterator<Item = (Case, Check)>) -> Result<usize> {
         all += 1;
         assert!(failed < 12, "too many of the first {all} cases failed");
     }
-    let rejected: Vec<_> =
-        logs::take().into_iter().filter(|line| !line.contains("only a dense")).collect();
+    let rejected: Vec<_> = logs::take()
+        .into_iter()
+        .filter(|line| !line.contains("only a dense") && !line.contains("one cuFFT call"))
+        .collect();
     println!("{all} cases, {fused} fused; fused forms that were rejected: {rejected:?}");
     assert_eq!(failed, 0);
     Ok(fused)
@@ -315,9 +318,8 @@ macro_rules! shards {
             Ok(sweep($seed, effort(150, 600), Fusion::Off).map(drop)?)
         }
 
-        /// Each fused plan takes about a second, so this is the start of the same sweep.
         fn $fused() -> Outcome {
-            assert!(sweep($seed, effort(20, 60), Fusion::On)? > 0);
+            assert!(sweep($seed, effort(20, 600), Fusion::On)? > 0);
             Ok(())
         }
     )+};
@@ -325,8 +327,36 @@ macro_rules! shards {
 
 shards! { shard_0 fused_shard_0 0; shard_1 fused_shard_1 1; shard_2 fused_shard_2 2; shard_3 fused_shard_3 3; }
 
-fn fusion_on_passes_the_whole_sweep() -> Outcome {
-    on_threads(4, |seed| Ok(sweep(seed as u64, 600, Fusion::On).map(|fused| assert!(fused > 0))?))
+/// cuFFT by itself writes the element after each such row, the last included.
+fn odd_real_rows_leave_their_padding_alone() -> Outcome {
+    let case = |(rows, n): (usize, usize)| Case {
+        strides: [Some(vec![n + 1, 1]), None],
+        ..Case::dense(true, &[rows, n], &[1])
+    };
+    let cases =
+        [1, 2, 16].into_iter().flat_map(|rows| [3, 9, 31, 63, 131].map(|n| case((rows, n))));
+    Ok(check_all(cases.flat_map(|case| PRECISIONS.map(|check| (case.clone(), check)))).map(drop)?)
+}
+
+fn generated_kernels_at_every_length() -> Outcome {
+    let fusion = Fusion::Exact { forward: Form::Generated, inverse: Form::Generated };
+    let case = |shape: &[usize], axes: &[usize], in_place| Case {
+        in_place,
+        scaling: Scaling::Ortho,
+        fusion,
+        ..Case::dense(false, shape, axes)
+    };
+    let lengths = (4..=14).step_by(effort(5, 1)).map(|power| 1 << power);
+    let lines = lengths.flat_map(|n| [case(&[3, n], &[1], false), case(&[2, n, 21], &[1], true)]);
+    let cases = lines.chain([case(&[16, 3, 64, 32], &[3, 0, 2], false)]);
+    let in_each_precision = |case: Case| {
+        PRECISIONS.map(|check| (case.clone(), check)).into_iter().take(if case.shape[1] > 8192 {
+            1
+        } else {
+            2
+        })
+    };
+    Ok(check_all(cases.flat_map(in_each_precision)).map(|fused| assert!(fused > 0))?)
 }
 
 fn in_each_kind(shapes: &[(&[usize], &[usize])], placements: &[bool]) -> Outcome {

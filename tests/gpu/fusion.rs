@@ -16,12 +16,12 @@ tests! {
     what_cannot_be_fused_says_why,
 }
 
-const UNFUSED: Fusion = Fusion::Pinned { forward: Form::Unfused, inverse: Form::Unfused };
+const UNFUSED: Fusion = Fusion::Exact { forward: Form::Unfused, inverse: Form::Unfused };
 const FRAMES: (&[usize], &[usize]) = (&[3, 32, 48], &[1, 2]);
 const BOTH: [Option<Factor>; 2] = [Some(Factor::Real), Some(Factor::Complex)];
 
 fn pinned(forward: Form, inverse: Form) -> Fusion {
-    Fusion::Pinned { forward, inverse }
+    Fusion::Exact { forward, inverse }
 }
 
 fn each_form_of_a_plan_can_be_pinned() -> Outcome {
@@ -31,8 +31,21 @@ fn each_form_of_a_plan_can_be_pinned() -> Outcome {
     assert_eq!(check_factors::<f32>(&stream, FRAMES, BOTH, sides)?, sides);
     assert_eq!(check_factors::<f32>(&stream, FRAMES, [None; 2], sides)?, sides);
     assert_eq!(
-        check_factors::<f64>(&stream, (&[64, 5], &[0]), [BOTH[1], BOTH[0]], Fusion::On)?,
+        check_factors::<f64>(&stream, (&[60, 5], &[0]), [BOTH[1], BOTH[0]], Fusion::On)?,
         whole
+    );
+    let generated = pinned(Form::Generated, Form::Generated);
+    assert_eq!(
+        check_factors::<f32>(&stream, (&[32, 3, 512], &[0, 2]), BOTH, Fusion::On)?,
+        generated
+    );
+    assert_eq!(
+        check_factors::<f64>(&stream, (&[5, 64, 3], &[1]), [BOTH[1], BOTH[0]], generated)?,
+        generated
+    );
+    assert_eq!(
+        check_filter::<Complex<f32>>(&stream, (&[3, 64, 128], &[1, 2]), generated)?,
+        generated
     );
     Ok(())
 }
@@ -69,8 +82,8 @@ fn users_callbacks_run_with_their_data_ordered() -> Outcome {
     let [a, b, c] = rig.streams();
     let (mut window, mut power) = (a.zeros::<f32>(64)?, a.zeros::<f32>(4 * 33)?);
     let (load, store) = (
-        Callback::new(source.clone(), "windowed").reads(&window),
-        Callback::new(source, "with_power").writes(&mut power),
+        Callback::new(source.clone(), "windowed").data(&window),
+        Callback::new(source, "with_power").data_mut(&mut power),
     );
     let builder = FftPlan::<Real<f32>>::builder(&[4, 64]).axes(&[1]).only(Direction::Forward);
     // SAFETY: the functions have the signatures of a real load and a complex store, and their data fits.
@@ -98,15 +111,16 @@ fn users_callbacks_run_with_their_data_ordered() -> Outcome {
     Ok(())
 }
 
-/// The simulator's cuFFT accepts callbacks and never runs them.
+/// The simulator accepts callbacks and generated kernels, and never runs them.
 fn a_skipped_callback_is_caught() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     assert_eq!(check_factors::<f32>(&stream, FRAMES, BOTH, Fusion::On)?, UNFUSED);
     assert_eq!(check_factors::<f64>(&stream, FRAMES, [None; 2], Fusion::Measured)?, UNFUSED);
     assert_eq!(check_filter::<Real<f32>>(&stream, FRAMES, Fusion::Measured)?, UNFUSED);
+    assert_eq!(check_filter::<Complex<f64>>(&stream, (&[32, 512], &[0, 1]), Fusion::On)?, UNFUSED);
     let reasons = logs::take();
     assert!(
-        reasons.len() == 12
+        reasons.len() == 15
             && reasons.iter().all(|reason| reason.contains("differs from the unfused result")),
         "{reasons:?}"
     );

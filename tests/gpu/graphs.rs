@@ -14,6 +14,9 @@ tests! {
     what_cannot_be_recorded_is_refused_and_the_recording_survives,
     a_panic_or_an_error_leaves_everything_usable,
     memory_made_while_recording_is_never_uninitialised,
+    a_response_set_only_in_a_recording_is_never_uninitialised,
+    overlapping_recordings_do_not_starve_releases [Simulator],
+    a_replay_that_only_reads_does_not_wait_for_readers,
     other_threads_cannot_ruin_a_recording,
     a_replay_waits_for_a_foreign_call,
     pieces_of_a_recorded_buffer_stay_ordered_with_replays,
@@ -156,6 +159,47 @@ fn memory_made_while_recording_is_never_uninitialised() -> Outcome {
         graph.replay(&live)?;
         assert_eq!(live.download(&made)?, [16; 64]);
     }
+    Ok(())
+}
+
+fn a_response_set_only_in_a_recording_is_never_uninitialised() -> Outcome {
+    let live = Context::primary(0)?.new_stream()?;
+    drop(live.upload(&[f32::NAN; 1024])?);
+    live.synchronize()?;
+    let mut filter = fft::Filter::<Complex<f32>>::builder(&[4]).build(live.context())?;
+    let (response, mut data) = (live.upload(&[Complex::ONE; 4])?, live.upload(&[Complex::ONE; 4])?);
+    live.context().record(|stream| filter.set_response(stream, &response))?;
+    filter.apply_in_place(&live, &mut data)?;
+    assert_eq!(live.download(&data)?, [Complex::ZERO; 4]);
+    Ok(())
+}
+
+fn overlapping_recordings_do_not_starve_releases() -> Outcome {
+    let (context, done) = (Context::primary(0)?, AtomicBool::new(false));
+    let pause = |milliseconds| std::thread::sleep(std::time::Duration::from_millis(milliseconds));
+    on_threads(4, |thread| {
+        while thread > 0 && !done.load(Ordering::Relaxed) {
+            context.record(|_| {
+                pause(7 * thread as u64);
+                Ok(())
+            })?;
+        }
+        let _stop = scopeguard::guard((), |()| done.store(true, Ordering::Relaxed));
+        pause(20);
+        for made in (0..300).filter(|_| thread == 0) {
+            drop(context.pinned_zeros::<u8>(1)?);
+            assert!(made - simulator().unwrap().call_count("cuMemFreeHost").min(made) < 100);
+        }
+        Ok(())
+    })
+}
+
+fn a_replay_that_only_reads_does_not_wait_for_readers() -> Outcome {
+    let [a, b] = Rig::primary()?.streams();
+    let (source, mut copy) = (a.upload(&[3u32])?, a.zeros(1)?);
+    let graph = a.context().record(|stream| stream.copy(&source, &mut copy))?;
+    a.with_pointers(&source, |_| graph.replay(&b))??;
+    assert_eq!(a.download(&copy)?, [3]);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ tests! {
     contexts_are_adopted_borrowed_or_owned,
     streams_are_adopted_borrowed_or_owned,
     default_streams_are_handled,
+    an_owner_that_binds_its_context_does_not_disturb_the_callers,
     memory_is_adopted_and_released_after_its_last_use,
     a_stream_that_its_owner_is_capturing_is_handled,
     the_applications_capture_survives_our_releases,
@@ -41,6 +42,9 @@ fn contexts_are_adopted_borrowed_or_owned() -> Outcome {
             Context::from_raw_borrowed(handle, owners.clone())?,
         );
         assert_eq!(first, second);
+        let spare = Owners::default();
+        drop(Context::from_raw_borrowed(handle, spare.clone())?);
+        assert!(spare.all_dropped());
         let data = second.new_stream()?.upload(&[3u8])?;
         drop(second);
         assert!(!owners.all_dropped() && first.new_stream()?.download(&data)? == [3]);
@@ -72,6 +76,30 @@ fn streams_are_adopted_borrowed_or_owned() -> Outcome {
         assert!(owners.all_dropped());
         Stream::from_raw_owned(ours.context(), handle)?.synchronize()?;
     }
+    Ok(())
+}
+
+/// As cudarc's handles do when they are dropped.
+fn an_owner_that_binds_its_context_does_not_disturb_the_callers() -> Outcome {
+    let (context, callers) = (Context::primary(0)?, Context::create(0)?);
+    let (stream, handle) = (context.new_stream()?, context.as_raw().expose_provenance());
+    // SAFETY: the context outlives each owner.
+    let owner = || scopeguard::guard((), move |()| unsafe { driver!(cuCtxSetCurrent(handle)) });
+    for expected in [null_mut(), callers.as_raw()] {
+        // SAFETY: the handles outlive their borrowing, and the address is refused.
+        unsafe {
+            drop(Stream::from_raw_borrowed(&context, stream.as_raw(), owner())?);
+            drop(Stream::from_raw_borrowed(&context, null_mut(), owner())?);
+            drop(Context::from_raw_borrowed(context.as_raw(), owner())?);
+            invalid(DeviceBuffer::<u32>::from_raw_borrowed(&stream, 1, 1, owner()), &["alignment"]);
+        }
+        assert_eq!(driver::current(), expected);
+        driver::push(&callers);
+    }
+    assert_eq!(
+        [driver::pop(), driver::pop(), driver::current()],
+        [callers.as_raw(), callers.as_raw(), null_mut()]
+    );
     Ok(())
 }
 

@@ -98,6 +98,8 @@ fn empty_buffers_work_everywhere() -> Outcome {
         BoxAt::new(&[0, 2], &[0, 0]),
         &[0, 2],
     )?;
+    let (nowhere, mut pages) = (BoxAt::new(&[0, 1 << 56], &[0, 0]), a.zeros::<[u8; 4096]>(0)?);
+    a.copy_box(&a.zeros(0)?, nowhere, &mut pages, nowhere, &[0, 2])?;
     fft::fftshift(&a, &[0, 3], &[0, 1], &other, &mut empty)?;
     rig.mix(&a, &mut empty, Some(other.as_slice()), 1)?;
     assert!(

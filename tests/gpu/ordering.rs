@@ -119,8 +119,9 @@ fn an_upload_is_done_with_its_slice_even_if_that_is_pinned() -> Outcome {
 }
 
 fn plans_that_share_a_work_area_run_from_two_threads() -> Outcome {
-    // A prime length needs a work area.
-    let (rig, n, batch) = (Rig::primary()?, 4093, effort(1, 256));
+    // A long prime length needs a work area.
+    let (rig, n, batch) =
+        (Rig::primary()?, if simulator().is_some() { 131 } else { 65_537 }, effort(1, 16));
     let area = WorkArea::new(&rig.context);
     let description = FftPlan::<Complex<f32>>::builder(&[batch, n]).axes(&[1]).work_area(&area);
     let plans = [description.build(&rig.context)?, description.build(&rig.context)?];

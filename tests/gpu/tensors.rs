@@ -145,6 +145,9 @@ mod enabled {
         let back =
             unsafe { Tensor::<u32>::import_legacy(&producer, legacy.as_ptr()) }?.into_buffer()?;
         assert_eq!(consumer.download(&back)?, [7; 6]);
+        // Dropped while busy, an import of our own export must not keep its context alive.
+        rig.hold(&consumer)?;
+        consumer.fill(&mut { back }, 0)?;
         Ok(())
     }
 }

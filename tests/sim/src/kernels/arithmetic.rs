@@ -31,6 +31,10 @@ pub fn find(name: &str) -> Option<Kernel> {
             _ => return None,
         })
     }
+    if name == "cuguard_pass" {
+        // Its shape is compiled in, so no twin can follow it: the crate's own check must reject it.
+        return Some(Kernel { params: &[8; 4], run: |_| Ok(()) });
+    }
     match name.strip_prefix("cuguard_")?.rsplit_once('_')? {
         (verb, "f16") => of::<f16>(verb),
         (verb, "bf16") => of::<bf16>(verb),
