@@ -148,12 +148,19 @@ macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::error::error!(InvalidArgument, $($message)+));
+            return Err($crate::error::out_of_line(|| $crate::error::error!(InvalidArgument, $($message)+)));
         }
     };
 }
 
 pub(crate) use {ensure, error};
+
+/// Keeps the making of an error out of the code that every call runs.
+#[cold]
+#[inline(never)]
+pub(crate) fn out_of_line(make: impl FnOnce() -> Error) -> Error {
+    make()
+}
 
 /// Text as CUDA takes it. `what` names it in the error for an interior NUL.
 pub(crate) fn c_string(text: &str, what: impl fmt::Display) -> Result<std::ffi::CString> {

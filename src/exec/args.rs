@@ -9,6 +9,7 @@ use num_complex::Complex;
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::fmt;
+use std::ptr::null_mut;
 
 /// One argument of a kernel. This trait is sealed.
 ///
@@ -95,7 +96,8 @@ impl<'a> Args<'a> {
     }
 
     /// Appends an argument given as the bytes of its value.
-    #[inline]
+    // Inlined, a value's size is a constant and the loop is one store.
+    #[inline(always)]
     pub fn push_bytes(&mut self, bytes: &[u8]) -> &mut Self {
         for chunk in bytes.chunks(8) {
             let mut word = [0; 8];
@@ -110,7 +112,7 @@ impl<'a> Args<'a> {
     pub(super) fn check(&self, parameter_sizes: &[usize]) -> Result<()> {
         let (given, expected) = (self.sizes.len(), parameter_sizes.len());
         ensure!(given == expected, "it takes {expected} arguments but was given {given}");
-        for (index, (given, expected)) in self.sizes.iter().zip(parameter_sizes).enumerate() {
+        for (index, (&given, &expected)) in self.sizes.iter().zip(parameter_sizes).enumerate() {
             ensure!(
                 given == expected,
                 "argument {} has {given} bytes but the parameter has {expected}; check for an f64 given \
@@ -121,16 +123,19 @@ impl<'a> Args<'a> {
         Ok(())
     }
 
-    /// Where each value is, as `cuLaunchKernel` takes them.
+    /// Lends the address of each value, as `cuLaunchKernel` takes them.
     #[inline]
-    pub(super) fn pointers(&self) -> SmallVec<[*mut c_void; 16]> {
+    pub(super) fn with_addresses<R>(&self, call: impl FnOnce(&mut [*mut c_void]) -> R) -> R {
+        let (mut few, mut many, count) = ([null_mut(); 16], Vec::new(), self.sizes.len());
+        let addresses = few.get_mut(..count).unwrap_or_else(|| {
+            many.resize(count, null_mut());
+            &mut many
+        });
         let mut next = self.words.as_ptr().cast_mut();
-        let advance = |size: &usize| {
-            let value = next;
-            next = next.wrapping_add(size.div_ceil(8));
-            value.cast()
-        };
-        self.sizes.iter().map(advance).collect()
+        for (address, size) in addresses.iter_mut().zip(&self.sizes) {
+            (*address, next) = (next.cast(), next.wrapping_add(size.div_ceil(8)));
+        }
+        call(addresses)
     }
 }
 

@@ -58,6 +58,11 @@ impl Kernel {
         })
     }
 
+    #[inline]
+    fn allows(&self, dynamic_shared: usize) -> bool {
+        dynamic_shared <= self.dynamic_shared.load(Ordering::Acquire)
+    }
+
     fn set(&self, current: &Current, attribute: FunctionAttribute, value: i32) -> Result<()> {
         // SAFETY: `module` keeps the function live.
         unsafe { cu!(current.cuFuncSetAttribute(self.handle.0, attribute.0, value)) }?;
@@ -201,11 +206,12 @@ impl Function {
     /// Opts in to dynamic shared memory above the default 48 KiB.
     #[inline]
     pub(super) fn allow_shared_memory(&self, bytes: usize) -> Result<()> {
+        if self.kernel.allows(bytes) { Ok(()) } else { self.raise_shared_memory(bytes) }
+    }
+
+    #[cold]
+    fn raise_shared_memory(&self, bytes: usize) -> Result<()> {
         let kernel = &*self.kernel;
-        let allowed = || bytes <= kernel.dynamic_shared.load(Ordering::Acquire);
-        if allowed() {
-            return Ok(());
-        }
         let (fixed, most) = (kernel.static_shared, self.context.limits().shared_memory);
         ensure!(
             bytes <= most.saturating_sub(fixed),
@@ -213,7 +219,7 @@ impl Function {
         );
         self.context.raw().enter(|current| {
             let _changing = lock(&kernel.changing);
-            if allowed() {
+            if kernel.allows(bytes) {
                 Ok(())
             } else {
                 kernel.set(current, FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as _)

@@ -103,15 +103,11 @@ impl Context {
         let destroy = Release::deferred("a graph", move |current| unsafe {
             cu!(current.cuGraphExecDestroy({ handle }.0))
         });
+        let executable = Resource::new(raw, destroy);
+        executable.always_lock();
         let launches: Vec<&str> = recorded.launches.iter().map(|name| &**name).collect();
         let name = format!("a graph of [{}]", launches.join(", ")).into();
-        Ok(Graph {
-            handle,
-            executable: Resource::new(raw, destroy),
-            recorded,
-            name,
-            context: self.clone(),
-        })
+        Ok(Graph { handle, executable, recorded, name, context: self.clone() })
     }
 
     fn recorder(&self, captured: RawStream) -> Result<Stream> {
@@ -127,10 +123,9 @@ impl Graph {
         let raw = &stream.raw;
         self.context.raw().check_stream("the graph", &raw.context, "record it there too")?;
         raw.check_not_recorder("replay a graph")?;
-        let mut claims = self.recorded.claims();
-        claims.push(Claim::new(&self.executable, Access::Write));
+        let claims = self.recorded.claims().chain([Claim::new(&self.executable, Access::Write)]);
         // SAFETY: the executable, and everything that the recorded work touches, is claimed.
-        raw.submit(&mut claims, |current| unsafe {
+        raw.submit(claims, |current| unsafe {
             cu!(current.cuGraphLaunch(self.handle.0, raw.handle.0))
         })?;
         raw.launched(&self.name, Location::caller())
@@ -172,7 +167,7 @@ impl Stream {
         work(&recorder)?;
         let recorded = recorder.raw.close_recording();
         drop(closed);
-        for claim in recorded.claims().iter().filter(|claim| claim.access != Access::Keep) {
+        for claim in recorded.claims().filter(|claim| claim.access != Access::Keep) {
             claim.resource.wait_on_host(true)?;
         }
         Ok(CapturedWork { _recorded: recorded, context: context.clone() })

@@ -54,7 +54,7 @@ impl Function {
         let mut list = Args::new();
         args.append_all(&mut list);
         // SAFETY: passed on to the caller.
-        let launched = unsafe { self.submit(stream, &config, &mut list) };
+        let launched = unsafe { self.submit(stream, &config, &list) };
         match launched.map_err(|error| error.during(format_args!("launch `{}`", self.name())))? {
             true => stream.raw.launched(&self.kernel.name, Location::caller()),
             false => Ok(()),
@@ -65,12 +65,7 @@ impl Function {
     ///
     /// # Safety
     /// As for [`Self::launch`].
-    unsafe fn submit(
-        &self,
-        stream: &Stream,
-        config: &LaunchConfig,
-        args: &mut Args,
-    ) -> Result<bool> {
+    unsafe fn submit(&self, stream: &Stream, config: &LaunchConfig, args: &Args) -> Result<bool> {
         let (kernel, raw) = (&*self.kernel, &stream.raw);
         let remedy = "load the module there too, or launch it through a `Program`";
         self.context().raw().check_stream("it", &raw.context, remedy)?;
@@ -89,13 +84,13 @@ impl Function {
             self.check_special(config, threads)?;
         }
 
-        let mut pointers = args.pointers();
-        let mut claims = crate::raw::Claims::from_slice(&args.claims);
-        claims.push(Claim::new(&kernel.module, Access::Keep));
-        // SAFETY: the arguments match the parameters, their buffers are claimed, and the caller
-        // vouches for the device code.
-        raw.submit(&mut claims, |current| unsafe {
-            kernel.enqueue(current, raw, config, &mut pointers)
+        let claims = args.claims.iter().copied().chain([Claim::new(&kernel.module, Access::Keep)]);
+        raw.submit(claims, |current| {
+            // SAFETY: the arguments match the parameters, their buffers are claimed, and the caller
+            // vouches for the device code.
+            args.with_addresses(|addresses| unsafe {
+                kernel.enqueue(current, raw, config, addresses)
+            })
         })?;
         Ok(true)
     }

@@ -7,7 +7,7 @@ use crate::compile::{Arch, Compiled, Source, Target, is_identifier};
 use crate::driver::Context;
 use crate::error::{Result, c_string, ensure, error};
 use crate::kernels::{Dim, Format};
-use crate::memory::{Allocation, DeviceSlice, DeviceSliceMut};
+use crate::memory::{Allocation, DeviceSlice, DeviceSliceMut, Region};
 use crate::raw::Access;
 use bytemuck::Pod;
 use std::ffi::CString;
@@ -48,15 +48,20 @@ impl Callback {
 
     /// Passes a buffer or slice as `data`, to be read only. The plan keeps it alive and orders its
     /// use, and you may still change it between executions.
-    pub fn data<'a, T: Pod>(mut self, data: impl Into<DeviceSlice<'a, T>>) -> Self {
-        self.data = Some((data.into().region().to_owned(), Access::Read));
-        self
+    pub fn data<'a, T: Pod>(self, data: impl Into<DeviceSlice<'a, T>>) -> Self {
+        self.with_data(data.into().region(), Access::Read)
     }
 
     /// Like [`data`](Self::data), for data that the callback also writes.
-    pub fn data_mut<'a, T: Pod>(mut self, data: impl Into<DeviceSliceMut<'a, T>>) -> Self {
-        self.data = Some((data.into().region().to_owned(), Access::Write));
-        self
+    pub fn data_mut<'a, T: Pod>(self, data: impl Into<DeviceSliceMut<'a, T>>) -> Self {
+        self.with_data(data.into().region(), Access::Write)
+    }
+
+    fn with_data(self, data: Region, access: Access) -> Self {
+        if !crate::sys::fork::in_child() {
+            data.resource.always_lock();
+        }
+        Self { data: Some((data.to_owned(), access)), ..self }
     }
 
     /// Multiplies `side` by `scale`, and by `factor` if there is one. The layout is dense.

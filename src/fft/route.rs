@@ -11,7 +11,7 @@ use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::kernels::{Arithmetic, Dim};
 use crate::memory::{Allocation, Region};
-use crate::raw::{Access, Claim, Claims, Current};
+use crate::raw::{Access, Callee, Claim, Current, Resource};
 use std::cell::RefCell;
 use std::panic::Location;
 use std::sync::Arc;
@@ -63,6 +63,8 @@ pub(super) struct Route {
     steps: Vec<Step>,
     /// One for each transform step, in order.
     pub plans: Vec<Arc<CufftPlan>>,
+    /// The factors, callback data, plans and modules that every run claims.
+    held: Vec<(Arc<Resource>, Access)>,
     callbacks: Vec<Installed>,
     /// In the generated form, these stand in for the steps.
     passes: Vec<Pass>,
@@ -132,7 +134,30 @@ impl<'a> Router<'a> {
         }
         let scratch_offset =
             plans.iter().map(|plan| plan.work_bytes).max().unwrap_or(0).next_multiple_of(256);
+        let factors = task
+            .before
+            .iter()
+            .chain(&task.after)
+            .map(|(_, values)| (&values.resource, Access::Read));
+        let data = callbacks
+            .iter()
+            .filter_map(|callback| callback.data.as_ref())
+            .map(|(data, access)| (&data.resource, *access));
+        let modules = passes
+            .iter()
+            .map(|pass| &pass.kernel.module)
+            .chain(arithmetic.as_ref().map(|kernels| kernels.module()));
+        let kept = plans
+            .iter()
+            .map(|plan| &plan.resource)
+            .chain(modules)
+            .map(|resource| (resource, Access::Keep));
         Ok(Route {
+            held: factors
+                .chain(data)
+                .chain(kept)
+                .map(|(resource, access)| (resource.clone(), access))
+                .collect(),
             name: format!("{:?} FFT of {:?}", task.direction, layout.signal.shape).into(),
             work_bytes: scratch_offset + scratch_len * layout.format.bytes(true),
             layout: layout.clone(),
@@ -221,31 +246,16 @@ impl Route {
 
         let work = (self.work_bytes > 0).then(|| work.get()).flatten();
         let consumes = layout.is_real() && self.task.direction == Direction::Inverse;
-        let mut claims = Claims::new();
-        claims.push(input.claim(
-            if consumes { Access::Write } else { Access::Read },
-            "the input",
-            raw,
-        )?);
-        claims.push(output.claim(Access::Write, "the output", raw)?);
-        if let Some(work) = &work {
-            claims.push(Claim::new(&work.resource, Access::Write));
-        }
-        for (_, values) in self.task.before.iter().chain(&self.task.after) {
-            claims.push(Claim::new(&values.resource, Access::Read));
-        }
-        for (data, access) in self.callbacks.iter().filter_map(|callback| callback.data.as_ref()) {
-            claims.push(Claim::unborrowed(&data.resource, *access));
-        }
-        let modules = self
-            .passes
-            .iter()
-            .map(|pass| &pass.kernel.module)
-            .chain(self.arithmetic.as_ref().map(|kernels| kernels.module()));
-        for kept in self.plans.iter().map(|plan| &plan.resource).chain(modules) {
-            claims.push(Claim::new(kept, Access::Keep));
-        }
-        raw.submit(&mut claims, |current| {
+        let buffers = [
+            input.claim(if consumes { Access::Write } else { Access::Read }, "the input", raw)?,
+            output.claim(Access::Write, "the output", raw)?,
+        ];
+        let held = self.held.iter().map(|(resource, access)| Claim::unborrowed(resource, *access));
+        let claims = buffers
+            .into_iter()
+            .chain(held)
+            .chain(work.iter().map(|work| Claim::new(&work.resource, Access::Write)));
+        raw.submit_to(Callee::Anyone, claims, |current| {
             assert!(
                 work.as_ref().map_or(0, |work| work.bytes) >= self.work_bytes,
                 "plans reserve their work area"

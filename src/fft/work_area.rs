@@ -61,7 +61,9 @@ impl WorkMemory {
             bytes > memory.as_ref().map_or(0, |allocation| allocation.bytes)
         };
         if too_small(&self.get()) {
-            let mut larger = Some(allocate_settled(context, bytes)?);
+            let larger = allocate_settled(context, bytes)?;
+            larger.resource.always_lock();
+            let mut larger = Some(larger);
             let mut memory = lock(&self.0);
             if too_small(&memory) {
                 std::mem::swap(&mut *memory, &mut larger);

@@ -13,7 +13,6 @@ use crate::memory::{Allocation, DeviceBuffer, DeviceSlice, DeviceSliceMut};
 use crate::raw::{Access, Claim, Handle, Keeper, RawStream};
 use bytemuck::Pod;
 use num_complex::Complex;
-use smallvec::smallvec;
 use std::ffi::c_void;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
@@ -95,7 +94,7 @@ unsafe extern "C" fn delete_exported<H>(header: *mut c_void) {
     // The consumer's work may still be running, so the memory's release has to follow its stream.
     let ordered = exported
         .consumer
-        .submit(&mut smallvec![Claim::new(&exported.memory.resource, Access::Write)], |_| Ok(()));
+        .submit([Claim::new(&exported.memory.resource, Access::Write)], |_| Ok(()));
     if ordered.is_err() {
         crate::raw::log_release("an exported tensor", ordered);
         std::mem::forget(exported);

@@ -8,7 +8,6 @@ use crate::error::Result;
 use crate::exec::{Kernel, LaunchConfig};
 use crate::memory::Region;
 use crate::raw::{Access, Current, RawStream, Resource};
-use smallvec::smallvec;
 use std::sync::Arc;
 
 /// A floating-point format.
@@ -144,13 +143,13 @@ impl Arithmetic {
         from: Region,
         to: Region,
     ) -> Result<()> {
-        let mut claims = smallvec![
+        let claims = [
             from.claim(Access::Read, "the input", &stream.raw)?,
             to.claim(Access::Write, "the output", &stream.raw)?,
-            crate::raw::Claim::new(self.module(), Access::Keep)
+            crate::raw::Claim::new(self.module(), Access::Keep),
         ];
         // SAFETY: the module and both regions are claimed.
-        stream.raw.submit(&mut claims, |current| unsafe {
+        stream.raw.submit(claims, |current| unsafe {
             self.enqueue_multiply(current, &stream.raw, work, [to.address, from.address, 0])
         })
     }

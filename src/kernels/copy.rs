@@ -8,7 +8,6 @@ use crate::error::{Result, ensure};
 use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
 use crate::raw::{Access, cu};
 use bytemuck::Pod;
-use smallvec::smallvec;
 
 static COPY: Program = Program::from_ptx(include_str!("ptx/copy.ptx"));
 const BY_WIDTH: [(usize, &str); 5] = [
@@ -100,18 +99,18 @@ impl Stream {
         if to.bytes == 0 || pattern.iter().all(|&byte| byte == pattern[0]) {
             return self.set_bytes(to, pattern.first().copied().unwrap_or(0));
         }
-        let mut claims = smallvec![to.claim(Access::Write, "the destination", &self.raw)?];
+        let claims = [to.claim(Access::Write, "the destination", &self.raw)?];
         if let (Ok(word), 0) = (bytemuck::try_pod_read_unaligned::<u32>(pattern), to.address % 4) {
             // SAFETY: the region is claimed, aligned, and holds this many words.
             let set = |current: &crate::raw::Current| unsafe {
                 cu!(current.cuMemsetD32Async(to.address, word, to.bytes / 4, self.raw.handle.0))
             };
-            return self.raw.submit(&mut claims, set);
+            return self.raw.submit(claims, set);
         }
         // The pattern goes in by memsets, which need no host memory and so can be recorded.
         let seed = self.allocate(pattern.len().next_multiple_of(4))?;
         self.raw.submit(
-            &mut smallvec![seed.region().claim(Access::Write, "a pattern", &self.raw)?],
+            [seed.region().claim(Access::Write, "a pattern", &self.raw)?],
             |current| {
                 pattern.chunks(4).zip((seed.address..).step_by(4)).try_for_each(
                     |(bytes, address)| {

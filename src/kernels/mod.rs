@@ -18,7 +18,7 @@ pub(crate) use walk::{Dim, Dims, dense_strides, element_count, extent};
 use crate::driver::Stream;
 use crate::error::Result;
 use crate::exec::{Kernel, LaunchConfig};
-use crate::raw::{Access, Claim, Claims};
+use crate::raw::{Access, Claim};
 use std::panic::Location;
 
 /// The parameters of one of our kernels, from places that hold them.
@@ -40,10 +40,9 @@ unsafe fn submit(
     memory: &[Claim],
     arguments: &mut [*mut std::ffi::c_void],
 ) -> Result<()> {
-    let mut claims = Claims::from_slice(memory);
-    claims.push(Claim::new(&kernel.module, Access::Keep));
+    let claims = memory.iter().copied().chain([Claim::new(&kernel.module, Access::Keep)]);
     // SAFETY: passed on to the caller.
-    stream.raw.submit(&mut claims, |current| unsafe {
+    stream.raw.submit(claims, |current| unsafe {
         kernel.enqueue(current, &stream.raw, &config, arguments)
     })?;
     stream.raw.launched(&kernel.name, Location::caller())

@@ -5,7 +5,6 @@ use crate::driver::{Device, Stream};
 use crate::error::{Result, ensure, error};
 use crate::raw::{Access, Claim, RawContext, cu};
 use bytemuck::Pod;
-use smallvec::smallvec;
 
 #[inline]
 pub(super) fn check_lengths(source: usize, destination: usize) -> Result<()> {
@@ -43,11 +42,11 @@ impl Stream {
     /// The destination is at least as long as the source.
     pub(crate) fn copy_bytes(&self, from: Region, to: Region) -> Result<()> {
         from.check_disjoint(to)?;
-        let mut claims = smallvec![
+        let claims = [
             from.claim(Access::Read, "the source", &self.raw)?,
-            to.claim(Access::Write, "the destination", &self.raw)?
+            to.claim(Access::Write, "the destination", &self.raw)?,
         ];
-        self.raw.submit(&mut claims, |current| match from.bytes {
+        self.raw.submit(claims, |current| match from.bytes {
             0 => Ok(()),
             // SAFETY: both regions are claimed and hold this many bytes.
             bytes => unsafe {
@@ -79,11 +78,9 @@ impl Stream {
             share_pool(source, destination);
             share_pool(destination, source);
         }
-        let mut claims = smallvec![
-            Claim::new(from.resource, Access::Read),
-            Claim::new(to.resource, Access::Write)
-        ];
-        self.raw.submit(&mut claims, |current| match from.bytes {
+        let claims =
+            [Claim::new(from.resource, Access::Read), Claim::new(to.resource, Access::Write)];
+        self.raw.submit(claims, |current| match from.bytes {
             0 => Ok(()),
             // SAFETY: both regions are claimed, hold this many bytes, and keep their contexts alive.
             bytes => unsafe {
@@ -101,7 +98,7 @@ impl Stream {
 
     pub(crate) fn set_bytes(&self, to: Region, byte: u8) -> Result<()> {
         self.raw.submit(
-            &mut smallvec![to.claim(Access::Write, "the destination", &self.raw)?],
+            [to.claim(Access::Write, "the destination", &self.raw)?],
             |current| match to.bytes {
                 0 => Ok(()),
                 // SAFETY: the region is claimed and holds this many bytes.

@@ -96,6 +96,6 @@ impl Stream {
         for claim in &loans.0 {
             claim.check_context("a lent buffer", &self.raw)?;
         }
-        self.raw.lend(&mut loans.0, LoanTo::User, || call(pointers))
+        self.raw.lend(&loans.0, LoanTo::User, || call(pointers))
     }
 }

@@ -9,7 +9,6 @@ use crate::error::{Result, ensure};
 use crate::raw::{Access, Claim, Handle, Release, Resource, cu};
 use crate::sys::bindings::CU_MEMHOSTALLOC_PORTABLE;
 use bytemuck::Pod;
-use smallvec::smallvec;
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
@@ -176,7 +175,7 @@ impl Stream {
         let (Region { address, bytes, .. }, stream) = (device, self.raw.handle.0);
         // SAFETY: both sides are claimed and hold this many bytes.
         self.raw.submit(
-            &mut smallvec![on_host, device.claim(access, "the device buffer", &self.raw)?],
+            [on_host, device.claim(access, "the device buffer", &self.raw)?],
             |current| unsafe {
                 match uploading {
                     _ if bytes == 0 => Ok(()),

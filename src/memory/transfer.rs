@@ -10,7 +10,6 @@ use crate::driver::Stream;
 use crate::error::{Result, error};
 use crate::raw::{Access, LoanTo, cu};
 use bytemuck::Pod;
-use smallvec::smallvec;
 
 /// A recording keeps a device copy of each upload for as long as the graph lives.
 const LARGEST_SNAPSHOT: usize = 64 << 20;
@@ -76,8 +75,8 @@ impl Stream {
 
     fn transfer(&self, host: Host, device: Region) -> Result<()> {
         let access = if matches!(host, Host::Source(_)) { Access::Write } else { Access::Read };
-        let mut claims = smallvec![device.claim(access, "the buffer", &self.raw)?];
-        self.raw.lend(&mut claims, LoanTo::Transfer, || {
+        let claims = [device.claim(access, "the buffer", &self.raw)?];
+        self.raw.lend(&claims, LoanTo::Transfer, || {
             match self.transfer_staged(host, device.address)? {
                 Some(host) => self.transfer_directly(host, device.address),
                 None => Ok(()),

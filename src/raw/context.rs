@@ -2,10 +2,10 @@
 
 use super::gate::Gate;
 use super::graveyard::Graveyard;
-use super::guard::{self, Current, cu, global};
+use super::guard::{self, Callee, Current, cu, global};
 use super::pool::Pool;
 use super::{Handle, Keeper, log_release};
-use crate::error::{Result, error};
+use crate::error::{Result, error, out_of_line};
 use crate::sync::lock;
 use crate::sys::bindings::*;
 use crate::sys::{Driver, driver, fork};
@@ -91,12 +91,21 @@ impl RawContext {
         self.enter_plainly(|current| guard::relaxed(self.driver, || work(current)))
     }
 
-    /// Like [`Self::enter`], but leaves the thread's capture mode alone: for the user's calls, and
-    /// for enqueuing, which disturbs no other stream's capture.
+    /// Like [`Self::enter`], but leaves the thread's capture mode alone, for the user's calls.
     #[inline]
     pub fn enter_plainly<R>(&self, work: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
+        self.enter_for(Callee::Anyone, work)
+    }
+
+    /// Enqueuing disturbs no other stream's capture, so it too leaves the capture mode alone.
+    #[inline]
+    pub(super) fn enter_for<R>(
+        &self,
+        callee: Callee,
+        work: impl FnOnce(&Current) -> Result<R>,
+    ) -> Result<R> {
         // SAFETY: `self` keeps the context valid.
-        unsafe { guard::enter(self.driver, self.handle.0, self.device, work) }
+        unsafe { guard::enter(self.driver, self.handle.0, self.device, callee, work) }
     }
 
     /// Refuses a handle of this context on a stream of another.
@@ -105,10 +114,12 @@ impl RawContext {
         if self.id == stream.id {
             return Ok(());
         }
-        Err(error!(
-            WrongContext,
-            "{what} belongs to {self} but the stream belongs to {stream}; {remedy}"
-        ))
+        Err(out_of_line(move || {
+            error!(
+                WrongContext,
+                "{what} belongs to {self} but the stream belongs to {stream}; {remedy}"
+            )
+        }))
     }
 
     /// Takes over from `other`, a second owner of the same context, if it adds a guarantee.

@@ -13,6 +13,15 @@ use std::ptr::null_mut;
 /// How many contexts a callee may leave pushed before we stop looking for the caller's.
 const DEEPEST_REPAIR: usize = 64;
 
+/// Who is called inside a guard.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Callee {
+    /// Only the driver's enqueuing calls, which leave the stack alone, so nothing needs checking.
+    Driver,
+    /// Anything else: cuFFT, or the user's code.
+    Anyone,
+}
+
 /// Proof that a context is current on this thread.
 pub(crate) struct Current {
     driver: &'static Driver,
@@ -100,13 +109,19 @@ pub(super) unsafe fn enter<R>(
     driver: &'static Driver,
     context: CUcontext,
     device: c_int,
+    callee: Callee,
     work: impl FnOnce(&Current) -> Result<R>,
 ) -> Result<R> {
     fork::check()?;
-    let before = current(driver)?;
+    let before = (callee == Callee::Anyone).then(|| current(driver)).transpose()?;
     // SAFETY: the caller keeps the context valid.
     unsafe { global!(driver.cuCtxPushCurrent_v2(context)) }?;
-    scopeguard::defer!(leave(driver, context, before));
+    scopeguard::defer! {
+        match before {
+            Some(before) => leave(driver, context, before),
+            None => super::log_release("the current context", pop(driver).map(drop).inspect_err(|_| drop(pop(driver)))),
+        }
+    }
     work(&Current { driver, device, this_thread: PhantomData })
 }
 

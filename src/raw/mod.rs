@@ -10,6 +10,7 @@ pub(crate) mod fault;
 mod gate;
 mod graveyard;
 mod guard;
+mod loan;
 mod pool;
 mod recording;
 mod resource;
@@ -21,13 +22,14 @@ pub(crate) use context::{ContextOwner, RawContext};
 pub(crate) use event::RawEvent;
 pub(crate) use gate::Party;
 pub(crate) use graveyard::Graveyard;
-pub(crate) use guard::{Current, cu, global};
+pub(crate) use guard::{Callee, Current, cu, global};
+pub(crate) use loan::LoanTo;
 pub(crate) use recording::Recorded;
 pub(crate) use resource::{Release, Resource};
 pub(crate) use stream::{RawStream, StreamOwner};
-pub(crate) use submit::{Access, Claim, Claims, LoanTo};
+pub(crate) use submit::{Access, Claim, Claims};
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::sys::bindings::CUDA_ERROR_DEINITIALIZED;
 
 /// A CUDA handle or address, which any thread may use under the right context.
@@ -77,8 +79,15 @@ impl Drop for Keeper {
 }
 
 /// Reports a failure that a `Drop` cannot return. At exit and after a fork, failing is normal.
+#[inline]
 pub(crate) fn log_release(what: &str, result: Result<()>) {
-    let Err(error) = result else { return };
+    if let Err(error) = result {
+        log_failure(what, &error);
+    }
+}
+
+#[cold]
+fn log_failure(what: &str, error: &Error) {
     if error.kind() != ErrorKind::Forked && !error.is_driver_code(CUDA_ERROR_DEINITIALIZED as _) {
         log::error!("cannot release {what}: {error}");
     }

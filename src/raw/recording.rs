@@ -1,7 +1,7 @@
 //! While a graph is recorded nothing runs, so work is not ordered but listed: each replay claims
 //! what the recording touched, like any other operation.
 
-use super::{Access, Claim, Claims, RawStream, Resource};
+use super::{Access, Claim, RawStream, Resource};
 use crate::error::{Result, error};
 use crate::sync::lock;
 use std::collections::BTreeMap;
@@ -23,11 +23,8 @@ pub(crate) struct Recorded {
 }
 
 impl Recorded {
-    pub fn claims(&self) -> Claims<'_> {
-        self.resources
-            .values()
-            .map(|(resource, access)| Claim::unborrowed(resource, *access))
-            .collect()
+    pub fn claims(&self) -> impl Iterator<Item = Claim<'_>> + Clone {
+        self.resources.values().map(|(resource, access)| Claim::unborrowed(resource, *access))
     }
 }
 
@@ -41,6 +38,7 @@ impl Recording {
             ));
         };
         for &Claim { resource, access, .. } in claims {
+            resource.always_lock();
             let entry = recorded.resources.entry(Arc::as_ptr(resource).addr());
             let (_, strongest) = entry.or_insert_with(|| (resource.clone(), access));
             *strongest = access.min(*strongest);

@@ -1,7 +1,7 @@
 //! Anything that device work can still be using after Rust has let go of it.
 
-use super::submit::Borrower;
-use super::uses::Uses;
+use super::loan::Borrower;
+use super::uses::{Retired, Uses};
 use super::{Current, Keeper, RawContext, RawEvent, RawStream, cu, graveyard, log_release};
 use crate::error::Result;
 use crate::sync::{lock, owned};
@@ -9,7 +9,8 @@ use crate::sys::bindings::CUdeviceptr;
 use crate::sys::fork;
 use smallvec::SmallVec;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Destroys a handle. The context is current and the last use has finished.
 pub(crate) type Destroy =
@@ -55,20 +56,33 @@ pub(crate) struct Resource {
     /// Whether Rust's borrows fail to show that an access is exclusive.
     pub(super) aliased: bool,
     pub(super) state: Mutex<State>,
+    /// The address of the one stream that may use it without the lock, or 0. It changes only under
+    /// the lock, and `state` keeps that stream alive.
+    home: AtomicUsize,
+    /// A stream that has this token is among the users. It changes before any can be forgotten.
+    keep_token: AtomicU64,
     release: Release,
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub uses: Uses,
+    pub always_locks: bool,
     /// Who has it on loan; see [`RawStream::lend`].
     pub borrowers: SmallVec<[Borrower; 1]>,
 }
 
 impl Resource {
     fn with_uses(context: &Arc<RawContext>, release: Release, uses: Uses) -> Self {
-        let state = Mutex::new(State { uses, borrowers: SmallVec::new() });
-        Self { context: context.clone(), aliased: false, state, release }
+        let state = Mutex::new(State { uses, ..State::default() });
+        Self {
+            context: context.clone(),
+            aliased: false,
+            state,
+            home: 0.into(),
+            keep_token: u64::MAX.into(),
+            release,
+        }
     }
 
     pub fn new(context: &Arc<RawContext>, release: Release) -> Arc<Self> {
@@ -88,6 +102,8 @@ impl Resource {
             let uses = &mut owned(&mut resource.state).uses;
             uses.crossed = true;
             uses.conflicts(true).try_for_each(|write| write.fence().map(drop))?;
+        } else {
+            resource.set_home(Some(stream));
         }
         Ok(Arc::new(resource))
     }
@@ -100,7 +116,54 @@ impl Resource {
             Uses::default(),
         );
         resource.aliased = true;
+        resource.always_lock();
         Arc::new(resource)
+    }
+
+    /// For a resource that will be written with no exclusive borrow: by a graph, through a shared
+    /// plan, or under another name. The caller has it borrowed, or has just made it.
+    pub fn always_lock(&self) {
+        self.lock_away_from_home().always_locks = true;
+    }
+
+    pub(super) fn lock_away_from_home(&self) -> MutexGuard<'_, State> {
+        let state = lock(&self.state);
+        self.set_home(None);
+        state
+    }
+
+    #[inline]
+    pub(super) fn set_home(&self, stream: Option<&Arc<RawStream>>) {
+        self.home.store(stream.map_or(0, |stream| Arc::as_ptr(stream).addr()), Ordering::Release);
+    }
+
+    #[inline]
+    pub(super) fn is_at_home_on(&self, stream: &Arc<RawStream>) -> bool {
+        self.home.load(Ordering::Acquire) == Arc::as_ptr(stream).addr()
+    }
+
+    #[inline]
+    pub(super) fn is_kept_by(&self, stream: &RawStream) -> bool {
+        let token = self.keep_token.load(Ordering::Acquire);
+        stream.kept_slot(token).load(Ordering::Acquire) == token
+    }
+
+    /// Makes the release wait for `event`, or without one for the tail that `stream` has then.
+    pub(super) fn keep_for(
+        &self,
+        stream: &Arc<RawStream>,
+        event: Option<&Arc<RawEvent>>,
+        retired: &mut Retired,
+    ) {
+        static NEXT_TOKEN: AtomicU64 = AtomicU64::new(1);
+        let uses = &mut lock(&self.state).uses;
+        // Only a new user can make room by forgetting others.
+        if !uses.is_read_on(stream) {
+            self.keep_token.store(NEXT_TOKEN.fetch_add(1, Ordering::Relaxed), Ordering::Release);
+        }
+        uses.add_read(stream, event, retired);
+        let token = self.keep_token.load(Ordering::Acquire);
+        stream.kept_slot(token).store(token, Ordering::Release);
     }
 
     /// Makes every use record an event, for memory that the host will wait on.
@@ -110,7 +173,7 @@ impl Resource {
 
     /// Forgets all uses, so that the next stream gets it without events. They must have finished.
     pub fn settle(&self) {
-        let finished = std::mem::take(&mut lock(&self.state).uses);
+        let finished = std::mem::take(&mut self.lock_away_from_home().uses);
         drop(finished);
     }
 
@@ -141,7 +204,7 @@ impl Resource {
     /// Blocks until the host may read, or with `writes` also write, the memory.
     pub fn wait_on_host(&self, writes: bool) -> Result<()> {
         fork::check()?;
-        let events = fences(&mut lock(&self.state).uses, writes)?;
+        let events = fences(&mut self.lock_away_from_home().uses, writes)?;
         events.iter().try_for_each(|event| event.synchronize())
     }
 

@@ -7,6 +7,7 @@ use crate::sync::lock;
 use crate::sys::bindings::*;
 use std::collections::VecDeque;
 use std::panic::Location;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 const MOST_MARKERS: usize = 64;
@@ -26,6 +27,8 @@ pub(crate) struct RawStream {
     pub(super) recording: Option<Recording>,
     /// Events for ordering, each reused once nothing else refers to it.
     markers: Mutex<VecDeque<Arc<RawEvent>>>,
+    /// The tokens of modules and plans that already wait for this stream.
+    kept: [AtomicU64; 16],
     owner: StreamOwner,
     /// Last, so that an adopted stream's owner is dropped while the context lives.
     pub context: Arc<RawContext>,
@@ -51,6 +54,7 @@ impl RawStream {
             handle: Handle(handle),
             recording: None,
             markers: Mutex::default(),
+            kept: Default::default(),
             owner,
         }
     }
@@ -63,6 +67,11 @@ impl RawStream {
     #[inline]
     pub fn is_recorder(&self) -> bool {
         self.recording.is_some()
+    }
+
+    #[inline]
+    pub(super) fn kept_slot(&self, token: u64) -> &AtomicU64 {
+        &self.kept[token as usize % self.kept.len()]
     }
 
     pub fn is_capturing(&self, current: &Current) -> Result<bool> {

@@ -98,6 +98,10 @@ impl Uses {
             && self.write.as_ref().is_some_and(|write| write.is_on(stream) && write.event.is_none())
     }
 
+    pub fn is_read_on(&self, stream: &Arc<RawStream>) -> bool {
+        self.reads.contains_key(&key(stream))
+    }
+
     /// Inserts the waits that an access on `stream` needs.
     pub fn acquire(
         &mut self,
