@@ -1,5 +1,38 @@
+//! Safe Rust over the CUDA driver, cuFFT and NVRTC, for authors of GPU libraries.
+//!
+//! No call disturbs the thread's current context, a handle is refused in any context but its own,
+//! and buffers are ordered across streams for you. The libraries are opened on first use, so a build
+//! needs no toolkit.
+//!
+//! ```no_run
+//! use cuguard::fft::{FftPlan, Real};
+//!
+//! let context = cuguard::Context::primary(0)?;
+//! let stream = context.new_stream()?;
+//! let signal = stream.upload(&[1.0f32, 2.0, 3.0, 4.0])?;
+//! let plan = FftPlan::<Real<f32>>::builder(&[4]).build(&context)?;
+//! let mut spectrum = stream.zeros(plan.spectrum_len())?;
+//! plan.forward(&stream, &signal, &mut spectrum)?;
+//! assert_eq!(stream.download(&spectrum)?[0].re, 10.0);
+//! # Ok::<(), cuguard::Error>(())
+//! ```
+//!
+//! | For | Start at |
+//! |---|---|
+//! | devices and queues | [`Context`], [`Stream`] |
+//! | memory | [`DeviceBuffer`], [`PinnedBuffer`] |
+//! | your own kernels | [`Program`], [`Source`], [`Function::launch`] |
+//! | transforms, filters and convolution | [`fft`] |
+//! | graphs | [`Context::record`] |
+//! | other libraries | [`Stream::with_pointers`], [`Stream::from_raw_borrowed`] |
+//!
+//! The feature `dlpack` adds tensor exchange, `half` adds `f16` and `bf16`, and `buildtime-bindgen`
+//! generates the bindings from your own headers.
+
 #![deny(missing_docs, missing_debug_implementations)]
-//! x
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("CUDA needs a 64-bit host");
 
 mod compile;
 mod driver;
@@ -34,3 +67,12 @@ pub use bytemuck;
 pub use half;
 pub use num_complex;
 pub use num_complex::Complex;
+
+/// Compiles the examples in the README and the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/fft.md")]
+#[doc = include_str!("../docs/interop.md")]
+#[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/safety.md")]
+struct Manual;

@@ -17,6 +17,7 @@ tests! {
     both_halves_go_into_one_launch,
     owned_pieces_overlap_and_are_freed_after_all_of_them,
     a_crossed_buffer_waits_only_for_its_own_use,
+    a_read_is_not_lost_when_another_thread_crosses_its_buffer [Simulator],
     opposite_copies_do_not_deadlock,
     foreign_calls_are_ordered_even_if_they_panic,
     dropping_a_busy_module_or_plan_does_not_block [NoSanitizer],
@@ -198,6 +199,23 @@ fn a_crossed_buffer_waits_only_for_its_own_use() -> Outcome {
     rig.hold_for(&a, A_LONG_TIME)?;
     assert_eq!(b.download(&data)?, [1; N]);
     assert!(harness::wrapper().is_some() || !a.is_done()?);
+    Ok(())
+}
+
+/// The first reader takes no lock, so the second can mark its stream just before it enqueues.
+fn a_read_is_not_lost_when_another_thread_crosses_its_buffer() -> Outcome {
+    let rig = Rig::primary()?;
+    let [home, other, writer] = rig.streams();
+    for round in 0..1500 {
+        let mut shared = home.zeros::<u32>(1)?;
+        on_threads(2, |thread| {
+            let stream = [&home, &other][thread];
+            let mut copy = stream.zeros(1)?;
+            Ok((0..1 + round % 4).try_for_each(|_| stream.copy(&shared, &mut copy))?)
+        })?;
+        writer.fill(&mut shared, 1)?;
+        assert_eq!(simulator().unwrap().take_violations(), [""; 0]);
+    }
     Ok(())
 }
 
