@@ -17,7 +17,7 @@ SHAPES = [
     "256x256x256",
 ]
 PEERS = ("cupy", "torch")
-RIVALS = ("raw", "cudarc", "copy")
+RIVALS = ("raw", "cudarc", "copy", "cuguard-tenth")
 
 
 @dataclass
@@ -120,6 +120,7 @@ def targets() -> Iterator[Target]:
     yield Target(["pipeline"], ("raw",), "<=", 1.1)
     yield Target(["graph"], ("raw",), "<=", 1.05)
     yield Target(["graph"], ("cuguard",), ">=", 2, rival_case="graph-stream")
+    yield Target(["crowded"], ("cuguard-tenth",), "<=", 1.1)
     yield Target(["compile-cache"], ("raw",), ">=", 20)
 
 

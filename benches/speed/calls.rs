@@ -10,7 +10,7 @@ use cudarc::cufft::{CudaFft, FftDirection};
 use cudarc::driver::{self, CudaContext, PushKernelArg};
 use cuguard::bytemuck::cast_slice;
 use cuguard::fft::FftPlan;
-use cuguard::{DeviceBuffer, Function, LaunchConfig, Stream};
+use cuguard::{Context, DeviceBuffer, Function, LaunchConfig, Stream};
 use std::cell::RefCell;
 use std::hint::{black_box, spin_loop};
 use std::ptr::null_mut;
@@ -253,4 +253,40 @@ pub fn alloc(bench: &Bench) -> Result<Vec<Outcome>> {
     ];
     // There is no output, so success is all there is to check.
     race(bench, ROUNDS, sides, |side| (side.sample)().map(drop))
+}
+
+/// Allocates, launches from a buffer that every stream reads, and drops: among 20,000 live buffers
+/// on 200 streams, and in a second context among a tenth as many.
+pub fn crowded(bench: &Bench) -> Result<Vec<Outcome>> {
+    let side = |name, crowd: usize| -> Result<Side> {
+        let context = Context::create(0)?;
+        let gain = context.load_ptx(PTX)?.function("gain")?;
+        let streams: Vec<_> =
+            (0..crowd).map(|_| context.new_stream()).collect::<cuguard::Result<_>>()?;
+        let live = streams
+            .iter()
+            .cycle()
+            .take(100 * crowd)
+            .map(|stream| stream.zeros::<f32>(COUNT as usize));
+        let (live, mut turn) = (live.collect::<cuguard::Result<Vec<_>>>()?, 0);
+        Ok(Side::new(name, move || {
+            let operation = || {
+                turn += 1;
+                let (stream, config) =
+                    (&streams[turn % crowd], LaunchConfig::for_elements(COUNT as usize));
+                // SAFETY: the arguments are the kernel's, and it writes all of the new array.
+                Ok(unsafe {
+                    gain.launch(
+                        stream,
+                        config,
+                        (&mut stream.uninit::<f32>(COUNT as usize)?, &live[0], FACTOR, COUNT),
+                    )
+                }?)
+            };
+            host_time(operation, || context.synchronize())
+        }))
+    };
+    race(bench, ROUNDS / 3, vec![side("cuguard", 200)?, side("cuguard-tenth", 20)?], |side| {
+        (side.sample)().map(drop)
+    })
 }

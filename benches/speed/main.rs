@@ -63,6 +63,7 @@ fn cases() -> Vec<Case> {
         case("launch-8-threads", calls::launch_from_threads),
         case("fft-call", calls::fft),
         case("alloc", calls::alloc),
+        case("crowded", calls::crowded),
         case("compile-cache", compile::cache),
     ]);
     cases

@@ -174,6 +174,14 @@ impl Layout {
         self.signal.len == 0
     }
 
+    /// Whether the input and the output may be the same memory.
+    pub fn works_in_place(&self) -> bool {
+        let Self { signal, spectrum, .. } = self;
+        let agree =
+            |axis: usize| signal.shape[axis] == 1 || signal.strides[axis] == spectrum.strides[axis];
+        self.padded || (!self.is_real() && (0..signal.shape.len()).all(agree))
+    }
+
     /// The axis that a real transform halves.
     pub fn halved_axis(&self) -> Option<usize> {
         self.axes.last().copied().filter(|_| self.is_real())
@@ -258,6 +266,14 @@ impl Layout {
     /// Checks that `region` can hold `side`. cuFFT checks nothing.
     #[inline]
     pub fn check_buffer(&self, side: &Side, region: Region) -> Result<()> {
+        // cuFFT reads real data in pairs.
+        let alignment = self.format.bytes(true);
+        let fits = region.bytes == self.bytes(side) && region.address & (alignment as u64 - 1) == 0;
+        if fits { Ok(()) } else { self.check_unusual_buffer(side, region, alignment) }
+    }
+
+    #[inline(never)]
+    fn check_unusual_buffer(&self, side: &Side, region: Region, alignment: usize) -> Result<()> {
         let Side { name, shape, len, exact, .. } = side;
         let (bytes, at_least) = (self.bytes(side), if *exact { "" } else { "at least " });
         ensure!(
@@ -265,11 +281,7 @@ impl Layout {
             "the {name} has {} elements but its shape {shape:?} needs {at_least}{len}",
             region.bytes / self.format.bytes(side.complex)
         );
-        // cuFFT reads real data in pairs.
-        region.check_alignment(
-            self.format.bytes(true),
-            if side.name == "signal" { "the signal" } else { "the spectrum" },
-        )
+        region.check_alignment(alignment, format_args!("the {name}"))
     }
 }
 

@@ -238,7 +238,7 @@ impl Route {
             input.check_disjoint(output)?;
         } else if !layout.is_empty() {
             ensure!(
-                layout.padded || (!layout.is_real() && input_side.strides == output_side.strides),
+                layout.works_in_place(),
                 "the plan cannot run in place: a real plan must be built with `in_place`, and a complex one \
                  needs the same strides on both sides"
             );
@@ -300,20 +300,24 @@ impl Route {
             match &step.action {
                 Action::Transform { call, repeats } => {
                     let plan = plans.next().expect("each transform step has a plan");
+                    // SAFETY: the schedule keeps each call inside the layout, and aligned.
+                    let run = |from, to| unsafe {
+                        plan.enqueue(current, &stream.raw, self.task.direction, [from, to, work])
+                    };
+                    if repeats.0.is_empty() {
+                        run(from, to)?;
+                        continue;
+                    }
                     let bytes = |offset: usize, complex| {
                         (offset * self.layout.format.bytes(complex)) as u64
                     };
-                    for index in 0..repeats.count() {
-                        let (from_offset, to_offset) = offsets(&repeats.0, index);
-                        let buffers = [
+                    for (from_offset, to_offset) in
+                        (0..repeats.count()).map(|index| offsets(&repeats.0, index))
+                    {
+                        run(
                             from + bytes(from_offset, call.input.complex),
                             to + bytes(to_offset, call.output.complex),
-                            work,
-                        ];
-                        // SAFETY: the schedule keeps each call inside the layout, and aligned.
-                        unsafe {
-                            plan.enqueue(current, &stream.raw, self.task.direction, buffers)
-                        }?;
+                        )?;
                     }
                 }
                 Action::Multiply { work, factor } => {

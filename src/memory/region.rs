@@ -63,7 +63,7 @@ impl<'a> Region<'a> {
 
     /// A misaligned access would fault the device. Rust aligns a `Complex<T>` only as a `T`.
     #[inline]
-    pub fn check_alignment(self, bytes: usize, what: &str) -> Result<()> {
+    pub fn check_alignment(self, bytes: usize, what: impl std::fmt::Display) -> Result<()> {
         ensure!(
             self.address & (bytes as u64 - 1) == 0 || self.bytes == 0,
             "{what} at {:#x} lacks the {bytes}-byte alignment that it needs; start the slice at an even \

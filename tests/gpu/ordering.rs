@@ -243,6 +243,16 @@ fn foreign_calls_are_ordered_even_if_they_panic() -> Outcome {
     driver::copy(&b, &source, &mut target)?;
     assert_eq!(c.download(&target)?, [5; N]);
 
+    // Another reader marks this stream's tail while the loan is open, before the call's own work.
+    let (mut shared, mut copy) = (a.upload(&[1u32; N])?, a.zeros::<u32>(N)?);
+    a.with_pointers((&shared, &mut copy), |(from, to)| {
+        b.download(&shared).and_then(|_| rig.hold(&a)).unwrap();
+        // SAFETY: both buffers are lent and have `N` words.
+        unsafe { driver!(cuMemcpyDtoDAsync_v2(to, from, 4 * N, a.as_raw())) };
+    })?;
+    c.fill(&mut shared, 2)?;
+    assert_eq!(c.download(&copy)?, [1; N]);
+
     let write_then_panic = |pointers: Vec<*mut u32>| {
         rig.hold(&b).unwrap();
         // SAFETY: the buffer is lent and has `N` words.
