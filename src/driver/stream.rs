@@ -109,13 +109,10 @@ impl Stream {
 
     /// The stream's priority. Lower numbers run first.
     pub fn priority(&self) -> Result<i32> {
-        let mut priority = 0;
         self.raw.context.enter(|current| {
             self.raw.check_live(current, "read the priority")?;
-            // SAFETY: `self` keeps the stream valid and the output is a local.
-            unsafe { cu!(current.cuStreamGetPriority(self.raw.handle.0, &mut priority)) }
-        })?;
-        Ok(priority)
+            self.raw.priority(current)
+        })
     }
 
     /// Waits for all work enqueued so far.

@@ -124,9 +124,11 @@ impl Graph {
         self.context.raw().check_stream("the graph", &raw.context, "record it there too")?;
         raw.check_not_recorder("replay a graph")?;
         let claims = self.recorded.claims().chain([Claim::new(&self.executable, Access::Write)]);
-        // SAFETY: the executable, and everything that the recorded work touches, is claimed.
-        raw.submit(claims, |current| unsafe {
-            cu!(current.cuGraphLaunch(self.handle.0, raw.handle.0))
+        raw.submit(claims, |current| {
+            // SAFETY: the executable, and everything that the recorded work touches, is claimed.
+            raw.relayed(current, |relay| unsafe {
+                cu!(current.cuGraphLaunch(self.handle.0, relay))
+            })
         })?;
         raw.launched(&self.name, Location::caller())
     }

@@ -53,7 +53,12 @@ impl Pool {
                 _ => error,
             },
         )?;
-        set_threshold(current, pool, retention).inspect_err(|_| {
+        // Looking for finished frees on other streams costs each allocation a microsecond a stream.
+        let (poll, mut never): (_, c_int) = (CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, 0);
+        // SAFETY: the pool is live and the attribute is an `int`.
+        let configured =
+            unsafe { cu!(current.cuMemPoolSetAttribute(pool, poll, (&raw mut never).cast())) };
+        configured.and_then(|()| set_threshold(current, pool, retention)).inspect_err(|_| {
             // SAFETY: the pool is new and empty.
             let _ = unsafe { cu!(current.cuMemPoolDestroy(pool)) };
         })?;

@@ -27,6 +27,8 @@ pub(crate) struct RawStream {
     pub(super) recording: Option<Recording>,
     /// Events for ordering, each reused once nothing else refers to it.
     markers: Mutex<VecDeque<Arc<RawEvent>>>,
+    /// See [`Self::relayed`].
+    relay: Mutex<Option<Box<RawStream>>>,
     /// The tokens of modules and plans that already wait for this stream.
     kept: [AtomicU64; 16],
     owner: StreamOwner,
@@ -54,6 +56,7 @@ impl RawStream {
             handle: Handle(handle),
             recording: None,
             markers: Mutex::default(),
+            relay: Mutex::default(),
             kept: Default::default(),
             owner,
         }
@@ -138,6 +141,33 @@ impl RawStream {
             self.check_live(current, "order work after a stream")?;
             self.mark(current)
         })
+    }
+
+    pub fn priority(&self, current: &Current) -> Result<i32> {
+        let mut priority = 0;
+        // SAFETY: `self` keeps the stream valid and the output is a local.
+        unsafe { cu!(current.cuStreamGetPriority(self.handle.0, &mut priority)) }?;
+        Ok(priority)
+    }
+
+    /// Runs `enqueue` in this stream's order, but on a second stream that no other thread can use
+    /// meanwhile. The driver can lose the order of work that one thread puts on a stream while
+    /// another launches a graph on it.
+    pub fn relayed(
+        &self,
+        current: &Current,
+        enqueue: impl FnOnce(CUstream) -> Result<()>,
+    ) -> Result<()> {
+        let mut relay = lock(&self.relay);
+        let relay = match &mut *relay {
+            Some(relay) => relay,
+            empty => empty.insert(Box::new(Self::create(&self.context, self.priority(current)?)?)),
+        };
+        relay.wait(current, &*self.mark(current)?)?;
+        let enqueued = enqueue(relay.handle.0);
+        let rejoined = relay.mark(current).and_then(|done| self.wait(current, &done));
+        // Callers take this stream to cover the work, so failing that it has to be over.
+        enqueued.and(rejoined.inspect_err(|_| drop(relay.synchronize())))
     }
 
     pub fn record(&self, current: &Current, event: &RawEvent) -> Result<()> {

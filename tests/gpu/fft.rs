@@ -242,6 +242,7 @@ fn the_plan_cache_is_right_across_contexts_and_threads() -> Outcome {
     let contexts = [Context::primary(0)?, Context::create(0)?];
     on_threads(6, |thread| {
         for round in 0..30 {
+            let _turn = one_at_a_time_if_sanitized();
             let plan = CACHE.get(
                 &contexts[(thread + round) % 2],
                 &FftPlan::<C32>::builder(&[[16, 131, 64][round % 3]]),

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 tests! {
     a_graph_outlives_its_buffers_plan_and_module,
     replays_are_ordered_against_other_streams,
+    threads_replay_and_launch_on_the_same_streams,
     whole_jobs_replay_with_new_inputs,
     what_cannot_be_recorded_is_refused_and_the_recording_survives,
     a_panic_or_an_error_leaves_everything_usable,
@@ -63,6 +64,31 @@ fn replays_are_ordered_against_other_streams() -> Outcome {
     graph.replay(&c)?;
     assert_eq!(a.download(&output)?, [13; 64]);
     Ok(())
+}
+
+/// With plain `cuGraphLaunch` on these streams, the driver drops about one wait in ten thousand.
+fn threads_replay_and_launch_on_the_same_streams() -> Outcome {
+    let rig = Rig::primary()?;
+    let streams = rig.streams::<3>();
+    on_threads(4, |thread| {
+        let (mut rng, mut data) =
+            (fastrand::Rng::with_seed(thread as u64), streams[0].zeros::<u32>(1)?);
+        let mut expected = 0u32;
+        for _ in 0..effort(4, 200) {
+            let graph = rig.context.record(|stream| rig.mix(stream, &mut data, None, 1))?;
+            for _ in 0..200 {
+                let (stream, salt) = (&streams[rng.usize(..3)], rng.u32(1..4));
+                if salt == 1 {
+                    graph.replay(stream)
+                } else {
+                    rig.hold_for(stream, 10).and_then(|()| rig.mix(stream, &mut data, None, salt))
+                }?;
+                expected = expected.wrapping_mul(3).wrapping_add(salt);
+            }
+            assert_eq!(streams[0].download(&data)?, [expected]);
+        }
+        Ok(())
+    })
 }
 
 fn whole_jobs_replay_with_new_inputs() -> Outcome {
@@ -208,6 +234,7 @@ fn other_threads_cannot_ruin_a_recording() -> Outcome {
     let ([stream], context) = (rig.streams(), &rig.context);
     on_threads(4, |thread| {
         while thread > 0 && !done.load(Ordering::Relaxed) {
+            let turn = one_at_a_time_if_sanitized();
             match thread {
                 1 => context.synchronize()?,
                 2 => drop(FftPlan::<Complex<f32>>::builder(&[4093]).build(context)?),
@@ -215,6 +242,7 @@ fn other_threads_cannot_ruin_a_recording() -> Outcome {
                     drop((context.pinned_zeros::<u8>(1)?, context.load_ptx(PTX)?, context.trim()?))
                 }
             }
+            drop(turn);
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
         let _stop = scopeguard::guard((), |()| done.store(true, Ordering::Relaxed));

@@ -13,7 +13,7 @@ tests! {
     an_owner_that_binds_its_context_does_not_disturb_the_callers,
     memory_is_adopted_and_released_after_its_last_use,
     a_stream_that_its_owner_is_capturing_is_handled,
-    the_applications_capture_survives_our_releases,
+    the_applications_capture_survives_our_releases [NoSanitizer],
 }
 
 fn a_driver_function_can_be_looked_up() -> Outcome {

@@ -17,6 +17,7 @@ tests! {
     copies_cross_devices [TwoDevices],
     large_transfers_are_staged_rightly,
     the_pool_retains_within_its_bound_and_trims,
+    memory_freed_on_other_streams_is_reused,
     running_out_of_memory_is_recognisable_and_recoverable [Simulator],
     a_buffer_over_4_gib_round_trips [Gpu],
     public_types_are_send_and_sync,
@@ -265,6 +266,20 @@ fn the_pool_retains_within_its_bound_and_trims() -> Outcome {
     assert_eq!(context.pool_usage()?.reserved, 0);
     context.set_pool_retention(0)?;
     assert_eq!(usage_after_use()?.reserved, 0);
+    Ok(())
+}
+
+fn memory_freed_on_other_streams_is_reused() -> Outcome {
+    let (context, size) = (Context::primary(0)?, 8 << 20);
+    for make in [Context::new_stream, Context::pooled_stream] {
+        for _ in 0..100 {
+            let stream = make(&context)?;
+            let data = stream.zeros::<u8>(size)?;
+            assert_eq!(stream.download(data.slice(..1)?)?, [0]);
+        }
+        let reserved = context.pool_usage()?.reserved;
+        assert!(reserved <= 8 * size, "{reserved}");
+    }
     Ok(())
 }
 

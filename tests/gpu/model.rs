@@ -22,6 +22,8 @@ struct Cell {
     side: usize,
     buffer: DeviceBuffer<u32>,
     model: Vec<u32>,
+    /// What was done to it, to explain a mismatch.
+    history: Vec<String>,
 }
 
 impl Side {
@@ -36,7 +38,12 @@ impl Cell {
         let mut buffer = sides[side].stream(rng).zeros(2 * LEN)?;
         // Either piece of an allocation, with the other dropped.
         let back = buffer.split_off(LEN)?;
-        Ok(Self { side, buffer: if rng.bool() { buffer } else { back }, model: vec![0; LEN] })
+        Ok(Self {
+            side,
+            buffer: if rng.bool() { buffer } else { back },
+            model: vec![0; LEN],
+            history: Vec::new(),
+        })
     }
 
     fn mix_model(&mut self, source: &[u32], salt: u32) {
@@ -46,7 +53,9 @@ impl Cell {
     }
 
     fn check(&self, sides: &[Side], rng: &mut Rng) -> Result<()> {
-        assert_eq!(sides[self.side].stream(rng).download(&self.buffer)?, self.model);
+        let stream = sides[self.side].stream(rng);
+        let actual = stream.download(&self.buffer)?;
+        assert_eq!(actual, self.model, "read on {stream:?} after {:#?}", self.history);
         Ok(())
     }
 
@@ -62,7 +71,8 @@ impl Cell {
         if rng.u8(..4) == 0 {
             rig.hold_for(stream, rng.u64(..effort(30, 400)))?;
         }
-        match (rng.u8(..9), self.side == source.side) {
+        let action = rng.u8(..9);
+        match (action, self.side == source.side) {
             (0, _) => *self = Self::new(sides, rng)?,
             (1, _) => stream.fill(&mut self.buffer, salt).map(|()| self.model.fill(salt))?,
             (2, _) => source.check(sides, rng)?,
@@ -95,6 +105,7 @@ impl Cell {
                     .map(|()| self.model.clone_from(&source.model))?;
             }
         }
+        self.history.push(format!("action {action} on {stream:?} left {}", self.model[1]));
         Ok(())
     }
 }

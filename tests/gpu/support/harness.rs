@@ -29,7 +29,7 @@ pub enum Need {
     Toolkit,
     Dlpack,
     Half,
-    /// It faults the device or forks, which the sanitizer cannot follow.
+    /// It faults the device or forks, or the sanitizer's own waits would block it or end its capture.
     NoSanitizer,
     /// Objects outlive it on purpose, or it never reaches the simulator.
     NoLeakCheck,

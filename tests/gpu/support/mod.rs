@@ -30,6 +30,12 @@ pub fn effort<T>(quick: T, full: T) -> T {
     if simulator().is_some() || harness::wrapper().is_some() { quick } else { full }
 }
 
+/// compute-sanitizer deadlocks in its own hooks when two threads load device code at once.
+pub fn one_at_a_time_if_sanitized() -> Option<std::sync::MutexGuard<'static, ()>> {
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    harness::wrapper().map(|_| TURN.lock().unwrap())
+}
+
 pub fn set_variable(name: &str, value: impl AsRef<std::ffi::OsStr>) {
     // SAFETY: a test has its process to itself, and calls this before it starts threads or CUDA.
     unsafe { std::env::set_var(name, value) };
