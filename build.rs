@@ -32,7 +32,7 @@ mod generate {
             env::var_os(name)
         };
         if let Some(list) = variable("CUGUARD_INCLUDE_PATH") {
-            return env::split_paths(&list).collect();
+            return env::split_paths(&list).filter(|dir| dir.is_dir()).collect();
         }
         let root = variable("CUDA_HOME").or_else(|| variable("CUDA_PATH"));
         vec![Path::new(&root.unwrap_or("/usr/local/cuda".into())).join("include")]

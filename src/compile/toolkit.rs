@@ -38,7 +38,7 @@ pub(super) fn include_dirs(nvrtc: &Nvrtc) -> &'static [PathBuf] {
     FOUND.get_or_init(|| {
         if let Some(list) = std::env::var_os("CUGUARD_INCLUDE_PATH").filter(|list| !list.is_empty())
         {
-            return std::env::split_paths(&list).collect();
+            return std::env::split_paths(&list).filter(|dir| dir.is_dir()).collect();
         }
         // CUDA 13 moved libcu++ into `cccl`, and CUDA 12's wheels each hold part of the headers.
         let parts = ["include", "include/cccl", "../cuda_nvcc/include", "../cuda_cccl/include"];

@@ -23,6 +23,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Stream {
     pub(crate) raw: Arc<RawStream>,
+    _handle: Arc<()>,
     context: Context,
 }
 
@@ -33,7 +34,7 @@ impl Stream {
     const PER_THREAD: usize = 2;
 
     pub(crate) fn new(context: &Context, raw: Arc<RawStream>) -> Self {
-        Self { raw, context: context.clone() }
+        Self { _handle: raw.handles.clone(), raw, context: context.clone() }
     }
 
     /// Uses someone else's `CUstream`, and holds `owner` for as long as it does. Null means the

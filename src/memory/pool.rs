@@ -3,7 +3,7 @@
 use super::{Allocation, DeviceBuffer, byte_size};
 use crate::driver::{Context, Stream};
 use crate::error::{ErrorKind, Result, error};
-use crate::raw::{RawStream, Release, Resource, cu};
+use crate::raw::{RawStream, Release, Resource};
 use crate::sys::bindings::*;
 use bytemuck::Pod;
 use std::sync::Arc;
@@ -103,12 +103,7 @@ impl Context {
         let attempt = || {
             raw.enter(|current| {
                 stream.check_live(current, "allocate")?;
-                let (pool, mut address) = (raw.pool.get(current)?, 0);
-                // SAFETY: the pool and the stream are live, and the output is a local.
-                unsafe {
-                    cu!(current.cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream.handle.0))
-                }?;
-                Ok(address)
+                raw.pool.allocate(current, stream, bytes)
             })
         };
         let address = self.retry_after_trim(Some(stream), attempt).map_err(|error| match error

@@ -1,6 +1,6 @@
 //! A context's own stream-ordered memory pool. The device's default pool is the application's.
 
-use super::{Current, Handle, cu};
+use super::{Current, Handle, RawStream, cu, log_release};
 use crate::error::{ErrorKind, Result};
 use crate::sync::lock;
 use crate::sys::bindings::*;
@@ -9,6 +9,10 @@ use std::sync::{Mutex, OnceLock};
 
 /// By default the pool keeps this fraction of the device's memory across a synchronisation.
 const RETAINED_FRACTION: usize = 16;
+
+/// Looking for finished frees on other streams costs a microsecond for each stream, so only
+/// allocations of this size do it. Smaller ones reuse them once those streams have been waited for.
+const WORTH_POLLING: usize = 4 << 20;
 
 /// Created on first use.
 #[derive(Default)]
@@ -24,7 +28,7 @@ impl Pool {
     }
 
     #[inline]
-    pub fn get(&self, current: &Current) -> Result<CUmemoryPool> {
+    fn get(&self, current: &Current) -> Result<CUmemoryPool> {
         match self.handle.get() {
             Some(handle) => Ok(handle.0),
             None => self.create(current),
@@ -53,16 +57,35 @@ impl Pool {
                 _ => error,
             },
         )?;
-        // Looking for finished frees on other streams costs each allocation a microsecond a stream.
-        let (poll, mut never): (_, c_int) = (CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, 0);
-        // SAFETY: the pool is live and the attribute is an `int`.
-        let configured =
-            unsafe { cu!(current.cuMemPoolSetAttribute(pool, poll, (&raw mut never).cast())) };
-        configured.and_then(|()| set_threshold(current, pool, retention)).inspect_err(|_| {
-            // SAFETY: the pool is new and empty.
-            let _ = unsafe { cu!(current.cuMemPoolDestroy(pool)) };
-        })?;
+        set_polling(current, pool, false)
+            .and_then(|()| set_threshold(current, pool, retention))
+            .inspect_err(|_| {
+                // SAFETY: the pool is new and empty.
+                let _ = unsafe { cu!(current.cuMemPoolDestroy(pool)) };
+            })?;
         Ok(self.handle.get_or_init(|| Handle(pool)).0)
+    }
+
+    #[inline]
+    pub fn allocate(
+        &self,
+        current: &Current,
+        stream: &RawStream,
+        bytes: usize,
+    ) -> Result<CUdeviceptr> {
+        let (pool, mut address, polls) = (self.get(current)?, 0, bytes >= WORTH_POLLING);
+        // Threads may race on the setting, which changes only where a block comes from.
+        if polls {
+            set_polling(current, pool, true)?;
+        }
+        // SAFETY: the pool and the stream are live, and the output is a local.
+        let allocated = unsafe {
+            cu!(current.cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream.handle.0))
+        };
+        if polls {
+            log_release("a pool's setting", set_polling(current, pool, false));
+        }
+        allocated.map(|()| address)
     }
 
     pub fn attribute(&self, current: &Current, attribute: CUmemPool_attribute) -> Result<usize> {
@@ -113,6 +136,12 @@ impl Pool {
 
 fn location(device: c_int) -> CUmemLocation {
     CUmemLocation { type_: CU_MEM_LOCATION_TYPE_DEVICE, id: device }
+}
+
+fn set_polling(current: &Current, pool: CUmemoryPool, polls: bool) -> Result<()> {
+    let (attribute, mut value) = (CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, c_int::from(polls));
+    // SAFETY: the pool is live and the attribute is an `int`.
+    unsafe { cu!(current.cuMemPoolSetAttribute(pool, attribute, (&raw mut value).cast())) }
 }
 
 fn set_threshold(current: &Current, pool: CUmemoryPool, bytes: usize) -> Result<()> {

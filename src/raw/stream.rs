@@ -27,6 +27,8 @@ pub(crate) struct RawStream {
     pub(super) recording: Option<Recording>,
     /// Events for ordering, each reused once nothing else refers to it.
     markers: Mutex<VecDeque<Arc<RawEvent>>>,
+    /// Each public handle holds a clone, which tells them from the uses that remember the stream.
+    pub handles: Arc<()>,
     /// See [`Self::relayed`].
     relay: Mutex<Option<Box<RawStream>>>,
     /// The tokens of modules and plans that already wait for this stream.
@@ -57,6 +59,7 @@ impl RawStream {
             recording: None,
             markers: Mutex::default(),
             relay: Mutex::default(),
+            handles: Arc::default(),
             kept: Default::default(),
             owner,
         }

@@ -11,8 +11,8 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
-/// Readers are not pruned below this many.
-const FEW_READERS: usize = 16;
+/// Readers are not pruned below this many, which leaves room for a context's pooled streams.
+const FEW_READERS: usize = 40;
 
 /// Work on `stream`, up to `event`, or up to the stream's tail if there is none yet.
 #[derive(Clone)]
@@ -43,11 +43,11 @@ impl Use {
         if self.is_on(stream) { Ok(()) } else { stream.wait(current, self.fence()?) }
     }
 
-    fn is_done(&self) -> bool {
-        self.event
-            .as_ref()
-            .map_or_else(|| self.stream.is_done(), |event| event.is_done())
-            .unwrap_or(false)
+    /// Whether it has finished, on a stream that is unlikely to come back.
+    fn can_be_forgotten(&self) -> bool {
+        let done =
+            || self.event.as_ref().map_or_else(|| self.stream.is_done(), |event| event.is_done());
+        Arc::strong_count(&self.stream.handles) == 1 && done().unwrap_or(false)
     }
 }
 
@@ -159,7 +159,9 @@ impl Uses {
         }
         // Doubling the threshold keeps pruning O(1) per stream, however many come and go.
         if self.reads.len() >= self.prune_at.max(FEW_READERS) {
-            retired.extend(self.reads.extract_if(|_, read| read.is_done()).map(|(_, read)| read));
+            retired.extend(
+                self.reads.extract_if(|_, read| read.can_be_forgotten()).map(|(_, read)| read),
+            );
             self.prune_at = 2 * self.reads.len();
         }
         self.reads.insert(key(stream), Use { stream: stream.clone(), event: event.cloned() });

@@ -16,6 +16,8 @@ tests! {
     misuse_is_refused,
 }
 
+type Transform = fn(&[C64], &[usize], &[usize], bool) -> Vec<C64>;
+
 const LAYOUTS: [(&[usize], &[usize]); 7] = [
     (&[3, 64], &[1]),
     (&[5, 7], &[1]),
@@ -55,7 +57,7 @@ pub fn check_factors<T: Float>(
         None => {}
     }
     let values = random::<T>(rng, plan.signal_len(), true);
-    let expected = |transform: fn(&[C64], &[usize], &[usize], bool) -> Vec<C64>| {
+    let expected = |transform: Transform| {
         let transformed = transform(&weigh(&values, &before, shape, axes), shape, axes, false);
         reference::scaled(weigh(&transformed, &after, shape, axes), (points as f64).powf(-0.5))
     };

@@ -314,6 +314,6 @@ fn readers_that_come_and_go_are_forgotten() -> Outcome {
         let [stream] = rig.streams();
         rig.mix(&stream, &mut stream.zeros(1)?, Some(shared.as_slice()), 0)?;
     }
-    assert!(simulator().unwrap().live_objects().len() < 100);
+    assert!(simulator().unwrap().live_objects().len() < 200);
     Ok(())
 }

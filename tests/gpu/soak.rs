@@ -19,12 +19,12 @@ fn one_job(context: &Context, plans: &PlanCache, rng: &mut Rng) -> Result<()> {
     let stream = if rng.bool() { context.new_stream()? } else { context.pooled_stream()? };
     let len = [64, 131, 1000, 4093][rng.usize(..4)];
     match rng.u32(..400) {
-        // Two of these cannot fit at once.
-        // SAFETY: the memory is never read.
-        0 => (0..2)
-            .map(|_| unsafe { stream.uninit::<u8>(context.device().total_memory()? / 20 * 11) })
-            .collect::<Result<Vec<_>>>()
-            .map(drop)?,
+        0 => {
+            let over_half = context.device().total_memory()? / 20 * 11;
+            // SAFETY: the memory is never read.
+            let _both =
+                unsafe { (stream.uninit::<u8>(over_half)?, stream.uninit::<u8>(over_half)?) };
+        }
         1..80 => drop(check_filter::<Real<f32>>(&stream, (&[3, len], &[1]), Fusion::Off)?),
         80..200 => {
             let (rig, salt, mut data) =
