@@ -16,9 +16,21 @@ ROOT = Path(__file__).resolve().parent.parent
 JOBS = [
     ("src/kernels/ptx/copy.ptx", "src/kernels/cuda/copy.cu", []),
     ("src/kernels/ptx/tiles.ptx", "src/kernels/cuda/copy.cu", ["WITH_TILES"]),
-    ("src/kernels/ptx/f16.ptx", "src/kernels/cuda/arithmetic.cu", ["FORMAT=f16", "FOUR_LANES"]),
-    ("src/kernels/ptx/bf16.ptx", "src/kernels/cuda/arithmetic.cu", ["FORMAT=bf16", "FOUR_LANES"]),
-    ("src/kernels/ptx/f32.ptx", "src/kernels/cuda/arithmetic.cu", ["FORMAT=f32", "FOUR_LANES"]),
+    (
+        "src/kernels/ptx/f16.ptx",
+        "src/kernels/cuda/arithmetic.cu",
+        ["FORMAT=f16", "FOUR_LANES"],
+    ),
+    (
+        "src/kernels/ptx/bf16.ptx",
+        "src/kernels/cuda/arithmetic.cu",
+        ["FORMAT=bf16", "FOUR_LANES"],
+    ),
+    (
+        "src/kernels/ptx/f32.ptx",
+        "src/kernels/cuda/arithmetic.cu",
+        ["FORMAT=f32", "FOUR_LANES"],
+    ),
     ("src/kernels/ptx/f64.ptx", "src/kernels/cuda/arithmetic.cu", ["FORMAT=f64"]),
 ] + [
     (str(source.with_suffix(".ptx")), str(source), [])
@@ -30,8 +42,12 @@ JOBS = [
 def compile_ptx(nvrtc: ctypes.CDLL, source: Path, defines: list[str]) -> bytes:
     program = ctypes.c_void_p()
     name = source.name.encode()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.read_bytes(), name, 0, None, None)
-    options = ["-arch=compute_52", "-std=c++17", f"-I{source.parent}"] + [f"-D{d}" for d in defines]
+    nvrtc.nvrtcCreateProgram(
+        ctypes.byref(program), source.read_bytes(), name, 0, None, None
+    )
+    options = ["-arch=compute_52", "-std=c++17", f"-I{source.parent}"] + [
+        f"-D{d}" for d in defines
+    ]
     array = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
     status = nvrtc.nvrtcCompileProgram(program, len(options), array)
 

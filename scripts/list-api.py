@@ -15,7 +15,9 @@ UNSTABLE_AUTO_TRAITS = re.compile(r"\b(Freeze|UnsafeUnpin|StructuralPartialEq) f
 
 def plain(markup: str) -> str:
     markup = re.sub(r"<summary.*?</summary>", "", markup).replace("<div", " <div")
-    text = " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).replace("ⓘ", "").split())
+    text = " ".join(
+        html.unescape(re.sub(r"<[^>]*>", "", markup)).replace("ⓘ", "").split()
+    )
     return text.replace("( ", "(").replace(", )", ")").rstrip(",")
 
 
@@ -36,11 +38,23 @@ def items(page: str) -> list[str]:
 
 def main() -> None:
     root = Path(__file__).resolve().parent.parent
-    command = ["cargo", "doc", "--quiet", "--no-deps", "--lib", "--features", "dlpack,half"]
+    command = [
+        "cargo",
+        "doc",
+        "--quiet",
+        "--no-deps",
+        "--lib",
+        "--features",
+        "dlpack,half",
+    ]
     subprocess.run(command, cwd=root, check=True)
-    metadata = subprocess.check_output(["cargo", "metadata", "--format-version=1"], cwd=root)
+    metadata = subprocess.check_output(
+        ["cargo", "metadata", "--format-version=1"], cwd=root
+    )
     docs = Path(json.loads(metadata)["target_directory"]) / "doc/cuguard"
-    for link in sorted(re.findall(r'<li><a href="([^"#]+)"', (docs / "all.html").read_text())):
+    for link in sorted(
+        re.findall(r'<li><a href="([^"#]+)"', (docs / "all.html").read_text())
+    ):
         folder, _, file = link.rpartition("/")
         print("::".join(filter(None, ["cuguard", folder, file.split(".")[1]])))
         for line in sorted(set(items((docs / link).read_text()))):
