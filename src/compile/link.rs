@@ -94,6 +94,16 @@ impl Linker {
                     ))),
                 }
             }
+            // nvJitLink 12.4 logs only the step that failed, so the runtime is worth a try.
+            Err(error) if error.log().is_some_and(|log| log.ends_with(": finish")) => {
+                let linker = nvjitlink()?;
+                let error = error.with_note("this nvJitLink writes the reason to standard error");
+                toolkit::device_runtime(&linker.path, linker.version)
+                    .and_then(|runtime| {
+                        self.clone().with(NVJITLINK_INPUT_LIBRARY, &runtime).link_units().ok()
+                    })
+                    .ok_or(error)
+            }
             result => result,
         };
         let linked = linked.map_err(|error| error.during("link"))?;
@@ -160,6 +170,7 @@ impl Linker {
                 .unwrap_or_default();
             let log = format!("{}\n{}", text_of(&errors), text_of(&notes));
             let bytes = linked.map_err(|error| with_build_log(error, &log))?;
+            super::cubin::check_shared_memory(&bytes, self.arch, linker.version)?;
             Ok(Compiled {
                 target: Target::Cubin(self.arch),
                 bytes,

@@ -4,6 +4,7 @@
 
 mod cache;
 mod compiled;
+mod cubin;
 mod includes;
 mod link;
 mod nvrtc;

@@ -136,6 +136,9 @@ impl Job {
                 )
                 .with_log(&log));
             }
+            if let Target::Cubin(arch) = self.target {
+                super::cubin::check_shared_memory(&bytes, arch, nvrtc.version)?;
+            }
             let mut lowered = Vec::new();
             for (expression, text) in expressions.iter().zip(&self.name_expressions) {
                 let mut mangled = null();

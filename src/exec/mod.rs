@@ -18,4 +18,4 @@ pub use function::{Function, FunctionAttribute};
 pub use graph::{CapturedWork, Graph};
 pub use module::Module;
 pub(crate) use module::{Image, LoadedModule};
-pub(crate) use remedy::with_build_log;
+pub(crate) use remedy::{shared_memory_remedy, with_build_log};

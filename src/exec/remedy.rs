@@ -6,10 +6,7 @@ use crate::sys::bindings::*;
 pub(crate) fn with_build_log(error: Error, log: &str) -> Error {
     let mut error = error.or_kind(ErrorKind::Build).with_log(log);
     for (kernel, used, limit) in log.lines().filter_map(shared_memory_excess) {
-        error = error.with_note(format_args!(
-            "`{kernel}` declares {used} bytes of static shared memory, above the limit of {limit}: \
-             declare it `extern __shared__` and give the size to `LaunchConfig::shared_memory`"
-        ));
+        error = error.with_note(shared_memory_remedy(kernel, used, limit));
     }
     if error.is_driver_code(CUDA_ERROR_UNSUPPORTED_PTX_VERSION as _)
         || log.contains("Unsupported .version")
@@ -28,6 +25,13 @@ pub(crate) fn with_build_log(error: Error, log: &str) -> Error {
         );
     }
     error
+}
+
+pub(crate) fn shared_memory_remedy(kernel: &str, used: u64, limit: u64) -> String {
+    format!(
+        "`{kernel}` declares {used} bytes of static shared memory, above the limit of {limit}: \
+         declare it `extern __shared__` and give the size to `LaunchConfig::shared_memory`"
+    )
 }
 
 /// Reads a line that names a kernel in quotes, then its shared memory and the limit in hexadecimal.

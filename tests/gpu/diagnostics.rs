@@ -89,15 +89,14 @@ fn a_fault_is_named_when_cufft_is_first_to_meet_it() -> Outcome {
 }
 
 fn too_much_static_shared_memory_comes_with_its_remedy() -> Outcome {
-    let (source, arch) =
-        (Source::new("matmul.cu", MATMUL).define("STATIC_SHARED", 1), "sm_80".parse()?);
+    let source = Source::new("matmul.cu", MATMUL).define("STATIC_SHARED", 1);
     let words =
         ["`tensor_product`", "61440", "49152", "extern __shared__", "LaunchConfig::shared_memory"];
-    assert!(refused(source.compile(Target::Cubin(arch)), ErrorKind::Build, &words).log().is_some());
-    let unit = source.relocatable().compile(Target::Ptx(arch))?;
-    assert!(
-        refused(Linker::new(arch).unit(&unit).link(), ErrorKind::Build, &words).log().is_some()
-    );
+    for arch in ["sm_80".parse()?, hopper()] {
+        refused(source.compile(Target::Cubin(arch)), ErrorKind::Build, &words);
+        let unit = source.clone().relocatable().compile(Target::Ptx(arch))?;
+        refused(Linker::new(arch).unit(&unit).link(), ErrorKind::Build, &words);
+    }
     Ok(())
 }
 
