@@ -24,7 +24,11 @@ fn check_product(bench: &Bench, code: &Compiled) -> Result {
     Probes((0..N * N).map(element).enumerate().collect()).check_host(&stream.download(&c)?)
 }
 
-pub fn cache(bench: &Bench) -> Result<Vec<Outcome>> {
+pub fn cases() -> Vec<crate::Case> {
+    vec![crate::case("compile-cache", cache)]
+}
+
+fn cache(bench: &Bench) -> Result<Vec<Outcome>> {
     let folder = tempfile::tempdir()?;
     let source = Source::new("product.cu", include_str!("product.cu"));
     let source = source.cache(Some(DiskCache::new(folder.path())));

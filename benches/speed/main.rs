@@ -6,6 +6,7 @@ mod bench;
 mod calls;
 mod compile;
 mod graphs;
+mod growth;
 mod jobs;
 mod passes;
 mod pipeline;
@@ -64,8 +65,9 @@ fn cases() -> Vec<Case> {
         case("fft-call", calls::fft),
         case("alloc", calls::alloc),
         case("crowded", calls::crowded),
-        case("compile-cache", compile::cache),
     ]);
+    cases.extend(growth::cases());
+    cases.extend(compile::cases());
     cases
 }
 

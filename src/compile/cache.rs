@@ -64,7 +64,7 @@ impl DiskCache {
         &self.dir
     }
 
-    pub(super) fn read(&self, key: &str) -> Option<Vec<u8>> {
+    pub(crate) fn read(&self, key: &str) -> Option<Vec<u8>> {
         self.check_private().ok()?;
         let path = self.dir.join(key);
         let entry = fs::read(&path).ok()?;
@@ -78,7 +78,7 @@ impl DiskCache {
         Some(payload.into())
     }
 
-    pub(super) fn write(&self, key: &str, payload: &[u8]) -> io::Result<()> {
+    pub(crate) fn write(&self, key: &str, payload: &[u8]) -> io::Result<()> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

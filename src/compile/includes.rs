@@ -19,7 +19,7 @@ pub(super) struct Included {
 }
 
 /// Identifies a file without reading it.
-pub(super) fn stamp(path: &Path) -> String {
+pub(crate) fn stamp(path: &Path) -> String {
     format!("{path:?} {:?}", path.metadata().map(|file| (file.len(), file.modified().ok())).ok())
 }
 

@@ -15,8 +15,9 @@ mod toolkit;
 
 pub use cache::DiskCache;
 pub use compiled::Compiled;
+pub(crate) use includes::stamp;
 pub use link::Linker;
 pub use program::Program;
 pub use source::Source;
-pub(crate) use source::is_identifier;
+pub(crate) use source::{is_identifier, known_arch};
 pub use target::{Arch, Target};

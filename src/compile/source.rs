@@ -6,7 +6,7 @@ use super::{Arch, Compiled, DiskCache, Target, toolkit};
 use crate::driver::Device;
 use crate::error::{Result, ensure, error};
 use crate::library::Version;
-use crate::sys::nvrtc;
+use crate::sys::{driver, nvrtc};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -63,6 +63,13 @@ pub(super) fn path_text(path: &Path) -> Result<&str> {
     path.to_str().ok_or_else(|| {
         error!(InvalidArgument, "NVRTC cannot take the path {path:?}, which is not UTF-8")
     })
+}
+
+/// The device's architecture, or if that is newer than NVRTC, the newest that NVRTC knows.
+pub(crate) fn known_arch(device: Device) -> Result<Arch> {
+    let (own, supported) = (Arch::of(device)?, supported_archs(nvrtc()?)?);
+    let number = supported.into_iter().filter(|&number| number <= own.number).max();
+    Ok(number.map_or(own, |number| Arch { number, suffix: "" }))
 }
 
 impl Source {
@@ -156,11 +163,19 @@ impl Source {
     }
 
     pub(super) fn target_for(&self, device: Device) -> Result<Target> {
-        let (arch, supported) = (Arch::of(device)?, supported_archs(nvrtc()?)?);
-        Ok(match supported.into_iter().filter(|&number| number <= arch.number).max() {
-            Some(number) if number < arch.number => Target::Ptx(Arch { number, suffix: "" }),
-            _ => Target::Cubin(if self.arch_specific { arch.specific() } else { arch }),
+        let (own, known) = (Arch::of(device)?, known_arch(device)?);
+        let exact = if self.arch_specific { own.specific() } else { own };
+        Ok(match known == own {
+            false => Target::Ptx(known),
+            true if driver()?.runs_only_ptx => Target::Ptx(exact),
+            true => Target::Cubin(exact),
         })
+    }
+
+    /// Adds text after the source's own, which keeps its line numbers.
+    pub(crate) fn followed_by(mut self, text: &str) -> Self {
+        self.text = format!("{}\n\n{text}", self.text);
+        self
     }
 
     /// Compiles for `target`, or reads the result from the disk cache.

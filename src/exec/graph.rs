@@ -5,7 +5,7 @@ use crate::driver::{Context, Stream};
 use crate::error::{Result, error};
 use crate::raw::{
     Access, Claim, Handle, Keeper, Party, RawStream, Recorded, Release, Resource, StreamOwner, cu,
-    log_release,
+    log_cleanup,
 };
 use crate::sys::bindings::*;
 use std::ffi::c_void;
@@ -76,7 +76,7 @@ impl Context {
             let graph = scopeguard::guard(graph, |graph| {
                 if !graph.is_null() {
                     // SAFETY: the graph is ours, and an executable made from it does not need it.
-                    log_release(
+                    log_cleanup(
                         "a graph",
                         raw.enter(|current| unsafe { cu!(current.cuGraphDestroy(graph)) }),
                     );

@@ -3,7 +3,7 @@
 use super::cufft::check_callback_support;
 use super::layout::{Layout, Side};
 use super::{Direction, Factor};
-use crate::compile::{Arch, Compiled, Source, Target, is_identifier};
+use crate::compile::{Compiled, Source, Target, is_identifier, known_arch};
 use crate::driver::Context;
 use crate::error::{Result, c_string, ensure, error};
 use crate::kernels::{Dim, Format};
@@ -102,7 +102,7 @@ impl Callback {
             ));
         }
         check_callback_support()?;
-        let code = self.source.compile(Target::LtoIr(Arch::of(context.device())?))?;
+        let code = self.source.compile(Target::LtoIr(known_arch(context.device())?))?;
         Ok(Installed {
             code,
             name: c_string(&self.function, "the name")?,

@@ -96,7 +96,7 @@ unsafe extern "C" fn delete_exported<H>(header: *mut c_void) {
         .consumer
         .submit([Claim::new(&exported.memory.resource, Access::Write)], |_| Ok(()));
     if ordered.is_err() {
-        crate::raw::log_release("an exported tensor", ordered);
+        crate::raw::log_cleanup("an exported tensor", ordered);
         std::mem::forget(exported);
     }
 }

@@ -4,7 +4,7 @@ use super::gate::Gate;
 use super::graveyard::Graveyard;
 use super::guard::{self, Callee, Current, cu, global};
 use super::pool::Pool;
-use super::{Handle, Keeper, log_release};
+use super::{Handle, Keeper, log_cleanup};
 use crate::error::{Result, error, out_of_line};
 use crate::sync::lock;
 use crate::sys::bindings::*;
@@ -166,15 +166,15 @@ impl Drop for RawContext {
         // Destroying a context is not documented to wait for its work, which may touch a peer's memory.
         if matches!(self.owner, ContextOwner::Created) {
             // SAFETY: the call takes no arguments.
-            log_release(
+            log_cleanup(
                 "a context",
                 self.enter(|current| unsafe { cu!(current.cuCtxSynchronize()) }),
             );
         }
         // Pool memory would outlive the context.
         if self.pool.exists() {
-            log_release("a memory pool", self.enter(|current| self.pool.destroy(current)));
+            log_cleanup("a memory pool", self.enter(|current| self.pool.destroy(current)));
         }
-        log_release("a context", self.release());
+        log_cleanup("a context", self.release());
     }
 }

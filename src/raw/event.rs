@@ -1,6 +1,6 @@
 //! The owner of a `CUevent`.
 
-use super::{Current, Handle, RawContext, cu, log_release};
+use super::{Current, Handle, RawContext, cu, log_cleanup};
 use crate::error::Result;
 use crate::sys::bindings::*;
 use std::sync::Arc;
@@ -39,6 +39,6 @@ impl Drop for RawEvent {
     fn drop(&mut self) {
         // SAFETY: `self` owns the event; CUDA keeps it for the waits already enqueued.
         let destroy = |current: &Current| unsafe { cu!(current.cuEventDestroy_v2(self.handle.0)) };
-        log_release("an event", self.context.enter(destroy));
+        log_cleanup("an event", self.context.enter(destroy));
     }
 }

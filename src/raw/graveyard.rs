@@ -6,7 +6,7 @@
 //! cannot be established, the handle is leaked.
 
 use super::resource::{Fences, Release};
-use super::{Party, RawContext, log_release};
+use super::{Party, RawContext, log_cleanup};
 use crate::error::Result;
 use crate::sync::{lock, owned};
 use crate::sys::fork;
@@ -58,7 +58,7 @@ impl Grave {
             }),
             _ => Ok(()),
         });
-        log_release(what, released);
+        log_cleanup(what, released);
     }
 }
 

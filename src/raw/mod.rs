@@ -80,7 +80,7 @@ impl Drop for Keeper {
 
 /// Reports a failure that a `Drop` cannot return. At exit and after a fork, failing is normal.
 #[inline]
-pub(crate) fn log_release(what: &str, result: Result<()>) {
+pub(crate) fn log_cleanup(what: &str, result: Result<()>) {
     if let Err(error) = result {
         log_failure(what, &error);
     }

@@ -1,6 +1,6 @@
 //! A context's own stream-ordered memory pool. The device's default pool is the application's.
 
-use super::{Current, Handle, RawStream, cu, log_release};
+use super::{Current, Handle, RawStream, cu, log_cleanup};
 use crate::error::{ErrorKind, Result};
 use crate::sync::lock;
 use crate::sys::bindings::*;
@@ -83,7 +83,7 @@ impl Pool {
             cu!(current.cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream.handle.0))
         };
         if polls {
-            log_release("a pool's setting", set_polling(current, pool, false));
+            log_cleanup("a pool's setting", set_polling(current, pool, false));
         }
         allocated.map(|()| address)
     }
@@ -135,7 +135,9 @@ impl Pool {
 }
 
 fn location(device: c_int) -> CUmemLocation {
-    CUmemLocation { type_: CU_MEM_LOCATION_TYPE_DEVICE, id: device }
+    // SAFETY: the struct is a type and an id. From CUDA 13.2 on, the id is inside a union, so the
+    // field has no name that every header shares.
+    unsafe { std::mem::transmute([CU_MEM_LOCATION_TYPE_DEVICE as c_int, device]) }
 }
 
 fn set_polling(current: &Current, pool: CUmemoryPool, polls: bool) -> Result<()> {

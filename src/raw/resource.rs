@@ -2,7 +2,7 @@
 
 use super::loan::Borrower;
 use super::uses::{Retired, Uses};
-use super::{Current, Keeper, RawContext, RawEvent, RawStream, cu, graveyard, log_release};
+use super::{Current, Keeper, RawContext, RawEvent, RawStream, cu, graveyard, log_cleanup};
 use crate::error::Result;
 use crate::sync::{lock, owned};
 use crate::sys::bindings::CUdeviceptr;
@@ -237,7 +237,7 @@ impl Drop for Resource {
         match std::mem::replace(&mut self.release, Release::Nothing) {
             Release::Nothing => {}
             Release::Pooled { address, home } => {
-                log_release("device memory", self.free_pooled(address, &home))
+                log_cleanup("device memory", self.free_pooled(address, &home))
             }
             Release::Part { parent } => {
                 lock(&parent.state).uses.inherit(&mut owned(&mut self.state).uses)

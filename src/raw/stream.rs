@@ -1,7 +1,7 @@
 //! The owner of a `CUstream`.
 
 use super::recording::Recording;
-use super::{Current, Handle, Keeper, RawContext, RawEvent, cu, fault, log_release};
+use super::{Current, Handle, Keeper, RawContext, RawEvent, cu, fault, log_cleanup};
 use crate::error::{Result, error};
 use crate::sync::lock;
 use crate::sys::bindings::*;
@@ -225,7 +225,7 @@ impl Drop for RawStream {
             // SAFETY: `self` owns the stream; CUDA lets its pending work finish.
             let destroy =
                 |current: &Current| unsafe { cu!(current.cuStreamDestroy_v2(self.handle.0)) };
-            log_release("a stream", self.context.enter(destroy));
+            log_cleanup("a stream", self.context.enter(destroy));
         }
     }
 }

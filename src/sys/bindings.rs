@@ -318,6 +318,21 @@ pub const CU_JIT_SPLIT_COMPILE: CUjit_option_enum = 34;
 pub const CU_JIT_NUM_OPTIONS: CUjit_option_enum = 35;
 pub type CUjit_option_enum = ::std::os::raw::c_uint;
 pub use self::CUjit_option_enum as CUjit_option;
+pub const CU_JIT_INPUT_CUBIN: CUjitInputType_enum = 0;
+pub const CU_JIT_INPUT_PTX: CUjitInputType_enum = 1;
+pub const CU_JIT_INPUT_FATBINARY: CUjitInputType_enum = 2;
+pub const CU_JIT_INPUT_OBJECT: CUjitInputType_enum = 3;
+pub const CU_JIT_INPUT_LIBRARY: CUjitInputType_enum = 4;
+pub const CU_JIT_INPUT_NVVM: CUjitInputType_enum = 5;
+pub const CU_JIT_NUM_INPUT_TYPES: CUjitInputType_enum = 6;
+pub type CUjitInputType_enum = ::std::os::raw::c_uint;
+pub use self::CUjitInputType_enum as CUjitInputType;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUlinkState_st {
+    _unused: [u8; 0],
+}
+pub type CUlinkState = *mut CUlinkState_st;
 pub const CU_ACCESS_PROPERTY_NORMAL: CUaccessProperty_enum = 0;
 pub const CU_ACCESS_PROPERTY_STREAMING: CUaccessProperty_enum = 1;
 pub const CU_ACCESS_PROPERTY_PERSISTING: CUaccessProperty_enum = 2;
@@ -1106,6 +1121,34 @@ pub type cuPointerGetAttribute = ::std::option::Option<
         arg3: CUdeviceptr,
     ) -> CUresult,
 >;
+pub type cuLinkCreate_v2 = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ::std::os::raw::c_uint,
+        arg2: *mut CUjit_option,
+        arg3: *mut *mut ::std::os::raw::c_void,
+        arg4: *mut CUlinkState,
+    ) -> CUresult,
+>;
+pub type cuLinkAddData_v2 = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: CUlinkState,
+        arg2: CUjitInputType,
+        arg3: *mut ::std::os::raw::c_void,
+        arg4: usize,
+        arg5: *const ::std::os::raw::c_char,
+        arg6: ::std::os::raw::c_uint,
+        arg7: *mut CUjit_option,
+        arg8: *mut *mut ::std::os::raw::c_void,
+    ) -> CUresult,
+>;
+pub type cuLinkComplete = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: CUlinkState,
+        arg2: *mut *mut ::std::os::raw::c_void,
+        arg3: *mut usize,
+    ) -> CUresult,
+>;
+pub type cuLinkDestroy = ::std::option::Option<unsafe extern "C" fn(arg1: CUlinkState) -> CUresult>;
 pub type cuModuleLoadDataEx = ::std::option::Option<
     unsafe extern "C" fn(
         arg1: *mut CUmodule,

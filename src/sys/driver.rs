@@ -38,6 +38,7 @@ table! {
         cuMemFreeAsync cuMemFree_v2 cuMemHostAlloc cuMemFreeHost cuMemcpyHtoDAsync_v2
         cuMemcpyDtoHAsync_v2 cuMemcpyDtoDAsync_v2 cuMemcpyPeerAsync cuMemsetD8Async
         cuMemsetD32Async cuPointerGetAttribute
+        cuLinkCreate_v2 cuLinkAddData_v2 cuLinkComplete cuLinkDestroy
         cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction cuModuleGetGlobal_v2
         cuModuleGetFunctionCount cuModuleEnumerateFunctions cuFuncGetName cuFuncGetParamInfo
         cuFuncGetAttribute cuFuncSetAttribute cuOccupancyMaxActiveBlocksPerMultiprocessor
@@ -49,6 +50,8 @@ pub(crate) struct Driver {
     pub calls: GlobalCalls,
     in_context: ContextCalls,
     pub version: Version,
+    /// The test simulator interprets PTX, and cannot run machine code.
+    pub runs_only_ptx: bool,
     pub path: PathBuf,
 }
 
@@ -97,7 +100,10 @@ impl Driver {
         }
         let calls = GlobalCalls::resolve(opened)?;
         let path = opened.file_of(calls.cuInit as _);
-        let driver = Self { calls, in_context: ContextCalls::resolve(opened)?, version, path };
+        // SAFETY: the symbol is never called.
+        let runs_only_ptx = unsafe { opened.optional::<fn()>("cuguard_runs_only_ptx") }.is_some();
+        let in_context = ContextCalls::resolve(opened)?;
+        let driver = Self { calls, in_context, version, runs_only_ptx, path };
         driver.check("cuDriverGetVersion", status)?;
         Ok(driver)
     }

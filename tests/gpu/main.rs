@@ -5,6 +5,7 @@
 mod support;
 
 mod cache;
+mod codegen;
 mod compile;
 mod contexts;
 mod diagnostics;
@@ -14,18 +15,22 @@ mod fft_sweep;
 mod filter;
 mod fusion;
 mod graphs;
+mod growth;
 mod interop;
+mod interpreter;
 mod launch;
 mod loading;
 mod memory;
 mod model;
 mod ordering;
 mod soak;
+mod stalls;
 mod tensors;
 
 fn main() {
     support::harness::run(&[
         cache::TESTS,
+        codegen::TESTS,
         compile::TESTS,
         contexts::TESTS,
         diagnostics::TESTS,
@@ -35,13 +40,16 @@ fn main() {
         filter::TESTS,
         fusion::TESTS,
         graphs::TESTS,
+        growth::TESTS,
         interop::TESTS,
+        interpreter::TESTS,
         launch::TESTS,
         loading::TESTS,
         memory::TESTS,
         model::TESTS,
         ordering::TESTS,
         soak::TESTS,
+        stalls::TESTS,
         tensors::TESTS,
     ]);
 }

@@ -17,6 +17,7 @@ mod graph;
 mod image;
 pub mod kernels;
 mod launch;
+mod link;
 mod memory;
 mod module;
 mod order;
