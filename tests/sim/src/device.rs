@@ -8,23 +8,72 @@ use crate::ptr::Ptr;
 use crate::status::{INVALID_DEVICE, NO_DEVICE, Status, require};
 
 pub const MEMORY: usize = 1 << 30;
-pub const ARCH: u32 = 90;
-pub const SMS: u32 = 132;
 pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
-pub const THREADS_PER_SM: u32 = 2048;
-pub const BLOCKS_PER_SM: u32 = 32;
+/// The shared memory that a block gets without opting in to more.
 pub const SHARED: u32 = 48 << 10;
-pub const SHARED_OPT_IN: u32 = 232_448;
-/// What the system takes from an SM's shared memory for each block.
-pub const SHARED_RESERVED: u32 = 1024;
-pub const SHARED_PER_SM: u32 = SHARED_OPT_IN + SHARED_RESERVED;
+
+/// The limits that differ between GPUs. Sizes are in bytes.
+pub struct Gpu {
+    pub arch: u32,
+    pub sms: u32,
+    pub threads_per_sm: u32,
+    pub blocks_per_sm: u32,
+    pub shared_opt_in: u32,
+    pub shared_per_sm: u32,
+    /// What the system takes from an SM's shared memory for each block.
+    pub shared_reserved: u32,
+    l2: u32,
+}
+
+impl Gpu {
+    pub fn has_clusters(&self) -> bool {
+        self.arch >= 90
+    }
+}
+
+/// The fields of [`Gpu`] in order, with shared memory in KiB and L2 in MiB.
+const GPUS: [[u32; 8]; 8] = [
+    [61, 20, 2048, 32, 48, 96, 0, 2],     // GTX 1080
+    [70, 80, 2048, 32, 96, 96, 0, 6],     // V100
+    [75, 40, 1024, 16, 64, 64, 0, 4],     // T4
+    [80, 108, 2048, 32, 163, 164, 1, 40], // A100
+    [86, 82, 1536, 16, 99, 100, 1, 6],    // RTX 3090
+    [89, 128, 1536, 24, 99, 100, 1, 72],  // RTX 4090
+    [90, 132, 2048, 32, 227, 228, 1, 50], // H100
+    [120, 170, 1536, 24, 99, 100, 1, 96], // RTX 5090
+];
+
+/// The GPU that every device presents as.
+pub static GPU: LazyLock<Gpu> = LazyLock::new(|| {
+    let name = std::env::var("CUGUARD_SIM_GPU").unwrap_or_else(|_| "sm_90".into());
+    let row = GPUS.into_iter().find(|row| name == format!("sm_{}", row[0]));
+    let [arch, sms, threads_per_sm, blocks_per_sm, opt_in, per_sm, reserved, l2] = row
+        .unwrap_or_else(|| {
+            panic!("CUGUARD_SIM_GPU is {name}, not sm_ and one of {:?}", GPUS.map(|row| row[0]))
+        });
+    Gpu {
+        arch,
+        sms,
+        threads_per_sm,
+        blocks_per_sm,
+        shared_opt_in: opt_in << 10,
+        shared_per_sm: per_sm << 10,
+        shared_reserved: reserved << 10,
+        l2: l2 << 20,
+    }
+});
 
 static COUNT: LazyLock<i32> = LazyLock::new(|| setting("CUGUARD_SIM_DEVICES", 2));
 
 fn setting(name: &str, default: i32) -> i32 {
     std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}
+
+pub fn has_pools() -> bool {
+    static POOLS: LazyLock<bool> = LazyLock::new(|| setting("CUGUARD_SIM_POOLS", 1) != 0);
+    *POOLS
 }
 
 pub fn check(device: i32) -> Status {
@@ -42,21 +91,23 @@ fn attribute(attribute: usize, device: i32) -> u32 {
         10 => 32,             // warp size
         11 => i32::MAX as u32, // pitch
         13 => 1_980_000,      // clock, kHz
-        16 => SMS,
+        16 => GPU.sms,
         33 => 1 + device as u32, // PCI bus
         36 => 2_619_000,         // memory clock, kHz
         37 => 5120,              // memory bus width
-        38 => 50 << 20,          // L2 cache
-        39 => THREADS_PER_SM,
+        38 => GPU.l2,
+        39 => GPU.threads_per_sm,
         40 => 3, // copy engines
-        75 => ARCH / 10,
-        76 => ARCH % 10,
-        81 => SHARED_PER_SM,
-        97 => SHARED_OPT_IN,
-        106 => BLOCKS_PER_SM,
-        111 => SHARED_RESERVED,
-        // Overlap, mapped and unified addresses, priorities, cooperative launch, pools, clusters.
-        15 | 19 | 31 | 41 | 78 | 95 | 115 | 120 => 1,
+        75 => GPU.arch / 10,
+        76 => GPU.arch % 10,
+        81 => GPU.shared_per_sm,
+        97 => GPU.shared_opt_in,
+        106 => GPU.blocks_per_sm,
+        111 => GPU.shared_reserved,
+        115 => has_pools().into(),
+        120 => GPU.has_clusters().into(),
+        // Overlap, mapped and unified addresses, priorities, cooperative launch.
+        15 | 19 | 31 | 41 | 78 | 95 => 1,
         _ => 0,
     }
 }

@@ -1,8 +1,6 @@
 //! Launch validation and occupancy.
 
-use crate::device::{
-    BLOCKS_PER_SM, MAX_BLOCK, MAX_GRID, SHARED_PER_SM, SHARED_RESERVED, SMS, THREADS_PER_SM,
-};
+use crate::device::{GPU, MAX_BLOCK, MAX_GRID};
 use crate::module::Function;
 use crate::ptr::Ptr;
 use crate::state::{Id, Sim};
@@ -44,8 +42,9 @@ fn blocks_per_sm(function: &Function, threads: u32, shared: usize) -> u32 {
     if threads > function.entry.max_threads || shared > function.max_dynamic_shared as usize {
         return 0;
     }
-    let shared = shared as u32 + function.entry.static_shared + SHARED_RESERVED;
-    (THREADS_PER_SM / threads.next_multiple_of(32)).min(SHARED_PER_SM / shared).min(BLOCKS_PER_SM)
+    let shared = shared as u32 + function.entry.static_shared + GPU.shared_reserved;
+    let by_threads = GPU.threads_per_sm / threads.next_multiple_of(32);
+    by_threads.min(GPU.shared_per_sm / shared.max(1)).min(GPU.blocks_per_sm)
 }
 
 impl Shape {
@@ -62,10 +61,11 @@ impl Shape {
             COOPERATIVE if value.get()? != 0 => {
                 let per_sm =
                     blocks_per_sm(function, volume(self.block) as u32, self.shared as usize);
-                if volume(self.grid) > (SMS * per_sm).into() {
+                if volume(self.grid) > (GPU.sms * per_sm).into() {
                     return Err(COOPERATIVE_LAUNCH_TOO_LARGE);
                 }
             }
+            CLUSTER_DIMENSION if !GPU.has_clusters() => return Err(NOT_SUPPORTED),
             CLUSTER_DIMENSION => {
                 let cluster: [u32; 3] = value.cast().get()?;
                 let divides = (0..3).all(|i| self.grid[i].is_multiple_of(cluster[i]));
@@ -178,7 +178,7 @@ entries!(
         });
         let best = choices.filter(|&(blocks, _)| blocks > 0).max_by_key(|(b, threads)| b * threads);
         let (blocks, threads) = best.unwrap_or_default();
-        grid.set(blocks * SMS)?;
+        grid.set(blocks * GPU.sms)?;
         block.set(threads)
     }
 );

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, CString, c_char};
 use std::sync::Mutex;
 
-use crate::device::{ARCH, SHARED, SHARED_OPT_IN};
+use crate::device::{GPU, SHARED};
 use crate::image::{self, Entry, Global};
 use crate::kernels::{self, Kernel};
 use crate::memory::{Origin, footprint};
@@ -177,8 +177,8 @@ entries!(
         out.set(match attribute {
             0 => function.entry.max_threads,
             1 => function.entry.static_shared,
-            4 => 32,       // registers
-            5 | 6 => ARCH, // PTX and binary version
+            4 => 32,           // registers
+            5 | 6 => GPU.arch, // PTX and binary version
             8 => function.max_dynamic_shared,
             9 => function.carveout as u32,
             14 => function.large_clusters.into(),
@@ -192,7 +192,7 @@ entries!(
         let function = sim.function(function)?;
         match (attribute, value) {
             (8, 0..) => {
-                require(value as u32 + function.entry.static_shared <= SHARED_OPT_IN)?;
+                require(value as u32 + function.entry.static_shared <= GPU.shared_opt_in)?;
                 function.max_dynamic_shared = value as u32;
             }
             (9, -1..=100) => function.carveout = value,

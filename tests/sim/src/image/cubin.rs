@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use super::{Entry, Global, Image, Rejection};
-use crate::device::{ARCH, SHARED_RESERVED};
+use crate::device::GPU;
 use crate::kernels;
 use crate::status::NO_BINARY_FOR_GPU;
 
@@ -67,10 +67,10 @@ fn read_info(entry: &mut Entry, mut info: &[u8]) -> Option<()> {
 pub fn parse(file: &[u8]) -> Option<Result<Image, Rejection>> {
     // Version 8 of the ABI moved the architecture to the second byte of the flags.
     let arch = number(file, if *file.get(8)? >= 8 { 49 } else { 48 }, 1)?;
-    if arch != ARCH as usize {
+    if arch != GPU.arch as usize {
         return Some(Err((
             NO_BINARY_FOR_GPU,
-            format!("the cubin is for sm_{arch}, not sm_{ARCH}"),
+            format!("the cubin is for sm_{arch}, not sm_{}", GPU.arch),
         )));
     }
     let sections = sections(file)?;
@@ -94,7 +94,7 @@ pub fn parse(file: &[u8]) -> Option<Result<Image, Rejection>> {
                 }
             }
             let shared = section(&format!(".nv.shared.{name}")).map_or(0, |s| s.len as u32);
-            entry.static_shared = shared.saturating_sub(SHARED_RESERVED);
+            entry.static_shared = shared.saturating_sub(GPU.shared_reserved);
             image.entries.push(entry);
         }
     }

@@ -1,7 +1,7 @@
 //! Reads the declarations in PTX text.
 
 use super::{Entry, Global, Image, Rejection};
-use crate::device::ARCH;
+use crate::device::GPU;
 use crate::status::{INVALID_PTX, UNSUPPORTED_PTX_VERSION};
 
 const NEWEST: (u32, u32) = (9, 0);
@@ -98,8 +98,8 @@ fn check_header(tokens: &[&str]) -> Result<(), Rejection> {
     }
     let target = after(".target").ok_or_else(|| invalid("missing .target directive"))?;
     match target.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>() {
-        Ok(..=ARCH) => Ok(()),
-        _ => Err(invalid(&format!(".target {target} cannot run on sm_{ARCH}"))),
+        Ok(arch) if arch <= GPU.arch => Ok(()),
+        _ => Err(invalid(&format!(".target {target} cannot run on sm_{}", GPU.arch))),
     }
 }
 
