@@ -143,6 +143,10 @@ pub(crate) struct Limits {
     pub shared_memory: usize,
     pub multiprocessors: usize,
     pub total_memory: usize,
+    pub compute_capability: Version,
+    pub shared_memory_per_multiprocessor: usize,
+    pub threads_per_multiprocessor: usize,
+    pub l2_bytes: usize,
 }
 
 impl Limits {
@@ -157,6 +161,12 @@ impl Limits {
             shared_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             total_memory: device.total_memory()?,
+            compute_capability: device.compute_capability()?,
+            shared_memory_per_multiprocessor: get(
+                CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+            )?,
+            threads_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+            l2_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
         })
     }
 }

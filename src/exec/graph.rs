@@ -123,6 +123,7 @@ impl Graph {
         let raw = &stream.raw;
         self.context.raw().check_stream("the graph", &raw.context, "record it there too")?;
         raw.check_not_recorder("replay a graph")?;
+        self.recorded.fills.check_needs().map_err(|error| error.during("replay a graph"))?;
         let claims = self.recorded.claims().chain([Claim::new(&self.executable, Access::Write)]);
         raw.submit(claims, |current| {
             // SAFETY: the executable, and everything that the recorded work touches, is claimed.
@@ -130,6 +131,7 @@ impl Graph {
                 cu!(current.cuGraphLaunch(self.handle.0, relay))
             })
         })?;
+        self.recorded.fills.fulfil();
         raw.launched(&self.name, Location::caller())
     }
 
@@ -172,6 +174,8 @@ impl Stream {
         for claim in recorded.claims().filter(|claim| claim.access != Access::Keep) {
             claim.resource.wait_on_host(true)?;
         }
+        // The owner's replays cannot be seen.
+        recorded.fills.fulfil();
         Ok(CapturedWork { _recorded: recorded, context: context.clone() })
     }
 }

@@ -9,6 +9,7 @@ mod lend;
 mod pinned;
 mod pool;
 mod region;
+mod settled;
 mod slice;
 mod staging;
 mod transfer;

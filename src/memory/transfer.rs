@@ -61,7 +61,7 @@ impl Stream {
         self.transfer(Host::Destination(bytemuck::cast_slice_mut(data)), source.region())
     }
 
-    fn upload_bytes(&self, data: &[u8], to: Region) -> Result<()> {
+    pub(super) fn upload_bytes(&self, data: &[u8], to: Region) -> Result<()> {
         let Some(side) = self.side() else { return self.transfer(Host::Source(data), to) };
         if data.len() > LARGEST_SNAPSHOT {
             return Err(error!(

@@ -7,6 +7,7 @@
 mod context;
 mod event;
 pub(crate) mod fault;
+mod filled;
 mod gate;
 mod graveyard;
 mod guard;
@@ -20,6 +21,7 @@ mod uses;
 
 pub(crate) use context::{ContextOwner, RawContext};
 pub(crate) use event::RawEvent;
+pub(crate) use filled::Filled;
 pub(crate) use gate::Party;
 pub(crate) use graveyard::Graveyard;
 pub(crate) use guard::{Callee, Current, cu, global};

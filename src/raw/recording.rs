@@ -1,6 +1,7 @@
 //! While a graph is recorded nothing runs, so work is not ordered but listed: each replay claims
 //! what the recording touched, like any other operation.
 
+use super::filled::{Filled, Fills};
 use super::{Access, Claim, RawStream, Resource};
 use crate::error::{Result, error};
 use crate::sync::lock;
@@ -20,6 +21,7 @@ pub(crate) struct Recorded {
     resources: BTreeMap<usize, (Arc<Resource>, Access)>,
     /// Distinct kernels and transforms, for fault reports.
     pub launches: std::collections::BTreeSet<Arc<str>>,
+    pub fills: Fills,
 }
 
 impl Recorded {
@@ -64,6 +66,30 @@ impl RawStream {
     #[inline]
     pub fn side(&self) -> Option<&Arc<RawStream>> {
         self.recording.as_ref().map(|recording| &recording.side)
+    }
+
+    /// Sets `flag`, after the writes that it stands for were enqueued here. In a recording it counts
+    /// for the work that follows, and each replay sets it.
+    pub fn note_filled(&self, flag: &Arc<Filled>) {
+        match &self.recording {
+            None => flag.set(),
+            Some(recording) => {
+                lock(&recording.open).iter_mut().for_each(|it| it.fills.promise(flag))
+            }
+        }
+    }
+
+    /// Refuses work that would run before the writes that `flag` stands for.
+    #[inline]
+    pub fn require_filled(&self, flag: &Arc<Filled>) -> Result<()> {
+        if flag.is_set() {
+            return Ok(());
+        }
+        let mut open = self.recording.as_ref().map(|recording| lock(&recording.open));
+        match open.as_mut().and_then(|open| open.as_mut()) {
+            Some(recorded) => recorded.fills.require(flag),
+            None => flag.check(),
+        }
     }
 
     /// Refuses all further work, and returns what was touched.
