@@ -4,6 +4,7 @@ use super::Target;
 use crate::driver::Context;
 use crate::error::{Result, ensure};
 use crate::exec::{Image, Module};
+use crate::library::Version;
 use std::fmt;
 
 /// Device code from a [`Source`](crate::Source) or a [`Linker`](crate::Linker). It belongs to no
@@ -11,6 +12,8 @@ use std::fmt;
 #[derive(Clone)]
 pub struct Compiled {
     pub(super) target: Target,
+    /// The version of the NVRTC or nvJitLink that made it.
+    pub(super) maker: Version,
     pub(super) bytes: Vec<u8>,
     pub(super) log: String,
     /// Name expressions and their mangled names.
@@ -60,7 +63,7 @@ impl Compiled {
         [format!("{}\0{}\0{names}", self.lowered.len(), self.log).as_bytes(), &self.bytes].concat()
     }
 
-    pub(super) fn decode(target: Target, mut entry: &[u8]) -> Option<Self> {
+    pub(super) fn decode(target: Target, maker: Version, mut entry: &[u8]) -> Option<Self> {
         let mut text = || {
             let text = std::ffi::CStr::from_bytes_until_nul(entry).ok()?.to_str().ok()?;
             entry = &entry[text.len() + 1..];
@@ -68,7 +71,7 @@ impl Compiled {
         };
         let (count, log): (usize, _) = (text()?.parse().ok()?, text()?);
         let lowered = (0..count).map(|_| text().zip(text())).collect::<Option<_>>()?;
-        Some(Self { target, bytes: entry.into(), log, lowered })
+        Some(Self { target, maker, bytes: entry.into(), log, lowered })
     }
 }
 

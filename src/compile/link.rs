@@ -5,8 +5,9 @@ use super::source::without_bom;
 use super::{Arch, Compiled, Target, toolkit};
 use crate::error::{Result, c_string, ensure, text_of};
 use crate::exec::with_build_log;
+use crate::library::Version;
 use crate::sys::bindings::*;
-use crate::sys::nvjitlink;
+use crate::sys::{NvJitLink, check_links, nvjitlink, nvjitlink_for, nvrtc_for};
 use std::fmt;
 
 /// Links separately compiled units into one cubin. It adds the device runtime if they call it.
@@ -27,6 +28,8 @@ pub struct Linker {
     units: Vec<Unit>,
     options: Vec<String>,
     lowered: Vec<(String, String)>,
+    /// The newest library that made one of the units.
+    maker: Option<Version>,
 }
 
 #[derive(Clone)]
@@ -38,12 +41,13 @@ struct Unit {
 impl Linker {
     /// A linker with no units, for this architecture.
     pub fn new(arch: Arch) -> Self {
-        Self { arch, units: Vec::new(), options: Vec::new(), lowered: Vec::new() }
+        Self { arch, units: Vec::new(), options: Vec::new(), lowered: Vec::new(), maker: None }
     }
 
     /// Adds a [relocatable](crate::Source::relocatable) cubin, PTX or LTO-IR.
     pub fn unit(mut self, code: &Compiled) -> Self {
         self.lowered.extend_from_slice(&code.lowered);
+        self.maker = self.maker.max(Some(code.maker));
         let kind = match code.target {
             Target::Cubin(_) => NVJITLINK_INPUT_CUBIN,
             Target::Ptx(_) => NVJITLINK_INPUT_PTX,
@@ -79,33 +83,17 @@ impl Linker {
     /// Links the units.
     pub fn link(&self) -> Result<Compiled> {
         ensure!(!self.units.is_empty(), "cannot link: no unit was added");
-        let needs_runtime = |log: &str| {
-            ["reference to 'cuda", "reference to '__cuda"].iter().any(|text| log.contains(text))
+        let linker = match self.maker.or_else(|| Some(nvrtc_for(self.arch.number).ok()?.version)) {
+            Some(maker) => nvjitlink_for(maker),
+            None => nvjitlink(),
         };
-        let linked = match self.link_units() {
-            Err(error) if error.log().is_some_and(needs_runtime) => {
-                let linker = nvjitlink()?;
-                match toolkit::device_runtime(&linker.path, linker.version) {
-                    Some(runtime) => self.clone().with(NVJITLINK_INPUT_LIBRARY, &runtime).link_units(),
-                    None => Err(error.with_note(format_args!(
-                        "the code calls the device runtime, and no libcudadevrt.a of CUDA {} was found; \
-                         install that toolkit, or add the file with `Linker::image`",
-                        linker.version
-                    ))),
-                }
-            }
-            // nvJitLink 12.4 logs only the step that failed, so the runtime is worth a try.
-            Err(error) if error.log().is_some_and(|log| log.ends_with(": finish")) => {
-                let linker = nvjitlink()?;
-                let error = error.with_note("this nvJitLink writes the reason to standard error");
-                toolkit::device_runtime(&linker.path, linker.version)
-                    .and_then(|runtime| {
-                        self.clone().with(NVJITLINK_INPUT_LIBRARY, &runtime).link_units().ok()
-                    })
-                    .ok_or(error)
-            }
-            result => result,
-        };
+        let linked = linker.and_then(|linker| {
+            let mismatch = self.maker.and_then(|maker| check_links(linker.version, maker).err());
+            self.link_with_runtime(linker).map_err(|error| match mismatch {
+                Some(mismatch) => error.with_note(mismatch),
+                None => error,
+            })
+        });
         let linked = linked.map_err(|error| error.during("link"))?;
         if !linked.log.is_empty() {
             log::warn!("linking: {}", linked.log);
@@ -113,8 +101,32 @@ impl Linker {
         Ok(linked)
     }
 
-    fn link_units(&self) -> Result<Compiled> {
-        let linker = nvjitlink()?;
+    /// Tries again with the device runtime if the units may have called it.
+    fn link_with_runtime(&self, linker: &NvJitLink) -> Result<Compiled> {
+        self.link_units(linker).or_else(|error| {
+            let log = error.log().unwrap_or_default();
+            let calls_runtime =
+                ["reference to 'cuda", "reference to '__cuda"].iter().any(|text| log.contains(text));
+            // nvJitLink 12.4 logs only the step that failed.
+            let is_silent = log.ends_with(": finish");
+            if !calls_runtime && !is_silent {
+                return Err(error);
+            }
+            let again = toolkit::device_runtime(&linker.path, linker.version)
+                .map(|runtime| self.clone().with(NVJITLINK_INPUT_LIBRARY, &runtime).link_units(linker));
+            match again {
+                Some(result) if result.is_ok() || calls_runtime => result,
+                None if calls_runtime => Err(error.with_note(format_args!(
+                    "the code calls the device runtime, and no libcudadevrt.a of CUDA {} was found; \
+                     install that toolkit, or add the file with `Linker::image`",
+                    linker.version
+                ))),
+                _ => Err(error.with_note("this nvJitLink writes the reason to standard error")),
+            }
+        })
+    }
+
+    fn link_units(&self, linker: &NvJitLink) -> Result<Compiled> {
         let lto = self
             .units
             .iter()
@@ -173,6 +185,7 @@ impl Linker {
             super::cubin::check_shared_memory(&bytes, self.arch, linker.version)?;
             Ok(Compiled {
                 target: Target::Cubin(self.arch),
+                maker: linker.version,
                 bytes,
                 log: log.trim().into(),
                 lowered: self.lowered.clone(),

@@ -4,6 +4,7 @@ use super::includes::stamp;
 use super::{Compiled, Target};
 use crate::error::{Error, Result, c_string, error, text_of};
 use crate::exec::with_build_log;
+use crate::library::{Library, Version};
 use crate::sys::Nvrtc;
 use sha2::{Digest, Sha256};
 use std::ffi::{CStr, CString, c_char};
@@ -55,17 +56,6 @@ pub(super) fn c_strings<'a>(
 
 pub(super) fn pointers(strings: &[CString]) -> Vec<*const c_char> {
     strings.iter().map(|string| string.as_ptr()).collect()
-}
-
-pub(super) fn supported_archs(nvrtc: &Nvrtc) -> Result<Vec<u32>> {
-    let mut count = 0;
-    // SAFETY: the list has room for as many as NVRTC said.
-    unsafe {
-        call!(nvrtc.nvrtcGetNumSupportedArchs(&mut count))?;
-        let mut numbers = vec![0u32; count as usize];
-        call!(nvrtc.nvrtcGetSupportedArchs(numbers.as_mut_ptr().cast()))?;
-        Ok(numbers)
-    }
 }
 
 impl Job {
@@ -146,7 +136,13 @@ impl Job {
                 lowered
                     .push((text.clone(), CStr::from_ptr(mangled).to_string_lossy().into_owned()));
             }
-            Ok(Compiled { target: self.target, bytes, log: log.trim().into(), lowered })
+            Ok(Compiled {
+                target: self.target,
+                maker: nvrtc.version,
+                bytes,
+                log: log.trim().into(),
+                lowered,
+            })
         }
     }
 
@@ -161,10 +157,27 @@ impl Job {
             ));
         }
         if log.contains("--gpu-architecture") {
-            let known = supported_archs(self.nvrtc).unwrap_or_default();
-            error =
-                error.with_note(format_args!("NVRTC {version} knows the architectures {known:?}"));
+            error = error.with_note(self.advice_on_architecture());
         }
         error
+    }
+
+    fn advice_on_architecture(&self) -> String {
+        let (version, known) = (self.nvrtc.version, self.nvrtc.archs().unwrap_or_default());
+        let wanted = self.target.arch().number;
+        let least = match wanted {
+            50..75 if version.major() > 12 => Some(Version::new(12, 4)),
+            _ if known.iter().all(|&number| number < wanted) => {
+                Some(Version::new(version.major(), version.minor() + 1))
+            }
+            _ => None,
+        };
+        let remedy = least.map(|least| {
+            let [nvrtc, linker] = [Library::Nvrtc, Library::NvJitLink].map(|it| it.package(least));
+            format!(
+                "; for {wanted}, install a toolkit that has it, or `pip install {nvrtc} {linker}`"
+            )
+        });
+        format!("NVRTC {version} knows the architectures {known:?}{}", remedy.unwrap_or_default())
     }
 }

@@ -1,12 +1,12 @@
 //! Source text with its options, and the path from there to [`Compiled`] code.
 
 use super::includes::Included;
-use super::nvrtc::{Job, supported_archs};
+use super::nvrtc::Job;
 use super::{Arch, Compiled, DiskCache, Target, toolkit};
 use crate::driver::Device;
 use crate::error::{Result, ensure, error};
 use crate::library::Version;
-use crate::sys::{driver, nvrtc};
+use crate::sys::{Nvrtc, driver, nvrtc, nvrtc_for};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -67,8 +67,11 @@ pub(super) fn path_text(path: &Path) -> Result<&str> {
 
 /// The device's architecture, or if that is newer than NVRTC, the newest that NVRTC knows.
 pub(crate) fn known_arch(device: Device) -> Result<Arch> {
-    let (own, supported) = (Arch::of(device)?, supported_archs(nvrtc()?)?);
-    let number = supported.into_iter().filter(|&number| number <= own.number).max();
+    nearest_arch(Arch::of(device)?, nvrtc()?)
+}
+
+fn nearest_arch(own: Arch, nvrtc: &Nvrtc) -> Result<Arch> {
+    let number = nvrtc.archs()?.into_iter().filter(|&number| number <= own.number).max();
     Ok(number.map_or(own, |number| Arch { number, suffix: "" }))
 }
 
@@ -163,7 +166,8 @@ impl Source {
     }
 
     pub(super) fn target_for(&self, device: Device) -> Result<Target> {
-        let (own, known) = (Arch::of(device)?, known_arch(device)?);
+        let own = Arch::of(device)?;
+        let known = nearest_arch(own, nvrtc_for(own.number)?)?;
         let exact = if self.arch_specific { own.specific() } else { own };
         Ok(match known == own {
             false => Target::Ptx(known),
@@ -196,7 +200,8 @@ impl Source {
         let (job, cacheable) = self.job(target)?;
         let Some(cache) = self.cache.as_ref().filter(|_| cacheable) else { return job.run() };
         let key = job.key();
-        if let Some(compiled) = cache.read(&key).and_then(|entry| Compiled::decode(target, &entry))
+        if let Some(compiled) =
+            cache.read(&key).and_then(|entry| Compiled::decode(target, job.nvrtc.version, &entry))
         {
             return Ok(compiled);
         }
@@ -226,7 +231,7 @@ impl Source {
             );
             options.push(format!("-D{name}={value}"));
         }
-        let nvrtc = nvrtc()?;
+        let nvrtc = nvrtc_for(target.arch().number)?;
         if nvrtc.version >= Version::new(12, 9) {
             // NVRTC's own cache would initialise the driver.
             options.push("--no-cache".into());

@@ -72,6 +72,11 @@ pub enum Target {
 }
 
 impl Target {
+    pub(super) fn arch(self) -> Arch {
+        let (Self::Cubin(arch) | Self::Ptx(arch) | Self::LtoIr(arch)) = self;
+        arch
+    }
+
     pub(super) fn options(self) -> Vec<String> {
         let virtual_arch = |Arch { number, suffix }| format!("-arch=compute_{number}{suffix}");
         match self {

@@ -34,8 +34,8 @@ fn version_of(include: &Path) -> Option<Version> {
 }
 
 pub(super) fn include_dirs(nvrtc: &Nvrtc) -> &'static [PathBuf] {
-    static FOUND: OnceLock<Vec<PathBuf>> = OnceLock::new();
-    FOUND.get_or_init(|| {
+    static FOUND: [OnceLock<Vec<PathBuf>>; 2] = [OnceLock::new(), OnceLock::new()];
+    FOUND[usize::from(nvrtc.version.major() > 12)].get_or_init(|| {
         if let Some(list) = std::env::var_os("CUGUARD_INCLUDE_PATH").filter(|list| !list.is_empty())
         {
             return std::env::split_paths(&list).filter(|dir| dir.is_dir()).collect();

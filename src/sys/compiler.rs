@@ -1,7 +1,7 @@
 //! The entry points of NVRTC and nvJitLink. Neither needs a context, or a GPU.
 
 use super::bindings::*;
-use super::loader::{Opened, Slot, preload_beside, usable_generations};
+use super::loader::{Opened, preload_beside};
 use super::table::table;
 use crate::error::{Result, error};
 use crate::library::{Library, Version};
@@ -37,32 +37,36 @@ pub(crate) struct NvJitLink {
     pub path: PathBuf,
 }
 
-pub(super) static NVRTC: Slot<Nvrtc> = Slot::new(Library::Nvrtc);
-pub(super) static NVJITLINK: Slot<NvJitLink> = Slot::new(Library::NvJitLink);
-
-pub(crate) fn nvrtc() -> Result<&'static Nvrtc> {
-    NVRTC.get(usable_generations, Nvrtc::start)
-}
-
-/// It links NVRTC's output, so it is of NVRTC's generation where there is an NVRTC.
-pub(crate) fn nvjitlink() -> Result<&'static NvJitLink> {
-    let generations =
-        || nvrtc().map_or_else(|_| usable_generations(), |nvrtc| vec![nvrtc.version.major()]);
-    NVJITLINK.get(generations, NvJitLink::start)
-}
-
 impl Nvrtc {
-    fn start(opened: &Opened) -> Result<Self> {
+    pub(super) fn start(opened: &Opened) -> Result<Self> {
         let calls = NvrtcCalls::resolve(opened)?;
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the call only writes the two integers.
         let status = unsafe { (calls.nvrtcVersion)(&mut major, &mut minor) };
         let path = opened.file_of(calls.nvrtcVersion as _);
-        preload_beside(&path, &format!("libnvrtc-builtins.so.{major}.{minor}"));
-        preload_beside(&path, &format!("nvrtc-builtins64_{major}{minor}"));
         let nvrtc = Self { calls, version: Version::new(major as _, minor as _), path };
         nvrtc.check("nvrtcVersion", status)?;
         Ok(nvrtc)
+    }
+
+    /// NVRTC opens this part of itself by name.
+    pub(super) fn preload_builtins(&self) {
+        let (major, minor) = (self.version.major(), self.version.minor());
+        preload_beside(&self.path, &format!("libnvrtc-builtins.so.{major}.{minor}"));
+        preload_beside(&self.path, &format!("nvrtc-builtins64_{major}{minor}"));
+    }
+
+    /// The architectures that it compiles for, as numbers such as 90.
+    pub fn archs(&self) -> Result<Vec<u32>> {
+        let mut count = 0;
+        // SAFETY: the list has room for as many as NVRTC said.
+        unsafe {
+            let status = (self.calls.nvrtcGetNumSupportedArchs)(&mut count);
+            self.check("nvrtcGetNumSupportedArchs", status)?;
+            let mut numbers = vec![0u32; count as usize];
+            let status = (self.calls.nvrtcGetSupportedArchs)(numbers.as_mut_ptr().cast());
+            self.check("nvrtcGetSupportedArchs", status).map(|()| numbers)
+        }
     }
 
     pub fn check(&self, call: &str, status: nvrtcResult) -> Result<()> {
@@ -77,7 +81,7 @@ impl Nvrtc {
 }
 
 impl NvJitLink {
-    fn start(opened: &Opened) -> Result<Self> {
+    pub(super) fn start(opened: &Opened) -> Result<Self> {
         let calls = NvJitLinkCalls::resolve(opened)?;
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the call only writes the two integers.

@@ -1,7 +1,7 @@
 //! cuFFT's entry points.
 
 use super::bindings::*;
-use super::loader::{Opened, Slot, usable_generations};
+use super::loader::Opened;
 use super::table::table;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::library::{Library, Version};
@@ -22,16 +22,12 @@ pub(crate) struct Cufft {
     pub set_callback: cufftXtSetJITCallback,
     pub version: Version,
     pub path: PathBuf,
-}
-
-pub(super) static SLOT: Slot<Cufft> = Slot::new(Library::Cufft);
-
-pub(crate) fn cufft() -> Result<&'static Cufft> {
-    SLOT.get(usable_generations, Cufft::start)
+    /// The test simulator's cuFFT belongs to no generation, and so suits any GPU and compiler.
+    pub(super) is_simulated: bool,
 }
 
 impl Cufft {
-    fn start(opened: &Opened) -> Result<Self> {
+    pub(super) fn start(opened: &Opened) -> Result<Self> {
         let calls = CufftCalls::resolve(opened)?;
         let mut number = 0;
         // SAFETY: the call only writes the integer, and touches no context.
@@ -47,7 +43,10 @@ impl Cufft {
         };
         // SAFETY: either name has the six-argument type in its version.
         let set_callback = unsafe { opened.optional(symbol) };
-        Ok(Self { path: opened.file_of(calls.cufftCreate as _), calls, set_callback, version })
+        // SAFETY: the symbol is never called.
+        let is_simulated = unsafe { opened.optional::<fn()>("cuguard_runs_only_ptx") }.is_some();
+        let path = opened.file_of(calls.cufftCreate as _);
+        Ok(Self { calls, set_callback, version, path, is_simulated })
     }
 
     /// # Safety

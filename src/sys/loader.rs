@@ -1,6 +1,6 @@
 //! Opens each library once, from the first place that has it.
 
-use super::locations::{GENERATIONS, entries_named};
+use super::locations::{GENERATIONS, entries_named, path_variable};
 use crate::error::{Result, ensure, error};
 use crate::library::Library;
 use crate::sync::lock;
@@ -9,18 +9,21 @@ use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-/// An open library. It is never closed: CUDA's libraries start threads and register exit handlers.
+/// An open library. One that has been used is never closed: CUDA's libraries start threads and
+/// register exit handlers.
 pub(crate) struct Opened {
     library: Library,
-    handle: &'static libloading::Library,
+    handle: libloading::Library,
     path: PathBuf,
+    /// The generation that was asked for.
+    cuda: u32,
 }
 
 impl Opened {
     /// # Safety
     /// `F` must be the symbol's function-pointer type.
     pub(super) unsafe fn optional<F: Copy>(&self, symbol: &str) -> Option<F> {
-        // SAFETY: the caller vouches for the type, and the library is never closed.
+        // SAFETY: the caller vouches for the type, and a table outlives its library only unused.
         unsafe { self.handle.get::<F>(symbol) }.ok().map(|function| *function)
     }
 
@@ -31,7 +34,7 @@ impl Opened {
         unsafe { self.optional(symbol) }.ok_or_else(|| {
             let (path, library) = (self.path.display(), self.library);
             error!(Unsupported, "{path} has no symbol `{symbol}`: it is not the {library} library of CUDA 12.4 or later")
-                .with_note(library.remedy())
+                .with_note(library.remedy_for(self.cuda))
         })
     }
 
@@ -86,23 +89,64 @@ impl<T> Slot<T> {
         Ok(self.table.get_or_init(|| table))
     }
 
+    pub fn loaded(&self) -> Option<&T> {
+        self.table.get()
+    }
+
     pub fn set_path(&self, path: &Path) -> Result<()> {
+        Self::set_paths(std::slice::from_ref(self), path)
+    }
+
+    /// Changes all of the slots, or none.
+    pub fn set_paths(slots: &[Self], path: &Path) -> Result<()> {
         super::fork::check()?;
-        let mut chosen = lock(&self.path);
-        ensure!(
-            self.table.get().is_none() || chosen.as_deref() == Some(path),
-            "the {} library is already loaded; set its path before its first use",
-            self.library
-        );
-        *chosen = Some(path.to_owned());
+        let mut paths: Vec<_> = slots.iter().map(|slot| lock(&slot.path)).collect();
+        for (slot, chosen) in slots.iter().zip(&paths) {
+            ensure!(
+                slot.table.get().is_none() || chosen.as_deref() == Some(path),
+                "the {} library is already loaded; set its path before its first use",
+                slot.library
+            );
+        }
+        paths.iter_mut().for_each(|chosen| **chosen = Some(path.to_owned()));
         Ok(())
+    }
+
+    /// The file or folder that the user chose.
+    pub fn named_path(&self) -> Option<PathBuf> {
+        lock(&self.path).clone().or_else(|| path_variable(self.library.variable()))
+    }
+
+    /// The files of one generation that exist, each with its place in the search.
+    pub fn installed(&self, cuda: u32) -> Vec<(usize, PathBuf)> {
+        let candidates = candidates(self.library, self.named_path(), &[cuda]);
+        // Only the loader knows what is on its own path.
+        let exists = |path: &Path| match path.parent() == Some("".as_ref()) {
+            true => open(path).is_ok(),
+            false => path.is_file(),
+        };
+        candidates.into_iter().enumerate().filter(|(_, path)| exists(path)).collect()
+    }
+
+    /// Asks a file a question, and closes it again.
+    pub fn inspect<R>(&self, path: &Path, ask: impl Fn(&Opened) -> Result<R>) -> Option<R> {
+        let (handle, path) = (open(path).ok()?, path.to_owned());
+        ask(&Opened { library: self.library, handle, path, cuda: GENERATIONS[0] }).ok()
     }
 }
 
-/// The generations that the installed driver can run; with no driver, any will do for compiling.
-pub(super) fn usable_generations() -> Vec<u32> {
-    let newest = super::driver::uninitialised().map_or(u32::MAX, |driver| driver.version.major());
-    GENERATIONS.into_iter().filter(|&cuda| cuda <= newest).collect()
+fn candidates(library: Library, named: Option<PathBuf>, generations: &[u32]) -> Vec<PathBuf> {
+    let mut names: Vec<_> = generations.iter().map(|&cuda| library.file_name(cuda)).collect();
+    names.dedup();
+    let inside = |dir: &Path| names.iter().map(|name| dir.join(name)).collect::<Vec<_>>();
+    // An explicit path is final: falling back would hide a typo behind some other version.
+    match named {
+        Some(dir) if dir.is_dir() => inside(&dir),
+        Some(file) => vec![file],
+        None => (inside("".as_ref()).into_iter())
+            .chain(library.folders().iter().flat_map(|dir| inside(dir)))
+            .collect(),
+    }
 }
 
 fn load<T>(
@@ -111,29 +155,25 @@ fn load<T>(
     generations: &[u32],
     build: impl Fn(&Opened) -> Result<T>,
 ) -> Result<T> {
-    let mut names: Vec<_> = generations.iter().map(|&cuda| library.file_name(cuda)).collect();
-    names.dedup();
-    let inside = |dir: &Path| names.iter().map(|name| dir.join(name)).collect::<Vec<_>>();
-    let variable = || std::env::var_os(library.variable()).filter(|path| !path.is_empty());
-    // An explicit path is final: falling back would hide a typo behind some other version.
-    let candidates = match chosen.or_else(|| variable().map(PathBuf::from)) {
-        Some(dir) if dir.is_dir() => inside(&dir),
-        Some(file) => vec![file],
-        None => (inside("".as_ref()).into_iter())
-            .chain(library.folders().iter().flat_map(|dir| inside(dir)))
-            .collect(),
-    };
-
+    let named = chosen.or_else(|| path_variable(library.variable()));
+    let cuda = generations[0];
     let mut tried = String::new();
     let mut unusable = None;
-    for path in candidates {
+    for path in candidates(library, named, generations) {
         match open(&path) {
-            Ok(handle) => match build(&Opened { library, handle, path }) {
-                Ok(table) => return Ok(table),
-                // A second driver in one process is never right, but another toolkit may be.
-                Err(error) if library == Library::Driver => return Err(error),
-                Err(error) => unusable = unusable.or(Some(error)),
-            },
+            Ok(handle) => {
+                // A refused file is closed, or cuFFT would find it when it opens one by name.
+                let opened = Opened { library, handle, path, cuda };
+                match build(&opened) {
+                    Ok(table) => {
+                        std::mem::forget(opened.handle);
+                        return Ok(table);
+                    }
+                    // A second driver in one process is never right, but another toolkit may be.
+                    Err(error) if library == Library::Driver => return Err(error),
+                    Err(error) => unusable = unusable.or(Some(error)),
+                }
+            }
             Err(error) => {
                 let reason = error.source().map_or(error.to_string(), ToString::to_string);
                 let reason = reason.trim_start_matches(&format!("{}: ", path.display()));
@@ -145,16 +185,15 @@ fn load<T>(
         error!(
             LibraryNotFound,
             "cannot open the {library} library; {}. Tried:{tried}",
-            library.remedy()
+            library.remedy_for(cuda)
         )
     }))
 }
 
-fn open(path: &Path) -> Result<&'static libloading::Library, libloading::Error> {
-    // SAFETY: the file is one of NVIDIA's libraries, whose initialisers are sound, or the one
-    // that the user named in its place.
-    let handle = unsafe { libloading::Library::new(path) }?;
-    Ok(Box::leak(Box::new(handle)))
+fn open(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    // SAFETY: the file is one of NVIDIA's libraries, whose initialisers and finalisers are sound,
+    // or the one that the user named in its place.
+    unsafe { libloading::Library::new(path) }
 }
 
 /// Loads the files beside `file` whose names start with `prefix`, so that a library which opens
@@ -162,6 +201,6 @@ fn open(path: &Path) -> Result<&'static libloading::Library, libloading::Error> 
 pub(super) fn preload_beside(file: &Path, prefix: &str) {
     for path in file.parent().map(|dir| entries_named(dir, prefix)).unwrap_or_default() {
         // If it is really needed, the library's own error will name it.
-        let _ = open(&path);
+        let _ = open(&path).map(std::mem::forget);
     }
 }

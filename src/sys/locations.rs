@@ -1,6 +1,6 @@
 //! Where NVIDIA's libraries are installed, and under which names.
 
-use crate::library::Library;
+use crate::library::{Library, Version};
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -31,22 +31,49 @@ impl Library {
         }
     }
 
-    pub(super) fn remedy(self) -> String {
-        let variable = self.variable();
+    /// The oldest supported version in a generation: that of CUDA 12.4, or of 13.0.
+    pub(super) fn oldest(self, cuda: u32) -> Version {
+        match (self, cuda) {
+            (Self::Cufft, ..=12) => Version::new(11, 2),
+            (Self::Cufft, _) => Version::new(cuda - 1, 0),
+            (_, ..=12) => Version::new(12, 4),
+            _ => Version::new(cuda, 0),
+        }
+    }
+
+    /// The CUDA generation that a version of this library comes from.
+    pub(super) fn generation(self, version: Version) -> u32 {
+        version.major() + u32::from(self == Self::Cufft)
+    }
+
+    /// pip's argument for the library at `least` or later, within that generation.
+    pub(crate) fn package(self, least: Version) -> String {
         let wheel = match self {
-            Self::Driver => {
-                return format!(
-                    "install an NVIDIA driver for CUDA 12.4 or later (release 550+), start a \
-                     container with GPU access, or set {variable} to the library"
-                );
-            }
             Self::Cufft => "nvidia-cufft",
-            Self::Nvrtc => "nvidia-cuda-nvrtc",
             Self::NvJitLink => "nvidia-nvjitlink",
+            Self::Nvrtc => "nvidia-cuda-nvrtc",
+            Self::Driver => unreachable!("the driver has no wheel"),
         };
+        let suffix = if self.generation(least) == 12 { "-cu12" } else { "" };
+        format!("\"{wheel}{suffix}~={least}\"")
+    }
+
+    pub(super) fn remedy(self) -> String {
+        self.remedy_for(GENERATIONS[0])
+    }
+
+    pub(super) fn remedy_for(self, cuda: u32) -> String {
+        let variable = self.variable();
+        if self == Self::Driver {
+            return format!(
+                "install an NVIDIA driver for CUDA 12.4 or later (release 550+), start a \
+                 container with GPU access, or set {variable} to the library"
+            );
+        }
         format!(
-            "install the CUDA toolkit, or `pip install {wheel}` (`{wheel}-cu12` for a CUDA 12 \
-             driver), or set {variable} to the library or its folder"
+            "install the CUDA {cuda} toolkit, or `pip install {}`, or set {variable} to the \
+             library or its folder",
+            self.package(self.oldest(cuda))
         )
     }
 
@@ -73,7 +100,7 @@ impl Library {
     }
 }
 
-fn path_variable(name: &str) -> Option<PathBuf> {
+pub(super) fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

@@ -13,17 +13,22 @@ pub(crate) mod bindings {
     include!("bindings.rs");
 }
 
+mod choice;
 mod compiler;
 mod cufft;
 mod driver;
 pub(crate) mod fork;
+mod generations;
 mod loader;
 mod locations;
 mod queries;
 mod table;
 
-pub(crate) use compiler::{Nvrtc, nvjitlink, nvrtc};
-pub(crate) use cufft::{Cufft, CufftCalls, cufft};
+#[allow(unused_imports)]
+pub(crate) use choice::check_callback_libraries;
+pub(crate) use choice::{check_links, cufft, nvjitlink, nvjitlink_for, nvrtc, nvrtc_for};
+pub(crate) use compiler::{NvJitLink, Nvrtc};
+pub(crate) use cufft::{Cufft, CufftCalls};
 pub(crate) use driver::{ContextCalls, Driver, driver};
 pub(crate) use locations::toolkit_roots;
 pub use queries::driver_symbol;

@@ -1,7 +1,7 @@
 //! What users can ask of, and tell, each [`Library`].
 
 use super::bindings::CU_GET_PROC_ADDRESS_SUCCESS;
-use super::{compiler, cufft, driver, nvjitlink, nvrtc};
+use super::{choice, driver, nvjitlink, nvrtc};
 use crate::error::{ErrorKind, Result, c_string, error};
 use crate::library::{Library, Version};
 use std::ffi::c_void;
@@ -18,13 +18,16 @@ impl Library {
         let path = path.as_ref();
         match self {
             Self::Driver => driver::SLOT.set_path(path),
-            Self::Cufft => cufft::SLOT.set_path(path),
-            Self::Nvrtc => compiler::NVRTC.set_path(path),
-            Self::NvJitLink => compiler::NVJITLINK.set_path(path),
+            Self::Cufft => choice::CUFFT.set_path(path),
+            Self::Nvrtc => choice::NVRTC.set_path(path),
+            Self::NvJitLink => choice::NVJITLINK.set_path(path),
         }
     }
 
     /// Loads the library and returns its version; for the driver, the newest CUDA it supports.
+    ///
+    /// It does not initialise the driver. So where both CUDA 12 and 13 are installed, the answer
+    /// allows for a GPU that only CUDA 12 supports once the process has looked at its devices.
     pub fn version(self) -> Result<Version> {
         Ok(self.loaded()?.0)
     }
@@ -37,7 +40,7 @@ impl Library {
     fn loaded(self) -> Result<(Version, &'static Path)> {
         match self {
             Self::Driver => driver::uninitialised().map(|it| (it.version, &*it.path)),
-            Self::Cufft => cufft().map(|it| (it.version, &*it.path)),
+            Self::Cufft => choice::any_cufft().map(|it| (it.version, &*it.path)),
             Self::Nvrtc => nvrtc().map(|it| (it.version, &*it.path)),
             Self::NvJitLink => nvjitlink().map(|it| (it.version, &*it.path)),
         }
