@@ -13,6 +13,12 @@ use std::sync::LazyLock;
 
 type Array = Tensor<Complex<f32>>;
 
+/// A transform's result, and the `CUstream` that computes it.
+pub struct Spectrum {
+    array: Array,
+    stream: *mut c_void,
+}
+
 /// The context that PyTorch and CuPy use too.
 static CONTEXT: LazyLock<Result<Context>> = LazyLock::new(|| Context::primary(0));
 /// Planning waits for the device, so only the first call with each shape blocks.
@@ -21,7 +27,8 @@ static PLANS: LazyLock<PlanCache> = LazyLock::new(|| PlanCache::new(16, 256 << 2
 /// Runs `work` on the caller's stream, and reports its error.
 ///
 /// # Safety
-/// `stream` must be a `CUstream` of the primary context that nobody destroys or captures.
+/// `stream` must be a `CUstream` of the primary context that nobody captures, or destroys while a
+/// [`Spectrum`] made on it has been neither exported nor dropped.
 unsafe fn on_stream<T>(stream: *mut c_void, work: impl FnOnce(&Stream) -> Result<T>) -> Option<T> {
     // SAFETY: passed on to the caller.
     let adopt = |context| unsafe { Stream::from_raw_borrowed(&context, stream, ()) };
@@ -38,7 +45,7 @@ pub unsafe extern "C" fn dlpack_fft_forward(
     managed: *mut c_void,
     versioned: bool,
     stream: *mut c_void,
-) -> Option<Box<Array>> {
+) -> Option<Box<Spectrum>> {
     let transform = |stream: &Stream| {
         let import = if versioned { Array::import } else { Array::import_legacy };
         // SAFETY: passed on to the caller.
@@ -49,7 +56,8 @@ pub unsafe extern "C" fn dlpack_fft_forward(
         let mut spectrum = stream.zeros(plan.spectrum_len())?;
         plan.forward(stream, signal.as_slice(), &mut spectrum)?;
         // Dropping `signal` here is safe: its deleter waits for the transform.
-        Tensor::new(spectrum, signal.shape()).map(Box::new)
+        let array = Tensor::new(spectrum, signal.shape())?;
+        Ok(Box::new(Spectrum { array, stream: stream.as_raw() }))
     };
     // SAFETY: passed on to the caller.
     unsafe { on_stream(stream, transform) }
@@ -57,23 +65,25 @@ pub unsafe extern "C" fn dlpack_fft_forward(
 
 /// The device address of a result of [`dlpack_fft_forward`].
 #[unsafe(no_mangle)]
-pub extern "C" fn dlpack_fft_address(spectrum: &Array) -> u64 {
-    spectrum.as_slice().as_raw()
+pub extern "C" fn dlpack_fft_address(spectrum: &Spectrum) -> u64 {
+    spectrum.array.as_slice().as_raw()
 }
 
 /// Turns a result of [`dlpack_fft_forward`] into a managed tensor that is ready for use on `stream`.
+/// With -1, the consumer orders its work by itself, on the stream that it gave the transform.
 ///
 /// # Safety
-/// As for [`on_stream`]. `spectrum` must not be used again.
+/// As for [`on_stream`], which with -1 gets the transform's stream. `spectrum` must not be used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dlpack_fft_export(
-    spectrum: Box<Array>,
+    spectrum: Box<Spectrum>,
     versioned: bool,
     stream: *mut c_void,
 ) -> Option<NonNull<c_void>> {
     let export = if versioned { Array::export } else { Array::export_legacy };
+    let stream = if stream.addr() == usize::MAX { spectrum.stream } else { stream };
     // SAFETY: passed on to the caller.
-    unsafe { on_stream(stream, |stream| export(*spectrum, stream)) }
+    unsafe { on_stream(stream, |stream| export(spectrum.array, stream)) }
 }
 
 /// Waits for `stream`, and calls the deleters of the inputs that are finished with.

@@ -1,19 +1,20 @@
 //! A context, shared by every handle made in it.
 
-use super::{Device, Limits, Stream};
-use crate::error::{Result, ensure};
-use crate::raw::{ContextOwner, Graveyard, Keeper, Party, RawContext, RawStream, StreamOwner, cu};
+use super::{Device, Limits};
+use crate::error::{Error, ErrorKind, Result, ensure};
+use crate::raw::{
+    ContextOwner, Graveyard, Keeper, Party, Pool, RawContext, RawStream, Row, Unfenced, log_if_long,
+};
 use crate::sync::lock;
 use crate::sys::fork;
 use std::any::Any;
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::fmt;
-use std::ops::RangeInclusive;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-const POOLED_STREAMS: usize = 32;
+pub(super) const POOLED_STREAMS: usize = 32;
 
 /// Every live context by id, so that two lookups of one context share their state.
 static LIVE: Mutex<Vec<(u64, Weak<Shared>)>> = Mutex::new(Vec::new());
@@ -34,10 +35,13 @@ pub struct Context(pub(super) Arc<Shared>);
 // Fields drop in order: caches, then what they left in the graveyard, then the context.
 pub(super) struct Shared {
     pub attachments: Mutex<HashMap<u64, Arc<dyn Any + Send + Sync>>>,
-    pooled_streams: [OnceLock<Arc<RawStream>>; POOLED_STREAMS],
-    next_pooled: AtomicUsize,
-    default_stream: OnceLock<Arc<RawStream>>,
+    pub pooled_streams: [OnceLock<Arc<RawStream>>; POOLED_STREAMS],
+    pub next_pooled: AtomicUsize,
+    pub default_stream: OnceLock<Arc<RawStream>>,
+    pub setup_stream: OnceLock<Arc<RawStream>>,
+    unfenced: Arc<Unfenced>,
     graveyard: Arc<Graveyard>,
+    pool: Arc<Pool>,
     limits: Limits,
     raw: Arc<RawContext>,
 }
@@ -45,12 +49,14 @@ pub(super) struct Shared {
 impl Context {
     /// The primary context of a device, which PyTorch, CuPy and the runtime API also use.
     pub fn primary(ordinal: usize) -> Result<Self> {
-        Self::share(RawContext::primary(Device::get(ordinal)?.handle)?, None)
+        let device = Device::get(ordinal)?;
+        Self::share(retry_after_reclaiming(device, || RawContext::primary(device.handle))?, None)
     }
 
     /// A new context of its own on a device. Most programs want [`Context::primary`].
     pub fn create(ordinal: usize) -> Result<Self> {
-        Self::share(RawContext::create(Device::get(ordinal)?.handle)?, None)
+        let device = Device::get(ordinal)?;
+        Self::share(retry_after_reclaiming(device, || RawContext::create(device.handle))?, None)
     }
 
     /// Uses someone else's `CUcontext`, and holds `owner` for as long as it does.
@@ -90,14 +96,18 @@ impl Context {
         }
         let graveyard = Arc::default();
         raw.graveyard = Arc::downgrade(&graveyard).into();
+        let raw = Arc::new(raw);
         let shared = Arc::new(Shared {
             attachments: Mutex::default(),
             pooled_streams: Default::default(),
             next_pooled: AtomicUsize::new(0),
             default_stream: OnceLock::new(),
+            setup_stream: OnceLock::new(),
+            unfenced: Unfenced::new(&raw),
             graveyard,
+            pool: Pool::new(&raw, limits.total_memory, limits.has_pools),
             limits,
-            raw: Arc::new(raw),
+            raw,
         });
         live.push((shared.raw.id, Arc::downgrade(&shared)));
         Ok(Self(shared))
@@ -131,58 +141,11 @@ impl Context {
     /// capture that the application has open, so libraries should prefer [`Stream::synchronize`].
     pub fn synchronize(&self) -> Result<()> {
         let pass = self.raw().gate.enter(Party::Disruptive, "synchronise a context")?;
-        // SAFETY: the call takes no arguments.
-        self.raw().enter(|current| unsafe { cu!(current.cuCtxSynchronize()) })?;
-        drop(pass);
+        let finished = self.0.unfenced.synchronize_context()?;
+        drop((pass, finished));
         self.release_finished();
+        self.pool().apply_retention();
         Ok(())
-    }
-
-    /// A new stream, which does not synchronise with the default stream.
-    pub fn new_stream(&self) -> Result<Stream> {
-        self.new_stream_with_priority(0)
-    }
-
-    /// A new stream of this priority. Lower numbers run first, and numbers outside
-    /// [`stream_priorities`](Self::stream_priorities) are clamped to it.
-    pub fn new_stream_with_priority(&self, priority: i32) -> Result<Stream> {
-        Ok(Stream::new(self, Arc::new(RawStream::create(self.raw(), priority)?)))
-    }
-
-    /// The priorities that streams can have, most urgent first.
-    pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
-        let (mut least, mut greatest) = (0, 0);
-        // SAFETY: both outputs are locals.
-        self.raw().enter(|current| unsafe {
-            cu!(current.cuCtxGetStreamPriorityRange(&mut least, &mut greatest))
-        })?;
-        Ok(greatest..=least)
-    }
-
-    /// The next of this context's 32 shared streams. It is cheaper than making a stream for a short
-    /// task, but other tasks may be using the same one.
-    pub fn pooled_stream(&self) -> Result<Stream> {
-        fork::check()?;
-        let slot = &self.0.pooled_streams
-            [self.0.next_pooled.fetch_add(1, Ordering::Relaxed) % POOLED_STREAMS];
-        if slot.get().is_none() {
-            // Losing a race only wastes a stream.
-            let _ = slot.set(Arc::new(RawStream::create(self.raw(), 0)?));
-        }
-        Ok(Stream::new(self, slot.wait().clone()))
-    }
-
-    /// The legacy default stream, which PyTorch and CuPy use unless told otherwise.
-    pub fn default_stream(&self) -> Stream {
-        let raw = self.0.default_stream.get_or_init(|| {
-            let (handle, owner) = (
-                std::ptr::without_provenance_mut(Stream::LEGACY),
-                StreamOwner::Borrowed { _keeper: Keeper::new(()) },
-            );
-            // SAFETY: every context has this stream for as long as it lives.
-            Arc::new(unsafe { RawStream::adopt(self.raw(), handle, owner) })
-        });
-        Stream::new(self, raw.clone())
     }
 
     #[inline]
@@ -195,23 +158,79 @@ impl Context {
         &self.0.limits
     }
 
+    #[inline]
+    pub(crate) fn pool(&self) -> &Arc<Pool> {
+        &self.0.pool
+    }
+
     pub(crate) fn graveyard(&self) -> &Graveyard {
         &self.0.graveyard
     }
 
+    #[cfg(feature = "dlpack")]
+    pub(crate) fn unfenced(&self) -> &Arc<Unfenced> {
+        &self.0.unfenced
+    }
+
     /// Releases the dropped modules, plans, pinned buffers and adopted memory whose last use has
-    /// finished. Synchronising and downloading do this too; call it if only others synchronise.
+    /// finished. Synchronising or downloading on a stream does this for what was last used there, and
+    /// for a few other streams; call it if only others synchronise.
     pub fn release_finished(&self) {
         self.graveyard().collect();
     }
 
-    /// Every live context on this device, this one included.
-    pub(crate) fn neighbours(&self) -> Vec<Self> {
-        let mut all: Vec<_> =
-            lock(&LIVE).iter().filter_map(|(_, shared)| shared.upgrade()).map(Self).collect();
-        all.retain(|context| context.device() == self.device());
-        all
+    /// Releases what the host's wait for a stream has made ready, at a cost that does not grow.
+    pub(crate) fn tidy_after_waiting(&self, stream: Row) {
+        self.graveyard().sweep(Some(stream));
+        self.pool().apply_retention();
     }
+
+    /// Waits for the last uses of what has been dropped, and releases it. It never waits for a
+    /// recording, and leaves what cannot be released beside one.
+    pub(crate) fn release_dropped(&self) -> Result<()> {
+        fork::check()?;
+        if self.0.unfenced.backlog().0 > 0
+            && let Some(pass) = self.raw().gate.try_enter()
+        {
+            let finished = self.0.unfenced.synchronize_context()?;
+            drop((pass, finished));
+        }
+        self.graveyard().drain();
+        Ok(())
+    }
+
+    /// Runs `attempt`, and if memory runs out, again after waiting for `stream` and giving the device
+    /// all that has been dropped in any of our contexts on it.
+    #[inline]
+    pub(crate) fn retry_after_trim<R>(
+        &self,
+        stream: Option<&RawStream>,
+        attempt: impl Fn() -> Result<R>,
+    ) -> Result<R> {
+        attempt().or_else(|error| reclaim(error, self.device(), stream).and_then(|()| attempt()))
+    }
+}
+
+fn retry_after_reclaiming<R>(device: Device, attempt: impl Fn() -> Result<R>) -> Result<R> {
+    attempt().or_else(|error| reclaim(error, device, None).and_then(|()| attempt()))
+}
+
+/// Makes room on `device` if `error` is a lack of memory, and otherwise returns it.
+#[cold]
+fn reclaim(error: Error, device: Device, stream: Option<&RawStream>) -> Result<()> {
+    if error.kind() != ErrorKind::OutOfMemory {
+        return Err(error);
+    }
+    let all: Vec<_> =
+        lock(&LIVE).iter().filter_map(|(_, shared)| shared.upgrade()).map(Context).collect();
+    log_if_long("get dropped memory back", || {
+        stream.map_or(Ok(()), RawStream::synchronize)?;
+        all.iter().filter(|context| context.device() == device).try_for_each(|context| {
+            context.release_dropped()?;
+            context.pool().wait_for_frees()?;
+            context.pool().trim()
+        })
+    })
 }
 
 /// # Safety

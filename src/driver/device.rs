@@ -147,6 +147,7 @@ pub(crate) struct Limits {
     pub shared_memory_per_multiprocessor: usize,
     pub threads_per_multiprocessor: usize,
     pub l2_bytes: usize,
+    pub has_pools: bool,
 }
 
 impl Limits {
@@ -167,6 +168,7 @@ impl Limits {
             )?,
             threads_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
             l2_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
+            has_pools: get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
         })
     }
 }

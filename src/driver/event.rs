@@ -2,7 +2,7 @@
 
 use super::{Context, Stream};
 use crate::error::{Result, ensure, error};
-use crate::raw::{RawEvent, cu};
+use crate::raw::{RawEvent, Row, cu};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
@@ -11,20 +11,44 @@ use std::time::Duration;
 /// A point in a [`Stream`], to wait for or to time. Buffers need none: they are ordered for you.
 #[derive(Clone)]
 pub struct Event {
-    pub(super) raw: Arc<RawEvent>,
+    raw: Arc<RawEvent>,
+    stream: Row,
     timed: bool,
     context: Context,
 }
 
+impl Stream {
+    /// An event that is done when the work enqueued so far is.
+    pub fn record_event(&self) -> Result<Event> {
+        Event::record(self, false)
+    }
+
+    /// Like [`record_event`](Self::record_event), and also usable with [`Event::elapsed_since`].
+    pub fn record_timed_event(&self) -> Result<Event> {
+        Event::record(self, true)
+    }
+
+    /// Makes later work on this stream wait for `event`, which may be of any context.
+    pub fn wait_event(&self, event: &Event) -> Result<()> {
+        self.raw.context.enter(|current| {
+            self.raw.check_live(current, "wait for an event")?;
+            self.raw.wait(current, &event.raw)
+        })
+    }
+}
+
 impl Event {
-    pub(super) fn record(stream: &Stream, timed: bool) -> Result<Self> {
+    fn record(stream: &Stream, timed: bool) -> Result<Self> {
         let context = stream.context();
-        let raw = context.raw().enter(|current| {
-            stream.raw.check_live(current, "record an event")?;
-            let event = RawEvent::new(context.raw(), current, timed)?;
-            stream.raw.record(current, &event).map(|()| event)
-        })?;
-        Ok(Self { raw: Arc::new(raw), timed, context: context.clone() })
+        let attempt = || {
+            context.raw().enter(|current| {
+                stream.raw.check_live(current, "record an event")?;
+                let event = RawEvent::new(context.raw(), current, timed)?;
+                stream.raw.record(current, &event).map(|()| event)
+            })
+        };
+        let raw = Arc::new(context.retry_after_trim(None, attempt)?);
+        Ok(Self { raw, stream: stream.raw.row(), timed, context: context.clone() })
     }
 
     /// The `CUevent`, valid while `self` is. Do not record it again.
@@ -40,7 +64,7 @@ impl Event {
     /// Waits until the stream has reached the event.
     pub fn synchronize(&self) -> Result<()> {
         self.raw.synchronize()?;
-        self.context.release_finished();
+        self.context.tidy_after_waiting(self.stream);
         Ok(())
     }
 

@@ -1,11 +1,14 @@
 //! A queue of device work. Copies, launches and transforms add their methods in later modules.
 
-use super::{Context, Event};
+use super::context::{Context, POOLED_STREAMS};
 use crate::error::{Result, ensure, error};
-use crate::raw::{Keeper, RawStream, StreamOwner, cu, global};
+use crate::raw::{Keeper, Queue, RawStream, StreamOwner, cu, global};
+use crate::sys::fork;
 use std::ffi::c_void;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 /// A queue of device work in one [`Context`]. Clones are cheap and refer to the same one.
 ///
@@ -23,8 +26,66 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Stream {
     pub(crate) raw: Arc<RawStream>,
-    _handle: Arc<()>,
     context: Context,
+}
+
+impl Context {
+    /// A new stream, which does not synchronise with the default stream.
+    pub fn new_stream(&self) -> Result<Stream> {
+        self.new_stream_with_priority(0)
+    }
+
+    /// A new stream of this priority. Lower numbers run first, and numbers outside
+    /// [`stream_priorities`](Self::stream_priorities) are clamped to it.
+    pub fn new_stream_with_priority(&self, priority: i32) -> Result<Stream> {
+        Ok(Stream::live(self, self.new_queue(priority)?))
+    }
+
+    /// The priorities that streams can have, most urgent first.
+    pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
+        let (mut least, mut greatest) = (0, 0);
+        // SAFETY: both outputs are locals.
+        self.raw().enter(|current| unsafe {
+            cu!(current.cuCtxGetStreamPriorityRange(&mut least, &mut greatest))
+        })?;
+        Ok(greatest..=least)
+    }
+
+    /// The next of this context's 32 shared streams. It is cheaper than making a stream for a short
+    /// task, but other tasks may be using the same one.
+    pub fn pooled_stream(&self) -> Result<Stream> {
+        fork::check()?;
+        let slot = &self.0.pooled_streams
+            [self.0.next_pooled.fetch_add(1, Ordering::Relaxed) % POOLED_STREAMS];
+        if slot.get().is_none() {
+            // Losing a race only wastes a stream.
+            let _ = slot.set(self.new_stream()?.raw);
+        }
+        Ok(Stream::new(self, slot.wait().clone()))
+    }
+
+    /// The legacy default stream, which PyTorch and CuPy use unless told otherwise.
+    pub fn default_stream(&self) -> Stream {
+        let raw = self.0.default_stream.get_or_init(|| {
+            let handle = std::ptr::without_provenance_mut(Stream::LEGACY);
+            // SAFETY: every context has this stream for as long as it lives.
+            let queue = unsafe { Queue::adopt(self.raw(), handle, StreamOwner::Context) };
+            RawStream::live(self.pool(), queue)
+        });
+        Stream::new(self, raw.clone())
+    }
+
+    pub(crate) fn new_queue(&self, priority: i32) -> Result<Arc<Queue>> {
+        self.retry_after_trim(None, || Queue::create(self.raw(), priority))
+    }
+
+    /// The stream on which plans and recordings get their memory ready. Nothing on it may follow work
+    /// on another stream.
+    pub(crate) fn setup_stream(&self) -> Result<Stream> {
+        let queue = self.retry_after_trim(None, || self.pool().setup_queue())?;
+        let raw = self.0.setup_stream.get_or_init(|| RawStream::live(self.pool(), queue.clone()));
+        Ok(Stream::new(self, raw.clone()))
+    }
 }
 
 impl Stream {
@@ -32,13 +93,19 @@ impl Stream {
     pub(crate) const LEGACY: usize = 1;
     /// `CU_STREAM_PER_THREAD`.
     const PER_THREAD: usize = 2;
+    /// The -1 with which a DLPack consumer asks for no synchronisation.
+    const NONE: usize = usize::MAX;
 
     pub(crate) fn new(context: &Context, raw: Arc<RawStream>) -> Self {
-        Self { _handle: raw.handles.clone(), raw, context: context.clone() }
+        Self { raw, context: context.clone() }
+    }
+
+    fn live(context: &Context, queue: Arc<Queue>) -> Self {
+        Self::new(context, RawStream::live(context.pool(), queue))
     }
 
     /// Uses someone else's `CUstream`, and holds `owner` for as long as it does. Null means the
-    /// legacy default stream. The per-thread default stream is refused.
+    /// legacy default stream. The per-thread default stream is refused, and so is DLPack's -1.
     ///
     /// Each operation on an adopted stream also records an event, which costs about a microsecond.
     ///
@@ -55,7 +122,7 @@ impl Stream {
             return Ok(context.default_stream());
         }
         // SAFETY: passed on to the caller.
-        unsafe { Self::adopt(context, handle, StreamOwner::Borrowed { _keeper: keeper }) }
+        unsafe { Self::adopt(context, handle, StreamOwner::Borrowed(keeper)) }
     }
 
     /// Takes over a `CUstream` and destroys it after its last use. On error it stays yours.
@@ -80,6 +147,11 @@ impl Stream {
             "cannot adopt the per-thread default stream: its handle means a different stream on each \
              thread, and a `Stream` may be used from any; pass an explicit stream"
         );
+        ensure!(
+            handle.addr() != Self::NONE,
+            "cannot adopt -1 as a stream: a DLPack consumer passes it to ask for no synchronisation; \
+             export the tensor on the stream that produced it"
+        );
         let (ours, driver) = (context.raw(), context.raw().driver);
         let (mut theirs, mut id) = (std::ptr::null_mut(), 0);
         // SAFETY: the handle is valid and the outputs are locals.
@@ -94,7 +166,7 @@ impl Stream {
             ));
         }
         // SAFETY: it is a stream of this context, which the caller keeps valid.
-        Ok(Self::new(context, Arc::new(unsafe { RawStream::adopt(ours, handle.cast(), owner) })))
+        Ok(Self::live(context, unsafe { Queue::adopt(ours, handle.cast(), owner) }))
     }
 
     /// The `CUstream`, valid while `self` is. Use buffers on it through
@@ -119,7 +191,7 @@ impl Stream {
     /// Waits for all work enqueued so far.
     pub fn synchronize(&self) -> Result<()> {
         self.raw.synchronize()?;
-        self.context.release_finished();
+        self.context.tidy_after_waiting(self.raw.row());
         Ok(())
     }
 
@@ -131,24 +203,6 @@ impl Stream {
     /// Whether work is being captured into a graph, by [`Context::record`] or by the stream's owner.
     pub fn is_capturing(&self) -> Result<bool> {
         self.raw.context.enter(|current| self.raw.is_capturing(current))
-    }
-
-    /// An event that is done when the work enqueued so far is.
-    pub fn record_event(&self) -> Result<Event> {
-        Event::record(self, false)
-    }
-
-    /// Like [`record_event`](Self::record_event), and also usable with [`Event::elapsed_since`].
-    pub fn record_timed_event(&self) -> Result<Event> {
-        Event::record(self, true)
-    }
-
-    /// Makes later work on this stream wait for `event`, which may be of any context.
-    pub fn wait_event(&self, event: &Event) -> Result<()> {
-        self.raw.context.enter(|current| {
-            self.raw.check_live(current, "wait for an event")?;
-            self.raw.wait(current, &event.raw)
-        })
     }
 }
 

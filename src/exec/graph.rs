@@ -4,8 +4,8 @@
 use crate::driver::{Context, Stream};
 use crate::error::{Result, error};
 use crate::raw::{
-    Access, Claim, Handle, Keeper, Party, RawStream, Recorded, Release, Resource, StreamOwner, cu,
-    log_cleanup,
+    Access, Claim, Handle, Keeper, Party, Queue, RawStream, Recorded, Release, Resource,
+    StreamOwner, cu, log_cleanup,
 };
 use crate::sys::bindings::*;
 use std::ffi::c_void;
@@ -51,13 +51,18 @@ impl Context {
     /// meanwhile belongs to the graph, and an upload of up to 64 MiB replays the data as it is now.
     /// Downloads, pinned buffers, events, replays, synchronising and planning are refused.
     ///
-    /// A factor, response or kernel that is set while recording takes effect on replay.
+    /// The graph reuses the memory of its steps' temporaries, and of buffers from
+    /// [`zeros`](Stream::zeros) and [`upload`](Stream::upload) that `work` drops. A buffer that it keeps
+    /// holds zeros until the first replay.
+    ///
+    /// A factor, response or kernel that is set while recording takes effect on replay. Until then,
+    /// only other recordings can use it.
     ///
     /// Other threads that plan a transform or synchronise this context wait until `work` returns.
     pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
         let raw = self.raw();
         let pass = raw.gate.enter(Party::Recording, "start a recording")?;
-        let recorder = self.recorder(RawStream::create(raw, 0)?)?;
+        let recorder = Stream::new(self, RawStream::recorder(self.new_queue(0)?));
         let stream = recorder.raw.handle.0;
         // SAFETY: the stream is new and ours alone.
         raw.enter(|current| unsafe {
@@ -89,7 +94,7 @@ impl Context {
         scopeguard::ScopeGuard::into_inner(abandon);
         let (graph, recorded) = end().map_err(|error| error.during("finish a recording"))?;
         drop(pass);
-        self.release_finished();
+        self.graveyard().sweep(None);
 
         let handle = self.retry_after_trim(None, || {
             let mut handle = null_mut();
@@ -104,15 +109,9 @@ impl Context {
             cu!(current.cuGraphExecDestroy({ handle }.0))
         });
         let executable = Resource::new(raw, destroy);
-        executable.always_lock();
         let launches: Vec<&str> = recorded.launches.iter().map(|name| &**name).collect();
         let name = format!("a graph of [{}]", launches.join(", ")).into();
         Ok(Graph { handle, executable, recorded, name, context: self.clone() })
-    }
-
-    fn recorder(&self, captured: RawStream) -> Result<Stream> {
-        let side = Arc::new(RawStream::create(self.raw(), 0)?);
-        Ok(Stream::new(self, Arc::new(captured.into_recorder(side))))
     }
 }
 
@@ -124,13 +123,17 @@ impl Graph {
         self.context.raw().check_stream("the graph", &raw.context, "record it there too")?;
         raw.check_not_recorder("replay a graph")?;
         self.recorded.fills.check_needs().map_err(|error| error.during("replay a graph"))?;
-        let claims = self.recorded.claims().chain([Claim::new(&self.executable, Access::Write)]);
-        raw.submit(claims, |current| {
-            // SAFETY: the executable, and everything that the recorded work touches, is claimed.
-            raw.relayed(current, |relay| unsafe {
-                cu!(current.cuGraphLaunch(self.handle.0, relay))
-            })
-        })?;
+        // The first launch may need memory, but only a replay that has run nothing can be repeated.
+        self.context.retry_after_trim(None, || {
+            let (executable, mut launched) = (Claim::new(&self.executable, Access::Write), false);
+            let claims = self.recorded.claims().chain([executable]);
+            let result = raw.submit_relayed(claims, |current, relay| {
+                // SAFETY: the executable, and everything that the recorded work touches, is claimed.
+                unsafe { cu!(current.cuGraphLaunch(self.handle.0, relay)) }
+                    .map(|()| launched = true)
+            });
+            if launched { Ok(result) } else { result.map(Ok) }
+        })??;
         self.recorded.fills.fulfil();
         raw.launched(&self.name, Location::caller())
     }
@@ -163,10 +166,10 @@ impl Stream {
         if !self.is_capturing()? {
             return Err(error!(Capture, "cannot join a capture: nobody is capturing this stream"));
         }
-        let owner = StreamOwner::Borrowed { _keeper: Keeper::new(self.raw.clone()) };
+        let owner = StreamOwner::Borrowed(Keeper::new(self.raw.clone()));
         // SAFETY: the keeper is the stream's own owner.
-        let recorder = context
-            .recorder(unsafe { RawStream::adopt(context.raw(), self.raw.handle.0, owner) })?;
+        let queue = unsafe { Queue::adopt(context.raw(), self.raw.handle.0, owner) };
+        let recorder = Stream::new(context, RawStream::recorder(queue));
         let closed = scopeguard::guard((), |()| drop(recorder.raw.close_recording()));
         work(&recorder)?;
         let recorded = recorder.raw.close_recording();

@@ -3,19 +3,22 @@
 //! The pointers here are what a `dltensor_versioned` or `dltensor` capsule holds. To import, call
 //! the producer's `__dlpack__(stream=s)` with the [`as_raw`](Stream::as_raw) of your stream, so
 //! that it orders its work before yours. To export, [adopt](Stream::from_raw_borrowed) the stream
-//! that the consumer passed to you.
+//! that the consumer passed to you. If it passed -1, which asks for no synchronisation, export on the
+//! stream that produced the data.
 
 use super::abi::{self, DataType, Deleter, Description, Legacy, Versioned};
+use super::handover::Handover;
 use crate::driver::Stream;
 use crate::error::{Result, ensure, error};
 use crate::kernels::{MAX_RANK, dense_strides, element_count};
-use crate::memory::{Allocation, DeviceBuffer, DeviceSlice, DeviceSliceMut};
-use crate::raw::{Access, Claim, Handle, Keeper, RawStream};
+use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
+use crate::raw::{Handle, Keeper};
 use bytemuck::Pod;
 use num_complex::Complex;
 use std::ffi::c_void;
 use std::ptr::{NonNull, null_mut};
-use std::sync::Arc;
+
+pub use super::refused::Refused;
 
 mod sealed {
     pub trait Element {
@@ -80,9 +83,7 @@ impl Drop for Imported {
 #[repr(C)]
 struct Exported<H> {
     header: H,
-    /// Raw owners only: an import of this export waits in its context, and must not keep that alive.
-    memory: Allocation,
-    consumer: Arc<RawStream>,
+    handover: Handover,
     shape_and_strides: Vec<i64>,
 }
 
@@ -90,15 +91,7 @@ struct Exported<H> {
 /// `header` must come from [`Tensor::export_as`] with the same type, and not be used again.
 unsafe extern "C" fn delete_exported<H>(header: *mut c_void) {
     // SAFETY: passed on to the caller.
-    let exported = unsafe { Box::from_raw(header.cast::<Exported<H>>()) };
-    // The consumer's work may still be running, so the memory's release has to follow its stream.
-    let ordered = exported
-        .consumer
-        .submit([Claim::new(&exported.memory.resource, Access::Write)], |_| Ok(()));
-    if ordered.is_err() {
-        crate::raw::log_cleanup("an exported tensor", ordered);
-        std::mem::forget(exported);
-    }
+    unsafe { Box::from_raw(header.cast::<Exported<H>>()) }.handover.release();
 }
 
 /// Tensors, unlike transforms, may have no axes.
@@ -107,14 +100,37 @@ fn count_of(shape: &[usize]) -> Result<usize> {
 }
 
 impl<T: Element> Tensor<T> {
-    /// A dense, row-major tensor of up to 16 axes.
+    /// A dense, row-major tensor of up to 16 axes. On error the buffer is dropped; to keep it, use
+    /// [`try_new`](Self::try_new).
     pub fn new(buffer: DeviceBuffer<T>, shape: &[usize]) -> Result<Self> {
-        let count = count_of(shape)?;
-        ensure!(
-            count == buffer.len(),
-            "the buffer has {} elements but the shape {shape:?} has {count}",
-            buffer.len()
-        );
+        Self::try_new(buffer, shape).map_err(Refused::into_error)
+    }
+
+    /// Like [`new`](Self::new), but a refusal gives the buffer back.
+    ///
+    /// ```no_run
+    /// # use cuguard::{*, dlpack::Tensor};
+    /// # fn f(buffer: DeviceBuffer<f32>) -> Result<Tensor<f32>> {
+    /// let len = buffer.len();
+    /// Tensor::try_new(buffer, &[64, 64]).or_else(|refused| Tensor::new(refused.into_inner(), &[len]))
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// The shape has too many axes, or not as many elements as the buffer.
+    pub fn try_new(
+        buffer: DeviceBuffer<T>,
+        shape: &[usize],
+    ) -> Result<Self, Refused<DeviceBuffer<T>>> {
+        let checked = count_of(shape).and_then(|count| {
+            ensure!(
+                count == buffer.len(),
+                "the buffer has {} elements but the shape {shape:?} has {count}",
+                buffer.len()
+            );
+            Ok(())
+        });
+        let (buffer, ()) = Refused::unless(checked, buffer)?;
         Ok(Self { buffer, shape: shape.into(), strides: dense_strides(shape), read_only: false })
     }
 
@@ -180,7 +196,8 @@ impl<T: Element> Tensor<T> {
             [abi::DEVICE_CUDA, abi::DEVICE_CUDA_MANAGED].contains(&device_type),
             "cannot import a tensor on DLPack device type {device_type}, which is not CUDA"
         );
-        if device_id != stream.raw.context.device {
+        // Managed memory belongs to no device, and DLPack gives it the id 0.
+        if device_type == abi::DEVICE_CUDA && device_id != stream.raw.context.device {
             return Err(error!(
                 WrongContext,
                 "cannot import a tensor of device {device_id} into {}", stream.raw.context
@@ -258,7 +275,26 @@ impl<T: Element> Tensor<T> {
 
     /// The same as a buffer, unless the tensor is read-only.
     pub fn into_buffer(self) -> Result<DeviceBuffer<T>> {
-        self.check_writable().map(|()| self.buffer)
+        self.try_into_buffer().map_err(Refused::into_error)
+    }
+
+    /// Like [`into_buffer`](Self::into_buffer), but a refusal gives the tensor back.
+    ///
+    /// ```no_run
+    /// # use cuguard::{*, dlpack::Tensor};
+    /// # fn f(stream: Stream, tensor: Tensor<f32>) -> Result<DeviceBuffer<f32>> {
+    /// tensor.try_into_buffer().or_else(|refused| {
+    ///     let read_only = refused.into_inner();
+    ///     let mut copy = stream.zeros(read_only.as_slice().len())?;
+    ///     stream.copy(read_only.as_slice(), &mut copy).map(|()| copy)
+    /// })
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// The tensor is read-only.
+    pub fn try_into_buffer(self) -> Result<DeviceBuffer<T>, Refused<Self>> {
+        Ok(Refused::unless(self.check_writable(), self)?.0.buffer)
     }
 
     fn check_writable(&self) -> Result<()> {
@@ -272,7 +308,28 @@ impl<T: Element> Tensor<T> {
     /// Hands the tensor over as a `DLManagedTensorVersioned`, and makes `consumer` wait for the
     /// work on it. The memory is released when the deleter has been called and the work then on
     /// `consumer` has finished.
+    ///
+    /// If `consumer` is borrowed with no owner, such as `()`, the deleter does not use it, so its owner
+    /// may destroy it first. The memory then waits for the context to be
+    /// [synchronised](crate::Context::synchronize). A later export does that once 1,024 tensors or more
+    /// than the [pool's retention](crate::Context::pool_retention) are waiting, and so do `trim` and a
+    /// lack of memory.
     pub fn export(self, consumer: &Stream) -> Result<NonNull<c_void>> {
+        self.try_export(consumer).map_err(Refused::into_error)
+    }
+
+    /// Like [`export`](Self::export), but a refusal gives the tensor back.
+    ///
+    /// ```no_run
+    /// # use cuguard::{*, dlpack::Tensor};
+    /// # fn f(theirs: Stream, ours: Stream, tensor: Tensor<f32>) -> Result<()> {
+    /// let managed = tensor.try_export(&theirs).or_else(|refused| refused.into_inner().export(&ours))?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// `consumer` is of another context or is being captured, or a CUDA call failed.
+    pub fn try_export(self, consumer: &Stream) -> Result<NonNull<c_void>, Refused<Self>> {
         let flags = if self.read_only { abi::FLAG_READ_ONLY } else { 0 };
         self.export_as(consumer, |description, deleter| Versioned {
             major: abi::MAJOR_VERSION,
@@ -286,8 +343,25 @@ impl<T: Element> Tensor<T> {
 
     /// Like [`export`](Self::export), as the older `DLManagedTensor`, which cannot be read-only.
     pub fn export_legacy(self, consumer: &Stream) -> Result<NonNull<c_void>> {
-        self.check_writable()?;
-        self.export_as(consumer, |description, deleter| Legacy {
+        self.try_export_legacy(consumer).map_err(Refused::into_error)
+    }
+
+    /// Like [`export_legacy`](Self::export_legacy), but a refusal gives the tensor back.
+    ///
+    /// ```no_run
+    /// # use cuguard::{*, dlpack::Tensor};
+    /// # fn f(stream: Stream, tensor: Tensor<f32>) -> Result<()> {
+    /// if let Err(refused) = tensor.try_export_legacy(&stream) {
+    ///     assert!(refused.into_inner().is_read_only());
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// The tensor is read-only, or as for [`try_export`](Self::try_export).
+    pub fn try_export_legacy(self, consumer: &Stream) -> Result<NonNull<c_void>, Refused<Self>> {
+        let (tensor, ()) = Refused::unless(self.check_writable(), self)?;
+        tensor.export_as(consumer, |description, deleter| Legacy {
             description,
             manager: null_mut(),
             deleter,
@@ -298,14 +372,14 @@ impl<T: Element> Tensor<T> {
         mut self,
         consumer: &Stream,
         header: impl FnOnce(Description, Deleter) -> H,
-    ) -> Result<NonNull<c_void>> {
-        consumer.raw.check_not_recorder("export a tensor")?;
-        let data = consumer.with_pointers(&mut self.buffer, |data| data.cast())?;
+    ) -> Result<NonNull<c_void>, Refused<Self>> {
+        let handover = Handover::new(self.buffer.as_mut_slice(), consumer);
+        let (Self { buffer, shape, strides, .. }, handover) = Refused::unless(handover, self)?;
         let mut shape_and_strides: Vec<_> =
-            self.shape.iter().chain(&self.strides).map(|&value| value as i64).collect();
-        let (shape, rank) = (shape_and_strides.as_mut_ptr(), self.shape.len());
+            shape.iter().chain(&strides).map(|&value| value as i64).collect();
+        let (rank, shape) = (shape.len(), shape_and_strides.as_mut_ptr());
         let description = Description {
-            data,
+            data: buffer.as_raw() as *mut c_void,
             device_type: abi::DEVICE_CUDA,
             device_id: consumer.raw.context.device,
             rank: rank as i32,
@@ -315,12 +389,7 @@ impl<T: Element> Tensor<T> {
             byte_offset: 0,
         };
         let header = header(description, Some(delete_exported::<H>));
-        let exported = Exported {
-            header,
-            memory: self.as_slice().region().to_owned(),
-            consumer: consumer.raw.clone(),
-            shape_and_strides,
-        };
+        let exported = Exported { header, handover, shape_and_strides };
         Ok(NonNull::from(Box::leak(Box::new(exported))).cast())
     }
 }

@@ -2,3 +2,5 @@
 
 mod abi;
 pub mod dlpack;
+mod handover;
+mod refused;

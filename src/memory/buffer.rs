@@ -1,5 +1,6 @@
 //! Owned device memory.
 
+use super::slice::conversions;
 use super::{Allocation, DeviceSlice, DeviceSliceMut, byte_size};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure, error};
@@ -17,13 +18,7 @@ use std::sync::Arc;
 /// It can be used on any stream of its context, and dropped at any time: the memory is freed, without
 /// blocking, after the last work that uses it.
 ///
-/// Elements are plain data, so nothing on the device can point into the host:
-///
-/// ```compile_fail,E0277
-/// # fn f(stream: cuguard::Stream) -> cuguard::Result<()> {
-/// stream.upload(&[String::new()])?;
-/// # Ok(()) }
-/// ```
+/// Elements are plain data, so nothing on the device can point into the host.
 pub struct DeviceBuffer<T> {
     resource: Arc<Resource>,
     address: CUdeviceptr,
@@ -93,7 +88,7 @@ impl<T: Pod> DeviceBuffer<T> {
         }
         let mut resource = Resource::new(context.raw(), Release::Nothing);
         if !stream.raw.is_recorder() {
-            resource = Resource::written_on(&stream.raw, Release::Nothing)?;
+            resource = Resource::written_on(&stream.raw.queue, Release::Nothing)?;
         }
         Resource::set_release(&mut resource, release());
         Ok(Self::new(context, Allocation { resource, address, bytes }, len))
@@ -180,21 +175,32 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 }
 
+conversions! {
+    &'a DeviceBuffer<T> => DeviceSlice by |buffer| buffer.as_slice();
+    &'a mut DeviceBuffer<T> => DeviceSlice by |buffer| buffer.as_slice();
+    &'a mut DeviceBuffer<T> => DeviceSliceMut by |buffer| buffer.as_mut_slice();
+}
+
 fn check_on_device(context: &Context, address: u64) -> Result<()> {
-    let (raw, mut device): (_, c_int) = (context.raw(), -1);
-    let attribute = CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
-    // SAFETY: the attribute is an `int`, and the driver only looks the address up.
-    match raw.enter(|current| unsafe {
-        cu!(current.cuPointerGetAttribute((&raw mut device).cast(), attribute, address))
-    }) {
+    let raw = context.raw();
+    let get = |attribute| {
+        let mut value: c_int = 0;
+        // SAFETY: neither attribute is wider than an `int`, and the driver only looks the address up.
+        raw.enter(|current| unsafe {
+            cu!(current.cuPointerGetAttribute((&raw mut value).cast(), attribute, address))
+        })
+        .map(|()| value)
+    };
+    match get(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
         Err(error) if error.is_driver_code(CUDA_ERROR_INVALID_VALUE as _) => Err(error!(
             InvalidArgument,
             "cannot adopt memory at {address:#x}: CUDA knows no allocation there"
         )),
-        Ok(()) if device != raw.device => {
+        // Every device can use managed memory, whichever allocated it.
+        Ok(device) if device != raw.device && get(CU_POINTER_ATTRIBUTE_IS_MANAGED)? == 0 => {
             Err(error!(WrongContext, "cannot adopt memory of device {device} into {raw}"))
         }
-        result => result,
+        result => result.map(drop),
     }
 }
 

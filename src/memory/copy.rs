@@ -1,9 +1,9 @@
 //! Contiguous copies and fills on the device.
 
 use super::{DeviceSlice, DeviceSliceMut, Region};
-use crate::driver::{Device, Stream};
+use crate::driver::Stream;
 use crate::error::{Result, ensure, error};
-use crate::raw::{Access, Claim, RawContext, cu};
+use crate::raw::{Access, Claim, cu};
 use bytemuck::Pod;
 
 #[inline]
@@ -27,8 +27,8 @@ impl Stream {
         self.copy_bytes(source.region(), destination.region())
     }
 
-    /// Like [`copy`](Self::copy), but one side may be in any other context, on any device. The copy
-    /// is direct where the devices have peer access, and otherwise goes through the host.
+    /// Like [`copy`](Self::copy), but one side may be in any other context, on any device. The
+    /// driver chooses the route, which between devices may go through the host.
     pub fn copy_peer<'s, 'd, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,
@@ -74,10 +74,7 @@ impl Stream {
         }
         self.raw.check_not_recorder("copy between contexts")?;
         from.check_disjoint(to)?;
-        if source.device != destination.device {
-            share_pool(source, destination);
-            share_pool(destination, source);
-        }
+        // No pool is opened to its peer: after that, some drivers' peer copies silently write zeros.
         let claims =
             [Claim::new(from.resource, Access::Read), Claim::new(to.resource, Access::Write)];
         self.raw.submit(claims, |current| match from.bytes {
@@ -107,16 +104,5 @@ impl Stream {
                 },
             },
         )
-    }
-}
-
-/// Without peer access the copy is only slower, so a failure here is not the caller's.
-fn share_pool(owner: &RawContext, peer: &RawContext) {
-    let can_access =
-        || Device { handle: peer.device }.can_access_peer(Device { handle: owner.device });
-    if let Err(error) =
-        owner.enter(|current| owner.pool.share_with(current, peer.device, can_access))
-    {
-        log::warn!("copies between {owner} and {peer} may go through the host: {error}");
     }
 }

@@ -3,6 +3,7 @@
 //! Every operation names the allocations that it reads and writes, and `raw` orders it. Slices
 //! share their buffer's tracking; only [`DeviceBuffer::split_off`] makes parts independent.
 
+mod allocate;
 mod buffer;
 mod copy;
 mod lend;

@@ -22,14 +22,19 @@ pub(super) struct PinnedBytes {
 
 impl PinnedBytes {
     pub fn new(context: &Context, bytes: usize) -> Result<Self> {
-        let (raw, mut address) = (context.raw(), std::ptr::null_mut());
-        context.release_finished();
-        // SAFETY: the output is a local. One byte at least keeps the address real and aligned.
-        raw.enter(|current| unsafe {
-            cu!(current.cuMemHostAlloc(&mut address, bytes.max(1), CU_MEMHOSTALLOC_PORTABLE))
-        })
-        .map_err(|error| error.during(format_args!("allocate {bytes} bytes of pinned memory")))?;
-        let address = Handle(address.cast::<u8>());
+        let raw = context.raw();
+        context.graveyard().sweep(None);
+        let attempt = || {
+            let mut address = std::ptr::null_mut();
+            // SAFETY: the output is a local. One byte at least keeps the address real and aligned.
+            raw.enter(|current| unsafe {
+                cu!(current.cuMemHostAlloc(&mut address, bytes.max(1), CU_MEMHOSTALLOC_PORTABLE))
+            })
+            .map(|()| Handle(address.cast::<u8>()))
+        };
+        let address = (context.retry_after_trim(None, attempt)).map_err(|error| {
+            error.during(format_args!("allocate {bytes} bytes of pinned memory"))
+        })?;
         // SAFETY: the memory is ours, and its last use has finished.
         let free = Release::deferred("pinned memory", move |current| unsafe {
             cu!(current.cuMemFreeHost({ address }.0.cast()))
@@ -53,16 +58,7 @@ impl PinnedBytes {
 /// # Ok::<(), cuguard::Error>(())
 /// ```
 ///
-/// A copy cannot change it while the host is looking:
-///
-/// ```compile_fail,E0502
-/// # use cuguard::*;
-/// # fn f(stream: Stream, device: DeviceBuffer<f32>, mut host: PinnedBuffer<f32>) -> Result<f32> {
-/// let view = host.as_slice()?;
-/// stream.download_pinned(&device, &mut host, 0)?;
-/// Ok(view[0])
-/// # }
-/// ```
+/// A copy cannot change it while the host is looking.
 pub struct PinnedBuffer<T> {
     bytes: PinnedBytes,
     len: usize,

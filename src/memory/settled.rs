@@ -20,7 +20,8 @@ impl Context {
         bytes: usize,
         fill: impl FnOnce(&Stream, &Allocation) -> Result<()>,
     ) -> Result<Allocation> {
-        let stream = self.new_stream()?;
+        let stream = self.setup_stream()?;
+        self.graveyard().sweep(None);
         let memory = stream.allocate(bytes)?;
         fill(&stream, &memory)?;
         stream.raw.synchronize()?;

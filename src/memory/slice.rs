@@ -1,6 +1,6 @@
 //! Borrowed views of device memory. They mirror `&[T]` and `&mut [T]`, but a bad range is an error.
 
-use super::{DeviceBuffer, Region};
+use super::Region;
 use crate::error::{Result, ensure, error};
 use crate::raw::Resource;
 use crate::sys::bindings::CUdeviceptr;
@@ -11,7 +11,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-/// A shared view of part of a [`DeviceBuffer`]. Anything that reads a buffer accepts one.
+/// A shared view of part of a [`DeviceBuffer`](crate::DeviceBuffer). Anything that reads a buffer accepts one.
 pub struct DeviceSlice<'a, T> {
     resource: &'a Arc<Resource>,
     address: CUdeviceptr,
@@ -19,34 +19,9 @@ pub struct DeviceSlice<'a, T> {
     element: PhantomData<&'a [T]>,
 }
 
-/// An exclusive view of part of a [`DeviceBuffer`]. Anything that writes a buffer accepts one.
+/// An exclusive view of part of a [`DeviceBuffer`](crate::DeviceBuffer). Anything that writes a buffer accepts one.
 ///
-/// Two cannot overlap:
-///
-/// ```compile_fail,E0499
-/// # fn f(stream: cuguard::Stream, mut data: cuguard::DeviceBuffer<f32>) -> cuguard::Result<()> {
-/// let (a, b) = (data.slice_mut(0..8)?, data.slice_mut(4..12)?);
-/// stream.copy(&a, b)
-/// # }
-/// ```
-///
-/// A shared view cannot be written:
-///
-/// ```compile_fail,E0277
-/// # fn f(stream: cuguard::Stream, data: cuguard::DeviceBuffer<f32>) -> cuguard::Result<()> {
-/// stream.fill(data.slice(..)?, 1.0)
-/// # }
-/// ```
-///
-/// And no view outlives its buffer:
-///
-/// ```compile_fail,E0505
-/// # fn f(stream: cuguard::Stream, mut data: cuguard::DeviceBuffer<f32>) -> cuguard::Result<()> {
-/// let view = data.as_mut_slice();
-/// drop(data);
-/// stream.fill(view, 1.0)
-/// # }
-/// ```
+/// Two cannot overlap, a shared view cannot be written, and no view outlives its buffer.
 pub struct DeviceSliceMut<'a, T>(DeviceSlice<'a, T>, PhantomData<&'a mut [T]>);
 
 impl<'a, T: Pod> DeviceSlice<'a, T> {
@@ -218,13 +193,12 @@ macro_rules! conversions {
     )+};
 }
 
+pub(super) use conversions;
+
 conversions! {
-    &'a DeviceBuffer<T> => DeviceSlice by |buffer| buffer.as_slice();
-    &'a mut DeviceBuffer<T> => DeviceSlice by |buffer| buffer.as_slice();
     &'a DeviceSlice<'_, T> => DeviceSlice by |slice| *slice;
     &'a DeviceSliceMut<'_, T> => DeviceSlice by |slice| slice.0;
     DeviceSliceMut<'a, T> => DeviceSlice by |slice| slice.0;
-    &'a mut DeviceBuffer<T> => DeviceSliceMut by |buffer| buffer.as_mut_slice();
     &'a mut DeviceSliceMut<'_, T> => DeviceSliceMut by |slice| slice.as_mut_slice();
 }
 

@@ -5,7 +5,7 @@
 
 use super::copy::check_lengths;
 use super::staging::Host;
-use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region};
+use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region, byte_size};
 use crate::driver::Stream;
 use crate::error::{Result, error};
 use crate::raw::{Access, LoanTo, cu};
@@ -18,8 +18,9 @@ impl Stream {
     /// A new buffer with a copy of `data`. It waits for the stream; to avoid that, see
     /// [`upload_pinned`](Self::upload_pinned).
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<DeviceBuffer<T>> {
-        // SAFETY: the upload writes every element, and on failure the buffer is dropped.
-        let mut buffer = unsafe { self.uninit(data.len()) }?;
+        // The upload writes every element, and on failure the buffer is dropped.
+        let memory = self.allocate_buffer(byte_size::<T>(data.len())?)?;
+        let mut buffer = DeviceBuffer::new(self.context(), memory, data.len());
         self.upload_into(data, &mut buffer)?;
         Ok(buffer)
     }
@@ -62,7 +63,9 @@ impl Stream {
     }
 
     pub(super) fn upload_bytes(&self, data: &[u8], to: Region) -> Result<()> {
-        let Some(side) = self.side() else { return self.transfer(Host::Source(data), to) };
+        if !self.raw.is_recorder() {
+            return self.transfer(Host::Source(data), to);
+        }
         if data.len() > LARGEST_SNAPSHOT {
             return Err(error!(
                 Capture,
@@ -70,7 +73,8 @@ impl Stream {
                 data.len()
             ));
         }
-        self.copy_bytes(side.upload(data)?.as_slice().region(), to)
+        let snapshot = self.context().setup_stream()?.upload(data)?;
+        self.copy_bytes(snapshot.as_slice().region(), to)
     }
 
     fn transfer(&self, host: Host, device: Region) -> Result<()> {
@@ -82,7 +86,7 @@ impl Stream {
                 None => Ok(()),
             }
         })??;
-        self.context().release_finished();
+        self.context().tidy_after_waiting(self.raw.row());
         Ok(())
     }
 

@@ -1,10 +1,11 @@
 //! The owner of a `CUcontext`.
 
+use super::cleanup::log_cleanup;
 use super::gate::Gate;
 use super::graveyard::Graveyard;
 use super::guard::{self, Callee, Current, cu, global};
-use super::pool::Pool;
-use super::{Handle, Keeper, log_cleanup};
+use super::handle::Handle;
+use super::keeper::Keeper;
 use crate::error::{Result, error, out_of_line};
 use crate::sync::lock;
 use crate::sys::bindings::*;
@@ -26,7 +27,6 @@ pub(crate) struct RawContext {
     /// Unique in the process, unlike the address.
     pub id: u64,
     pub device: c_int,
-    pub pool: Pool,
     pub gate: Gate,
     /// Weak, because what waits in it holds this context.
     pub graveyard: OnceLock<Weak<Graveyard>>,
@@ -69,7 +69,6 @@ impl RawContext {
             handle: Handle(handle),
             id: 0,
             device: 0,
-            pool: Pool::default(),
             gate: Gate::default(),
             graveyard: OnceLock::new(),
             owner,
@@ -89,6 +88,15 @@ impl RawContext {
     #[inline]
     pub fn enter<R>(&self, work: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
         self.enter_plainly(|current| guard::relaxed(self.driver, || work(current)))
+    }
+
+    /// Like [`Self::enter`], for calls that leave the thread's stack of contexts alone.
+    #[inline]
+    pub(super) fn enter_for_driver<R>(
+        &self,
+        work: impl FnOnce(&Current) -> Result<R>,
+    ) -> Result<R> {
+        self.enter_for(Callee::Driver, |current| guard::relaxed(self.driver, || work(current)))
     }
 
     /// Like [`Self::enter`], but leaves the thread's capture mode alone, for the user's calls.
@@ -135,7 +143,13 @@ impl RawContext {
         }
     }
 
-    pub fn graveyard(&self) -> Option<Arc<Graveyard>> {
+    /// Waits for all work in the context. It invalidates any capture there.
+    pub(super) fn synchronize(&self) -> Result<()> {
+        // SAFETY: the call takes no arguments.
+        self.enter(|current| unsafe { cu!(current.cuCtxSynchronize()) })
+    }
+
+    pub(super) fn graveyard(&self) -> Option<Arc<Graveyard>> {
         self.graveyard.get()?.upgrade()
     }
 
@@ -165,15 +179,7 @@ impl Drop for RawContext {
     fn drop(&mut self) {
         // Destroying a context is not documented to wait for its work, which may touch a peer's memory.
         if matches!(self.owner, ContextOwner::Created) {
-            // SAFETY: the call takes no arguments.
-            log_cleanup(
-                "a context",
-                self.enter(|current| unsafe { cu!(current.cuCtxSynchronize()) }),
-            );
-        }
-        // Pool memory would outlive the context.
-        if self.pool.exists() {
-            log_cleanup("a memory pool", self.enter(|current| self.pool.destroy(current)));
+            log_cleanup("a context", self.synchronize());
         }
         log_cleanup("a context", self.release());
     }

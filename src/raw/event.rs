@@ -1,9 +1,24 @@
 //! The owner of a `CUevent`.
 
-use super::{Current, Handle, RawContext, cu, log_cleanup};
+use super::cleanup::log_cleanup;
+use super::context::RawContext;
+use super::graveyard::Row;
+use super::guard::{Current, cu};
+use super::handle::Handle;
 use crate::error::Result;
 use crate::sys::bindings::*;
+use smallvec::SmallVec;
 use std::sync::Arc;
+
+/// An event after a use, and the stream that it was recorded on, which it does not keep alive.
+#[derive(Clone)]
+pub(super) struct Fence {
+    pub event: Arc<RawEvent>,
+    pub row: Row,
+    pub queue: u64,
+}
+
+pub(super) type Fences = SmallVec<[Fence; 2]>;
 
 pub(crate) struct RawEvent {
     pub context: Arc<RawContext>,

@@ -24,9 +24,7 @@ struct Fault {
 /// Whether `CUGUARD_SYNC` asks to wait after every launch.
 #[inline]
 pub(crate) fn sync_mode() -> bool {
-    static ENABLED: LazyLock<bool> = LazyLock::new(|| {
-        std::env::var_os("CUGUARD_SYNC").is_some_and(|value| !value.is_empty() && value != "0")
-    });
+    static ENABLED: LazyLock<bool> = LazyLock::new(|| super::switch::is_on("CUGUARD_SYNC"));
     *ENABLED
 }
 

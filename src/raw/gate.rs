@@ -3,16 +3,12 @@
 //! Planning a transform and synchronising the context invalidate a capture from any thread, in any
 //! capture mode. Any number of recordings may be open, or any number of such calls, but not both.
 
+use super::waiting::{LONGEST_WAIT, Waiter, end_of_courtesy};
 use crate::error::{Result, error};
 use crate::sync::lock;
 use std::cell::Cell;
-use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::{Duration, Instant};
-
-/// A recording runs user code, which might be waiting for the very thread that waits for it.
-pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// How long newcomers hold back so that the other party gets a turn.
-const COURTESY: Duration = Duration::from_millis(250);
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 thread_local! {
     static RECORDING_HERE: Cell<bool> = const { Cell::new(false) };
@@ -25,16 +21,27 @@ pub(crate) enum Party {
 }
 
 #[derive(Default)]
-pub(crate) struct Gate {
-    state: Mutex<State>,
-    changed: Condvar,
-}
+pub(crate) struct Gate(Mutex<State>);
 
 #[derive(Default)]
 struct State {
+    /// By party.
     inside: [usize; 2],
-    waiting: [usize; 2],
-    last_admitted: usize,
+    /// In order of arrival.
+    waiting: Vec<(Party, Arc<Waiter>)>,
+}
+
+impl State {
+    fn wake_all(&self) {
+        self.waiting.iter().for_each(|(_, waiter)| waiter.wake());
+    }
+
+    /// Until when `waiter` should stand back for an earlier arrival of the other party.
+    fn courtesy(&self, party: Party, waiter: &Arc<Waiter>) -> Option<Instant> {
+        let mut earlier = self.waiting.iter().take_while(|(_, other)| !Arc::ptr_eq(other, waiter));
+        let (_, first) = earlier.find(|(other, _)| *other != party)?;
+        Some(end_of_courtesy(first.since, waiter.since)).filter(|&end| end > Instant::now())
+    }
 }
 
 pub(crate) struct Pass<'a> {
@@ -54,9 +61,13 @@ impl Gate {
         Ok(())
     }
 
+    pub(super) fn is_recording(&self) -> bool {
+        RECORDING_HERE.get() || lock(&self.0).inside[Party::Recording as usize] > 0
+    }
+
     /// A disruptive call's pass, unless it would have to wait.
-    pub(super) fn try_enter(&self) -> Option<Pass<'_>> {
-        let mut state = lock(&self.state);
+    pub fn try_enter(&self) -> Option<Pass<'_>> {
+        let mut state = lock(&self.0);
         (!RECORDING_HERE.get() && state.inside[Party::Recording as usize] == 0).then(|| {
             state.inside[Party::Disruptive as usize] += 1;
             Pass { gate: self, party: Party::Disruptive }
@@ -66,33 +77,38 @@ impl Gate {
     pub fn enter(&self, party: Party, action: &str) -> Result<Pass<'_>> {
         crate::sys::fork::check()?;
         self.check_not_recording(action)?;
-        let (ours, theirs, start) = (party as usize, 1 - party as usize, Instant::now());
-        let mut state = lock(&self.state);
-        state.waiting[ours] += 1;
-        let admitted = loop {
-            let their_turn = state.waiting[theirs] > 0 && state.last_admitted == ours;
-            if state.inside[theirs] == 0 && !(their_turn && start.elapsed() < COURTESY) {
-                break true;
+        let waiter = Waiter::new();
+        let (give_up, rivals) = match party {
+            Party::Recording => (None, "other threads plan transforms or synchronise the context"),
+            Party::Disruptive => {
+                (Some(waiter.since + LONGEST_WAIT), "another thread records a graph")
             }
-            if party == Party::Disruptive && start.elapsed() > LONGEST_WAIT {
-                break false;
-            }
-            state = self
-                .changed
-                .wait_timeout(state, COURTESY)
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
         };
-        state.waiting[ours] -= 1;
+        let mut state = lock(&self.0);
+        state.waiting.push((party, waiter.clone()));
+        let admitted = loop {
+            let deadline = match state.courtesy(party, &waiter) {
+                _ if state.inside[1 - party as usize] > 0 => match give_up {
+                    Some(end) if Instant::now() >= end => break false,
+                    _ => give_up,
+                },
+                None => break true,
+                end => end,
+            };
+            drop(state);
+            waiter.sleep(deadline, format_args!("to {action}, while {rivals}"));
+            state = lock(&self.0);
+        };
+        state.waiting.retain(|(_, other)| !Arc::ptr_eq(other, &waiter));
         if !admitted {
+            state.wake_all();
             return Err(error!(
                 Capture,
                 "cannot {action}: another thread has been recording a graph in this context for \
                  {LONGEST_WAIT:?}; a recording must not wait for this thread"
             ));
         }
-        state.inside[ours] += 1;
-        state.last_admitted = ours;
+        state.inside[party as usize] += 1;
         RECORDING_HERE.set(party == Party::Recording);
         Ok(Pass { gate: self, party })
     }
@@ -102,8 +118,9 @@ impl Drop for Pass<'_> {
     fn drop(&mut self) {
         RECORDING_HERE.set(false);
         if !crate::sys::fork::in_child() {
-            lock(&self.gate.state).inside[self.party as usize] -= 1;
-            self.gate.changed.notify_all();
+            let mut state = lock(&self.gate.0);
+            state.inside[self.party as usize] -= 1;
+            state.wake_all();
         }
     }
 }

@@ -1,126 +1,142 @@
-//! Deferred release.
+//! Where releases wait for their last use. This file decides only when to look at which.
 //!
-//! Unloading a module, destroying a plan and freeing pinned memory block on the whole device, so a
-//! `Drop` runs them only if the last use has finished and no recording is open. Otherwise they
-//! wait here for a later drop, a synchronisation, or the end of the context. If the last use
-//! cannot be established, the handle is leaked.
+//! A stream finishes its work in order, so graves queue in one row for each stream, and a look at
+//! the front of a row speaks for all of it. Calls that merely pass by look at their own stream's row
+//! and a few others, which costs the same however many releases are pending.
 
-use super::resource::{Fences, Release};
-use super::{Party, RawContext, log_cleanup};
-use crate::error::Result;
 use crate::sync::{lock, owned};
 use crate::sys::fork;
-use std::collections::VecDeque;
-use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex};
+use std::cell::Cell;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Mutex;
 
-/// Above this, releases queue for their turn, or overlapping recordings could starve them.
-const LARGEST_BACKLOG: usize = 64;
+/// More than one, so that sweeping drains faster than drops can fill.
+const ROWS_IN_PASSING: usize = 3;
+/// Beyond this many, graves are no longer held back, or overlapping recordings would pile them up.
+const MOST_HELD_BACK: usize = 64;
+
+/// The address of a `CUstream`.
+pub(crate) type Row = usize;
+
+pub(super) trait Grave: Send {
+    /// A stream on which its use has yet to finish.
+    fn pending_on(&mut self) -> Option<Row>;
+
+    /// Whether releasing it now might harm an open recording.
+    fn should_hold_back(&self) -> bool;
+
+    /// Waits for what is pending, and releases it.
+    fn release(self: Box<Self>);
+}
+
+type Graves = VecDeque<Box<dyn Grave>>;
 
 #[derive(Default)]
-pub(crate) struct Graveyard(Mutex<VecDeque<Grave>>);
+pub(crate) struct Graveyard(Mutex<Rows>);
 
-struct Grave {
-    release: ManuallyDrop<Release>,
-    fences: Fences,
-    context: Arc<RawContext>,
+#[derive(Default)]
+struct Rows {
+    /// None is empty.
+    pending: BTreeMap<Row, Graves>,
+    /// Where the last sweep ended.
+    cursor: Row,
+    held_back: Graves,
 }
 
-impl Grave {
-    fn what(&self) -> &'static str {
-        match *self.release {
-            Release::Deferred { what, .. } => what,
-            _ => "foreign memory",
+impl Rows {
+    fn next_row(&mut self) -> Option<Row> {
+        let mut rows = self.pending.range(self.cursor + 1..).chain(&self.pending);
+        self.cursor = *rows.next()?.0;
+        Some(self.cursor)
+    }
+
+    fn pop(&mut self, row: Row) -> Option<Box<dyn Grave>> {
+        let graves = self.pending.get_mut(&row)?;
+        let grave = graves.pop_front();
+        if graves.is_empty() {
+            self.pending.remove(&row);
         }
+        grave
     }
 
-    fn is_ready(&self) -> Result<bool> {
-        self.fences.iter().try_fold(true, |ready, event| Ok(ready && event.is_done()?))
-    }
-
-    fn wait(&self) -> Result<()> {
-        self.fences.iter().try_for_each(|event| event.synchronize())
-    }
-
-    fn wait_and_release(self) {
-        let finished = self.wait();
-        self.release(finished);
-    }
-
-    fn release(self, finished: Result<()>) {
-        let what = self.what();
-        let released = finished.and_then(|()| match ManuallyDrop::into_inner(self.release) {
-            Release::Deferred { destroy, .. } => self.context.enter(destroy),
-            // The owner's `Drop` may free the memory, and so need the context.
-            Release::Borrowed(keeper) => self.context.enter(|_| {
-                drop(keeper);
-                Ok(())
-            }),
-            _ => Ok(()),
-        });
-        log_cleanup(what, released);
-    }
-}
-
-pub(super) fn bury(context: &Arc<RawContext>, release: Release, fences: Result<Fences>) {
-    let mut grave = Grave {
-        release: ManuallyDrop::new(release),
-        fences: Fences::new(),
-        context: context.clone(),
-    };
-    match fences {
-        Ok(fences) => grave.fences = fences,
-        Err(error) => return grave.release(Err(error)),
-    }
-    match context.graveyard() {
-        Some(graveyard) => {
-            lock(&graveyard.0).push_front(grave);
-            // Looking at a few keeps a drop O(1) and still drains faster than drops can fill.
-            graveyard.sweep(3, false);
-        }
-        None => grave.wait_and_release(),
+    fn take_all(&mut self) -> impl Iterator<Item = Box<dyn Grave>> + use<> {
+        let Self { pending, held_back, .. } = std::mem::take(self);
+        held_back.into_iter().chain(pending.into_values().flatten())
     }
 }
 
 impl Graveyard {
-    /// Releases everything whose last use has finished.
-    pub fn collect(&self) {
-        if !fork::in_child() {
-            self.sweep(usize::MAX, false);
+    /// Releases `grave` now if it can, and otherwise keeps it.
+    pub(super) fn admit(&self, mut grave: Box<dyn Grave>) {
+        match grave.pending_on() {
+            Some(row) => lock(&self.0).pending.entry(row).or_default().push_back(grave),
+            None => self.release_finished(grave),
         }
     }
 
-    /// Waits for the last uses, and for other threads' recordings, and releases everything.
-    pub fn drain(&self) {
-        self.sweep(usize::MAX, true);
+    fn release_finished(&self, grave: Box<dyn Grave>) {
+        if grave.should_hold_back() {
+            let held_back = &mut lock(&self.0).held_back;
+            if held_back.len() < MOST_HELD_BACK {
+                return held_back.push_back(grave);
+            }
+        }
+        grave.release();
     }
 
-    fn sweep(&self, most: usize, waits: bool) {
-        let backlog = lock(&self.0).len();
-        for _ in 0..backlog.min(most) {
-            let Some(grave) = lock(&self.0).pop_front() else { return };
-            let finished = if waits { grave.wait().map(|()| true) } else { grave.is_ready() };
-            if matches!(finished, Ok(false)) {
-                lock(&self.0).push_back(grave);
-                continue;
+    /// Releases what has finished on the stream that was just waited for, and on a few others.
+    pub fn sweep(&self, waited_for: Option<Row>) {
+        thread_local!(static SWEEPING: Cell<bool> = const { Cell::new(false) });
+        // A release may drop more handles, whose sweeps would nest as deep as the backlog.
+        if fork::in_child() || SWEEPING.replace(true) {
+            return;
+        }
+        scopeguard::defer!(SWEEPING.set(false));
+        let mut rows = lock(&self.0);
+        if rows.pending.is_empty() && rows.held_back.is_empty() {
+            return;
+        }
+        let count = rows.pending.len().min(ROWS_IN_PASSING);
+        let others: Vec<_> = (0..count).filter_map(|_| rows.next_row()).collect();
+        let held_back = std::mem::take(&mut rows.held_back);
+        drop(rows);
+        held_back.into_iter().for_each(|grave| self.release_finished(grave));
+        waited_for.into_iter().chain(others).for_each(|row| self.sweep_row(row));
+    }
+
+    fn sweep_row(&self, row: Row) {
+        loop {
+            let Some(mut grave) = lock(&self.0).pop(row) else { return };
+            match grave.pending_on() {
+                None => self.release_finished(grave),
+                Some(same) if same == row => {
+                    return lock(&self.0).pending.entry(row).or_default().push_front(grave);
+                }
+                Some(other) => lock(&self.0).pending.entry(other).or_default().push_back(grave),
             }
-            let context = grave.context.clone();
-            let pass = match waits || backlog > LARGEST_BACKLOG {
-                true => context.gate.enter(Party::Disruptive, "release").ok(),
-                false => context.gate.try_enter(),
-            };
-            let Some(pass) = pass else { return lock(&self.0).push_back(grave) };
-            // A keeper's `Drop` is the user's code, which may want to record.
-            let _pass = matches!(*grave.release, Release::Deferred { .. }).then_some(pass);
-            grave.release(finished.map(drop));
+        }
+    }
+
+    /// Releases everything whose last use has finished.
+    pub fn collect(&self) {
+        if !fork::in_child() {
+            let graves = lock(&self.0).take_all();
+            graves.for_each(|grave| self.admit(grave));
+        }
+    }
+
+    /// Waits for the last uses, and releases everything that need not be held back.
+    pub fn drain(&self) {
+        let graves = lock(&self.0).take_all();
+        for grave in graves {
+            if grave.should_hold_back() { self.admit(grave) } else { grave.release() }
         }
     }
 }
 
 impl Drop for Graveyard {
     fn drop(&mut self) {
-        if !fork::in_child() {
-            owned(&mut self.0).drain(..).for_each(Grave::wait_and_release);
-        }
+        let graves = owned(&mut self.0).take_all();
+        if fork::in_child() { std::mem::forget(graves) } else { graves.for_each(Grave::release) }
     }
 }

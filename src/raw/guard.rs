@@ -2,6 +2,7 @@
 //!
 //! [`Current`] is the only way to the calls that need a context, so none can be made outside it.
 
+use super::cleanup::log_cleanup;
 use super::fault;
 use crate::error::Result;
 use crate::sys::bindings::*;
@@ -119,7 +120,7 @@ pub(super) unsafe fn enter<R>(
     scopeguard::defer! {
         match before {
             Some(before) => leave(driver, context, before),
-            None => super::log_cleanup("the current context", pop(driver).map(drop).inspect_err(|_| drop(pop(driver)))),
+            None => log_cleanup("the current context", pop(driver).map(drop).inspect_err(|_| drop(pop(driver)))),
         }
     }
     work(&Current { driver, device, this_thread: PhantomData })
@@ -129,7 +130,7 @@ pub(super) unsafe fn enter<R>(
 pub(super) fn preserving(work: impl FnOnce()) {
     let saved = crate::sys::driver().and_then(|driver| Ok((driver, current(driver)?)));
     scopeguard::defer! {
-        super::log_cleanup("the current context", saved.and_then(|(driver, before)| {
+        log_cleanup("the current context", saved.and_then(|(driver, before)| {
             let now = current(driver)?;
             if now != before && !now.is_null() {
                 pop(driver)?;
@@ -185,7 +186,7 @@ pub(super) fn leave(driver: &Driver, ours: CUcontext, before: CUcontext) {
     }
     let (popped, now) = (pop(driver), current(driver));
     if !matches!((&popped, &now), (Ok(_), Ok(now)) if *now == before) {
-        super::log_cleanup("the current context", repair(driver, ours, before, popped, now));
+        log_cleanup("the current context", repair(driver, ours, before, popped, now));
     }
 }
 

@@ -1,96 +1,91 @@
-//! The mechanisms under the public types: the context guard, handle owners, use tracking and
-//! deferred release.
+//! The mechanisms under the public types.
 //!
-//! Owners here refer only to a [`RawContext`], never to what a context caches, so nothing that a
-//! context holds can keep it alive.
+//! # The problem
+//!
+//! Rust's borrows end when a call returns, but the device's work has only begun. Whatever that work
+//! touches must stay alive until it ends, and later work that conflicts must wait for it, on any
+//! stream and thread. And every call needs the right context, without disturbing the caller's.
+//!
+//! # The design
+//!
+//! **The guard** pushes a context and lends a [`Current`], which is the only way to the calls that
+//! need one. Handle owners (`context`, `event`, `queue`) make all their calls under it.
+//!
+//! **A [`Resource`]** is anything that the device may still use after Rust lets go: memory, a
+//! module, a plan, a graph. It remembers its last write and the reads since (`uses`). Asked about a
+//! new access, that record returns the uses to follow, as data; it enqueues no wait by itself.
+//!
+//! **A step** is how work reaches a stream. An operation makes a [`Claim`] on each resource. The step
+//! locks them in address order, inserts the waits, enqueues, and notes the use. Nothing blocks, logs
+//! or calls the user under those locks. While a resource stays on one stream, its lock is all that a
+//! step costs. Work that may block runs as a *loan* between two steps, and whoever has no borrow
+//! queues for it (`loans`, `waiting`).
+//!
+//! **A recording** lists claims instead of ordering them, and each replay makes them all as one
+//! step. Host state that stands for recorded work follows the replays (`filled`), and dropped memory
+//! is handed out again (`temporaries`). The `gate` keeps out the calls that would ruin a recording.
+//!
+//! **Release** never waits for the last use. Memory goes back to its `pool` in stream order. What
+//! has no such form waits in the `graveyard`, until a later call finds that its events are done.
+//!
+//! Ownership points one way: owners here refer only to a [`RawContext`], never to what a context
+//! caches, so nothing that a context holds can keep it alive. Imports point the same way, and each
+//! file imports only those in the groups above its own or before it in this list:
+//!
+//! | Group | Files |
+//! |---|---|
+//! | no CUDA calls | `handle`, `cleanup`, `switch`, `fault`, `filled`, `waiting`, `gate`, `graveyard` |
+//! | handle owners | `guard`, `keeper`, `context`, `event`, `queue`, `roster` |
+//! | tracking | `uses`, `loans`, `burial` |
+//! | memory | `driver_pool`, `block_cache`, `pool`, `resource`, `unfenced` |
+//! | work | `claim`, `step`, `temporaries`, `recording`, `stream`, `submit` |
 
+mod block_cache;
+mod burial;
+mod claim;
+mod cleanup;
 mod context;
+mod driver_pool;
 mod event;
 pub(crate) mod fault;
 mod filled;
 mod gate;
 mod graveyard;
 mod guard;
-mod loan;
+mod handle;
+mod keeper;
+mod loans;
 mod pool;
+mod queue;
 mod recording;
 mod resource;
+mod roster;
+mod step;
 mod stream;
 mod submit;
+mod switch;
+mod temporaries;
+mod unfenced;
 mod uses;
+mod waiting;
 
+pub(crate) use claim::{Claim, Claims};
+pub(crate) use cleanup::log_cleanup;
 pub(crate) use context::{ContextOwner, RawContext};
 pub(crate) use event::RawEvent;
 pub(crate) use filled::Filled;
 pub(crate) use gate::Party;
-pub(crate) use graveyard::Graveyard;
+pub(crate) use graveyard::{Graveyard, Row};
 pub(crate) use guard::{Callee, Current, cu, global};
-pub(crate) use loan::LoanTo;
-pub(crate) use recording::Recorded;
+pub(crate) use handle::Handle;
+pub(crate) use keeper::Keeper;
+pub(crate) use loans::LoanTo;
+pub(crate) use pool::Pool;
+pub(crate) use queue::{Queue, StreamOwner};
+pub(crate) use recording::{Recorded, Recording};
 pub(crate) use resource::{Release, Resource};
-pub(crate) use stream::{RawStream, StreamOwner};
-pub(crate) use submit::{Access, Claim, Claims};
-
-use crate::error::{Error, ErrorKind, Result};
-use crate::sys::bindings::CUDA_ERROR_DEINITIALIZED;
-
-/// A CUDA handle or address, which any thread may use under the right context.
-#[derive(Debug)]
-pub(crate) struct Handle<T>(pub *mut T);
-
-impl<T> Clone for Handle<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Handle<T> {}
-
-// SAFETY: the pointer is opaque here. Owners lock whatever CUDA does not make thread-safe.
-unsafe impl<T> Send for Handle<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Handle<T> {}
-
-/// Whatever keeps an adopted handle valid. It is only ever dropped.
-pub(crate) struct Keeper(Option<Box<dyn Send>>);
-
-// SAFETY: nothing can be reached through a shared reference.
-unsafe impl Sync for Keeper {}
-impl std::panic::RefUnwindSafe for Keeper {}
-impl std::panic::UnwindSafe for Keeper {}
-
-impl Keeper {
-    pub fn new<T: Send + 'static>(owner: T) -> Self {
-        Self(if std::mem::needs_drop::<T>() { Some(Box::new(owner)) } else { None })
-    }
-
-    fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-}
-
-impl Drop for Keeper {
-    fn drop(&mut self) {
-        if crate::sys::fork::in_child() {
-            std::mem::forget(self.0.take());
-        } else if let Some(owner) = self.0.take() {
-            // Other wrappers bind their own context as they drop a handle.
-            guard::preserving(|| drop(owner));
-        }
-    }
-}
-
-/// Reports a failure that a `Drop` cannot return. At exit and after a fork, failing is normal.
-#[inline]
-pub(crate) fn log_cleanup(what: &str, result: Result<()>) {
-    if let Err(error) = result {
-        log_failure(what, &error);
-    }
-}
-
-#[cold]
-fn log_failure(what: &str, error: &Error) {
-    if error.kind() != ErrorKind::Forked && !error.is_driver_code(CUDA_ERROR_DEINITIALIZED as _) {
-        log::error!("cannot release {what}: {error}");
-    }
-}
+pub(crate) use stream::RawStream;
+pub(crate) use temporaries::{Lifespan, Shortage, Temporary};
+pub(crate) use unfenced::Unfenced;
+pub(crate) use uses::Access;
+pub(crate) use waiting::log_if_long;

@@ -1,153 +1,202 @@
-//! A context's own stream-ordered memory pool. The device's default pool is the application's.
+//! Where a context's device memory comes from, and the way that it goes back.
 
-use super::{Current, Handle, RawStream, cu, log_cleanup};
-use crate::error::{ErrorKind, Result};
-use crate::sync::lock;
+use super::block_cache::{Block, BlockCache, Figures};
+use super::burial::{Remains, bury};
+use super::cleanup::log_cleanup;
+use super::context::RawContext;
+use super::driver_pool::DriverPool;
+use super::guard::Current;
+use super::queue::Queue;
+use super::roster::Roster;
+use super::uses::Uses;
+use super::waiting::log_if_long;
+use crate::error::Result;
 use crate::sys::bindings::*;
-use std::ffi::c_int;
-use std::sync::{Mutex, OnceLock};
+use crate::sys::fork;
+use std::sync::{Arc, OnceLock};
 
 /// By default the pool keeps this fraction of the device's memory across a synchronisation.
 const RETAINED_FRACTION: usize = 16;
 
-/// Looking for finished frees on other streams costs a microsecond for each stream, so only
-/// allocations of this size do it. Smaller ones reuse them once those streams have been waited for.
-const WORTH_POLLING: usize = 4 << 20;
-
-/// Created on first use.
-#[derive(Default)]
+/// Each allocation holds its pool, so the pool goes after the last of them.
 pub(crate) struct Pool {
-    handle: OnceLock<Handle<CUmemPoolHandle_st>>,
-    /// Devices already considered for peer access. The lock also makes creation happen once.
-    peers: Mutex<Vec<c_int>>,
+    source: Source,
+    /// See [`Self::setup_queue`].
+    setup: OnceLock<Arc<Queue>>,
+    pub(super) roster: Roster,
+    pub(super) context: Arc<RawContext>,
+}
+
+enum Source {
+    Driver(DriverPool),
+    Plain(BlockCache),
 }
 
 impl Pool {
-    pub fn exists(&self) -> bool {
-        self.handle.get().is_some()
+    pub fn new(context: &Arc<RawContext>, total_memory: usize, has_pools: bool) -> Arc<Self> {
+        let retention = total_memory / RETAINED_FRACTION;
+        let source = match has_pools && !super::switch::is_on("CUGUARD_NO_POOLS") {
+            true => Source::Driver(DriverPool::new(retention)),
+            false => Source::Plain(BlockCache::new(retention)),
+        };
+        let (setup, roster) = Default::default();
+        Arc::new(Self { source, setup, roster, context: context.clone() })
+    }
+
+    /// The one stream on which plans and recordings get their memory ready. It is never made to wait
+    /// for another, so waiting for it is brief. A stream each would slow every large allocation.
+    pub fn setup_queue(&self) -> Result<&Arc<Queue>> {
+        fork::check()?;
+        if self.setup.get().is_none() {
+            // Losing a race only wastes a stream.
+            let _ = self.setup.set(Queue::create(&self.context, 0)?);
+        }
+        Ok(self.setup.wait())
     }
 
     #[inline]
-    fn get(&self, current: &Current) -> Result<CUmemoryPool> {
-        match self.handle.get() {
-            Some(handle) => Ok(handle.0),
-            None => self.create(current),
-        }
+    pub(super) fn is_setup(&self, queue: &Arc<Queue>) -> bool {
+        self.setup.get().is_some_and(|setup| Arc::ptr_eq(setup, queue))
     }
 
-    #[cold]
-    fn create(&self, current: &Current) -> Result<CUmemoryPool> {
-        let _once = lock(&self.peers);
-        if let Some(handle) = self.handle.get() {
-            return Ok(handle.0);
-        }
-        let retention = current.memory_info()?.1 / RETAINED_FRACTION;
-        let properties = CUmemPoolProps {
-            allocType: CU_MEM_ALLOCATION_TYPE_PINNED,
-            location: location(current.device()),
-            ..Default::default()
-        };
-        let mut pool = std::ptr::null_mut();
-        // SAFETY: both pointers are to locals.
-        unsafe { cu!(current.cuMemPoolCreate(&mut pool, &properties)) }.map_err(
-            |error| match error.kind() {
-                ErrorKind::Unsupported => {
-                    error.with_note("the device must support stream-ordered memory pools")
+    /// At least `bytes`, which work on `queue` may use at once.
+    #[inline]
+    pub(super) fn allocate(&self, queue: &Queue, bytes: usize) -> Result<Block> {
+        self.context.enter_for_driver(|current| {
+            queue.check_not_captured(current, "allocate")?;
+            match &self.source {
+                Source::Driver(pool) => {
+                    // The free may need that stream, and by then there may be no memory for it.
+                    if queue.is_foreign() {
+                        self.setup_queue()?;
+                    }
+                    Ok(Block { address: pool.allocate(current, queue, bytes)?, bytes })
                 }
-                _ => error,
-            },
-        )?;
-        set_polling(current, pool, false)
-            .and_then(|()| set_threshold(current, pool, retention))
-            .inspect_err(|_| {
-                // SAFETY: the pool is new and empty.
-                let _ = unsafe { cu!(current.cuMemPoolDestroy(pool)) };
-            })?;
-        Ok(self.handle.get_or_init(|| Handle(pool)).0)
+                Source::Plain(cache) => cache.allocate(current, queue, bytes),
+            }
+        })
     }
 
+    /// Takes `block` back after its `uses`, without blocking. If it can, it frees in the order of
+    /// `origin`, whose next allocation can then reuse the memory at once.
     #[inline]
-    pub fn allocate(
-        &self,
-        current: &Current,
-        stream: &RawStream,
-        bytes: usize,
-    ) -> Result<CUdeviceptr> {
-        let (pool, mut address, polls) = (self.get(current)?, 0, bytes >= WORTH_POLLING);
-        // Threads may race on the setting, which changes only where a block comes from.
-        if polls {
-            set_polling(current, pool, true)?;
-        }
-        // SAFETY: the pool and the stream are live, and the output is a local.
-        let allocated = unsafe {
-            cu!(current.cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream.handle.0))
-        };
-        if polls {
-            log_cleanup("a pool's setting", set_polling(current, pool, false));
-        }
-        allocated.map(|()| address)
-    }
-
-    pub fn attribute(&self, current: &Current, attribute: CUmemPool_attribute) -> Result<usize> {
-        let (pool, mut value) = (self.get(current)?, 0u64);
-        // SAFETY: callers ask only for byte counts, which are 64 bits wide.
-        unsafe { cu!(current.cuMemPoolGetAttribute(pool, attribute, (&raw mut value).cast())) }?;
-        Ok(value as usize)
-    }
-
-    pub fn set_retention(&self, current: &Current, bytes: usize) -> Result<()> {
-        set_threshold(current, self.get(current)?, bytes)
-    }
-
-    pub fn trim(&self, current: &Current) -> Result<()> {
-        // SAFETY: the pool is live, and trimming touches no allocation.
-        self.handle.get().map_or(Ok(()), |pool| unsafe { cu!(current.cuMemPoolTrimTo(pool.0, 0)) })
-    }
-
-    /// Maps the pool on `peer` the first time that `can_access` is asked and agrees.
-    pub fn share_with(
-        &self,
-        current: &Current,
-        peer: c_int,
-        can_access: impl FnOnce() -> Result<bool>,
+    pub(super) fn free(
+        self: Arc<Self>,
+        block: Block,
+        origin: Option<&Arc<Queue>>,
+        uses: &mut Uses,
     ) -> Result<()> {
-        let pool = self.get(current)?;
-        let mut peers = lock(&self.peers);
-        if peers.contains(&peer) {
-            return Ok(());
-        }
-        peers.push(peer);
-        if can_access()? {
-            let access = CUmemAccessDesc {
-                location: location(peer),
-                flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
-            };
-            // SAFETY: the pool is live and the list has one entry.
-            unsafe { cu!(current.cuMemPoolSetAccess(pool, &access, 1)) }?;
+        let pool = match &self.source {
+            Source::Driver(pool) => pool,
+            Source::Plain(cache) => {
+                return uses.fences(true).map(|fences| cache.put(block, fences));
+            }
+        };
+        let free_on = |origin: &Arc<Queue>| {
+            self.context.enter_for_driver(|current| {
+                // The free would become part of the owner's graph.
+                if origin.is_captured_by_owner(current)? {
+                    return Ok(false);
+                }
+                uses.conflicts(true).try_for_each(|used| used.precede(origin, current))?;
+                // SAFETY: the block is ours, and the stream now follows every use of it.
+                unsafe { pool.free(current, origin, block.address, block.bytes) }.map(|()| true)
+            })
+        };
+        if !origin.map_or(Ok(false), free_on)? {
+            self.free_when_finished(block, uses);
         }
         Ok(())
     }
 
-    pub(super) fn destroy(&self, current: &Current) -> Result<()> {
-        // SAFETY: only the context's `Drop` calls this; CUDA keeps the pool for frees still in flight.
-        self.handle.get().map_or(Ok(()), |pool| unsafe { cu!(current.cuMemPoolDestroy(pool.0)) })
+    fn free_when_finished(self: Arc<Self>, Block { address, bytes }: Block, uses: &mut Uses) {
+        let context = self.context.clone();
+        let free = move |current: &Current| match &self.source {
+            // SAFETY: the block is ours, and its last use has finished.
+            Source::Driver(pool) => unsafe {
+                pool.free(current, self.setup_queue()?, address, bytes)
+            },
+            Source::Plain(_) => unreachable!("plain blocks go straight to their cache"),
+        };
+        bury(&context, "device memory", Remains::Handle(Box::new(free)), uses.fences(true));
+    }
+
+    fn figure(&self, attribute: CUmemPool_attribute, plain: fn(Figures) -> usize) -> Result<usize> {
+        fork::check()?;
+        match &self.source {
+            Source::Driver(pool) => {
+                self.context.enter(|current| pool.attribute(current, attribute))
+            }
+            Source::Plain(cache) => Ok(plain(cache.figures())),
+        }
+    }
+
+    pub fn used(&self) -> Result<usize> {
+        self.figure(CU_MEMPOOL_ATTR_USED_MEM_CURRENT, |figures| figures.used)
+    }
+
+    pub fn reserved(&self) -> Result<usize> {
+        self.figure(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, |figures| figures.reserved)
+    }
+
+    pub fn retention(&self) -> Result<usize> {
+        self.figure(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, |figures| figures.retention)
+    }
+
+    pub fn set_retention(&self, bytes: usize) -> Result<()> {
+        self.context.enter(|current| match &self.source {
+            Source::Driver(pool) => pool.set_retention(current, bytes),
+            Source::Plain(cache) => {
+                cache.set_retention(bytes);
+                Ok(())
+            }
+        })
+    }
+
+    /// Follows a synchronisation. A driver's pool applies its retention by itself. Plain blocks are
+    /// freed only while our streams are idle, when that stalls nobody.
+    #[inline]
+    pub fn apply_retention(&self) {
+        let Source::Plain(cache) = &self.source else { return };
+        let Figures { used, reserved, retention } = cache.figures();
+        if reserved - used > retention {
+            let trim = || match self.roster.is_idle()? {
+                true => self.context.enter(|current| cache.trim(current, retention)),
+                false => Ok(()),
+            };
+            log_cleanup("spare memory", log_if_long("release spare memory", trim));
+        }
+    }
+
+    /// Waits for the work before every free so far, after which [`Self::trim`] gives all of it back.
+    pub fn wait_for_frees(&self) -> Result<()> {
+        match &self.source {
+            Source::Driver(_) => self.roster.wait_for_frees(),
+            Source::Plain(cache) => cache.wait_for_spares(),
+        }
+    }
+
+    /// Gives the device the memory of the frees that are known to have finished.
+    pub fn trim(&self) -> Result<()> {
+        // The user cannot synchronise this stream.
+        self.setup.get().map_or(Ok(()), |setup| setup.wait_until_idle())?;
+        self.context.enter(|current| match &self.source {
+            Source::Driver(pool) => pool.trim(current),
+            Source::Plain(cache) => cache.trim(current, 0),
+        })
     }
 }
 
-fn location(device: c_int) -> CUmemLocation {
-    // SAFETY: the struct is a type and an id. From CUDA 13.2 on, the id is inside a union, so the
-    // field has no name that every header shares.
-    unsafe { std::mem::transmute([CU_MEM_LOCATION_TYPE_DEVICE as c_int, device]) }
-}
-
-fn set_polling(current: &Current, pool: CUmemoryPool, polls: bool) -> Result<()> {
-    let (attribute, mut value) = (CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, c_int::from(polls));
-    // SAFETY: the pool is live and the attribute is an `int`.
-    unsafe { cu!(current.cuMemPoolSetAttribute(pool, attribute, (&raw mut value).cast())) }
-}
-
-fn set_threshold(current: &Current, pool: CUmemoryPool, bytes: usize) -> Result<()> {
-    let (attribute, mut value) = (CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, bytes as u64);
-    // SAFETY: the pool is live and the attribute is 64 bits wide.
-    unsafe { cu!(current.cuMemPoolSetAttribute(pool, attribute, (&raw mut value).cast())) }
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let released = match &mut self.source {
+            // Pool memory would outlive the context.
+            Source::Driver(pool) if pool.exists() => self.context.enter(|it| pool.destroy(it)),
+            Source::Driver(_) => Ok(()),
+            Source::Plain(cache) => self
+                .context
+                .enter(|current| cache.wait_for_spares().and_then(|()| cache.trim(current, 0))),
+        };
+        log_cleanup("a memory pool", released);
+    }
 }

@@ -657,12 +657,6 @@ pub const CU_MEM_HANDLE_TYPE_FABRIC: CUmemAllocationHandleType_enum = 8;
 pub const CU_MEM_HANDLE_TYPE_MAX: CUmemAllocationHandleType_enum = 2147483647;
 pub type CUmemAllocationHandleType_enum = ::std::os::raw::c_uint;
 pub use self::CUmemAllocationHandleType_enum as CUmemAllocationHandleType;
-pub const CU_MEM_ACCESS_FLAGS_PROT_NONE: CUmemAccess_flags_enum = 0;
-pub const CU_MEM_ACCESS_FLAGS_PROT_READ: CUmemAccess_flags_enum = 1;
-pub const CU_MEM_ACCESS_FLAGS_PROT_READWRITE: CUmemAccess_flags_enum = 3;
-pub const CU_MEM_ACCESS_FLAGS_PROT_MAX: CUmemAccess_flags_enum = 2147483647;
-pub type CUmemAccess_flags_enum = ::std::os::raw::c_uint;
-pub use self::CUmemAccess_flags_enum as CUmemAccess_flags;
 pub const CU_MEM_LOCATION_TYPE_INVALID: CUmemLocationType_enum = 0;
 pub const CU_MEM_LOCATION_TYPE_NONE: CUmemLocationType_enum = 0;
 pub const CU_MEM_LOCATION_TYPE_DEVICE: CUmemLocationType_enum = 1;
@@ -695,23 +689,6 @@ impl Default for CUmemLocation_st {
 }
 pub type CUmemLocation_v1 = CUmemLocation_st;
 pub type CUmemLocation = CUmemLocation_v1;
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct CUmemAccessDesc_st {
-    pub location: CUmemLocation,
-    pub flags: CUmemAccess_flags,
-}
-impl Default for CUmemAccessDesc_st {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub type CUmemAccessDesc_v1 = CUmemAccessDesc_st;
-pub type CUmemAccessDesc = CUmemAccessDesc_v1;
 pub const CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES: CUmemPool_attribute_enum = 1;
 pub const CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC: CUmemPool_attribute_enum = 2;
 pub const CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES: CUmemPool_attribute_enum = 3;
@@ -1041,9 +1018,6 @@ pub type cuMemPoolGetAttribute = ::std::option::Option<
 >;
 pub type cuMemPoolTrimTo =
     ::std::option::Option<unsafe extern "C" fn(arg1: CUmemoryPool, arg2: usize) -> CUresult>;
-pub type cuMemPoolSetAccess = ::std::option::Option<
-    unsafe extern "C" fn(arg1: CUmemoryPool, arg2: *const CUmemAccessDesc, arg3: usize) -> CUresult,
->;
 pub type cuMemAllocFromPoolAsync = ::std::option::Option<
     unsafe extern "C" fn(
         arg1: *mut CUdeviceptr,
@@ -1054,6 +1028,8 @@ pub type cuMemAllocFromPoolAsync = ::std::option::Option<
 >;
 pub type cuMemFreeAsync =
     ::std::option::Option<unsafe extern "C" fn(arg1: CUdeviceptr, arg2: CUstream) -> CUresult>;
+pub type cuMemAlloc_v2 =
+    ::std::option::Option<unsafe extern "C" fn(arg1: *mut CUdeviceptr, arg2: usize) -> CUresult>;
 pub type cuMemFree_v2 = ::std::option::Option<unsafe extern "C" fn(arg1: CUdeviceptr) -> CUresult>;
 pub type cuMemHostAlloc = ::std::option::Option<
     unsafe extern "C" fn(

@@ -34,7 +34,7 @@ table! {
         cuEventCreate cuEventDestroy_v2 cuEventRecord cuEventQuery cuEventSynchronize
         cuEventElapsedTime
         cuMemGetInfo_v2 cuMemPoolCreate cuMemPoolDestroy cuMemPoolSetAttribute
-        cuMemPoolGetAttribute cuMemPoolTrimTo cuMemPoolSetAccess cuMemAllocFromPoolAsync
+        cuMemPoolGetAttribute cuMemPoolTrimTo cuMemAllocFromPoolAsync cuMemAlloc_v2
         cuMemFreeAsync cuMemFree_v2 cuMemHostAlloc cuMemFreeHost cuMemcpyHtoDAsync_v2
         cuMemcpyDtoHAsync_v2 cuMemcpyDtoDAsync_v2 cuMemcpyPeerAsync cuMemsetD8Async
         cuMemsetD32Async cuPointerGetAttribute

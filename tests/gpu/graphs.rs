@@ -15,7 +15,6 @@ tests! {
     what_cannot_be_recorded_is_refused_and_the_recording_survives,
     a_panic_or_an_error_leaves_everything_usable,
     memory_made_while_recording_is_never_uninitialised,
-    a_response_set_only_in_a_recording_is_never_uninitialised,
     overlapping_recordings_do_not_starve_releases [Simulator],
     a_replay_that_only_reads_does_not_wait_for_readers,
     other_threads_cannot_ruin_a_recording,
@@ -185,18 +184,6 @@ fn memory_made_while_recording_is_never_uninitialised() -> Outcome {
         graph.replay(&live)?;
         assert_eq!(live.download(&made)?, [16; 64]);
     }
-    Ok(())
-}
-
-fn a_response_set_only_in_a_recording_is_never_uninitialised() -> Outcome {
-    let live = Context::primary(0)?.new_stream()?;
-    drop(live.upload(&[f32::NAN; 1024])?);
-    live.synchronize()?;
-    let mut filter = fft::Filter::<Complex<f32>>::builder(&[4]).build(live.context())?;
-    let (response, mut data) = (live.upload(&[Complex::ONE; 4])?, live.upload(&[Complex::ONE; 4])?);
-    live.context().record(|stream| filter.set_response(stream, &response))?;
-    filter.apply_in_place(&live, &mut data)?;
-    assert_eq!(live.download(&data)?, [Complex::ZERO; 4]);
     Ok(())
 }
 

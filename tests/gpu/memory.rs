@@ -15,6 +15,7 @@ tests! {
     boxes_match_a_host_copy,
     copies_cross_contexts,
     copies_cross_devices [TwoDevices],
+    the_simulator_reports_a_peer_copy_from_an_opened_pool [Simulator],
     large_transfers_are_staged_rightly,
     the_pool_retains_within_its_bound_and_trims,
     memory_freed_on_other_streams_is_reused,
@@ -222,8 +223,32 @@ fn copies_cross_contexts() -> Outcome {
 }
 
 fn copies_cross_devices() -> Outcome {
-    copy_between(Rig::primary()?, Rig::of(Context::primary(1)?)?)?;
-    assert!(simulator().is_none_or(|simulator| simulator.call_count("cuMemPoolSetAccess") == 2));
+    copy_between(Rig::primary()?, Rig::of(Context::primary(1)?)?)
+}
+
+fn the_simulator_reports_a_peer_copy_from_an_opened_pool() -> Outcome {
+    set_variable("CUGUARD_SIM_POOLS", "1");
+    let (here, there) = (stream()?, Context::primary(1)?.new_stream()?);
+    let (mut pool, mut address, mut copy) = (0usize, 0u64, there.zeros::<u8>(8)?);
+    // Pinned memory on device 0, and access for device 1 to read and write it.
+    let (mut properties, access) = ([0i32; 22], [1i32, 1, 3]);
+    properties[..4].copy_from_slice(&[1, 0, 1, 0]);
+    // SAFETY: the outputs are locals, and the 8 bytes are ours until they are freed.
+    unsafe {
+        here.context().with_current(|| {
+            driver!(cuMemPoolCreate(&raw mut pool, properties.as_ptr()));
+            driver!(cuMemAllocFromPoolAsync(&raw mut address, 8usize, pool, here.as_raw()));
+            driver!(cuMemPoolSetAccess(pool, access.as_ptr(), 1usize));
+        })?;
+        there
+            .copy_peer(&DeviceBuffer::<u8>::from_raw_borrowed(&here, address, 8, ())?, &mut copy)?;
+        there.synchronize()?;
+        here.context().with_current(|| {
+            driver!(cuMemFreeAsync(address, here.as_raw()));
+            driver!(cuMemPoolDestroy(pool));
+        })?;
+    }
+    assert!(simulator().unwrap().take_violations()[0].contains("cuMemPoolSetAccess"));
     Ok(())
 }
 
@@ -296,7 +321,6 @@ fn running_out_of_memory_is_recognisable_and_recoverable() -> Outcome {
             &["629145600 bytes", "try again"],
         );
         drop(hog);
-        neighbour.synchronize()?;
         assert!(neighbour.context().pool_usage()?.reserved >= most);
         assert_eq!(stream.uninit::<u8>(most)?.len(), most);
     }

@@ -177,8 +177,8 @@ fn both_halves_go_into_one_launch() -> Outcome {
 
 fn owned_pieces_overlap_and_are_freed_after_all_of_them() -> Outcome {
     let rig = Rig::primary()?;
-    let [home, slow, quick] = rig.streams();
-    let (mut front, mut copy) = (home.upload(&[1u32; 2 * N])?, slow.zeros(N)?);
+    let [first, slow, quick] = rig.streams();
+    let (mut front, mut copy) = (first.upload(&[1u32; 2 * N])?, slow.zeros(N)?);
     let mut back = front.split_off(N)?;
     rig.hold_for(&slow, A_LONG_TIME)?;
     slow.copy(&front, &mut copy)?;
@@ -186,7 +186,7 @@ fn owned_pieces_overlap_and_are_freed_after_all_of_them() -> Outcome {
     assert_eq!(quick.download(&back)?, [2; N]);
     assert!(harness::wrapper().is_some() || !slow.is_done()?);
     drop((front, back));
-    let _successor = home.zeros::<u32>(2 * N)?;
+    let _successor = first.zeros::<u32>(2 * N)?;
     assert_eq!(slow.download(&copy)?, [1; N]);
     Ok(())
 }
@@ -202,14 +202,14 @@ fn a_crossed_buffer_waits_only_for_its_own_use() -> Outcome {
     Ok(())
 }
 
-/// The first reader takes no lock, so the second can mark its stream just before it enqueues.
+/// The second reader marks the first one's stream, and must not do so between its check and its work.
 fn a_read_is_not_lost_when_another_thread_crosses_its_buffer() -> Outcome {
     let rig = Rig::primary()?;
-    let [home, other, writer] = rig.streams();
+    let [first, other, writer] = rig.streams();
     for round in 0..1500 {
-        let mut shared = home.zeros::<u32>(1)?;
+        let mut shared = first.zeros::<u32>(1)?;
         on_threads(2, |thread| {
-            let stream = [&home, &other][thread];
+            let stream = [&first, &other][thread];
             let mut copy = stream.zeros(1)?;
             Ok((0..1 + round % 4).try_for_each(|_| stream.copy(&shared, &mut copy))?)
         })?;
@@ -287,7 +287,10 @@ fn dropping_a_busy_module_or_plan_does_not_block() -> Outcome {
     Ok(())
 }
 
+/// A device without pools needs one for each free.
 fn one_stream_needs_no_events() -> Outcome {
+    set_variable("CUGUARD_SIM_POOLS", "1");
+    set_variable("CUGUARD_NO_POOLS", "0");
     let rig = Rig::primary()?;
     let ([stream], plan) =
         (rig.streams(), FftPlan::<Complex<f32>>::builder(&[131]).build(&rig.context)?);

@@ -1,6 +1,7 @@
 //! Long runs, with `--ignored`. They need the GPU to themselves.
 
 use crate::filter::check_filter;
+use crate::growth::fill_the_device;
 use crate::support::*;
 use cuguard::fft::{FftPlan, Fusion, PlanCache, Real};
 use cuguard::*;
@@ -56,7 +57,26 @@ fn process_status(field: &str) -> usize {
         .unwrap()
 }
 
+/// cuFFT and modules need memory outside the pool, which has to wait for the frees and give it back.
+fn plan_after_dropping_a_full_device() -> Outcome {
+    let rig = Rig::primary()?;
+    for (len, keeps_stream) in [(1_000_003, true), (1_000_033, false)] {
+        let [stream] = rig.streams();
+        let hogs = fill_the_device(&stream);
+        rig.hold(&stream)?;
+        drop(hogs);
+        let _stream = keeps_stream.then_some(stream);
+        assert_eq!(
+            FftPlan::<Complex<f32>>::builder(&[len]).build(&rig.context)?.spectrum_len(),
+            len
+        );
+    }
+    Ok(rig.context.trim()?)
+}
+
 fn sixteen_threads_leave_memory_and_threads_flat() -> Outcome {
+    // Here, and not as a test of its own, because each needs all of the GPU.
+    plan_after_dropping_a_full_device()?;
     let (contexts, plans) = (
         [Context::primary(0)?, Context::create(0)?, Context::create(0)?],
         PlanCache::new(8, 1 << 28),

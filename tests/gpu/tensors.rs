@@ -4,10 +4,20 @@ tests! {
     imports_honour_strides_offset_and_the_read_only_flag [Dlpack],
     bad_imports_are_refused_and_deleted_once [Dlpack],
     exports_are_ordered_with_their_consumer [Dlpack],
+    a_refusal_gives_the_argument_back [Dlpack],
+    a_consumer_may_destroy_its_stream_before_the_deleter [Dlpack],
+    exports_to_unheld_streams_do_not_pile_up [Dlpack],
+    a_stream_of_minus_one_is_refused [Dlpack],
+    managed_memory_is_imported_on_any_device [Dlpack, TwoDevices],
 }
 
 #[cfg(not(feature = "dlpack"))]
 use {
+    needs_the_feature as a_refusal_gives_the_argument_back,
+    needs_the_feature as a_consumer_may_destroy_its_stream_before_the_deleter,
+    needs_the_feature as exports_to_unheld_streams_do_not_pile_up,
+    needs_the_feature as a_stream_of_minus_one_is_refused,
+    needs_the_feature as managed_memory_is_imported_on_any_device,
     needs_the_feature as bad_imports_are_refused_and_deleted_once,
     needs_the_feature as exports_are_ordered_with_their_consumer,
     needs_the_feature as imports_honour_strides_offset_and_the_read_only_flag,
@@ -148,6 +158,120 @@ mod enabled {
         // Dropped while busy, an import of our own export must not keep its context alive.
         rig.hold(&consumer)?;
         consumer.fill(&mut { back }, 0)?;
+        Ok(())
+    }
+
+    pub fn a_refusal_gives_the_argument_back() -> Outcome {
+        let (stream, elsewhere) =
+            (Context::primary(0)?.new_stream()?, Context::create(0)?.new_stream()?);
+        let mut data = stream.upload(&[0u32, 1, 2, 3, 4, 5])?;
+        for (shape, words) in [(&[2, 4][..], "has 8"), (&[1; 17], "16"), (&[usize::MAX, 2], "")] {
+            let refusal = Tensor::try_new(data, shape).unwrap_err();
+            invalid::<()>(Err(refusal.error().clone()), &[words]);
+            data = refusal.into_inner();
+        }
+        let refusal = Tensor::try_new(data, &[2, 3])?.try_export(&elsewhere).unwrap_err();
+        assert_eq!(refusal.error().kind(), ErrorKind::WrongContext);
+        let mut tensor = Some(refusal.into_inner());
+        stream.context().record(|recorder| {
+            let refusal = tensor.take().unwrap().try_export_legacy(recorder).unwrap_err();
+            assert_eq!(refusal.error().kind(), ErrorKind::Capture);
+            tensor = Some(refusal.into_inner());
+            Ok(())
+        })?;
+        let data = tensor.unwrap().try_into_buffer()?;
+
+        let mut managed = columns_of(&data);
+        // SAFETY: the struct describes `data`, and both outlive the tensor's use.
+        let read_only = unsafe { Tensor::<u32>::import(&stream, (&raw mut managed).cast()) }?;
+        let read_only = read_only.try_into_buffer().unwrap_err().into_inner();
+        let refusal = read_only.try_export_legacy(&stream).unwrap_err();
+        assert!(refusal.to_string().contains("read-only"));
+        assert_eq!(stream.download(refusal.into_inner().as_slice())?, [1, 2, 3, 4, 5]);
+        assert_eq!(DELETED.load(Ordering::Relaxed), 1);
+        Ok(())
+    }
+
+    /// Exports `value`s, made on a stream of the consumer's, which copies them slowly to `copy` and is
+    /// destroyed before the deleter is called.
+    fn export_to_a_passing_stream(rig: &Rig, value: u32, copy: &mut DeviceBuffer<u32>) -> Outcome {
+        let (handle, len) = (driver::new_stream(&rig.context), copy.len());
+        // SAFETY: the stream outlives its handle, and the struct is valid until its deleter is called.
+        unsafe {
+            let consumer = Stream::from_raw_borrowed(&rig.context, handle, ())?;
+            let data = consumer.upload(&vec![value; len])?;
+            let exported = Tensor::new(data, &[len])?.export(&consumer)?.cast::<Managed>();
+            let managed = exported.read();
+            rig.hold(&consumer)?;
+            consumer.with_pointers(copy, |copy| {
+                driver!(cuMemcpyDtoDAsync_v2(copy, managed.data, 4 * len, handle))
+            })?;
+            drop(consumer);
+            rig.context.with_current(|| driver!(cuStreamDestroy_v2(handle)))?;
+            (managed.deleter)(exported.as_ptr());
+        }
+        Ok(())
+    }
+
+    pub fn a_consumer_may_destroy_its_stream_before_the_deleter() -> Outcome {
+        let rig = Rig::primary()?;
+        let [ours] = rig.streams();
+        let mut copy = ours.zeros::<u32>(1024)?;
+        let before = rig.context.pool_usage()?.used;
+        for release in [Context::synchronize, Context::trim] {
+            export_to_a_passing_stream(&rig, 7, &mut copy)?;
+            let successor = ours.zeros::<u32>(1024)?;
+            assert_eq!(ours.download(&copy)?, [7; 1024]);
+            drop(successor);
+            release(&rig.context)?;
+            assert_eq!(rig.context.pool_usage()?.used, before);
+        }
+        // The end of the context releases this one.
+        export_to_a_passing_stream(&rig, 8, &mut copy)
+    }
+
+    pub fn exports_to_unheld_streams_do_not_pile_up() -> Outcome {
+        let (rig, size) = (Rig::primary()?, 1 << 20);
+        let mut copy = rig.context.new_stream()?.zeros::<u32>(size / 4)?;
+        rig.context.set_pool_retention(2 * size)?;
+        for value in 0..12 {
+            export_to_a_passing_stream(&rig, value, &mut copy)?;
+            assert!(rig.context.pool_usage()?.used <= 4 * size);
+        }
+        Ok(())
+    }
+
+    pub fn a_stream_of_minus_one_is_refused() -> Outcome {
+        let (context, handle) =
+            (Context::primary(0)?, std::ptr::without_provenance_mut(usize::MAX));
+        // SAFETY: the handle is refused.
+        unsafe {
+            invalid(Stream::from_raw_borrowed(&context, handle, ()), &["-1", "export the tensor"]);
+            invalid(Stream::from_raw_owned(&context, handle), &["-1"]);
+        }
+        Ok(())
+    }
+
+    pub fn managed_memory_is_imported_on_any_device() -> Outcome {
+        let (first, second) =
+            (Context::primary(0)?.new_stream()?, Context::primary(1)?.new_stream()?);
+        let mut address = 0u64;
+        // SAFETY: the memory is ours, has 6 words, and is filled before the tensor is made.
+        unsafe {
+            first
+                .context()
+                .with_current(|| driver!(cuMemAllocManaged(&raw mut address, 24usize, 1u32)))?;
+            let mut data = DeviceBuffer::from_raw_owned(&first, address, 6)?;
+            first.upload_into(&[0, 1, 2, 3, 4, 5], &mut data)?;
+            let mut managed = Managed { device: [13, 0], ..columns_of(&data) };
+            let tensor = Tensor::<u32>::import(&second, (&raw mut managed).cast())?;
+            assert_eq!(second.download(tensor.as_slice())?, [1, 2, 3, 4, 5]);
+
+            let plain = first.zeros(6)?;
+            let mut mislabelled = Managed { device: [13, 0], ..columns_of(&plain) };
+            let result = Tensor::<u32>::import(&second, (&raw mut mislabelled).cast());
+            refused(result, ErrorKind::WrongContext, &["device 0"]);
+        }
         Ok(())
     }
 }

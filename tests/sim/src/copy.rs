@@ -1,6 +1,6 @@
 //! Copies and fills.
 
-use crate::memory::Memory;
+use crate::memory::{Memory, Origin};
 use crate::order::{Mode, Op};
 use crate::ptr::Ptr;
 use crate::state::{Id, Sim, Wait};
@@ -32,6 +32,16 @@ impl Sim {
         self.memory.find(address, 1).is_none()
             && !self.pinned.was_freed(address)
             && !Memory::is_device_address(address)
+    }
+
+    /// Whether `address` is in a pool that another device was given access to.
+    fn is_in_opened_pool(&self, address: u64) -> bool {
+        match self.memory.find(address, 1).map(|(_, block)| block.origin) {
+            Some(Origin::Pool(pool)) => {
+                self.pools.get(&pool).is_some_and(|it| !it.peers.is_empty())
+            }
+            _ => false,
+        }
     }
 
     /// A pageable copy blocks, but CUDA does not promise it, so the host learns nothing.
@@ -122,6 +132,9 @@ entries!(
                     sim.refuse(INVALID_VALUE, format!("{address:#x} is not on device {device}"))
                 );
             }
+        }
+        if sim.is_in_opened_pool(to) || sim.is_in_opened_pool(from) {
+            sim.violation("after cuMemPoolSetAccess, some drivers silently lose a peer copy");
         }
         sim.copy(to, from, len, stream)
     }

@@ -1,13 +1,15 @@
 //! Stream-ordered allocation. A pool is only its figures: addresses are never reused.
+//!
+//! As on hardware, freed memory goes back to the device only after a wait has shown the free's end.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::device;
 use crate::memory::{Memory, Origin, footprint};
-use crate::order::Mode;
+use crate::order::{Mode, Op};
 use crate::ptr::Ptr;
 use crate::state::{Id, Kind, Sim, checked};
-use crate::status::{INVALID_VALUE, OUT_OF_MEMORY, Status, require};
+use crate::status::{INVALID_VALUE, NOT_SUPPORTED, OUT_OF_MEMORY, Status, require};
 
 const RELEASE_THRESHOLD: u32 = 4;
 const RESERVED_MEM_CURRENT: u32 = 5;
@@ -18,6 +20,8 @@ pub struct Pool {
     device: i32,
     pub used: usize,
     reserved: usize,
+    /// For each stream, its latest free, and the bytes freed that no wait has covered.
+    unseen_frees: BTreeMap<Id, (Op, usize)>,
     threshold: usize,
     /// Zero means none.
     limit: usize,
@@ -38,7 +42,8 @@ pub struct Properties {
 
 impl Pool {
     fn trim(&mut self, memory: &mut Memory, keep: usize) {
-        let kept = keep.clamp(self.used, self.reserved);
+        let unseen: usize = self.unseen_frees.values().map(|&(_, bytes)| bytes).sum();
+        let kept = keep.max(self.used + unseen).min(self.reserved);
         memory.give_back(self.device, self.reserved - kept);
         self.reserved = kept;
     }
@@ -46,7 +51,10 @@ impl Pool {
 
 impl Sim {
     pub fn shrink_pools(&mut self) {
-        self.pools.values_mut().for_each(|pool| pool.trim(&mut self.memory, pool.threshold));
+        for pool in self.pools.values_mut() {
+            pool.unseen_frees.retain(|_, &mut (op, _)| !self.order.seen(op));
+            pool.trim(&mut self.memory, pool.threshold);
+        }
     }
 
     fn pool(&mut self, id: Id) -> Status<&mut Pool> {
@@ -55,9 +63,14 @@ impl Sim {
     }
 }
 
+fn check_supported() -> Status {
+    if device::has_pools() { Ok(()) } else { Err(NOT_SUPPORTED) }
+}
+
 entries!(
     #[needs(Context)]
     fn cuMemPoolCreate(sim: &mut Sim, out: Ptr<Id>, properties: Ptr<Properties>) -> Status {
+        check_supported()?;
         let Properties { allocation_type, location_type, device, max_size, .. } =
             properties.get()?;
         require(allocation_type == 1 && location_type == 1)?;
@@ -70,6 +83,7 @@ entries!(
     #[needs(Context)]
     fn cuMemPoolDestroy(sim: &mut Sim, pool: Id) -> Status {
         sim.own(Kind::Pool, pool)?;
+        checked(&mut sim.pools, pool).unseen_frees.clear();
         checked(&mut sim.pools, pool).trim(&mut sim.memory, 0);
         sim.objects.remove(&pool);
         sim.pools.remove(&pool);
@@ -126,6 +140,7 @@ entries!(
         id: Id,
         stream: Id,
     ) -> Status {
+        check_supported()?;
         sim.own(Kind::Pool, id)?;
         let stream = sim.uncaptured_stream(stream)?;
         sim.check_capture_mode()?;
@@ -139,6 +154,9 @@ entries!(
         }
         sim.memory.take(pool.device, used.saturating_sub(pool.reserved))?;
         (pool.used, pool.reserved) = (used, pool.reserved.max(used));
+        if let Some((_, reused)) = pool.unseen_frees.get_mut(&stream) {
+            *reused = reused.saturating_sub(footprint(len));
+        }
         let base = sim.memory.map(len, pool.device, Origin::Pool(id));
         sim.register(Kind::Allocation, base)?;
         let op = sim.begin(stream);
@@ -148,6 +166,7 @@ entries!(
 
     #[needs(Context)]
     fn cuMemFreeAsync(sim: &mut Sim, base: u64, stream: Id) -> Status {
+        check_supported()?;
         let stream = sim.uncaptured_stream(stream)?;
         if base == 0 {
             return Ok(());
@@ -159,6 +178,12 @@ entries!(
         sim.objects.remove(&base);
         if let Some(block) = sim.memory.blocks.remove(&base) {
             sim.refund(&block);
+            if let Origin::Pool(pool) = block.origin
+                && let Some(pool) = sim.pools.get_mut(&pool)
+            {
+                let earlier = pool.unseen_frees.get(&stream).map_or(0, |&(_, bytes)| bytes);
+                pool.unseen_frees.insert(stream, (op, earlier + footprint(block.len)));
+            }
         }
         Ok(())
     }

@@ -1,0 +1,168 @@
+//! What stands in for a pool on a device without them: plain allocations, kept for reuse.
+//!
+//! `cuMemFree` waits for the whole device, and other threads' launches wait with it. So a drop only
+//! puts its block here, with the events of its last uses. The same stream can take the block again
+//! at once, and any other when those events are done.
+
+use super::event::Fences;
+use super::guard::{Current, cu};
+use super::queue::Queue;
+use crate::error::Result;
+use crate::sync::lock;
+use crate::sys::bindings::CUdeviceptr;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Mutex;
+
+/// The driver's own granules for small and for large allocations.
+const GRANULES: (usize, usize) = (512, 2 << 20);
+/// An allocation looks at this many sizes, and at this many blocks from each end of their lists.
+const LOOKS: usize = 8;
+
+/// One allocation.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    pub address: CUdeviceptr,
+    pub bytes: usize,
+}
+
+pub(super) struct BlockCache(Mutex<State>);
+
+struct State {
+    /// By size, oldest first. No list is empty.
+    spare: BTreeMap<usize, VecDeque<Spare>>,
+    figures: Figures,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Figures {
+    pub used: usize,
+    pub reserved: usize,
+    pub retention: usize,
+}
+
+struct Spare {
+    block: Block,
+    last_uses: Fences,
+}
+
+impl Spare {
+    /// Whether the uses have finished, or else are all on `queue`.
+    fn is_free_for(&self, queue: Option<&Queue>) -> Result<bool> {
+        let mut others = self.last_uses.iter().filter(|it| queue.is_none_or(|q| q.id != it.queue));
+        others.try_fold(true, |done, fence| Ok(done && fence.event.is_done()?))
+    }
+}
+
+impl State {
+    fn put(&mut self, spare: Spare) {
+        self.spare.entry(spare.block.bytes).or_default().push_back(spare);
+    }
+
+    /// Removes a block of `bytes`, or up to a quarter more, that `choose` finds in a size's list.
+    fn take(
+        &mut self,
+        bytes: usize,
+        choose: impl Fn(&VecDeque<Spare>) -> Option<usize>,
+    ) -> Option<Spare> {
+        let mut lists = self.spare.range_mut(bytes..=bytes + bytes / 4).take(LOOKS);
+        let spare = lists.find_map(|(_, list)| list.remove(choose(list)?))?;
+        if self.spare[&spare.block.bytes].is_empty() {
+            self.spare.remove(&spare.block.bytes);
+        }
+        Some(spare)
+    }
+}
+
+/// Rounds up by at most an eighth, so that sizes which differ a little share blocks.
+fn rounded(bytes: usize) -> usize {
+    bytes.next_multiple_of((bytes.next_power_of_two() / 16).clamp(GRANULES.0, GRANULES.1))
+}
+
+impl BlockCache {
+    pub fn new(retention: usize) -> Self {
+        let figures = Figures { used: 0, reserved: 0, retention };
+        Self(Mutex::new(State { spare: BTreeMap::new(), figures }))
+    }
+
+    /// A block of at least `bytes`, which work on `queue` may use at once.
+    pub fn allocate(&self, current: &Current, queue: &Queue, bytes: usize) -> Result<Block> {
+        let bytes = rounded(bytes);
+        if let Some(Spare { block, .. }) = self.reuse(queue, bytes)? {
+            lock(&self.0).figures.used += block.bytes;
+            return Ok(block);
+        }
+        let mut address = 0;
+        // SAFETY: the output is a local.
+        unsafe { cu!(current.cuMemAlloc_v2(&mut address, bytes)) }?;
+        let figures = &mut lock(&self.0).figures;
+        figures.used += bytes;
+        figures.reserved += bytes;
+        Ok(Block { address, bytes })
+    }
+
+    fn reuse(&self, queue: &Queue, bytes: usize) -> Result<Option<Spare>> {
+        let is_own = |spare: &Spare| spare.last_uses.iter().all(|fence| fence.queue == queue.id);
+        let own = lock(&self.0).take(bytes, |list| {
+            (0..list.len()).rev().take(LOOKS).find(|&index| is_own(&list[index]))
+        });
+        if own.is_some() {
+            return Ok(own);
+        }
+        // Busy blocks go to the back, so that they cannot hide the others for ever.
+        let mut busy = scopeguard::guard(Vec::new(), |busy| {
+            busy.into_iter().for_each(|spare| lock(&self.0).put(spare));
+        });
+        for _ in 0..LOOKS {
+            let Some(oldest) = lock(&self.0).take(bytes, |_| Some(0)) else { break };
+            busy.push(oldest);
+            if busy[busy.len() - 1].is_free_for(Some(queue))? {
+                return Ok(busy.pop());
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes back a block of this cache.
+    pub fn put(&self, block: Block, last_uses: Fences) {
+        let mut state = lock(&self.0);
+        state.figures.used -= block.bytes;
+        state.put(Spare { block, last_uses });
+    }
+
+    pub fn figures(&self) -> Figures {
+        lock(&self.0).figures
+    }
+
+    pub fn set_retention(&self, bytes: usize) {
+        lock(&self.0).figures.retention = bytes;
+    }
+
+    /// Waits for the last uses of every spare block.
+    pub fn wait_for_spares(&self) -> Result<()> {
+        let fences: Fences =
+            lock(&self.0).spare.values().flatten().flat_map(|it| it.last_uses.clone()).collect();
+        fences.iter().try_for_each(|fence| fence.event.synchronize())
+    }
+
+    /// Frees finished blocks, the largest first, until at most `keep` bytes are spare.
+    pub fn trim(&self, current: &Current, keep: usize) -> Result<()> {
+        let lists = std::mem::take(&mut lock(&self.0).spare);
+        let mut result = Ok(());
+        for spare in lists.into_values().rev().flatten() {
+            let Figures { used, reserved, .. } = self.figures();
+            let is_surplus = result.is_ok() && reserved - used > keep;
+            match if is_surplus { spare.is_free_for(None) } else { Ok(false) } {
+                Ok(true) => {
+                    lock(&self.0).figures.reserved -= spare.block.bytes;
+                    // SAFETY: the block is ours alone, and its last uses have finished.
+                    result = unsafe { cu!(current.cuMemFree_v2(spare.block.address)) };
+                }
+                busy => {
+                    result = result.and(busy.map(drop));
+                    lock(&self.0).put(spare);
+                }
+            }
+        }
+        result
+    }
+}

@@ -1,0 +1,79 @@
+//! Releases that cannot be put in a stream's order, and so wait on the host for their last use.
+//! If that cannot be established, the handle is leaked.
+
+use super::cleanup::log_cleanup;
+use super::context::RawContext;
+use super::event::Fences;
+use super::graveyard::{Grave, Row};
+use super::guard::Current;
+use super::keeper::Keeper;
+use super::waiting::log_if_long;
+use crate::error::Result;
+use std::mem::ManuallyDrop;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+/// Destroys a handle. The context is current and the last use has finished.
+pub(crate) type Destroy =
+    Box<dyn FnOnce(&Current) -> Result<()> + Send + Sync + RefUnwindSafe + UnwindSafe>;
+
+pub(super) enum Remains {
+    /// Ours. In relaxed capture mode, destroying it harms no recording.
+    Handle(Destroy),
+    /// Someone else's, whose `Drop` may do anything.
+    Keeper(Keeper),
+}
+
+struct Buried {
+    what: &'static str,
+    remains: ManuallyDrop<Remains>,
+    /// Those not yet seen to be done.
+    fences: Result<Fences>,
+    context: Arc<RawContext>,
+}
+
+/// Releases `remains` once `fences` are done: now, or in a later call.
+pub(super) fn bury(
+    context: &Arc<RawContext>,
+    what: &'static str,
+    remains: Remains,
+    fences: Result<Fences>,
+) {
+    let remains = ManuallyDrop::new(remains);
+    let grave = Box::new(Buried { what, remains, fences, context: context.clone() });
+    match context.graveyard() {
+        Some(graveyard) => graveyard.admit(grave),
+        None => grave.release(),
+    }
+}
+
+impl Grave for Buried {
+    fn pending_on(&mut self) -> Option<Row> {
+        loop {
+            let fences = self.fences.as_mut().ok()?;
+            let fence = fences.last()?;
+            match fence.event.is_done() {
+                Ok(false) => return Some(fence.row),
+                Ok(true) => drop(fences.pop()),
+                Err(error) => self.fences = Err(error),
+            }
+        }
+    }
+
+    fn should_hold_back(&self) -> bool {
+        matches!(*self.remains, Remains::Keeper(_)) && self.context.gate.is_recording()
+    }
+
+    fn release(self: Box<Self>) {
+        let Self { what, remains, fences, context } = *self;
+        let release = || {
+            fences?.iter().try_for_each(|fence| fence.event.synchronize())?;
+            // A keeper's `Drop` may free the memory, and so needs the context too.
+            context.enter(|current| match ManuallyDrop::into_inner(remains) {
+                Remains::Handle(destroy) => destroy(current),
+                Remains::Keeper(_keeper) => Ok(()),
+            })
+        };
+        log_cleanup(what, log_if_long(format_args!("release {what}"), release));
+    }
+}

@@ -1,0 +1,52 @@
+//! What an operation says that it will touch.
+
+use super::queue::Queue;
+use super::resource::Resource;
+use super::uses::Access;
+use crate::error::Result;
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// Enough for the longest tuple of kernel arguments and the module, without the heap.
+pub(super) const INLINE: usize = 17;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Claim<'a> {
+    pub resource: &'a Arc<Resource>,
+    pub access: Access,
+    /// Whether it is made without a Rust borrow, as a graph's are, and so must wait for loans.
+    pub(super) unborrowed: bool,
+}
+
+pub(crate) type Claims<'a> = SmallVec<[Claim<'a>; INLINE]>;
+
+impl<'a> Claim<'a> {
+    #[inline]
+    pub fn new(resource: &'a Arc<Resource>, access: Access) -> Self {
+        Self { resource, access, unborrowed: resource.aliased }
+    }
+
+    #[inline]
+    pub fn unborrowed(resource: &'a Arc<Resource>, access: Access) -> Self {
+        Self { resource, access, unborrowed: true }
+    }
+
+    /// Refuses device memory of another context; `what` names it.
+    #[inline]
+    pub fn check_context(&self, what: &str, stream: &Queue) -> Result<()> {
+        self.resource.context.check_stream(what, &stream.context, "bring it over with `copy_peer`")
+    }
+}
+
+/// Sorts by address, which is the lock order, and leaves each resource once with its strongest
+/// access. Those that are only kept alive go last.
+pub(super) fn normalise(claims: &mut Claims) {
+    claims.sort_unstable_by_key(|claim| {
+        (claim.access == Access::Keep, Arc::as_ptr(claim.resource), claim.access)
+    });
+    claims.dedup_by(|later, first| {
+        let same = Arc::ptr_eq(later.resource, first.resource);
+        first.unborrowed |= same && later.unborrowed;
+        same
+    });
+}

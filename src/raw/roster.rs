@@ -1,0 +1,84 @@
+//! A context's streams, for the rare questions about all of them. It keeps none alive.
+
+use super::cleanup::log_cleanup;
+use super::queue::{LastFree, Queue};
+use crate::error::{ErrorKind, Result};
+use crate::sync::lock;
+use std::sync::{Arc, Mutex, Weak};
+
+/// The list is not pruned below this length.
+const FEW_STREAMS: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Roster(Mutex<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    list: Vec<Entry>,
+    prune_at: usize,
+}
+
+#[derive(Clone)]
+struct Entry {
+    queue: Weak<Queue>,
+    last_free: LastFree,
+}
+
+impl Entry {
+    fn wait_for_frees(&self) -> Result<()> {
+        if let Some(queue) = self.queue.upgrade().filter(|queue| queue.has_unmarked_frees()) {
+            return queue.wait_until_idle();
+        }
+        let event = lock(&self.last_free).clone();
+        event.map_or(Ok(()), |event| event.synchronize())
+    }
+
+    /// Whether the stream is gone and its frees have finished.
+    fn is_over(&self) -> bool {
+        if Arc::strong_count(&self.last_free) > 1 {
+            return false;
+        }
+        let Some(event) = lock(&self.last_free).clone() else { return true };
+        // The pool learns that a free has finished from a wait, but not from a query.
+        let seen = event.is_done().and_then(|done| done.then(|| event.synchronize()).transpose());
+        let is_over = !matches!(seen, Ok(None));
+        log_cleanup("a stream's memory", seen.map(drop));
+        is_over
+    }
+}
+
+impl Roster {
+    pub fn add(&self, queue: &Arc<Queue>) {
+        let mut entries = lock(&self.0);
+        let entry = Entry { queue: Arc::downgrade(queue), last_free: queue.last_free.clone() };
+        entries.list.push(entry);
+        // Doubling the threshold keeps pruning O(1) per stream, however many come and go.
+        if entries.list.len() > entries.prune_at.max(FEW_STREAMS) {
+            let mut list = std::mem::take(&mut entries.list);
+            drop(entries);
+            list.retain(|entry| !entry.is_over());
+            let mut entries = lock(&self.0);
+            entries.list.append(&mut list);
+            entries.prune_at = 2 * entries.list.len();
+        }
+    }
+
+    /// Waits for the frees on every stream, so that the pool can give their memory back.
+    pub fn wait_for_frees(&self) -> Result<()> {
+        let list = lock(&self.0).list.clone();
+        list.iter().try_for_each(Entry::wait_for_frees)
+    }
+
+    /// Whether no stream that can be asked has unfinished work.
+    pub fn is_idle(&self) -> Result<bool> {
+        let queues: Vec<_> = lock(&self.0).list.iter().map(|entry| entry.queue.clone()).collect();
+        for queue in queues.iter().filter_map(Weak::upgrade).filter(|it| it.keeps_its_stream()) {
+            match queue.is_idle() {
+                Ok(true) => {}
+                Err(error) if error.kind() != ErrorKind::Capture => return Err(error),
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+}
