@@ -1,7 +1,7 @@
 //! Runs each test in a child process, on the back end that it needs, or reports it as ignored.
 //!
 //! A test also fails if it logs an error or writes to standard error, and on the simulator if it
-//! leaves a violation or a live object.
+//! leaves a violation or a live object, or faults the device without saying that it does.
 
 use super::{logs, simulator};
 use cuguard::{Device, Library, Source};
@@ -136,13 +136,18 @@ fn run_in_child(test: &Test, simulated: bool, chatty: bool) -> Result<(), Failed
 
 fn run_here(test: &Test) -> ! {
     logs::install();
-    (test.body)().unwrap();
-    assert_eq!(logs::finish(), [""; 0], "errors were logged");
+    let outcome = std::panic::catch_unwind(test.body);
+    // First, since what the simulator saw is the likely cause of any other failure.
     if let Some(simulator) = simulator() {
         assert_eq!(simulator.take_violations(), [""; 0]);
-        if !test.needs.contains(&Need::NoLeakCheck) {
-            assert_eq!(simulator.live_objects(), [""; 0]);
+        if !test.needs.contains(&Need::NoSanitizer) {
+            assert_eq!(simulator.fault(), None, "the device faulted");
         }
+    }
+    outcome.expect("the test panicked").unwrap();
+    assert_eq!(logs::finish(), [""; 0], "errors were logged");
+    if let Some(simulator) = simulator().filter(|_| !test.needs.contains(&Need::NoLeakCheck)) {
+        assert_eq!(simulator.live_objects(), [""; 0]);
     }
     std::process::exit(0)
 }

@@ -1,4 +1,4 @@
-// The suite's kernels. Their twins on the simulator are in tests/sim/src/kernels/basic.rs.
+// The suite's kernels.
 
 typedef unsigned long long u64;
 

@@ -16,6 +16,8 @@ use crate::state::lock;
 #[derive(Default)]
 pub struct Calls {
     counts: BTreeMap<&'static str, u64>,
+    /// Loads of PTX that had not been linked.
+    pub compiled_while_loading: u64,
     trap: Option<Trap>,
     injected: Option<&'static str>,
 }
@@ -52,6 +54,10 @@ fn serve(request: &str, text: &str, number: u64) -> Vec<String> {
             let contexts = sim.contexts.values();
             let contexts = contexts.map(|c| format!("context {} on device {}", c.id, c.device));
             return contexts.chain(sim.describe_objects(None)).collect();
+        }
+        "fault" => return sim.fault_report.iter().cloned().collect(),
+        "count" if text == "compiled while loading" => {
+            return vec![sim.calls.compiled_while_loading.to_string()];
         }
         "count" => {
             let matching = sim.calls.counts.iter().filter(|(name, _)| name.starts_with(text));
@@ -134,12 +140,18 @@ impl Control {
         self.request("violations", "", 0)
     }
 
+    /// What a kernel did to fault the device, if one has.
+    pub fn fault(&self) -> Option<String> {
+        self.request("fault", "", 0).pop()
+    }
+
     /// Everything created and not yet destroyed. Empty after a device fault.
     pub fn live_objects(&self) -> Vec<String> {
         self.request("objects", "", 0)
     }
 
-    /// How many calls so far were to a symbol that starts with `prefix`.
+    /// How many calls so far were to a symbol that starts with `prefix`. The name
+    /// `compiled while loading` counts the loads of PTX that had not been through the linker.
     pub fn call_count(&self, prefix: &str) -> u64 {
         self.request("count", prefix, 0)[0].parse().expect("the answer is a number")
     }

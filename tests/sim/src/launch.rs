@@ -1,5 +1,6 @@
 //! Launch validation and occupancy.
 
+use crate::call::Call;
 use crate::device::{GPU, MAX_BLOCK, MAX_GRID};
 use crate::module::Function;
 use crate::ptr::Ptr;
@@ -8,7 +9,6 @@ use crate::status::{
     COOPERATIVE_LAUNCH_TOO_LARGE, INVALID_CLUSTER_SIZE, INVALID_VALUE, NOT_SUPPORTED, Status,
     require,
 };
-use crate::twin::Call;
 
 const COOPERATIVE: u32 = 2;
 const CLUSTER_DIMENSION: u32 = 4;
@@ -39,7 +39,7 @@ fn volume(dims: [u32; 3]) -> u64 {
 }
 
 fn blocks_per_sm(function: &Function, threads: u32, shared: usize) -> u32 {
-    if threads > function.entry.max_threads || shared > function.max_dynamic_shared as usize {
+    if threads > function.max_threads || shared > function.max_dynamic_shared as usize {
         return 0;
     }
     let shared = shared as u32 + function.entry.static_shared + GPU.shared_reserved;
@@ -48,11 +48,29 @@ fn blocks_per_sm(function: &Function, threads: u32, shared: usize) -> u32 {
 }
 
 impl Shape {
-    fn check(&self, function: &Function) -> Status {
+    /// Says how the launch exceeds the limits of the GPU or the kernel, if it does.
+    fn excess(&self, function: &Function) -> Option<String> {
+        let Shape { grid, block, shared } = *self;
         let fits = |dims: [u32; 3], max: [u32; 3]| (0..3).all(|i| (1..=max[i]).contains(&dims[i]));
-        require(fits(self.grid, MAX_GRID) && fits(self.block, MAX_BLOCK))?;
-        require(volume(self.block) <= function.entry.max_threads.into())?;
-        require(self.shared <= function.max_dynamic_shared)
+        let (most_threads, most_shared) = (function.max_threads, function.max_dynamic_shared);
+        Some(match function.entry.required_block {
+            _ if !fits(grid, MAX_GRID) => {
+                format!("a grid of {grid:?}, where the limit is {MAX_GRID:?}")
+            }
+            _ if !fits(block, MAX_BLOCK) => {
+                format!("blocks of {block:?}, where the limit is {MAX_BLOCK:?}")
+            }
+            Some(required) if required != block => {
+                format!("blocks of {block:?}, where .reqntid is {required:?}")
+            }
+            _ if volume(block) > most_threads.into() => {
+                format!("blocks of {} threads, where the limit is {most_threads}", volume(block))
+            }
+            _ if shared > most_shared => {
+                format!("{shared} bytes of dynamic shared memory, where the limit is {most_shared}")
+            }
+            _ => return None,
+        })
     }
 
     fn check_attribute(&self, function: &Function, attribute: Ptr<u32>) -> Status {
@@ -80,6 +98,18 @@ impl Shape {
 }
 
 impl Sim {
+    fn check_shape(&mut self, id: Id, shape: &Shape) -> Status {
+        let function = self.function(id)?;
+        let Some(excess) = shape.excess(function) else { return Ok(()) };
+        let line =
+            function.entry.line.map(|line| format!(" (PTX line {line})")).unwrap_or_default();
+        let text = format!(
+            "kernel `{}`{line} is launched on sm_{} with {excess}",
+            function.entry.name, GPU.arch
+        );
+        Err(self.refuse(INVALID_VALUE, text))
+    }
+
     fn launch(
         &mut self,
         id: Id,
@@ -94,17 +124,19 @@ impl Sim {
         let device = self.current()?.device;
         let function = self.function(id)?;
         let (module, name) = (function.module, function.name.to_str().unwrap_or_default());
-        let sizes = function.entry.params.iter().map(|param| param.len());
-        let Some(twin) = function.twin else {
-            return Err(self.refuse(NOT_SUPPORTED, format!("kernel `{name}` has no host twin")));
+        let Some(kernel) = function.kernel.clone() else {
+            let text = format!(
+                "kernel `{name}` is machine code from a cubin, and the simulator runs only PTX"
+            );
+            return Err(self.refuse(NOT_SUPPORTED, text));
         };
-        if !sizes.eq(twin.params.iter().copied()) {
-            let text = format!("`{name}` takes {:?}, unlike its host twin", function.entry.params);
-            return Err(self.refuse(INVALID_VALUE, text));
+        let mut arguments = Vec::new();
+        for (index, param) in function.entry.params.iter().enumerate() {
+            arguments.resize(param.start, 0);
+            arguments.extend(params.at(index).get()?.read(param.len())?);
         }
-        let args = twin.params.iter().enumerate().map(|(i, &size)| params.at(i).get()?.read(size));
-        let args = args.collect::<Status<_>>()?;
-        let call = Call { name, twin, module, device, grid: shape.grid, block: shape.block, args };
+        let (Shape { grid, block, .. }, dynamic_shared) = (shape, shape.shared as usize);
+        let call = Call { name, kernel, module, device, grid, block, dynamic_shared, arguments };
         self.submit(stream, move |sim, op| call.run(sim, op))
     }
 }
@@ -127,7 +159,7 @@ entries!(
     ) -> Status {
         let shape =
             Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared };
-        shape.check(sim.function(function)?)?;
+        sim.check_shape(function, &shape)?;
         sim.launch(function, shape, stream, params, extra)
     }
 
@@ -139,8 +171,9 @@ entries!(
         params: Ptr<Ptr<u8>>,
         extra: usize,
     ) -> Status {
-        let (config, function) = (config.get()?, sim.function(id)?);
-        config.shape.check(function)?;
+        let config = config.get()?;
+        sim.check_shape(id, &config.shape)?;
+        let function = sim.function(id)?;
         for index in 0..config.attribute_count as usize {
             config.shape.check_attribute(function, config.attributes.at(index).cast())?;
         }
@@ -171,7 +204,7 @@ entries!(
     ) -> Status {
         require(limit >= 0)?;
         let function = sim.function(function)?;
-        let most = function.entry.max_threads.min(if limit == 0 { u32::MAX } else { limit as u32 });
+        let most = function.max_threads.min(if limit == 0 { u32::MAX } else { limit as u32 });
         let choices = (32..most).step_by(32).chain([most]).map(|threads| {
             let shared = shared_for.map_or(shared, |shared_for| shared_for(threads as i32));
             (blocks_per_sm(function, threads, shared), threads)

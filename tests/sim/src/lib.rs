@@ -1,12 +1,14 @@
 //! A strict CPU stand-in for the CUDA driver and cuFFT.
 //!
 //! The shared library exports their C entry points. Work runs as soon as it is enqueued, and a
-//! happens-before checker reports what could have gone wrong had it run later. Misuse is stored as
-//! a *violation*, a line of text that a test collects through [`Control`].
+//! happens-before checker reports what could have gone wrong had it run later. Kernels run on a PTX
+//! interpreter. Misuse is stored as a *violation*, a line of text that a test collects through
+//! [`Control`].
 
 #[macro_use]
 mod entry;
 
+mod call;
 mod context;
 mod control;
 mod copy;
@@ -15,7 +17,7 @@ mod event;
 mod fft;
 mod graph;
 mod image;
-pub mod kernels;
+mod jit;
 mod launch;
 mod link;
 mod memory;
@@ -24,9 +26,14 @@ mod order;
 mod pinned;
 mod pool;
 mod ptr;
+mod ptx;
 mod state;
 mod status;
 mod stream;
-mod twin;
 
 pub use control::{Control, library_path};
+pub use ptx::interpret;
+
+/// Its presence tells cuguard to compile to PTX what it would compile to a cubin for a real driver.
+#[unsafe(no_mangle)]
+extern "C" fn cuguard_runs_only_ptx() {}

@@ -21,6 +21,7 @@ pub enum Origin {
     Plain,
     Pool(Id),
     Global,
+    Managed,
     Pinned { flags: u32 },
 }
 
@@ -118,6 +119,15 @@ impl Memory {
 }
 
 impl Sim {
+    fn allocate(&mut self, len: usize, origin: Origin) -> Status<u64> {
+        require(len > 0)?;
+        self.check_capture_mode()?;
+        let device = self.current()?.device;
+        self.memory.take(device, footprint(len))?;
+        let base = self.memory.map(len, device, origin);
+        self.register(Kind::Allocation, base).map(|()| base)
+    }
+
     /// Checks the bounds of an access that the driver or cuFFT makes, and tracks it.
     pub fn access(&mut self, op: Op, address: u64, len: usize, mode: Mode) -> Status<Span> {
         let Some((span, _)) = self.memory.find(address, len) else {
@@ -141,7 +151,7 @@ impl Sim {
     pub fn reachable(&self, block: &Block, device: i32) -> bool {
         match block.origin {
             _ if block.device == device => true,
-            Origin::Pinned { .. } => true,
+            Origin::Pinned { .. } | Origin::Managed => true,
             Origin::Pool(pool) => self.pools.get(&pool).is_some_and(|p| p.peers.contains(&device)),
             Origin::Plain | Origin::Global => false,
         }
@@ -181,13 +191,13 @@ entries!(
 
     #[needs(Context)]
     fn cuMemAlloc_v2(sim: &mut Sim, out: Ptr<u64>, len: usize) -> Status {
-        require(len > 0)?;
-        sim.check_capture_mode()?;
-        let device = sim.current()?.device;
-        sim.memory.take(device, footprint(len))?;
-        let base = sim.memory.map(len, device, Origin::Plain);
-        sim.register(Kind::Allocation, base)?;
-        out.set(base)
+        out.set(sim.allocate(len, Origin::Plain)?)
+    }
+
+    #[needs(Context)]
+    fn cuMemAllocManaged(sim: &mut Sim, out: Ptr<u64>, len: usize, flags: u32) -> Status {
+        require(matches!(flags, 1 | 2))?;
+        out.set(sim.allocate(len, Origin::Managed)?)
     }
 
     #[needs(Context)]
@@ -205,6 +215,7 @@ entries!(
         let (span, block) = sim.memory.find(address, 1).ok_or(INVALID_VALUE)?;
         match attribute {
             2 => out.cast::<u32>().set(if block.is_pinned() { 1 } else { 2 }), // memory type
+            8 => out.cast::<u32>().set((block.origin == Origin::Managed).into()),
             9 => out.cast().set(block.device),
             11 => out.set(span.base),
             12 => out.set(block.len as u64),

@@ -1,30 +1,32 @@
 //! Modules and their functions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_char};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use crate::device::{GPU, SHARED};
-use crate::image::{self, Entry, Global};
-use crate::kernels::{self, Kernel};
+use crate::device::{GPU, MAX_THREADS, SHARED};
+use crate::image::Image;
+use crate::jit::JitOptions;
 use crate::memory::{Origin, footprint};
 use crate::ptr::Ptr;
+use crate::ptx::{Entry, Global, Kernel};
 use crate::state::{Id, Kind, Sim, checked};
 use crate::status::{INVALID_VALUE, NOT_FOUND, Status, require};
 
-const INFO_LOG: u32 = 3;
-const ERROR_LOG: u32 = 5;
-
 pub struct Module {
     functions: Vec<Id>,
-    pub globals: BTreeMap<String, u64>,
+    /// The address of each global, in the order of their declarations.
+    pub globals: Vec<u64>,
+    global_names: Vec<String>,
 }
 
 pub struct Function {
     pub module: Id,
     pub entry: Entry,
     pub name: &'static CStr,
-    pub twin: Option<Kernel>,
+    /// `None` if it came from a cubin.
+    pub kernel: Option<Arc<Kernel>>,
+    pub max_threads: u32,
     pub max_dynamic_shared: u32,
     pub large_clusters: bool,
     carveout: i32,
@@ -40,14 +42,6 @@ fn intern(name: &str) -> &'static CStr {
     name
 }
 
-/// Fills the log buffer that the JIT option `log` gives, if any. The next option is its size.
-fn write_log(options: &[u32], values: Ptr<Ptr<u8>>, log: u32, text: &str) -> Status {
-    let value = |option| options.iter().position(|&o| o == option).map(|index| values.at(index));
-    let (Some(buffer), Some(size)) = (value(log), value(log + 1)) else { return Ok(()) };
-    let written = buffer.get()?.set_text(text, size.get()?.addr() as u32 as usize);
-    size.cast().set(written.unwrap_or(0))
-}
-
 impl Sim {
     pub fn function(&mut self, id: Id) -> Status<&mut Function> {
         self.own(Kind::Function, id)?;
@@ -59,11 +53,17 @@ impl Sim {
         Ok(&self.modules[&id])
     }
 
-    fn load_function(&mut self, module: Id, entry: Entry) -> Status<Id> {
+    fn load_function(
+        &mut self,
+        module: Id,
+        entry: Entry,
+        kernel: Option<Arc<Kernel>>,
+    ) -> Status<Id> {
         let function = Function {
             module,
             name: intern(&entry.name),
-            twin: kernels::find(&entry.name),
+            kernel,
+            max_threads: entry.max_threads.unwrap_or(MAX_THREADS).min(MAX_THREADS),
             max_dynamic_shared: SHARED.saturating_sub(entry.static_shared),
             large_clusters: false,
             carveout: -1,
@@ -74,12 +74,10 @@ impl Sim {
         Ok(id)
     }
 
-    fn load_global(&mut self, global: Global, device: i32) -> (String, u64) {
+    fn load_global(&mut self, global: &Global, device: i32) -> u64 {
         let base = self.memory.map(global.len, device, Origin::Global);
-        let bytes = self.memory.blocks[&base].bytes();
-        bytes.fill(0..global.len, 0);
-        bytes.write(0, &global.initial);
-        (global.name, base)
+        self.memory.blocks[&base].bytes().reset(&global.initial);
+        base
     }
 }
 
@@ -93,16 +91,24 @@ entries!(
         options: Ptr<u32>,
         values: Ptr<Ptr<u8>>,
     ) -> Status {
-        let (options, image) = (options.read(count as usize)?, image::parse(image));
-        write_log(&options, values, INFO_LOG, "")?;
-        write_log(&options, values, ERROR_LOG, image.as_ref().err().map_or("", |(_, log)| log))?;
-        let (image, device) = (image.map_err(|(code, _)| code)?, sim.current()?.device);
-        sim.memory.take(device, image.globals.iter().map(|global| footprint(global.len)).sum())?;
+        let (options, image) = (JitOptions::new(count, options, values)?, Image::at(image)?);
+        sim.calls.compiled_while_loading += u64::from(matches!(image, Image::Ptx(_)));
+        let known = sim
+            .last_linked
+            .take_if(|last| matches!(&image, Image::Linked(text) if *text == last.text));
+        let program =
+            options.report(known.map_or_else(|| image.parse(), |known| Ok(known.program)))?;
+        let device = sim.current()?.device;
+        sim.memory
+            .take(device, program.globals.iter().map(|global| footprint(global.len)).sum())?;
         let id = sim.create(Kind::Module)?;
-        let globals = image.globals.into_iter().map(|g| sim.load_global(g, device)).collect();
-        let functions = image.entries.into_iter().map(|entry| sim.load_function(id, entry));
+        let globals =
+            program.globals.iter().map(|global| sim.load_global(global, device)).collect();
+        let global_names = program.globals.into_iter().map(|global| global.name).collect();
+        let functions =
+            program.kernels.into_iter().map(|(entry, kernel)| sim.load_function(id, entry, kernel));
         let functions = functions.collect::<Status<_>>()?;
-        sim.modules.insert(id, Module { functions, globals });
+        sim.modules.insert(id, Module { functions, globals, global_names });
         out.set(id)
     }
 
@@ -114,7 +120,7 @@ entries!(
             sim.objects.remove(function);
             sim.functions.remove(function);
         }
-        for &base in module.globals.values() {
+        for base in module.globals {
             let block = sim.unmap_idle(base);
             sim.refund(&block);
         }
@@ -136,7 +142,9 @@ entries!(
         module: Id,
         name: Ptr<u8>,
     ) -> Status {
-        let base = *sim.module(module)?.globals.get(&name.text()?).ok_or(NOT_FOUND)?;
+        let (module, name) = (sim.module(module)?, name.text()?);
+        let base = module.globals
+            [module.global_names.iter().position(|known| *known == name).ok_or(NOT_FOUND)?];
         address.set_optional(base);
         len.set_optional(sim.memory.blocks[&base].len);
         Ok(())
@@ -175,7 +183,7 @@ entries!(
     fn cuFuncGetAttribute(sim: &mut Sim, out: Ptr<u32>, attribute: u32, function: Id) -> Status {
         let function = sim.function(function)?;
         out.set(match attribute {
-            0 => function.entry.max_threads,
+            0 => function.max_threads,
             1 => function.entry.static_shared,
             4 => 32,           // registers
             5 | 6 => GPU.arch, // PTX and binary version

@@ -115,10 +115,17 @@ impl Bytes {
         bytes
     }
 
+    /// Sets the first bytes, and zeros the rest.
+    pub fn reset(&self, initial: &[u8]) {
+        self.fill(0..self.1.size(), 0);
+        self.write(0, initial);
+    }
+
     pub fn addr(&self) -> u64 {
         self.0 as u64
     }
 
+    #[inline]
     fn checked(&self, offset: usize, len: usize) -> *mut u8 {
         assert!(offset.checked_add(len).is_some_and(|end| end <= self.1.size()));
         self.0.wrapping_add(offset)
@@ -134,6 +141,22 @@ impl Bytes {
         let len = size_of_val(values);
         // SAFETY: `checked` keeps the range inside the allocation.
         unsafe { self.checked(offset, len).copy_from(values.as_ptr().cast(), len) }
+    }
+
+    /// Reads a little-endian number of `N` bytes.
+    #[inline]
+    pub fn load<const N: usize>(&self, offset: usize) -> u64 {
+        let mut word = [0; 8];
+        // SAFETY: `checked` keeps the range inside the allocation, and bytes need no alignment.
+        word[..N].copy_from_slice(&unsafe { *self.checked(offset, N).cast::<[u8; N]>() });
+        u64::from_le_bytes(word)
+    }
+
+    #[inline]
+    pub fn store<const N: usize>(&self, offset: usize, value: u64) {
+        let bytes = *value.to_le_bytes().first_chunk().expect("a number has at most 8 bytes");
+        // SAFETY: as in `load`.
+        unsafe { *self.checked(offset, N).cast::<[u8; N]>() = bytes };
     }
 
     pub fn fill(&self, range: Range<usize>, byte: u8) {

@@ -9,6 +9,7 @@ use crate::control::Calls;
 use crate::event::Event;
 use crate::fft::Plan;
 use crate::graph::{Capture, Graph};
+use crate::link::{Link, Linked};
 use crate::memory::Memory;
 use crate::module::{Function, Module};
 use crate::order::{Clock, Op, Order, Point};
@@ -31,6 +32,7 @@ pub enum Kind {
     Pinned,
     Module,
     Function,
+    Link,
     Plan,
     Graph,
     GraphExec,
@@ -68,6 +70,8 @@ pub struct Sim {
     pub calls: Calls,
     pub violations: Vec<String>,
     pub fault: Option<i32>,
+    /// What the kernel that faulted did.
+    pub fault_report: Option<String>,
     pub initialised: bool,
     serial: Id,
     pub order: Order,
@@ -82,6 +86,8 @@ pub struct Sim {
     pub pools: BTreeMap<Id, Pool>,
     pub modules: BTreeMap<Id, Module>,
     pub functions: BTreeMap<Id, Function>,
+    pub links: BTreeMap<Id, Link>,
+    pub last_linked: Option<Linked>,
     pub plans: BTreeMap<Id, Plan>,
     pub graphs: BTreeMap<Id, Graph>,
 }

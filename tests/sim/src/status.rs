@@ -6,6 +6,9 @@ use crate::ptr::Ptr;
 
 pub type Status<T = ()> = Result<T, i32>;
 
+/// A status code, and the line for the JIT error log.
+pub type Rejection = (i32, String);
+
 macro_rules! codes {
     ($($name:ident = $code:literal, $text:literal;)*) => {
         // Some are only ever returned by injection.
