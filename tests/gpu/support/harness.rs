@@ -27,6 +27,8 @@ pub enum Need {
     Nvrtc,
     /// NVRTC with its headers, and nvJitLink.
     Toolkit,
+    /// No toolkit is where the crate would find it unaided, and `rustc` is at hand.
+    NoSystemCuda,
     Dlpack,
     Half,
     /// It faults the device or forks, or the sanitizer's own waits would block it or end its capture.
@@ -70,6 +72,8 @@ pub fn run(modules: &[&'static [Test]]) -> ! {
             0
         }
     };
+    // Asked first, since a library that is loaded opens by its bare name.
+    let is_bare_host = !has_system_cuda() && Command::new("rustc").arg("-V").output().is_ok();
     let has_nvrtc = Library::Nvrtc.version().is_ok();
     let has_toolkit = Library::NvJitLink.version().is_ok()
         && Source::toolkit_include_dirs().is_ok_and(|dirs| !dirs.is_empty());
@@ -81,6 +85,7 @@ pub fn run(modules: &[&'static [Test]]) -> ! {
             Need::Gpu => !simulated,
             Need::Nvrtc => has_nvrtc,
             Need::Toolkit => has_toolkit,
+            Need::NoSystemCuda => is_bare_host,
             Need::Dlpack => cfg!(feature = "dlpack"),
             Need::Half => cfg!(feature = "half"),
             Need::NoSanitizer => wrapper().is_none(),
@@ -92,6 +97,13 @@ pub fn run(modules: &[&'static [Test]]) -> ! {
         Trial::test(name, move || run_in_child(test, simulated, chatty)).with_ignored_flag(ignored)
     });
     libtest_mimic::run(&arguments, trials.collect()).exit()
+}
+
+fn has_system_cuda() -> bool {
+    let names = ["libnvrtc.so.12", "libnvrtc.so.13", "libcufft.so.11", "libcufft.so.12"];
+    ["/usr/local/cuda", "/opt/cuda"].iter().any(|folder| std::path::Path::new(folder).exists())
+        // SAFETY: these are NVIDIA's libraries, whose initialisers and finalisers are sound.
+        || names.iter().any(|&name| unsafe { libloading::Library::new(name) }.is_ok())
 }
 
 fn run_in_child(test: &Test, simulated: bool, chatty: bool) -> Result<(), Failed> {
