@@ -18,7 +18,9 @@ pub(crate) type Destroy =
     Box<dyn FnOnce(&Current) -> Result<()> + Send + Sync + RefUnwindSafe + UnwindSafe>;
 
 pub(super) enum Remains {
-    /// Ours. In relaxed capture mode, destroying it harms no recording.
+    /// Pool memory, whose free waits for nothing.
+    Block(Destroy),
+    /// A handle whose release waits for the whole device.
     Handle(Destroy),
     /// Someone else's, whose `Drop` may do anything.
     Keeper(Keeper),
@@ -60,20 +62,39 @@ impl Grave for Buried {
         }
     }
 
-    fn should_hold_back(&self) -> bool {
-        matches!(*self.remains, Remains::Keeper(_)) && self.context.gate.is_recording()
+    fn release_or_return(mut self: Box<Self>) -> Option<Box<dyn Grave>> {
+        if matches!(*self.remains, Remains::Block(_)) {
+            self.release();
+            return None;
+        }
+        self.wait();
+        let context = self.context.clone();
+        let Some(pass) = context.gate.try_enter() else { return Some(self) };
+        // A keeper's `Drop` is the user's code, which may want to record.
+        let _pass = matches!(*self.remains, Remains::Handle(_)).then_some(pass);
+        self.release();
+        None
     }
 
-    fn release(self: Box<Self>) {
+    fn release(mut self: Box<Self>) {
+        self.wait();
         let Self { what, remains, fences, context } = *self;
-        let release = || {
-            fences?.iter().try_for_each(|fence| fence.event.synchronize())?;
-            // A keeper's `Drop` may free the memory, and so needs the context too.
-            context.enter(|current| match ManuallyDrop::into_inner(remains) {
-                Remains::Handle(destroy) => destroy(current),
-                Remains::Keeper(_keeper) => Ok(()),
-            })
+        // A keeper's `Drop` may free the memory, and so needs the context too.
+        let release = |current: &Current| match ManuallyDrop::into_inner(remains) {
+            Remains::Block(destroy) | Remains::Handle(destroy) => destroy(current),
+            Remains::Keeper(_keeper) => Ok(()),
         };
-        log_cleanup(what, log_if_long(format_args!("release {what}"), release));
+        let released = || fences.and_then(|_| context.enter(release));
+        log_cleanup(what, log_if_long(format_args!("release {what}"), released));
+    }
+}
+
+impl Buried {
+    fn wait(&mut self) {
+        let Ok(fences) = &mut self.fences else { return };
+        let wait = || fences.drain(..).try_for_each(|fence| fence.event.synchronize());
+        if let Err(error) = log_if_long(format_args!("release {}", self.what), wait) {
+            self.fences = Err(error);
+        }
     }
 }

@@ -61,10 +61,6 @@ impl Gate {
         Ok(())
     }
 
-    pub(super) fn is_recording(&self) -> bool {
-        RECORDING_HERE.get() || lock(&self.0).inside[Party::Recording as usize] > 0
-    }
-
     /// A disruptive call's pass, unless it would have to wait.
     pub fn try_enter(&self) -> Option<Pass<'_>> {
         let mut state = lock(&self.0);

@@ -12,7 +12,8 @@ use std::sync::Mutex;
 
 /// More than one, so that sweeping drains faster than drops can fill.
 const ROWS_IN_PASSING: usize = 3;
-/// Beyond this many, graves are no longer held back, or overlapping recordings would pile them up.
+/// Beyond this many, a grave is released beside a recording, or a long one would pile them up. The
+/// driver tolerates that in relaxed capture mode, but a profiler or a foreign owner might not.
 const MOST_HELD_BACK: usize = 64;
 
 /// The address of a `CUstream`.
@@ -22,8 +23,8 @@ pub(super) trait Grave: Send {
     /// A stream on which its use has yet to finish.
     fn pending_on(&mut self) -> Option<Row>;
 
-    /// Whether releasing it now might harm an open recording.
-    fn should_hold_back(&self) -> bool;
+    /// Waits for what is pending, and releases it, unless that might harm an open recording.
+    fn release_or_return(self: Box<Self>) -> Option<Box<dyn Grave>>;
 
     /// Waits for what is pending, and releases it.
     fn release(self: Box<Self>);
@@ -70,18 +71,19 @@ impl Graveyard {
     pub(super) fn admit(&self, mut grave: Box<dyn Grave>) {
         match grave.pending_on() {
             Some(row) => lock(&self.0).pending.entry(row).or_default().push_back(grave),
-            None => self.release_finished(grave),
+            None => _ = self.release_or_hold_back(grave),
         }
     }
 
-    fn release_finished(&self, grave: Box<dyn Grave>) {
-        if grave.should_hold_back() {
-            let held_back = &mut lock(&self.0).held_back;
-            if held_back.len() < MOST_HELD_BACK {
-                return held_back.push_back(grave);
-            }
-        }
-        grave.release();
+    /// Returns whether no recording stood in the way.
+    fn release_or_hold_back(&self, grave: Box<dyn Grave>) -> bool {
+        let Some(grave) = grave.release_or_return() else { return true };
+        let mut rows = lock(&self.0);
+        rows.held_back.push_back(grave);
+        let surplus = (rows.held_back.len() > MOST_HELD_BACK).then(|| rows.held_back.pop_front());
+        drop(rows);
+        surplus.into_iter().flatten().for_each(Grave::release);
+        false
     }
 
     /// Releases what has finished on the stream that was just waited for, and on a few others.
@@ -98,9 +100,9 @@ impl Graveyard {
         }
         let count = rows.pending.len().min(ROWS_IN_PASSING);
         let others: Vec<_> = (0..count).filter_map(|_| rows.next_row()).collect();
-        let held_back = std::mem::take(&mut rows.held_back);
         drop(rows);
-        held_back.into_iter().for_each(|grave| self.release_finished(grave));
+        let held_back = || lock(&self.0).held_back.pop_front();
+        while held_back().is_some_and(|grave| self.release_or_hold_back(grave)) {}
         waited_for.into_iter().chain(others).for_each(|row| self.sweep_row(row));
     }
 
@@ -108,7 +110,7 @@ impl Graveyard {
         loop {
             let Some(mut grave) = lock(&self.0).pop(row) else { return };
             match grave.pending_on() {
-                None => self.release_finished(grave),
+                None => _ = self.release_or_hold_back(grave),
                 Some(same) if same == row => {
                     return lock(&self.0).pending.entry(row).or_default().push_front(grave);
                 }
@@ -128,9 +130,7 @@ impl Graveyard {
     /// Waits for the last uses, and releases everything that need not be held back.
     pub fn drain(&self) {
         let graves = lock(&self.0).take_all();
-        for grave in graves {
-            if grave.should_hold_back() { self.admit(grave) } else { grave.release() }
-        }
+        graves.for_each(|grave| _ = self.release_or_hold_back(grave));
     }
 }
 

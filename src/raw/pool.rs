@@ -118,7 +118,7 @@ impl Pool {
             },
             Source::Plain(_) => unreachable!("plain blocks go straight to their cache"),
         };
-        bury(&context, "device memory", Remains::Handle(Box::new(free)), uses.fences(true));
+        bury(&context, "device memory", Remains::Block(Box::new(free)), uses.fences(true));
     }
 
     fn figure(&self, attribute: CUmemPool_attribute, plain: fn(Figures) -> usize) -> Result<usize> {

@@ -4,18 +4,22 @@ use super::block_cache::Block;
 use super::burial::{Destroy, Remains, bury};
 use super::cleanup::log_cleanup;
 use super::context::RawContext;
+use super::event::RawEvent;
 use super::guard::Current;
 use super::keeper::Keeper;
 use super::loans::Loans;
 use super::pool::Pool;
 use super::queue::Queue;
-use super::uses::Uses;
+use super::uses::{Retired, Uses};
 use crate::error::Result;
 use crate::sync::{lock, owned};
 use crate::sys::bindings::CUdeviceptr;
 use crate::sys::fork;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+
+const NEVER_KEPT: u64 = u64::MAX;
 
 /// What happens when the last reference to a resource goes.
 pub(crate) enum Release {
@@ -56,6 +60,8 @@ pub(crate) struct Resource {
     /// Whether Rust's borrows fail to show that an access is exclusive.
     pub(super) aliased: bool,
     pub(super) state: Mutex<State>,
+    /// See [`Self::keep_id`].
+    keep_id: AtomicU64,
     release: Release,
     pub context: Arc<RawContext>,
 }
@@ -64,6 +70,8 @@ pub(crate) struct Resource {
 pub(super) struct State {
     pub uses: Uses,
     pub loans: Loans,
+    /// The streams that need it alive. Only the release looks at them.
+    kept_for: Option<Box<Uses>>,
     /// The stream that allocated pool memory, if the free should go there too.
     origin: Option<Arc<Queue>>,
 }
@@ -72,7 +80,13 @@ impl Resource {
     #[inline]
     fn with_uses(context: &Arc<RawContext>, release: Release, uses: Uses) -> Self {
         let state = Mutex::new(State { uses, ..State::default() });
-        Self { context: context.clone(), aliased: false, state, release }
+        Self {
+            context: context.clone(),
+            aliased: false,
+            state,
+            keep_id: NEVER_KEPT.into(),
+            release,
+        }
     }
 
     pub fn new(context: &Arc<RawContext>, release: Release) -> Arc<Self> {
@@ -123,6 +137,28 @@ impl Resource {
 
     /// Every use is made under the resource's lock.
     pub fn always_lock(&self) {}
+
+    /// Makes the release wait for `event`, or without one for the tail that `queue` has then.
+    pub(super) fn keep_for(
+        &self,
+        queue: &Arc<Queue>,
+        event: Option<&Arc<RawEvent>>,
+        retired: &mut Retired,
+    ) {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let mut state = lock(&self.state);
+        let kept_for = state.kept_for.get_or_insert_with(|| {
+            self.keep_id.store(NEXT_ID.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
+            Box::default()
+        });
+        kept_for.add_read(queue, event, retired);
+    }
+
+    /// A number that is not 0, and once the resource has been kept is its own for good.
+    #[inline]
+    pub(super) fn keep_id(&self) -> u64 {
+        self.keep_id.load(Ordering::Relaxed)
+    }
 
     /// Makes every use record an event, for memory that the host will wait on.
     pub fn share_with_host(&self) {
@@ -180,7 +216,10 @@ impl Drop for Resource {
         if fork::in_child() {
             return;
         }
-        let State { uses, origin, .. } = owned(&mut self.state);
+        let State { uses, origin, kept_for, .. } = owned(&mut self.state);
+        if let Some(kept_for) = kept_for {
+            uses.inherit(kept_for);
+        }
         let (what, remains) = match std::mem::replace(&mut self.release, Release::Nothing) {
             Release::Nothing => return,
             Release::Pooled { pool, block } => {

@@ -13,14 +13,14 @@ use smallvec::SmallVec;
 use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
+pub(super) type Locks<'a> = SmallVec<[MutexGuard<'a, State>; INLINE]>;
+
 pub(super) struct Step<'a> {
     queue: &'a Arc<Queue>,
     tracked: &'a [Claim<'a>],
     kept: &'a [Claim<'a>],
     /// One for each of `tracked`, while they are locked.
-    states: SmallVec<[MutexGuard<'a, State>; INLINE]>,
-    /// Whether the stream's tail covers all of `tracked`, so that there is nothing to wait for or note.
-    is_local: bool,
+    states: Locks<'a>,
     needs_event: bool,
     /// After `states`, so that it is dropped unlocked.
     retired: Retired,
@@ -34,15 +34,13 @@ enum Turn {
 
 impl<'a> Step<'a> {
     /// `claims` are normalised.
-    #[inline]
     pub fn new(queue: &'a Arc<Queue>, claims: &'a [Claim<'a>]) -> Self {
         let count = claims.iter().take_while(|claim| claim.access != Access::Keep).count();
         let ((tracked, kept), needs_event) = (claims.split_at(count), queue.is_foreign());
         let (states, retired) = Default::default();
-        Self { queue, tracked, kept, states, is_local: false, needs_event, retired }
+        Self { queue, tracked, kept, states, needs_event, retired }
     }
 
-    #[inline]
     pub fn lock(&mut self) {
         for claim in self.tracked {
             self.states.push(lock(&claim.resource.state));
@@ -51,7 +49,6 @@ impl<'a> Step<'a> {
 
     /// Locks every resource, at a moment when no loan is in the way. A step that `stands_back`
     /// begins a loan, and first lets the threads go that it would hold up.
-    #[inline]
     pub fn lock_in_turn(&mut self, stands_back: bool) -> Result<()> {
         self.lock();
         match self.states.iter().all(|state| state.loans.is_empty()) {
@@ -118,13 +115,7 @@ impl<'a> Step<'a> {
     }
 
     /// Makes the stream wait for the earlier uses that conflict. The resources are locked.
-    #[inline]
     pub fn follow_earlier_uses(&mut self, current: &Current) -> Result<()> {
-        self.is_local = self.states.iter().all(|state| state.uses.is_local_to(self.queue));
-        if self.is_local { Ok(()) } else { self.insert_waits(current) }
-    }
-
-    fn insert_waits(&mut self, current: &Current) -> Result<()> {
         for (claim, state) in self.tracked.iter().zip(&mut self.states) {
             if !state.uses.is_local_to(self.queue) {
                 (state.uses.begin(self.queue, claim.access == Access::Write))
@@ -136,23 +127,20 @@ impl<'a> Step<'a> {
     }
 
     /// Notes what was enqueued as the latest use, and unlocks. Even failed work may be partly there.
-    #[inline]
     pub fn finish(&mut self, current: &Current) -> Result<()> {
         // Without an event, the stream's tail stands in for it.
         let marked = self.needs_event.then(|| self.queue.mark(current)).transpose();
         let event = marked.as_ref().ok().and_then(Option::as_ref);
-        if !self.is_local {
-            for (claim, state) in self.tracked.iter().zip(&mut self.states) {
-                if !state.uses.is_local_to(self.queue) {
-                    let writes = claim.access == Access::Write;
-                    state.uses.record(self.queue, event, writes, &mut self.retired);
-                }
+        for (claim, state) in self.tracked.iter().zip(&mut self.states) {
+            if !state.uses.is_local_to(self.queue) {
+                let writes = claim.access == Access::Write;
+                state.uses.record(self.queue, event, writes, &mut self.retired);
             }
         }
         self.states.clear();
         let event = event.filter(|_| self.queue.is_foreign());
         for claim in self.kept {
-            lock(&claim.resource.state).uses.add_read(self.queue, event, &mut self.retired);
+            claim.resource.keep_for(self.queue, event, &mut self.retired);
         }
         marked.map(drop)
     }

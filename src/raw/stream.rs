@@ -6,9 +6,10 @@ use super::guard::Current;
 use super::pool::Pool;
 use super::queue::Queue;
 use super::recording::{Recorded, Recording};
+use super::resource::Resource;
 use crate::error::{Result, error};
 use std::panic::Location;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// Only handles that can still enqueue hold this. Past uses hold the [`Queue`].
@@ -17,6 +18,9 @@ pub(crate) struct RawStream {
     pub recording: Option<Recording>,
     /// See [`Self::submit_relayed`].
     pub(super) relay: Mutex<Option<Arc<Queue>>>,
+    /// The ids of some resources whose release waits for this stream's tail. That stays true while
+    /// this lives, because they forget only abandoned streams.
+    kept: [AtomicU64; 16],
     pub queue: Arc<Queue>,
 }
 
@@ -33,17 +37,34 @@ impl RawStream {
     /// A stream that runs its work. `pool` is that of the queue's context.
     pub fn live(pool: &Pool, queue: Arc<Queue>) -> Arc<Self> {
         pool.roster.add(&queue);
-        Arc::new(Self { recording: None, relay: Mutex::default(), queue })
+        Arc::new(Self { recording: None, relay: Mutex::default(), kept: Default::default(), queue })
     }
 
     /// A stream that lists its work, over a queue that is being captured.
     pub fn recorder(queue: Arc<Queue>) -> Arc<Self> {
-        Arc::new(Self { recording: Some(Recording::open()), relay: Mutex::default(), queue })
+        Arc::new(Self {
+            recording: Some(Recording::open()),
+            relay: Mutex::default(),
+            kept: Default::default(),
+            queue,
+        })
     }
 
     #[inline]
     pub fn is_recorder(&self) -> bool {
         self.recording.is_some()
+    }
+
+    #[inline]
+    pub(super) fn is_known_to_keep(&self, resource: &Resource) -> bool {
+        let id = resource.keep_id();
+        self.kept[id as usize % self.kept.len()].load(Ordering::Relaxed) == id
+    }
+
+    /// `resource` has been [kept for](Resource::keep_for) this stream, which is one of our own.
+    pub(super) fn note_kept(&self, resource: &Resource) {
+        let id = resource.keep_id();
+        self.kept[id as usize % self.kept.len()].store(id, Ordering::Relaxed);
     }
 
     /// Refuses all further work on a recorder, and returns what was touched.

@@ -4,8 +4,9 @@ use super::claim::{Claim, Claims, normalise};
 use super::guard::{Callee, Current};
 use super::loans::LoanTo;
 use super::queue::Queue;
-use super::step::Step;
+use super::step::{Locks, Step};
 use super::stream::RawStream;
+use super::uses::Access;
 use crate::error::Result;
 use crate::sync::lock;
 use crate::sys::bindings::CUstream;
@@ -38,23 +39,57 @@ impl RawStream {
     ) -> Result<R> {
         let mut list = Claims::new();
         claims.for_each(|claim| list.push(claim));
-        normalise(&mut list);
         self.context.enter_for(callee, |current| {
-            if let Some(recording) = &self.recording {
-                return recording.with(|recorded| {
-                    list.iter().for_each(|claim| recorded.touch(claim.resource, claim.access));
-                    enqueue(current)
-                });
+            let mut locks = Locks::new();
+            if self.lock_if_all_local(&list, &mut locks) {
+                return enqueue(current);
             }
-            let mut step = Step::new(&self.queue, &list);
-            self.begin(&mut step, current, false)?;
-            let result = enqueue(current);
-            let noted = step.finish(current);
-            result.and_then(|value| noted.map(|()| value))
+            drop(locks);
+            self.submit_in_order(current, &mut list, enqueue)
         })
     }
 
+    /// The common case, where every use so far is on this stream and so there is nothing to wait for
+    /// or note. It never waits for a lock, which is why the order of `claims` does not matter.
     #[inline]
+    fn lock_if_all_local<'a>(&self, claims: &[Claim<'a>], locks: &mut Locks<'a>) -> bool {
+        let is_local = |claim: &Claim<'a>| match claim.access {
+            Access::Keep => self.is_known_to_keep(claim.resource),
+            _ => claim.resource.state.try_lock().is_ok_and(|state| {
+                let is_local = state.uses.is_local_to(&self.queue) && state.loans.is_empty();
+                locks.push(state);
+                is_local
+            }),
+        };
+        !self.is_foreign() && !self.is_recorder() && claims.iter().all(is_local)
+    }
+
+    #[inline(never)]
+    fn submit_in_order<R>(
+        &self,
+        current: &Current,
+        claims: &mut Claims,
+        enqueue: impl FnOnce(&Current) -> Result<R>,
+    ) -> Result<R> {
+        if let Some(recording) = &self.recording {
+            return recording.with(|recorded| {
+                claims.iter().for_each(|claim| recorded.touch(claim.resource, claim.access));
+                enqueue(current)
+            });
+        }
+        normalise(claims);
+        let mut step = Step::new(&self.queue, claims);
+        self.begin(&mut step, current, false)?;
+        let result = enqueue(current);
+        let noted = step.finish(current);
+        for claim in
+            claims.iter().filter(|claim| claim.access == Access::Keep && !self.is_foreign())
+        {
+            self.note_kept(claim.resource);
+        }
+        result.and_then(|value| noted.map(|()| value))
+    }
+
     fn begin(&self, step: &mut Step, current: &Current, stands_back: bool) -> Result<()> {
         self.check_not_captured(current, "enqueue work")?;
         step.lock_in_turn(stands_back)?;

@@ -124,7 +124,7 @@ impl Uses {
         }
     }
 
-    /// Notes a use that only writes and the release have to wait for.
+    /// Notes a use that other reads need not wait for.
     #[inline]
     pub fn add_read(
         &mut self,

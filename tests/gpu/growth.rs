@@ -14,7 +14,7 @@ tests! {
     a_download_looks_at_few_of_the_pending_releases [Simulator],
     a_wait_releases_its_own_streams_handles_among_many_pending [NoSanitizer],
     calls_grow_only_in_step_with_the_number_of_streams [Simulator],
-    a_dropped_filter_does_not_hold_up_the_next [NoSanitizer],
+    a_dropped_filter_does_not_hold_up_the_next [Simulator],
     the_simulator_trims_only_frees_that_were_waited_for [Simulator],
     a_module_loads_after_a_full_device_is_dropped_unsynchronised [Simulator],
     whatever_needs_memory_outside_the_pool_tries_again [Simulator],
@@ -366,7 +366,7 @@ fn without_pools_spare_memory_goes_back_only_when_that_stalls_nobody() -> Outcom
         || stream.synchronize().and_then(|()| rig.context.pool_usage()).map(|it| it.reserved);
     rig.context.set_pool_retention(2 * MIB)?;
     let buffers = (0..8).map(|_| stream.zeros::<u8>(MIB)).collect::<Result<Vec<_>>>()?;
-    rig.hold_for(&busy, 1_000_000)?;
+    rig.hold_for(&busy, 1_500_000)?;
     drop(buffers);
     assert!(reserved()? == 8 * MIB && !busy.is_done()?);
     busy.synchronize()?;

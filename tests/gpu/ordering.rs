@@ -21,6 +21,7 @@ tests! {
     opposite_copies_do_not_deadlock,
     foreign_calls_are_ordered_even_if_they_panic,
     dropping_a_busy_module_or_plan_does_not_block [NoSanitizer],
+    a_module_waits_for_each_stream_that_ran_it [Simulator],
     one_stream_needs_no_events [Simulator],
     readers_that_come_and_go_are_forgotten [Simulator],
 }
@@ -284,6 +285,24 @@ fn dropping_a_busy_module_or_plan_does_not_block() -> Outcome {
     for release in ["cuModuleUnload", "cufftDestroy", "cuMemFreeHost"] {
         assert!(simulator().is_none_or(|simulator| simulator.call_count(release) == 1));
     }
+    Ok(())
+}
+
+/// Streams remember the modules that wait for them in a small table, where these collide.
+fn a_module_waits_for_each_stream_that_ran_it() -> Outcome {
+    let context = Context::primary(0)?;
+    let rigs = (0..40).map(|_| Rig::of(context.clone())).collect::<Result<Vec<_>>>()?;
+    let [quick, slow] = rigs[0].streams();
+    rigs[0].hold_for(&slow, A_LONG_TIME)?;
+    for stream in [&quick, &slow, &quick] {
+        rigs.iter().try_for_each(|rig| rig.hold_for(stream, 0))?;
+    }
+    drop(rigs);
+    quick.synchronize()?;
+    context.release_finished();
+    assert_eq!(simulator().unwrap().call_count("cuModuleUnload"), 0);
+    slow.synchronize()?;
+    assert_eq!(simulator().unwrap().call_count("cuModuleUnload"), 40);
     Ok(())
 }
 
