@@ -61,13 +61,16 @@ impl Gate {
         Ok(())
     }
 
-    /// A disruptive call's pass, unless it would have to wait.
+    /// A disruptive call's pass, unless a recording is open or waiting to begin.
     pub fn try_enter(&self) -> Option<Pass<'_>> {
         let mut state = lock(&self.0);
-        (!RECORDING_HERE.get() && state.inside[Party::Recording as usize] == 0).then(|| {
-            state.inside[Party::Disruptive as usize] += 1;
-            Pass { gate: self, party: Party::Disruptive }
-        })
+        let is_awaited = state.waiting.iter().any(|(party, _)| *party == Party::Recording);
+        (!RECORDING_HERE.get() && !is_awaited && state.inside[Party::Recording as usize] == 0).then(
+            || {
+                state.inside[Party::Disruptive as usize] += 1;
+                Pass { gate: self, party: Party::Disruptive }
+            },
+        )
     }
 
     pub fn enter(&self, party: Party, action: &str) -> Result<Pass<'_>> {
