@@ -203,6 +203,11 @@ fn a_replay_that_cannot_rejoin_its_stream_does_not_wait_and_stays_ordered() -> O
     let graph = rig.context.record(|stream| rig.mix(stream, &mut data, None, 1))?;
     let mut expected = 0u32;
     for nth in 0.. {
+        // With its stream and events made, each replay makes the same calls, and none is skipped.
+        for _ in 0..3 {
+            graph.replay(&a)?;
+            expected = expected.wrapping_mul(3).wrapping_add(1);
+        }
         let waits = simulator.call_count("cuStreamSynchronize");
         let launches = simulator.call_count("cuGraphLaunch");
         simulator.fail_call(nth);
