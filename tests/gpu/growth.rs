@@ -294,7 +294,9 @@ fn a_module_loads_after_a_full_device_is_dropped_unsynchronised() -> Outcome {
         for stream in [kept.clone(), destroyed, adopted, legacy] {
             let hogs = fill_the_device(&stream);
             refused(context.load_ptx(PTX), ErrorKind::OutOfMemory, &[]);
-            rig.hold(&stream)?;
+            // A launch on the stream itself would make the module keep it alive.
+            rig.hold(&kept)?;
+            stream.wait_event(&kept.record_event()?)?;
             drop((hogs, stream));
             assert_eq!(rig.context.free_memory()?, 0);
             context.load_ptx(PTX)?.function("mix")?;
