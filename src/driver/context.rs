@@ -138,7 +138,8 @@ impl Context {
     /// Waits for all work in the context, the application's included.
     ///
     /// It first waits for other threads' [recordings](Self::record) to end. It does invalidate a
-    /// capture that the application has open, so libraries should prefer [`Stream::synchronize`].
+    /// capture that the application has open, so libraries should prefer
+    /// [`Stream::synchronize`](crate::Stream::synchronize).
     pub fn synchronize(&self) -> Result<()> {
         let pass = self.raw().gate.enter(Party::Disruptive, "synchronise a context")?;
         let finished = self.0.unfenced.synchronize_context()?;
