@@ -48,8 +48,10 @@ pub(crate) fn cufft() -> Result<&'static Cufft> {
 
 /// Of several copies, it takes one whose output an installed nvJitLink can link.
 fn open_nvrtc(cuda: u32) -> Result<&'static Nvrtc> {
+    // Asked here, since `open` holds the lock that this takes.
+    let has_several = NVRTC.has_several(cuda);
     let can_be_linked = |nvrtc: &Nvrtc| {
-        !NVRTC.has_several(cuda)
+        !has_several
             || NVJITLINK.versions(cuda).iter().max().is_none_or(|&newest| newest >= nvrtc.version)
     };
     NVRTC.open(cuda, can_be_linked).inspect(|nvrtc| nvrtc.preload_builtins())
