@@ -1,4 +1,5 @@
-//! Compiling a tensor-core kernel: `raw` misses the disk cache, and `cuguard` hits it.
+//! Compiling a tensor-core kernel: `raw` misses the disk cache, and `cuguard` hits it. Then
+//! the cost of adding an entry to a cache that holds many, and to one that holds few.
 
 use crate::Result;
 use crate::bench::Bench;
@@ -25,7 +26,7 @@ fn check_product(bench: &Bench, code: &Compiled) -> Result {
 }
 
 pub fn cases() -> Vec<crate::Case> {
-    vec![crate::case("compile-cache", cache)]
+    vec![crate::case("compile-cache", cache), crate::case("compile-cache-write", cache_write)]
 }
 
 fn cache(bench: &Bench) -> Result<Vec<Outcome>> {
@@ -47,4 +48,32 @@ fn cache(bench: &Bench) -> Result<Vec<Outcome>> {
         (side.sample)()?;
         check_product(bench, &latest.take().ok_or("nothing was compiled")?)
     })
+}
+
+fn cache_write(bench: &Bench) -> Result<Vec<Outcome>> {
+    let side = |name, entries: usize| -> Result<Side> {
+        let folder = tempfile::tempdir()?;
+        let cache = DiskCache::new(folder.path());
+        let write = move || -> Result<f64> {
+            // An empty source leaves as little as possible of the compiler in the time.
+            let source = Source::new("empty.cu", "").define("SALT", fastrand::u64(..));
+            let (source, start) =
+                (source.cache(Some(DiskCache::new(folder.path()))), Instant::now());
+            source.compile_for(bench.context.device())?;
+            Ok(start.elapsed().as_secs_f64())
+        };
+        write()?;
+        for entry in 0..entries {
+            std::fs::write(cache.dir().join(entry.to_string()), [0; 1024])?;
+        }
+        let count = move || Result::Ok(cache.dir().read_dir()?.count());
+        let before = count()?;
+        write()?;
+        if count()? != before + 1 {
+            return Err("the compiled code was not cached".into());
+        }
+        Ok(Side { note: format!("{entries} entries"), ..Side::new(name, write) })
+    };
+    let sides = vec![side("cuguard", 20_000)?, side("cuguard-few", 20)?];
+    race(bench, 30, sides, |side| (side.sample)().map(drop))
 }
