@@ -1,141 +1,213 @@
-//! Finds the headers that a source may include, since NVRTC does not report them.
+//! Follows a source's directives to every header that it may read, since NVRTC does not report them.
 //!
-//! The scan ignores conditions and comments, so it can only find too many, which at worst costs a
-//! cache miss. The toolkit's headers are taken to change only all together, and are not read.
+//! The toolkit's headers are taken to change only all together. They are read only to learn whether
+//! they include a header of the user's.
 
-use super::source::without_bom;
+use super::directives::{Directive, Named, directives};
+use super::standard;
+use super::text::{BOM, stamp};
+use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-#[derive(Default)]
-pub(super) struct Included {
-    /// False if a macro names a header, which only the compiler can resolve.
-    pub is_complete: bool,
-    /// The user's headers by canonical path.
-    texts: BTreeMap<PathBuf, Vec<u8>>,
-    /// For each name, the files that it resolves to from the places that include it.
-    resolved: BTreeMap<String, BTreeSet<PathBuf>>,
-    toolkit_stamps: BTreeSet<String>,
+/// The folders that NVRTC searches, in order.
+pub(super) struct SearchPath<'a> {
+    pub user: &'a [PathBuf],
+    pub toolkit: &'a [PathBuf],
+    /// The user's again, from raw options.
+    pub late: Vec<PathBuf>,
 }
 
-/// Identifies a file without reading it.
-pub(crate) fn stamp(path: &Path) -> String {
-    format!("{path:?} {:?}", path.metadata().map(|file| (file.len(), file.modified().ok())).ok())
-}
-
-/// The name after each `#include` and `__has_include`, and whether it is in quotes; `None` for a macro.
-fn directives(text: &str) -> Vec<Option<(String, bool)>> {
-    let text = text.replace("\\\r\n", "").replace("\\\n", "");
-    let mut found = Vec::new();
-    for (at, word) in text.match_indices("include") {
-        let before = text[..at].trim_end_matches([' ', '\t']);
-        if before.ends_with('#') || before.ends_with("__has_") || before.ends_with("*/") {
-            let rest = text[at + word.len()..].trim_start_matches([' ', '\t', '(']);
-            let name = |open, close| {
-                Some((
-                    rest.strip_prefix(open)?.split([close, '\n']).next()?.to_owned(),
-                    open == '"',
-                ))
-            };
-            found.push(name('"', '"').or_else(|| name('<', '>')));
-        }
+impl SearchPath<'_> {
+    /// Each folder, and whether it is the toolkit's.
+    pub fn folders(&self) -> impl Iterator<Item = (&Path, bool)> {
+        let parts = [(self.user, false), (self.toolkit, true), (&self.late, false)];
+        parts.into_iter().flat_map(|(dirs, flag)| dirs.iter().map(move |dir| (&**dir, flag)))
     }
-    found
 }
 
-impl Included {
-    pub fn scan(
-        main: (&String, &String),
-        in_memory: &[(String, String)],
-        dirs: &[PathBuf],
-        toolkit: &[PathBuf],
+/// What a name stands for in one place.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Header {
+    InMemory,
+    /// The folder is canonical, so a file has one path however it is named.
+    User(PathBuf),
+    Toolkit(PathBuf),
+    Standard(&'static str),
+    Missing,
+}
+
+/// The source, or one of the user's headers.
+pub(super) struct Text {
+    /// For a text in memory, its name.
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub had_bom: bool,
+    /// The names to replace if the text has to be given to NVRTC in memory.
+    pub names: Vec<(Range<usize>, Header)>,
+    /// The line and the operand of each directive that a macro completes.
+    pub macros: Vec<(usize, String)>,
+}
+
+pub(super) struct Includes<'a> {
+    search: &'a SearchPath<'a>,
+    /// The source, then the headers in memory, then those on disk.
+    pub texts: Vec<Text>,
+    pub in_memory: usize,
+    /// Names that appear in no text of the user's, and what they stand for.
+    pub indirect: BTreeMap<String, BTreeSet<Header>>,
+    pub uses_libcudacxx: bool,
+    found: BTreeSet<Header>,
+    pending: Vec<Header>,
+    fingerprint: Sha256,
+    reads_clock: bool,
+}
+
+/// Keeps every offset, which a lossy conversion would not.
+fn scannable(bytes: &[u8]) -> String {
+    let parts = bytes.utf8_chunks();
+    parts.map(|part| part.valid().to_owned() + &"_".repeat(part.invalid().len())).collect()
+}
+
+fn file_in(folder: &Path, name: &str) -> Option<PathBuf> {
+    let path = Some(Path::new(".").join(folder).join(name)).filter(|path| path.is_file())?;
+    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+}
+
+impl<'a> Includes<'a> {
+    /// `texts` has the names and texts of the source and of the headers in memory.
+    pub fn scan<'t>(
+        texts: impl Iterator<Item = (&'t str, &'t str)>,
+        search: &'a SearchPath,
     ) -> Self {
-        let mut included = Self { is_complete: true, ..Self::default() };
-        let roots = in_memory.iter().map(|(name, text)| (name, text)).chain([main]);
-        let mut pending: Vec<_> = roots
-            .map(|(name, text)| (Path::new(name).parent().map(Path::to_owned), directives(text)))
-            .collect();
-        let mut scanned = BTreeSet::new();
-        while let Some((folder, names)) = pending.pop() {
-            included.is_complete &= names.iter().all(Option::is_some);
-            for (name, quoted) in names.into_iter().flatten() {
-                if in_memory.iter().any(|(own, _)| *own == name) {
-                    continue;
+        let texts: Vec<_> = texts.map(|(name, text)| Text::new(name.into(), text.into())).collect();
+        let mut includes = Self {
+            search,
+            in_memory: texts.len(),
+            texts,
+            indirect: BTreeMap::new(),
+            uses_libcudacxx: false,
+            found: BTreeSet::new(),
+            pending: Vec::new(),
+            fingerprint: Sha256::new(),
+            reads_clock: false,
+        };
+        (0..includes.in_memory).for_each(|index| includes.scan_text(index));
+        includes.follow();
+        includes
+    }
+
+    /// It changes with any text, and with what any name stands for.
+    pub fn fingerprint(&self) -> [u8; 32] {
+        self.fingerprint.clone().finalize().into()
+    }
+
+    /// Whether the fingerprint covers all that the compiler will read.
+    pub fn is_complete(&self) -> bool {
+        !self.reads_clock && self.texts.iter().all(|text| text.macros.is_empty())
+    }
+
+    /// Adds a name that a macro or an option gives in the text `index`, and says whether it is new.
+    pub fn add_indirect(&mut self, index: usize, name: &str, is_quoted: bool) -> bool {
+        let named = Named { name: name.into(), is_quoted, is_next: false, span: 0..0 };
+        let header = self.resolve(&self.texts[index].path.clone(), false, &named);
+        self.follow();
+        self.indirect.entry(named.name).or_default().insert(header)
+    }
+
+    fn follow(&mut self) {
+        while let Some(header) = self.pending.pop() {
+            match header {
+                Header::User(path) => {
+                    // NVRTC will report a header that cannot be read.
+                    let Ok(bytes) = std::fs::read(&path) else { continue };
+                    self.texts.push(Text::new(path, bytes));
+                    self.scan_text(self.texts.len() - 1);
                 }
-                let absolute = Path::new(&name).is_absolute().then(PathBuf::new);
-                let places = folder.iter().filter(|_| quoted).chain(dirs).chain(&absolute);
-                let Some(path) = places.map(|dir| dir.join(&name)).find(|path| path.is_file())
-                else {
-                    included
-                        .toolkit_stamps
-                        .extend(toolkit.iter().map(|dir| stamp(&dir.join(&name))));
-                    continue;
-                };
-                let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-                // NVRTC will report a header that cannot be read.
-                let (Ok(path), Ok(bytes)) = (path.canonicalize(), std::fs::read(&path)) else {
-                    continue;
-                };
-                included.resolved.entry(name).or_default().insert(path.clone());
-                if scanned.insert((folder.clone(), path.clone())) {
-                    pending.push((folder, directives(&String::from_utf8_lossy(&bytes))));
-                    included.texts.insert(path, bytes);
-                }
+                Header::Toolkit(path) => self.scan_toolkit(&path),
+                _ => {}
             }
         }
-        included
     }
 
-    pub fn fingerprints(&self) -> Vec<String> {
-        let texts =
-            self.texts.iter().map(|(path, bytes)| format!("{path:?} {}", bytes.escape_ascii()));
-        texts
-            .chain([format!("{:?}", self.resolved)])
-            .chain(self.toolkit_stamps.iter().cloned())
-            .collect()
+    fn scan_text(&mut self, index: usize) {
+        let Text { path, bytes, .. } = &self.texts[index];
+        self.fingerprint.update(format!("{path:?} {}:", bytes.len()));
+        self.fingerprint.update(bytes);
+        let (path, text) = (path.clone(), scannable(bytes));
+        self.reads_clock |= ["__DATE__", "__TIME"].iter().any(|name| text.contains(name));
+        for directive in directives(&text) {
+            match directive {
+                Directive::Named(named) => {
+                    let header = self.resolve(&path, false, &named);
+                    // A text in memory has no place in the search to go on from.
+                    if named.is_next || !matches!(header, Header::Toolkit(_)) {
+                        self.texts[index].names.push((named.span, header));
+                    }
+                }
+                Directive::Macro { tokens, line } => self.texts[index].macros.push((line, tokens)),
+            }
+        }
     }
 
-    /// In-memory stand-ins for the user's headers, if one has a byte-order mark, which NVRTC rejects
-    /// on disk too. Each name forwards to one copy of its file, so `#pragma once` still holds.
-    pub fn substitutes(&self) -> Vec<(String, String)> {
-        let has_bom = self.texts.values().any(|bytes| bytes.starts_with("\u{feff}".as_bytes()));
-        if !has_bom || self.resolved.values().any(|paths| paths.len() > 1) {
-            return Vec::new();
+    fn scan_toolkit(&mut self, path: &Path) {
+        self.fingerprint.update(stamp(path));
+        if self.search.folders().all(|(_, is_toolkit)| is_toolkit) {
+            return;
         }
-        let mut headers = Vec::new();
-        for (index, (path, bytes)) in self.texts.iter().enumerate() {
-            let copy = format!("cuguard-header-{index}");
-            let names = self.resolved.iter().filter(|(_, paths)| paths.contains(path));
-            headers.extend(names.map(|(name, _)| (name.clone(), format!("#include \"{copy}\"\n"))));
-            let shown = path
-                .to_string_lossy()
-                .replace(|c: char| c == '\\' || c == '"' || c.is_control(), "/");
-            headers.push((
-                copy,
-                format!("#line 1 \"{shown}\"\n{}", without_bom(&String::from_utf8_lossy(bytes))),
-            ));
+        for directive in directives(&scannable(&std::fs::read(path).unwrap_or_default())) {
+            if let Directive::Named(named) = directive
+                && let header @ Header::User(_) = self.resolve(path, true, &named)
+            {
+                self.indirect.entry(named.name).or_default().insert(header);
+            }
         }
-        headers
+    }
+
+    /// Looks for a header as NVRTC does, and then among the standard ones.
+    fn resolve(&mut self, from: &Path, from_toolkit: bool, named: &Named) -> Header {
+        let Named { name, is_quoted, is_next, .. } = named;
+        if !is_next && self.texts[1..self.in_memory].iter().any(|it| it.path.as_os_str() == &**name)
+        {
+            return Header::InMemory;
+        }
+        let libraries = ["cuda/", "cub/", "thrust/", "cooperative_groups/"];
+        self.uses_libcudacxx |= libraries.iter().any(|folder| name.starts_with(folder));
+        let looks_beside = (*is_quoted && !is_next) || Path::new(name).is_absolute();
+        let beside = from.parent().filter(|_| looks_beside).map(|dir| (dir, from_toolkit));
+        let search = self.search;
+        let mut files =
+            beside.into_iter().chain(search.folders()).filter_map(|(dir, is_toolkit)| {
+                file_in(dir, name).map(if is_toolkit { Header::Toolkit } else { Header::User })
+            });
+        let header = if *is_next {
+            // Where NVRTC goes on from depends on how it came here, so every candidate counts.
+            let files: Vec<_> = files.inspect(|header| self.note(header)).collect();
+            let is_own =
+                |it: &Header| matches!(it, Header::User(at) | Header::Toolkit(at) if at == from);
+            files.get(files.iter().rposition(is_own).map_or(0, |own| own + 1)).cloned()
+        } else {
+            files.next()
+        };
+        let header = header.or_else(|| standard::find(name).map(Header::Standard));
+        let header = header.unwrap_or(Header::Missing);
+        self.note(&header);
+        header
+    }
+
+    fn note(&mut self, header: &Header) {
+        self.fingerprint.update(format!("{header:?}"));
+        if self.found.insert(header.clone()) {
+            self.pending.push(header.clone());
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::directives;
-
-    #[test]
-    fn finds_every_spelling_of_an_include() {
-        let text = "#include \"a b.h\"\r\n  #  include<c/d.h>\n#if __has_include( <e.h>)\n#inc\\\nlude \"f.h\"\n// we include \"g.h\"\n#include NAME";
-        let named = |name: &str, quoted| Some((name.to_owned(), quoted));
-        assert_eq!(
-            directives(text),
-            [
-                named("a b.h", true),
-                named("c/d.h", false),
-                named("e.h", false),
-                named("f.h", true),
-                None
-            ]
-        );
+impl Text {
+    fn new(path: PathBuf, mut bytes: Vec<u8>) -> Self {
+        let had_bom = bytes.starts_with(BOM.as_bytes());
+        bytes.drain(..if had_bom { BOM.len() } else { 0 });
+        Self { path, bytes, had_bom, names: Vec::new(), macros: Vec::new() }
     }
 }

@@ -1,7 +1,7 @@
 //! Linking through nvJitLink, which unlike the driver's linker takes LTO-IR and needs no GPU.
 
 use super::nvrtc::{c_strings, call, fetch, pointers};
-use super::source::without_bom;
+use super::text::without_bom;
 use super::{Arch, Compiled, Target, toolkit};
 use crate::error::{Result, c_string, ensure, text_of};
 use crate::exec::with_build_log;

@@ -5,19 +5,24 @@
 mod cache;
 mod compiled;
 mod cubin;
+mod directives;
 mod includes;
 mod link;
 mod nvrtc;
+mod options;
 mod program;
 mod source;
+mod stand_ins;
+mod standard;
 mod target;
+mod text;
 mod toolkit;
 
 pub use cache::DiskCache;
 pub use compiled::Compiled;
-pub(crate) use includes::stamp;
 pub use link::Linker;
 pub use program::Program;
 pub use source::Source;
-pub(crate) use source::{is_identifier, known_arch};
+pub(crate) use source::known_arch;
 pub use target::{Arch, Target};
+pub(crate) use text::{is_identifier, stamp};

@@ -1,6 +1,6 @@
 //! One run of NVRTC, and the cache key that stands for it.
 
-use super::includes::stamp;
+use super::text::stamp;
 use super::{Compiled, Target};
 use crate::error::{Error, Result, c_string, error, text_of};
 use crate::exec::with_build_log;
@@ -8,7 +8,7 @@ use crate::library::{Library, Version};
 use crate::sys::Nvrtc;
 use sha2::{Digest, Sha256};
 use std::ffi::{CStr, CString, c_char};
-use std::path::PathBuf;
+use std::path::Path;
 use std::ptr::{null, null_mut};
 
 /// Calls NVRTC or nvJitLink and checks the status.
@@ -33,18 +33,17 @@ macro_rules! fetch {
 
 pub(super) use {call, fetch};
 
-/// Everything that NVRTC's output depends on.
-pub(super) struct Job {
+/// A source or a header in memory, under its name.
+pub(super) type NamedText = (String, Vec<u8>);
+
+/// How to run NVRTC: everything that its output depends on, but for the texts.
+#[derive(Clone)]
+pub(super) struct Invocation<'a> {
     pub nvrtc: &'static Nvrtc,
     pub target: Target,
-    pub name: String,
-    pub text: String,
     pub options: Vec<String>,
-    pub headers: Vec<(String, String)>,
-    pub name_expressions: Vec<String>,
-    /// The paths and contents of headers on disk.
-    pub files: Vec<String>,
-    pub searched: Vec<PathBuf>,
+    pub name_expressions: &'a [String],
+    pub searched: Vec<&'a Path>,
 }
 
 pub(super) fn c_strings<'a>(
@@ -58,33 +57,34 @@ pub(super) fn pointers(strings: &[CString]) -> Vec<*const c_char> {
     strings.iter().map(|string| string.as_ptr()).collect()
 }
 
-impl Job {
-    pub fn key(&self) -> String {
+impl Invocation<'_> {
+    /// `texts` are fingerprints of what it will compile.
+    pub fn key(&self, texts: [[u8; 32]; 2]) -> String {
         // The version omits the patch level, so the library's file counts too.
         let compiler = format!("{} {}", self.nvrtc.version, stamp(&self.nvrtc.path));
-        let Self { name, text, options, headers, name_expressions, files, .. } = self;
-        // `Debug` quotes and brackets every part, so different jobs cannot run together.
-        format!(
-            "{:x}",
-            Sha256::digest(format!(
-                "{:?}",
-                (compiler, name, text, options, headers, name_expressions, files)
-            ))
-        )
+        // `Debug` quotes and brackets every part, so different lists cannot run together.
+        let settings = format!("{:?}", (compiler, &self.options, self.name_expressions));
+        format!("{:x}", Sha256::new_with_prefix(texts.concat()).chain_update(settings).finalize())
     }
 
-    pub fn run(&self) -> Result<Compiled> {
+    /// The same without the options that silence the log.
+    pub fn with_all_messages(&self) -> Self {
+        let mut verbose = self.clone();
+        verbose.options.retain(|option| !["-w", "--disable-warnings"].contains(&option.trim()));
+        verbose
+    }
+
+    /// Compiles the first text, with the others as its headers.
+    pub fn run(&self, texts: &[NamedText]) -> Result<Compiled> {
         let nvrtc = self.nvrtc;
-        let (name, text) = (c_string(&self.name, "the name")?, c_string(&self.text, "the source")?);
         let options = c_strings(&self.options, "an option")?;
-        let expressions = c_strings(&self.name_expressions, "a name expression")?;
-        let header_names = c_strings(self.headers.iter().map(|(name, _)| name), "a header's name")?;
-        let header_texts = (self
-            .headers
-            .iter()
-            .map(|(name, text)| c_string(text, format_args!("the header {name}"))))
-        .collect::<Result<Vec<_>>>()?;
-        let (header_names, header_texts) = (pointers(&header_names), pointers(&header_texts));
+        let expressions = c_strings(self.name_expressions, "a name expression")?;
+        let names = c_strings(texts.iter().map(|(name, _)| name), "a name")?;
+        let text = |(name, bytes): &NamedText| {
+            CString::new(&**bytes).or_else(|_| c_string(&String::from_utf8_lossy(bytes), name))
+        };
+        let texts = texts.iter().map(text).collect::<Result<Vec<_>>>()?;
+        let (header_names, header_texts) = (pointers(&names[1..]), pointers(&texts[1..]));
 
         // SAFETY: the strings outlive the program, each list goes with its length, and lowered
         // names are copied before the program is destroyed.
@@ -93,8 +93,8 @@ impl Job {
             let count = header_names.len() as _;
             call!(nvrtc.nvrtcCreateProgram(
                 &mut program,
-                text.as_ptr(),
-                name.as_ptr(),
+                texts[0].as_ptr(),
+                names[0].as_ptr(),
                 count,
                 header_texts.as_ptr(),
                 header_names.as_ptr()
@@ -130,7 +130,7 @@ impl Job {
                 super::cubin::check_shared_memory(&bytes, arch, nvrtc.version)?;
             }
             let mut lowered = Vec::new();
-            for (expression, text) in expressions.iter().zip(&self.name_expressions) {
+            for (expression, text) in expressions.iter().zip(self.name_expressions) {
                 let mut mangled = null();
                 call!(nvrtc.nvrtcGetLoweredName(program, expression.as_ptr(), &mut mangled))?;
                 lowered
@@ -151,9 +151,10 @@ impl Job {
         if log.contains("open source file") {
             error = error.with_note(format_args!(
                 "a header is missing; the folders searched were {:?}. Add yours with \
-                 `Source::include_dir`. For NVIDIA's, install the CUDA {version} toolkit or its \
-                 runtime, crt and cccl wheels, or set CUGUARD_INCLUDE_PATH",
-                self.searched
+                 `Source::include_dir`. For NVIDIA's, install the CUDA {version} toolkit, or \
+                 `pip install {}`, or set CUGUARD_INCLUDE_PATH",
+                self.searched,
+                super::toolkit::header_packages(version)
             ));
         }
         if log.contains("--gpu-architecture") {

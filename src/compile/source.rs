@@ -1,8 +1,9 @@
 //! Source text with its options, and the path from there to [`Compiled`] code.
 
-use super::includes::Included;
-use super::nvrtc::Job;
-use super::{Arch, Compiled, DiskCache, Target, toolkit};
+use super::includes::{Includes, SearchPath};
+use super::nvrtc::Invocation;
+use super::text::{is_identifier, path_text, without_verbatim_prefix};
+use super::{Arch, Compiled, DiskCache, Target, options, stand_ins, standard, toolkit};
 use crate::driver::Device;
 use crate::error::{Result, ensure, error};
 use crate::library::Version;
@@ -12,8 +13,8 @@ use std::path::{Path, PathBuf};
 
 /// CUDA C++ with everything needed to compile it.
 ///
-/// The toolkit's headers, such as `cuda_fp16.h`, `mma.h` and libcu++, are found unaided. Warnings go
-/// to the `log` crate.
+/// The toolkit's headers, such as `cuda_fp16.h`, `mma.h` and libcu++, are found unaided, and so are
+/// standard ones such as `stdint.h` and `cmath`. Warnings go to the `log` crate.
 ///
 /// ```no_run
 /// use cuguard::{Source, Target};
@@ -47,22 +48,6 @@ impl Drop for Warnings {
     fn drop(&mut self) {
         self.0.iter().for_each(|warning| log::warn!("{warning}"));
     }
-}
-
-pub(crate) fn is_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-/// NVRTC takes a byte-order mark for a stray token.
-pub(super) fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
-}
-
-pub(super) fn path_text(path: &Path) -> Result<&str> {
-    path.to_str().ok_or_else(|| {
-        error!(InvalidArgument, "NVRTC cannot take the path {path:?}, which is not UTF-8")
-    })
 }
 
 /// The device's architecture, or if that is newer than NVRTC, the newest that NVRTC knows.
@@ -197,17 +182,32 @@ impl Source {
     }
 
     fn compile_or_fetch(&self, target: Target, warnings: &mut Warnings) -> Result<Compiled> {
-        let (job, cacheable) = self.job(target)?;
-        let Some(cache) = self.cache.as_ref().filter(|_| cacheable) else { return job.run() };
-        let key = job.key();
-        if let Some(compiled) =
-            cache.read(&key).and_then(|entry| Compiled::decode(target, job.nvrtc.version, &entry))
-        {
+        let nvrtc = nvrtc_for(target.arch().number)?;
+        let search = SearchPath {
+            user: &self.include_dirs,
+            toolkit: toolkit::include_dirs(nvrtc),
+            late: options::include_dirs(&self.options),
+        };
+        let invocation = Invocation {
+            nvrtc,
+            target,
+            options: self.nvrtc_options(target, nvrtc, &search)?,
+            name_expressions: &self.name_expressions,
+            searched: search.folders().map(|(dir, _)| dir).collect(),
+        };
+        let mut includes = self.scan(&search);
+        let Some(cache) = self.cache.as_ref().filter(|_| self.is_cacheable(&includes)) else {
+            return stand_ins::compile(&invocation, &mut includes);
+        };
+        let fingerprint = includes.fingerprint();
+        let key = invocation.key([fingerprint, standard::fingerprint()]);
+        let decode = |entry: Vec<u8>| Compiled::decode(target, nvrtc.version, &entry);
+        if let Some(compiled) = cache.read(&key).and_then(decode) {
             return Ok(compiled);
         }
-        let compiled = job.run()?;
+        let compiled = stand_ins::compile(&invocation, &mut includes)?;
         // A header saved while NVRTC ran would file one version's code under the other's key.
-        if self.job(target).is_ok_and(|(again, _)| again.key() == key)
+        if self.scan(&search).fingerprint() == fingerprint
             && let Err(error) = cache.write(&key, &compiled.encode())
         {
             warnings
@@ -217,8 +217,33 @@ impl Source {
         Ok(compiled)
     }
 
-    /// Also says whether the job's key covers every file that it reads.
-    fn job(&self, target: Target) -> Result<(Job, bool)> {
+    fn scan<'a>(&self, search: &'a SearchPath) -> Includes<'a> {
+        // NVRTC pastes the name between quotes in the PTX, unescaped.
+        let name = without_verbatim_prefix(&self.name)
+            .replace('\\', "/")
+            .replace(|c: char| c == '"' || c.is_control(), "_");
+        let headers = self.headers.iter().map(|(name, text)| (&**name, &**text));
+        let mut includes =
+            Includes::scan([(&*name, &*self.text)].into_iter().chain(headers), search);
+        for name in options::pre_includes(&self.options) {
+            includes.add_indirect(0, name, true);
+        }
+        includes
+    }
+
+    /// Whether the key covers everything that the compiler will read.
+    fn is_cacheable(&self, includes: &Includes) -> bool {
+        includes.is_complete()
+            && !self.options.iter().any(|option| options::may_use_files(option))
+            && !self.defines.iter().any(|(_, value)| options::hides_inputs(value))
+    }
+
+    fn nvrtc_options(
+        &self,
+        target: Target,
+        nvrtc: &Nvrtc,
+        search: &SearchPath,
+    ) -> Result<Vec<String>> {
         let mut options = target.options();
         if self.relocatable || matches!(target, Target::LtoIr(_)) {
             options.push("-rdc=true".into());
@@ -231,41 +256,14 @@ impl Source {
             );
             options.push(format!("-D{name}={value}"));
         }
-        let nvrtc = nvrtc_for(target.arch().number)?;
         if nvrtc.version >= Version::new(12, 9) {
             // NVRTC's own cache would initialise the driver.
             options.push("--no-cache".into());
         }
-        let toolkit = toolkit::include_dirs(nvrtc);
-        let searched: Vec<_> = self.include_dirs.iter().chain(toolkit).cloned().collect();
-        for dir in &searched {
+        for dir in search.user.iter().chain(search.toolkit) {
             options.push(format!("-I{}", path_text(dir)?));
         }
         options.extend(self.options.iter().cloned());
-
-        // NVRTC pastes the name between quotes in the PTX, unescaped.
-        let name = self.name.replace('\\', "/").replace(|c: char| c == '"' || c.is_control(), "_");
-        let included =
-            Included::scan((&name, &self.text), &self.headers, &self.include_dirs, toolkit);
-        let reads_files = |option: &String| {
-            ["-I", "--include-path", "-include", "--pre-include"]
-                .iter()
-                .any(|flag| option.trim_start().starts_with(flag))
-        };
-        let cacheable = included.is_complete && !self.options.iter().any(reads_files);
-        let own_headers =
-            self.headers.iter().map(|(name, text)| (name.clone(), without_bom(text).into()));
-        let job = Job {
-            nvrtc,
-            target,
-            name,
-            text: without_bom(&self.text).into(),
-            options,
-            headers: own_headers.chain(included.substitutes()).collect(),
-            name_expressions: self.name_expressions.clone(),
-            files: included.fingerprints(),
-            searched,
-        };
-        Ok((job, cacheable))
+        Ok(options)
     }
 }

@@ -56,3 +56,12 @@ pub(super) fn device_runtime(linker: &Path, version: Version) -> Option<Vec<u8>>
         .flat_map(|root| names.map(|name| root.join(name)))
         .find_map(|path| std::fs::read(path).ok())
 }
+
+/// pip's arguments for the headers of CUDA `version`.
+pub(super) fn header_packages(version: Version) -> String {
+    let wheels = match version.major() {
+        ..=12 => ["runtime-cu12", "nvcc-cu12", "cccl-cu12"],
+        _ => ["runtime", "crt", "cccl"],
+    };
+    wheels.map(|wheel| format!("\"nvidia-cuda-{wheel}=={version}.*\"")).join(" ")
+}

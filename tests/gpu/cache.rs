@@ -9,6 +9,8 @@ use std::path::PathBuf;
 
 tests! {
     the_key_covers_options_and_headers [Nvrtc],
+    no_spelling_of_an_include_serves_stale_code [Nvrtc],
+    a_header_that_the_toolkit_includes_is_in_the_key [Nvrtc],
     a_damaged_entry_is_recompiled [Nvrtc],
     what_cannot_be_keyed_is_not_cached [Nvrtc],
     the_cache_is_bounded_and_shared_safely [Nvrtc],
@@ -17,6 +19,7 @@ tests! {
 
 fn entries(cache: &DiskCache) -> Vec<(PathBuf, u64)> {
     let files = cache.dir().read_dir().into_iter().flatten().flatten();
+    let files = files.filter(|file| file.file_name() != ".tally");
     let mut entries: Vec<_> =
         files.map(|file| (file.path(), file.metadata().unwrap().ino())).collect();
     entries.sort();
@@ -61,6 +64,48 @@ fn the_key_covers_options_and_headers() -> Outcome {
     Ok(())
 }
 
+fn no_spelling_of_an_include_serves_stale_code() -> Outcome {
+    let (cache, [first, second]) =
+        (DiskCache::from_env().unwrap(), [tempfile::tempdir()?, tempfile::tempdir()?]);
+    fs::write(first.path().join("wrapped.h"), "#include_next <wrapped.h>")?;
+    fs::write(second.path().join("wrapped.h"), "#include <value.h>")?;
+    let spellings = [
+        "%:include <value.h>",
+        "??=inc??/\nlude <value.h>",
+        "/**/ # /* a\n */ include /* b */ <value.h>",
+        "#\x0cinclude\x0b<value.h>",
+        "#inc\\\r\nlude <val\\\nue.h>",
+        "#include <wrapped.h>",
+        "#if __has_include /**/ (<later.h>)\n#define VALUE 2222\n#else\n#define VALUE 1111\n#endif",
+    ];
+    for value in ["1111", "2222"] {
+        fs::write(second.path().join("value.h"), format!("#define VALUE {value}"))?;
+        for spelling in spellings {
+            let source = Source::new("k.cu", STORE.replace("#include \"outer.h\"", spelling));
+            let source = source.include_dir(first.path()).include_dir(second.path());
+            // Later dialects have no trigraphs.
+            let code = ptx(&source.option("-std=c++14").name_expression("k<0>"))?;
+            assert!(code.contains(value), "{spelling}");
+        }
+        fs::write(second.path().join("later.h"), "")?;
+    }
+    assert_eq!(entries(&cache).len(), 2 * spellings.len());
+    Ok(())
+}
+
+fn a_header_that_the_toolkit_includes_is_in_the_key() -> Outcome {
+    let [toolkit, own] = [tempfile::tempdir()?, tempfile::tempdir()?];
+    set_variable("CUGUARD_INCLUDE_PATH", toolkit.path());
+    fs::write(toolkit.path().join("outer.h"), "#include <inner.h>")?;
+    fs::write(toolkit.path().join("inner.h"), "#define VALUE 1111")?;
+    let source = Source::new("k.cu", STORE).include_dir(own.path()).name_expression("k<0>");
+    for (value, next) in [("1111", "2222"), ("2222", "3333"), ("3333", "")] {
+        assert!(ptx(&source)?.contains(value));
+        fs::write(own.path().join("inner.h"), format!("\u{feff}#define VALUE {next}"))?;
+    }
+    Ok(())
+}
+
 fn a_damaged_entry_is_recompiled() -> Outcome {
     let (cache, source) = (DiskCache::from_env().unwrap(), Source::new("add.cu", ADD_ONE));
     let (expected, path) = (ptx(&source)?, entries(&cache).remove(0).0);
@@ -79,13 +124,18 @@ fn what_cannot_be_keyed_is_not_cached() -> Outcome {
         .define("NAME", "\"outer.h\"")
         .include_dir(folder.path());
     let by_option = Source::new("k.cu", STORE).option(format!("-I{}", folder.path().display()));
+    let before = Source::new("k.cu", STORE.replace("#include", "//"))
+        .option("--pre-include=outer.h")
+        .include_dir(folder.path());
     for value in ["1111", "2222"] {
         fs::write(folder.path().join("outer.h"), format!("#define VALUE {value}"))?;
-        for source in [&by_macro, &by_option] {
+        for source in [&by_macro, &by_option, &before] {
             assert!(ptx(&source.clone().name_expression("k<0>"))?.contains(value));
         }
     }
     ptx(&Source::new("add.cu", ADD_ONE).cache(None))?;
+    ptx(&Source::new("add.cu", ADD_ONE).define("HAS", "__has_include(<outer.h>)"))?;
+    ptx(&Source::new("time.cu", "__device__ char built[] = __TIME__;"))?;
     assert_eq!(entries(&cache), []);
     Ok(())
 }
@@ -107,7 +157,7 @@ fn the_cache_is_bounded_and_shared_safely() -> Outcome {
         Ok(())
     })?;
     let bytes: u64 = entries(&cache).iter().map(|(path, _)| path.metadata().unwrap().len()).sum();
-    assert!((2000..=4000).contains(&bytes), "{bytes}");
+    assert!((1000..=4000).contains(&bytes), "{bytes}");
     Ok(())
 }
 

@@ -1,7 +1,10 @@
 //! NVRTC, linking and programs.
 
+mod headers;
+
 use crate::support::*;
 use cuguard::*;
+use headers::*;
 use std::fs;
 
 tests! {
@@ -12,9 +15,13 @@ tests! {
     compiling_leaves_the_driver_uninitialised [Simulator, Nvrtc],
     toolkit_headers_are_found_unaided [Toolkit],
     files_compile_however_they_were_saved [Nvrtc],
+    marked_headers_may_share_a_name_or_be_named_by_a_macro [Nvrtc],
+    standard_headers_need_no_toolkit [Nvrtc],
+    standard_headers_live_beside_the_toolkits [Toolkit],
+    the_users_standard_header_wins_wherever_it_is [Nvrtc],
     users_text_stays_text [Nvrtc],
     units_link_in_every_form [Toolkit],
-    template_kernels_run_by_name_expression [Gpu, Nvrtc],
+    template_kernels_run_by_name_expression [Nvrtc],
     the_device_runtime_is_linked_where_needed [Gpu, Toolkit],
     a_tensor_core_product_runs_with_dynamic_shared_memory [Gpu, Toolkit],
 }
@@ -49,7 +56,8 @@ fn one_static_program_serves_every_context_and_thread() -> Outcome {
             if (i < count) data[i] += 1.0f;
         }"#,
     );
-    let (contexts, count) = ([Context::create(0)?, Context::create(0)?], 2500 * 4000);
+    let (contexts, count) =
+        ([Context::create(0)?, Context::create(0)?], effort(100_000, 2500 * 4000));
     contexts.iter().try_for_each(|context| check_adds_one(&PROGRAM, context, count))?;
     on_threads(8, |thread| check_adds_one(&PROGRAM, &contexts[thread % 2], count))?;
     drop(contexts);
@@ -64,9 +72,9 @@ fn one_static_program_serves_every_context_and_thread() -> Outcome {
 fn programs_of_ptx_and_images_need_no_compiler_at_launch() -> Outcome {
     let context = Context::primary(0)?;
     let cubin = Source::new("add.cu", ADD_ONE).compile_for(context.device())?;
-    // Off by one byte, as `include_bytes!` may leave it.
-    let unaligned = &[&[0], cubin.as_bytes()].concat().leak()[1..];
-    // SAFETY: the bytes are a whole cubin.
+    // Off by one byte, as `include_bytes!` may leave it. The simulator gets PTX, which ends in a NUL.
+    let unaligned = &[&[0], cubin.as_bytes(), &[0]].concat().leak()[1..];
+    // SAFETY: the bytes are a whole image.
     let embedded = unsafe { Program::from_image(unaligned) };
     for program in
         [embedded, cubin.into(), Program::from_ptx(PTX), Program::from_ptx_string(PTX.into())]
@@ -224,7 +232,12 @@ fn units_link_in_every_form() -> Outcome {
         Source::new("library.cu", "__device__ float one() { return 1.0f; }").relocatable();
     for target in [Target::Cubin(arch), Target::Ptx(arch), Target::LtoIr(arch)] {
         let linker = Linker::new(arch).unit(&kernel.compile(target)?);
-        check_adds_one(&linker.unit(&library.compile(target)?).link()?.into(), &context, 100)?;
+        let program = Program::from(linker.unit(&library.compile(target)?).link()?);
+        match simulator() {
+            // It loads machine code, but cannot run it.
+            Some(_) => drop(program.function(&context, "add_one")?),
+            None => check_adds_one(&program, &context, 100)?,
+        }
     }
     let reason = if Library::NvJitLink.version()?.major() > 12 { "_Z3onev" } else { "cannot link" };
     if reason == "cannot link" {

@@ -1,0 +1,133 @@
+//! Finds the places where a text may name a header.
+//!
+//! The scan keeps no track of conditions, comments or strings, so nothing can hide a directive from
+//! it. It can only find too many, and it reports as a macro any operand that is not plainly a name.
+
+use std::ops::Range;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Directive {
+    Named(Named),
+    /// Only the compiler can expand `tokens`. Their line starts at the offset `line`.
+    Macro {
+        tokens: String,
+        line: usize,
+    },
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Named {
+    pub name: String,
+    /// In quotes, and so looked for beside the text first.
+    pub is_quoted: bool,
+    /// `include_next`, which looks past the text's own folder.
+    pub is_next: bool,
+    /// The name's bytes in the text.
+    pub span: Range<usize>,
+}
+
+/// A text whose continued lines are joined.
+#[derive(Default)]
+struct Joined {
+    text: String,
+    /// For each join, its offset here and the bytes removed so far.
+    joins: Vec<(usize, usize)>,
+}
+
+impl Joined {
+    fn new(mut rest: &str) -> Self {
+        let (mut joined, mut removed) = (Self::default(), 0);
+        while let Some((line, after)) = rest.split_once('\n') {
+            let bare = line.trim_end();
+            match bare.strip_suffix('\\').or_else(|| bare.strip_suffix("??/")) {
+                Some(kept) => {
+                    joined.text += kept;
+                    removed += line.len() + 1 - kept.len();
+                    joined.joins.push((joined.text.len(), removed));
+                }
+                None => joined.text += &rest[..=line.len()],
+            }
+            rest = after;
+        }
+        joined.text += rest;
+        joined
+    }
+
+    fn original_offset(&self, offset: usize) -> usize {
+        let earlier = &self.joins[..self.joins.partition_point(|&(at, _)| at <= offset)];
+        offset + earlier.last().map_or(0, |&(_, removed)| removed)
+    }
+}
+
+fn is_blank(c: char) -> bool {
+    c != '\n' && (c.is_whitespace() || c.is_control())
+}
+
+/// Skips what may come between a keyword and its operand.
+fn operand(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches(|c| is_blank(c) || c == '(');
+        match text.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
+            Some((_, after)) => text = after,
+            None => return text,
+        }
+    }
+}
+
+pub(super) fn directives(text: &str) -> Vec<Directive> {
+    let joined = Joined::new(text);
+    let text = &joined.text;
+    let directive = |(at, keyword): (usize, &str)| {
+        let (before, after) = (text[..at].trim_end_matches(is_blank), &text[at + keyword.len()..]);
+        let past_next = after.strip_prefix("_next");
+        let after = past_next.unwrap_or(after);
+        // The sign has three spellings, and a comment may follow it.
+        let is_directive = ["#", "%:", "??=", "*/", "__has_"].iter().any(|it| before.ends_with(it));
+        if !is_directive || after.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_') {
+            return None;
+        }
+        let operand = operand(after);
+        let start = text.len() - operand.len() + 1;
+        let named = |open, close| {
+            let inside = operand.strip_prefix(open)?;
+            let name = &inside[..inside.find([close, '\n'])?];
+            let span = joined.original_offset(start)..joined.original_offset(start + name.len());
+            let (is_quoted, is_next) = (open == '"', past_next.is_some());
+            Some(Directive::Named(Named { name: name.into(), is_quoted, is_next, span }))
+        };
+        named('"', '"').or_else(|| named('<', '>')).or_else(|| {
+            let first = |text, end| str::split(text, end).next().unwrap_or_default();
+            let tokens = ["\n", "//", "/*", "*/"].into_iter().fold(operand, first).trim().into();
+            let line = joined.original_offset(before.rfind('\n').map_or(0, |end| end + 1));
+            Some(Directive::Macro { tokens, line })
+        })
+    };
+    ["include", "embed"]
+        .iter()
+        .flat_map(|word| text.match_indices(word))
+        .filter_map(directive)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Directive, directives};
+
+    #[test]
+    fn finds_every_spelling_and_its_place() {
+        for text in [
+            "#include \"a b.h\"\r\n",
+            "#define A \\\r\n 1\n \x0c#\x0b include<a b.h>",
+            "#if __has_include_next /* ( */ ( <a b.h>)",
+            "#inc\\\nlude \"a b.h\"",
+            "??=inc??/\nlude \"a b.h\"",
+            "%: /* one\n two */ include /**/ /*\n*/ <a b.h>",
+            "// we include \"c.h\"\n/**/ included = 1;\n#embed \"a b.h\"",
+        ] {
+            let [Directive::Named(found)] = &directives(text)[..] else { panic!("{text}") };
+            assert_eq!((&*found.name, &text[found.span.clone()]), ("a b.h", "a b.h"));
+        }
+        let expected = Directive::Macro { tokens: "TEXT(a.h)".into(), line: 5 };
+        assert_eq!(directives("a\\\nb\n#include TEXT(a.h) /* why\n*/"), [expected]);
+    }
+}

@@ -1,0 +1,7 @@
+#pragma once
+#include "cuguard/stddef.h"
+
+namespace std {
+using ::memcpy;
+using ::memset;
+}
