@@ -1,7 +1,6 @@
 //! Runs the examples as a user would. `cargo test` builds them; before `cargo test --test examples`
 //! alone, run `cargo build --examples`.
 
-use hound::{SampleFormat, WavSpec, WavWriter};
 use std::f64::consts::TAU;
 use std::path::Path;
 use std::process::Command;
@@ -36,30 +35,72 @@ fn fails_saying(command: &mut Command, words: &str) {
     assert!(message.contains("error: ") && message.contains(words), "no `{words}` in: {message}");
 }
 
+/// How a WAV file is laid out.
+#[derive(Clone, Copy, Debug)]
+struct Format {
+    is_float: bool,
+    bits: u16,
+    bytes: u16,
+    /// The length of the `fmt ` chunk: 16, 18, or 40 for the extensible form.
+    header: usize,
+    /// The significant bits are at the bottom of the sample, as ALSA records them.
+    is_low: bool,
+    /// Other chunks before the samples.
+    extra: &'static [u8],
+    /// The lengths of the file and of its samples, as a writer to a pipe claims them.
+    claimed: Option<[u32; 2]>,
+}
+
+const INT16: Format = Format {
+    is_float: false,
+    bits: 16,
+    bytes: 2,
+    header: 16,
+    is_low: false,
+    extra: b"",
+    claimed: None,
+};
+const FLOAT32: Format = Format { is_float: true, bits: 32, bytes: 4, ..INT16 };
+
 /// A tone in each channel, each quieter than the one before.
-fn write_tones(
-    path: &Path,
-    sample_format: SampleFormat,
-    bits_per_sample: u16,
-    tones: &[f64],
-    len: u32,
-) {
-    let spec =
-        WavSpec { channels: tones.len() as u16, sample_rate: RATE, bits_per_sample, sample_format };
-    let mut writer = WavWriter::create(path, spec).unwrap();
+fn write_tones(path: &Path, format: Format, tones: &[f64], len: u32) {
+    let Format { is_float, bits, bytes, header, .. } = format;
+    let mut data = Vec::new();
     for time in (0..len).map(|i| f64::from(i) / f64::from(RATE)) {
         for (tone, level) in tones.iter().zip([0.8, 0.3]) {
             let value = level * (TAU * tone * time).sin();
-            match sample_format {
-                SampleFormat::Float => writer.write_sample(value as f32),
-                SampleFormat::Int => {
-                    writer.write_sample((value * f64::from(1 << (bits_per_sample - 1))) as i32)
-                }
-            }
-            .unwrap();
+            let whole = (value * 2f64.powi(i32::from(bits) - 1)).round() as i64 as u64;
+            let sample = match (is_float, bits) {
+                (true, 32) => (value as f32).to_bits().into(),
+                (true, _) => value.to_bits(),
+                (false, 8) => whole.wrapping_add(128),
+                _ if format.is_low => whole & ((1 << bits) - 1),
+                _ => whole << (8 * bytes - bits),
+            };
+            data.extend(&sample.to_le_bytes()[..bytes.into()]);
         }
     }
-    writer.finalize().unwrap();
+    let (channels, encoding) = (tones.len() as u16, if is_float { 3 } else { 1 });
+    let [tag, stated_bits, more] =
+        if header == 40 { [0xfffe, 8 * bytes, 22] } else { [encoding, bits, 0] };
+    let (rate, moment) = (RATE as u16, channels * bytes);
+    let speed = RATE * u32::from(moment);
+    let words = [
+        &[tag, channels, rate, 0, speed as u16, (speed >> 16) as u16, moment, stated_bits][..],
+        &[more, bits, 0, 0, encoding, 0, 0, 0x10, 0x80, 0xaa00, 0x3800, 0x719b],
+    ];
+    let fmt: Vec<_> = words.concat().into_iter().flat_map(u16::to_le_bytes).take(header).collect();
+    let lengths = [20 + header + format.extra.len() + data.len(), data.len()];
+    let [whole, samples] =
+        format.claimed.unwrap_or(lengths.map(|len| len as u32)).map(u32::to_le_bytes);
+    let header = (header as u32).to_le_bytes();
+    let parts =
+        [b"RIFF", &whole[..], b"WAVEfmt ", &header, &fmt, format.extra, b"data", &samples, &data];
+    std::fs::write(path, parts.concat()).unwrap();
+}
+
+fn read_powers(path: &Path) -> Vec<f32> {
+    cuguard::bytemuck::pod_collect_to_vec(&std::fs::read(path).unwrap())
 }
 
 #[track_caller]
@@ -86,14 +127,65 @@ fn spectrogram_makes_its_own_signal() {
 #[test]
 fn spectrogram_finds_tones_in_every_format() {
     let dir = tempdir().unwrap();
-    let (sound, picture) = (dir.path().join("un été.wav"), dir.path().join("une idée.png"));
-    for (format, bits) in
-        [(SampleFormat::Int, 16), (SampleFormat::Int, 24), (SampleFormat::Float, 32)]
-    {
-        for tones in [&[997.0][..], &[2503.0, 611.0]] {
-            write_tones(&sound, format, bits, tones, RATE / 2);
-            assert_finds(&succeeds(example("spectrogram").args([&sound, &picture])), tones);
-        }
+    let paths = ["un été.wav", "une idée.png", "power"].map(|name| dir.path().join(name));
+    let integer = |bits, bytes, header| Format { bits, bytes, header, ..INT16 };
+    for format in [
+        INT16,
+        integer(8, 1, 16),
+        integer(12, 2, 16),
+        integer(20, 3, 16),
+        integer(20, 3, 40),
+        integer(24, 3, 16),
+        integer(24, 4, 16),
+        integer(24, 4, 40),
+        Format { is_low: true, ..integer(24, 4, 16) },
+        integer(32, 4, 18),
+        FLOAT32,
+        Format { bits: 64, bytes: 8, header: 18, ..FLOAT32 },
+        Format { bits: 64, bytes: 8, header: 40, ..FLOAT32 },
+        Format { extra: b"note\x03\0\0\0odd\0", ..INT16 },
+        Format { extra: b"note\x03\0\0\0odd", ..INT16 },
+        Format { claimed: Some([u32::MAX; 2]), ..INT16 },
+        Format { claimed: Some([0x7fff_f024, 0x7fff_f000]), ..INT16 },
+        Format { claimed: Some([36, 0]), ..INT16 },
+    ] {
+        write_tones(&paths[0], format, &[1000.0, 2503.0], 1024 + 256);
+        assert_finds(&succeeds(example("spectrogram").args(&paths)), &[1000.0, 2503.0]);
+        // The first tone sits on bin 64, and the average of the channels halves it.
+        let levels: Vec<_> = read_powers(&paths[2]).chunks(513).map(|row| row[64].sqrt()).collect();
+        let is_right = |level: &f32| (level - 0.4 * 256.0).abs() < 0.5;
+        assert!(levels.len() == 2 && levels.iter().all(is_right), "{format:?}: {levels:?}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn spectrogram_reads_from_a_pipe() {
+    let dir = tempdir().unwrap();
+    let (sound, (reader, mut writer)) = (dir.path().join("in.wav"), std::io::pipe().unwrap());
+    write_tones(&sound, Format { claimed: Some([u32::MAX; 2]), ..INT16 }, &[700.0], 1500);
+    std::io::copy(&mut std::fs::File::open(sound).unwrap(), &mut writer).unwrap();
+    drop(writer);
+    let mut command = example("spectrogram");
+    assert_finds(&succeeds(command.arg("/dev/stdin").stdin(reader).current_dir(&dir)), &[700.0]);
+}
+
+#[test]
+fn spectrogram_never_overwrites_a_sound() {
+    let dir = tempdir().unwrap();
+    let sounds = ["a.wav", "b.wav", "nameless", "c.MP3"].map(|name| dir.path().join(name));
+    sounds[..3].iter().for_each(|path| write_tones(path, INT16, &[440.0], 1024));
+    std::fs::write(&sounds[3], [0xff, 0xfb, 0x90, 0]).unwrap();
+    let picture = dir.path().join("out.png");
+    for sound in &sounds {
+        let before = std::fs::read(sound).unwrap();
+        fails_saying(example("spectrogram").args([&sounds[0], sound]), "would overwrite");
+        fails_saying(example("spectrogram").args([&sounds[0], &picture, sound]), "would overwrite");
+        assert!(std::fs::read(sound).unwrap() == before && !picture.exists());
+    }
+    // Its own earlier output is fair game.
+    for _ in 0..2 {
+        succeeds(example("spectrogram").args([&sounds[0], &picture, &dir.path().join("power")]));
     }
 }
 
@@ -102,13 +194,12 @@ fn spectrogram_takes_one_frame_or_several_batches() {
     let dir = tempdir().unwrap();
     let [sound, picture, power] = ["in.wav", "out.png", "power"].map(|name| dir.path().join(name));
     for frames in [1, 2500] {
-        write_tones(&sound, SampleFormat::Float, 32, &[1000.0], 1024 + (frames - 1) * 256);
+        write_tones(&sound, FLOAT32, &[1000.0], 1024 + (frames - 1) * 256);
         assert_finds(&succeeds(example("spectrogram").args([&sound, &picture, &power])), &[1000.0]);
         assert_eq!(picture_size(&picture), (1200, 513));
 
         // The tone sits on bin 64, where a Hann window leaves a quarter of the frame's length.
-        let power: Vec<f32> =
-            cuguard::bytemuck::pod_collect_to_vec(&std::fs::read(&power).unwrap());
+        let power = read_powers(&power);
         assert_eq!(power.len(), frames as usize * 513);
         assert!(power.chunks(513).all(|row| (row[64].sqrt() - 0.8 * 256.0).abs() < 1e-2));
     }
@@ -121,7 +212,7 @@ fn spectrogram_takes_paths_that_are_not_utf8() {
     let dir = tempdir().unwrap();
     let [sound, picture] =
         [b"\xff.wav", b"\xfe.png"].map(|name| dir.path().join(OsStr::from_bytes(name)));
-    write_tones(&sound, SampleFormat::Int, 16, &[700.0], 4000);
+    write_tones(&sound, INT16, &[700.0], 4000);
     assert_finds(&succeeds(example("spectrogram").args([&sound, &picture])), &[700.0]);
     assert!(picture.is_file());
 }
@@ -133,13 +224,13 @@ fn spectrogram_refuses_bad_files() {
     let refused = |words| fails_saying(example("spectrogram").args([&sound, &picture]), words);
     refused("in.wav");
     for len in [0, 1023] {
-        write_tones(&sound, SampleFormat::Int, 16, &[440.0], len);
+        write_tones(&sound, INT16, &[440.0], len);
         refused("too short");
     }
-    write_tones(&sound, SampleFormat::Float, 32, &[f64::NAN], 4000);
+    write_tones(&sound, FLOAT32, &[f64::NAN], 4000);
     refused("not numbers");
 
-    write_tones(&sound, SampleFormat::Int, 16, &[440.0], 4000);
+    write_tones(&sound, INT16, &[440.0], 4000);
     fails_saying(example("spectrogram").arg(&sound).arg(picture.join("below")), "cannot write");
     let whole = std::fs::read(&sound).unwrap();
     let not_wav = "not a PCM or float WAV";
@@ -187,4 +278,17 @@ fn doctor_lists_devices_or_says_what_to_install() {
     );
     let report = doctor(&cuguard_sim::library_path());
     assert!(report.contains("device 0") && report.contains("compute capability"), "{report}");
+}
+
+#[test]
+fn doctor_puts_the_libraries_to_work() {
+    let (empty, simulator) = (tempdir().unwrap(), cuguard_sim::library_path());
+    let mut doctor = example("doctor");
+    doctor.envs(["CUGUARD_DRIVER_PATH", "CUGUARD_CUFFT_PATH"].map(|name| (name, &simulator)));
+    let report =
+        succeeds(doctor.env("CUGUARD_NVRTC_PATH", empty.path()).env("CUGUARD_SIM_GPU", "sm_61"));
+    for words in ["transforms: ok", "compiling: not without NVRTC", "nvidia-cuda-nvrtc-cu12~=12.4"]
+    {
+        assert!(report.contains(words), "{report}");
+    }
 }

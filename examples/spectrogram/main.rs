@@ -1,12 +1,13 @@
 //! Draws a sound's spectrogram: a window kernel, a batched real FFT and a power kernel.
 //!
 //! `spectrogram [FILE.wav [OUT.png [POWER.f32]]]`. With no file it makes a signal. `POWER.f32`
-//! gets the raw values: 513 native-endian floats for each frame.
+//! gets the raw values: 513 native-endian floats for each frame. Neither output may replace a sound.
 
 #[path = "../common/mod.rs"]
 mod common;
 mod picture;
 mod sound;
+mod wav;
 
 use common::Result;
 use cuguard::fft::{Direction, FftPlan, Real};
@@ -32,6 +33,16 @@ fn run() -> Result {
     if paths.len() > 3 || paths.iter().any(|path| path.as_os_str() == "--help") {
         return Err("usage: spectrogram [FILE.wav [OUT.png [POWER.f32]]]".into());
     }
+    let image = paths.get(1).cloned().unwrap_or_else(|| "spectrogram.png".into());
+    // The input is a sound too, under whatever name it is given again.
+    if let Some(path) = [&image].into_iter().chain(paths.get(2)).find(|it| sound::is_sound_file(it))
+    {
+        let path = path.display();
+        return Err(format!(
+            "{path} is a sound, and the output would overwrite it; only the first file is read"
+        )
+        .into());
+    }
     let Sound { samples, rate } = match paths.first() {
         Some(path) => Sound::read(path, FRAME)
             .map_err(|error| format!("cannot use {}: {error}", path.display()))?,
@@ -52,7 +63,6 @@ fn run() -> Result {
         .collect();
     println!("strongest: {}", if peaks.is_empty() { "none".into() } else { peaks.join(", ") });
 
-    let image = paths.get(1).cloned().unwrap_or_else(|| "spectrogram.png".into());
     picture::write(&image, &power, BINS)
         .map_err(|error| format!("cannot write {}: {error}", image.display()))?;
     println!("wrote {}: time runs right, and 0 to {} Hz runs up", image.display(), rate / 2.0);

@@ -1,8 +1,10 @@
 //! Mono samples, from a WAV file or made up.
 
 use crate::common::Result;
-use hound::{SampleFormat, WavReader};
+use crate::wav;
 use std::f64::consts::TAU;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 /// Float files may go beyond ±1, but this is far past any scale in use, and its power fits an `f32`.
@@ -20,24 +22,7 @@ impl Sound {
         if bytes.is_empty() {
             return Err("the file is empty".into());
         }
-        let reader = WavReader::new(&bytes[..])
-            .map_err(|error| format!("it is not a PCM or float WAV file ({error})"))?;
-        let spec = reader.spec();
-        let full_scale = 2f32.powi(i32::from(spec.bits_per_sample) - 1);
-        let interleaved: hound::Result<Vec<f32>> = match spec.sample_format {
-            SampleFormat::Float => reader.into_samples().collect(),
-            SampleFormat::Int => {
-                reader.into_samples::<i32>().map(|sample| Ok(sample? as f32 / full_scale)).collect()
-            }
-        };
-        let interleaved = interleaved.map_err(|error| match error {
-            hound::Error::IoError(_) => "it is truncated: its header promises more samples".into(),
-            other => format!("its samples cannot be decoded ({other})"),
-        })?;
-        let samples: Vec<_> = interleaved
-            .chunks(spec.channels.into())
-            .map(|moment| moment.iter().sum::<f32>() / moment.len() as f32)
-            .collect();
+        let (samples, rate) = wav::decode(&bytes)?;
         if samples.len() < least {
             return Err(format!(
                 "it is too short: {} samples, and a frame needs {least}",
@@ -48,7 +33,7 @@ impl Sound {
         if !samples.iter().all(|sample| sample.abs() < LOUDEST) {
             return Err("it has samples that are huge or not numbers".into());
         }
-        Ok(Self { samples, rate: spec.sample_rate.into() })
+        Ok(Self { samples, rate: rate.into() })
     }
 
     /// Four seconds of steady tones at 440, 1320 and 3000 Hz, crossed by a sweep and a warble.
@@ -69,4 +54,17 @@ impl Sound {
         };
         Self { samples: (0..64_000).map(|i| at(f64::from(i) / rate) as f32).collect(), rate }
     }
+}
+
+/// Whether there is a file at `path` that is a sound, by its name or by its first bytes.
+pub fn is_sound_file(path: &Path) -> bool {
+    let endings = "wav wave w64 aif aiff aifc au caf flac mp3 m4a aac ogg oga opus wma wv";
+    let starts = "RIFF RIFX RF64 BW64 riff FORM .snd caff fLaC ID3 OggS wvpk";
+    let ending = path.extension().unwrap_or_default();
+    let mut start = [0; 4];
+    // Reading from a pipe or a terminal would block.
+    path.is_file()
+        && (endings.split(' ').any(|known| ending.eq_ignore_ascii_case(known))
+            || File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+                && starts.split(' ').any(|known| start.starts_with(known.as_bytes())))
 }
