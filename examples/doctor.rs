@@ -2,14 +2,21 @@
 //!
 //! Many programs need only some of it, so a missing part is a finding and not a failure.
 
-use cuguard::{Context, Device, DiskCache, Library, Result, Source};
+use cuguard::fft::{Callback, Direction, FftPlan, Hook};
+use cuguard::{Arch, Complex, Context, Device, DiskCache, Library, Linker, Result, Source, Target};
+
+const LOAD: &str = "__device__ float2 load(void* input, unsigned long long at, void*, void*) {
+    return ((float2*)input)[at];
+}";
 
 fn main() {
+    // The choice of libraries allows for the devices once the driver has been asked about them.
+    let device_count = Device::count();
     let libraries = [
         (Library::Driver, "anything on a GPU"),
         (Library::Cufft, "Fourier transforms"),
         (Library::Nvrtc, "compiling CUDA C++ at run time"),
-        (Library::NvJitLink, "linking and fused transforms"),
+        (Library::NvJitLink, "linking and callbacks"),
     ];
     for (library, purpose) in libraries {
         let found = library
@@ -28,7 +35,7 @@ fn main() {
             None => "off; set CUGUARD_CACHE_DIR, and leave CUGUARD_CACHE_MAX_BYTES above 0".into(),
         },
     );
-    match Device::count() {
+    match device_count {
         Ok(count) => {
             for ordinal in 0..count {
                 report(
@@ -50,10 +57,14 @@ fn report(topic: &str, finding: String) {
 
 fn headers() -> String {
     match Source::toolkit_include_dirs() {
-        Ok(dirs) if dirs.is_empty() => "MISSING, and needed to include cuda_fp16.h and the like\n\
-            install the CUDA toolkit of NVRTC's version, or `pip install nvidia-cuda-runtime` of \
-            that version (`nvidia-cuda-runtime-cu12` for CUDA 12), or set CUGUARD_INCLUDE_PATH"
-            .into(),
+        Ok(dirs) if dirs.is_empty() => {
+            // The compiler's error names the packages that match it.
+            let source = Source::new("doctor.cu", "#include <cuda_fp16.h>").cache(None);
+            let error = "sm_80".parse().and_then(|arch| source.compile(Target::Ptx(arch))).err();
+            let remedy = error.map(|error| error.to_string()).unwrap_or_default();
+            let remedy = remedy.lines().next().unwrap_or_default();
+            format!("MISSING, and needed to include cuda_fp16.h and the like\n{remedy}")
+        }
         Ok(dirs) => dirs.iter().map(|dir| dir.display().to_string()).collect::<Vec<_>>().join("\n"),
         Err(_) => "not looked for without NVRTC".into(),
     }
@@ -64,10 +75,51 @@ fn device(ordinal: usize) -> Result<String> {
     let context = Context::primary(ordinal)?;
     let device = context.device();
     Ok(format!(
-        "{}, compute capability {}, {} of {} MiB free",
+        "{}, compute capability {}, {} of {} MiB free{}",
         device.name()?,
         device.compute_capability()?,
         context.free_memory()? >> 20,
-        device.total_memory()? >> 20
+        device.total_memory()? >> 20,
+        trials(&context)
     ))
+}
+
+/// Libraries that each open may still not suit each other or the device, so this puts them to work.
+fn trials(context: &Context) -> String {
+    let source = Source::new("doctor.cu", LOAD).cache(None);
+    let plan = || FftPlan::<Complex<f32>>::builder(&[64]).only(Direction::Forward);
+    let compile = || source.compile_for(context.device()).map(drop);
+    let link = || {
+        // PTX names an older architecture if the device is newer than NVRTC.
+        let arch = match source.compile_for(context.device())?.target() {
+            Target::Ptx(arch) => arch,
+            _ => Arch::of(context.device())?,
+        };
+        Linker::new(arch).unit(&source.compile(Target::LtoIr(arch))?).link().map(drop)
+    };
+    let transform = || plan().build(context).map(drop);
+    let call_back = || {
+        let callback = Callback::new(source.clone(), "load");
+        // SAFETY: the function reads the one element that it is asked for.
+        unsafe { plan().callback(Hook::Load(Direction::Forward), callback) }
+            .build(context)
+            .map(drop)
+    };
+    let trials: [(_, &[_], &dyn Fn() -> Result<()>); 4] = [
+        ("transforms", &[Library::Cufft], &transform),
+        ("compiling", &[Library::Nvrtc], &compile),
+        ("linking", &[Library::Nvrtc, Library::NvJitLink], &link),
+        ("callbacks", &[Library::Cufft, Library::Nvrtc, Library::NvJitLink], &call_back),
+    ];
+    let describe = |(name, needs, trial): (_, &[Library], &dyn Fn() -> Result<()>)| match needs
+        .iter()
+        .find(|library| library.version().is_err())
+    {
+        Some(library) => format!("\n{name}: not without {library}"),
+        None => trial().map_or_else(
+            |error| format!("\n{name}: FAILED, {error}"),
+            |()| format!("\n{name}: ok"),
+        ),
+    };
+    trials.map(describe).concat()
 }

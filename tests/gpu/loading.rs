@@ -1,6 +1,9 @@
 //! Finding NVIDIA's libraries, and saying so when they are missing or unfit.
 
+mod choice;
+
 use crate::support::*;
+use choice::*;
 use cuguard::*;
 
 tests! {
@@ -9,6 +12,15 @@ tests! {
     an_old_driver_is_named [Simulator],
     no_device_says_what_to_check [Simulator],
     toolkits_conda_and_pip_are_searched [Simulator],
+    an_old_gpu_gets_cuda_12_even_after_13_was_opened [Simulator, NoSystemCuda],
+    an_old_gpu_with_only_cuda_13_is_told_what_to_install [Simulator, NoSystemCuda],
+    a_whole_set_beats_an_earlier_lone_nvrtc [Simulator, NoSystemCuda],
+    a_whole_set_beats_an_earlier_lone_cufft [Simulator, NoSystemCuda],
+    an_older_nvjitlink_is_passed_over [Simulator, NoSystemCuda],
+    an_nvrtc_that_nothing_can_link_is_passed_over [Simulator, NoSystemCuda],
+    only_callbacks_need_cufft_of_nvrtcs_generation [Simulator, NoSystemCuda],
+    callbacks_need_an_nvjitlink_as_new_as_nvrtc [Simulator, NoSystemCuda],
+    libraries_older_than_cuda_12_4_are_refused [Simulator, NoSystemCuda],
     every_cufft_symbol_resolves_in_nvidias_library [Toolkit],
 }
 
@@ -96,9 +108,7 @@ fn every_cufft_symbol_resolves_in_nvidias_library() -> Outcome {
     set_variable("CUGUARD_CUFFT_PATH", "");
     let generation = Library::Nvrtc.version()?.major();
     assert_eq!(Library::NvJitLink.version()?.major(), generation);
-    assert!(
-        Library::Cufft.path()?.to_string_lossy().contains("cufft")
-            && Library::Cufft.version()?.major() >= 11
-    );
+    assert!(Library::Cufft.path()?.to_string_lossy().contains("cufft"));
+    assert_eq!(Library::Cufft.version()?.major() + 1, generation);
     Ok(())
 }
