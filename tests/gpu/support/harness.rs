@@ -156,7 +156,7 @@ fn run_here(test: &Test) -> ! {
             assert_eq!(simulator.fault(), None, "the device faulted");
         }
     }
-    outcome.expect("the test panicked").unwrap();
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).unwrap();
     assert_eq!(logs::finish(), [""; 0], "errors were logged");
     if let Some(simulator) = simulator().filter(|_| !test.needs.contains(&Need::NoLeakCheck)) {
         assert_eq!(simulator.live_objects(), [""; 0]);

@@ -162,3 +162,61 @@ pub fn narrow(value: f64, ty: Type, mode: Rounding) -> u64 {
         _ => encode(negative, size.unsigned_abs() as u64, scale, ty, mode),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Rounding::{Down, Nearest, Up, Zero};
+    use super::*;
+
+    /// Spread evenly over the bit patterns, and so over the exponents.
+    fn patterns() -> impl Iterator<Item = u64> {
+        (0..100_000u64).map(|index| index.wrapping_mul(0x9E37_79B9_7F4A_7C15))
+    }
+
+    #[test]
+    fn narrowing_to_nearest_is_as_the_hosts() {
+        for bits in patterns() {
+            let (double, single) = (f64::from_bits(bits), f32::from_bits((bits >> 32) as u32));
+            if !double.is_nan() && !single.is_nan() {
+                let to = |name| narrow(single.into(), Type::named(name).unwrap(), Nearest) as u16;
+                assert_eq!(narrow(double, Type::F32, Nearest), (double as f32).to_bits().into());
+                assert_eq!(to("f16"), half::f16::from_f32(single).to_bits());
+                assert_eq!(to("bf16"), half::bf16::from_f32(single).to_bits());
+            }
+        }
+    }
+
+    #[test]
+    fn directed_products_are_exact_ones_narrowed() {
+        for bits in patterns() {
+            let [a, b] = [bits as u32, (bits >> 32) as u32].map(f32::from_bits);
+            for mode in [Zero, Down, Up].into_iter().filter(|_| !(a * b).is_nan()) {
+                let rounded = fused(a, b, 0f32.copysign(a * b), mode).to_bits();
+                assert_eq!(narrow(f64::from(a) * f64::from(b), Type::F32, mode), rounded.into());
+            }
+        }
+    }
+
+    #[test]
+    fn directed_results_lie_either_side_of_the_exact_one() {
+        let sides = |compute: fn(Rounding) -> f64| [Down, Zero, Up].map(compute);
+        let (third, root) = (1.0f64 / 3.0, 2f64.sqrt());
+        assert_eq!(sides(|mode| divide(1.0, -3.0, mode)), [-third.next_up(), -third, -third]);
+        assert_eq!(
+            sides(|mode| square_root(2.0, mode)),
+            [root.next_down(), root.next_down(), root]
+        );
+        assert_eq!(
+            sides(|mode| fused(1e-300, 1e-300, -1.0, mode)),
+            [-1.0, -1f64.next_down(), -1f64.next_down()]
+        );
+        assert_eq!(
+            sides(|mode| fused(f64::MAX, 2.0, 0.0, mode)),
+            [f64::MAX, f64::MAX, f64::INFINITY]
+        );
+        assert_eq!(
+            sides(|mode| fused(2.0, 3.0, -6.0, mode)).map(f64::is_sign_negative),
+            [true, false, false]
+        );
+    }
+}

@@ -275,7 +275,9 @@ fn load<const N: usize, W: Word>(
     places: impl Iterator<Item = (usize, usize)>,
 ) {
     let ty = Type { bits: 8 * N as u32, ..ty };
-    places.for_each(|(lane, offset)| row[lane] = W::truncate(ty.extend(bytes.load::<N>(offset))));
+    for (lane, offset) in places {
+        row[lane] = W::truncate(ty.extend(bytes.load::<N>(offset)));
+    }
 }
 
 fn store<const N: usize, W: Word>(
@@ -286,5 +288,7 @@ fn store<const N: usize, W: Word>(
 ) {
     registers.stage::<W>(0, value);
     let row = registers.row::<W>(0, value);
-    places.for_each(|(lane, offset)| bytes.store::<N>(offset, row[lane].into()));
+    for (lane, offset) in places {
+        bytes.store::<N>(offset, row[lane].into());
+    }
 }
