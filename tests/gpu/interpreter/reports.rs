@@ -65,6 +65,11 @@ pub fn each_dropped_barrier_is_reported() -> Outcome {
             &["races on shared memory", &format!("thread [{writer}, 0, 0] of block [0, 0, 0]")],
         );
     }
+    let alone_in_its_warp = format!(
+        "{WRITE} {BARRIER} setp.eq.u32 %p, %t, 0; setp.eq.or.u32 %p, %t, 40, %p; \
+         @%p ld.shared.u32 %v, [s]; {WRITE}"
+    );
+    reported(&alone_in_its_warp, &["its write from the read by thread [40, 0, 0]"]);
     reported("st.shared.u32 [s], %t;", &["its write from the write"]);
     Ok(())
 }

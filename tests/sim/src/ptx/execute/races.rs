@@ -129,24 +129,51 @@ impl Races {
         transfer: Transfer,
         at: u32,
     ) -> Checked {
-        let count = len >> self.granule_bits;
+        let (count, is_plain) = (len >> self.granule_bits, self.rare.is_empty());
+        let [loads, stores] =
+            [Transfer::Load, Transfer::Store].map(|kind| is_plain && kind == transfer);
         for &(lane, offset) in places {
-            let (time, first) =
-                (self.order.warps[lane / WARP].now, offset as usize >> self.granule_bits);
-            let visit = Visit { time, warp: (lane / WARP) as u32, lanes: 1 << (lane % WARP), at };
+            let (clocks, first) =
+                (self.order.warps[lane / WARP], offset as usize >> self.granule_bits);
+            let visit = Visit {
+                time: clocks.now,
+                warp: (lane / WARP) as u32,
+                lanes: 1 << (lane % WARP),
+                at,
+            };
             for index in first..first + count {
-                self.check_cell(index, lane, transfer)?;
-                match transfer {
-                    Transfer::Load => self.note_read(index, visit),
-                    Transfer::Store => self.cells[index].write = visit,
-                    Transfer::Update(_) => self.note_rare(index, visit, true),
+                // Most accesses are the cell's first since the block's barrier, and cannot race.
+                let cell = &mut self.cells[index];
+                let is_first = cell.write.time.max(cell.read.time) < clocks.block;
+                if is_first && stores {
+                    cell.write = visit;
+                } else if is_first && loads && cell.write.time >= self.start {
+                    cell.read = visit;
+                } else {
+                    self.check_and_note(index, lane, transfer, visit)?;
                 }
             }
         }
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn check_and_note(
+        &mut self,
+        index: usize,
+        lane: usize,
+        transfer: Transfer,
+        visit: Visit,
+    ) -> Checked {
+        self.check_cell(index, lane, transfer)?;
+        match transfer {
+            Transfer::Load => self.note_read(index, visit),
+            Transfer::Store => self.cells[index].write = visit,
+            Transfer::Update(_) => self.note_rare(index, visit, true),
+        }
+        Ok(())
+    }
+
     fn check_cell(&self, index: usize, lane: usize, transfer: Transfer) -> Checked {
         let cell = &self.cells[index];
         let against = |visit: &Visit, earlier| match self.order.unordered(visit, lane) {
@@ -173,7 +200,6 @@ impl Races {
         Ok(())
     }
 
-    #[inline(always)]
     fn note_read(&mut self, index: usize, new: Visit) {
         let (cell, clocks) = (&mut self.cells[index], self.order.warps[new.warp as usize]);
         let old = cell.read;
