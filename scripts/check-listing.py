@@ -11,7 +11,9 @@ import re
 import sys
 from pathlib import Path
 
-DECLARATION = re.compile(r"((?:#\[.*?\] ?)*pub (?:unsafe )?(?:enum|struct|trait) .*?) \{(.*)\}")
+DECLARATION = re.compile(
+    r"((?:#\[.*?\] ?)*pub (?:unsafe )?(?:enum|struct|trait) .*?) \{(.*)\}"
+)
 
 
 def items(listing: str) -> dict[str, set[str]]:
