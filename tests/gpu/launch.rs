@@ -8,7 +8,7 @@ tests! {
     an_empty_grid_launches_nothing,
     arguments_can_be_built_at_run_time,
     structs_globals_and_indirect_buffers_are_ordered,
-    dynamic_shared_memory_goes_above_48_kib,
+    dynamic_shared_memory_goes_up_to_the_gpus_limit,
     occupancy_and_attributes_are_reported,
     ptx_is_text_however_it_was_saved,
     a_warm_launch_makes_no_heap_allocation,
@@ -111,19 +111,27 @@ fn structs_globals_and_indirect_buffers_are_ordered() -> Outcome {
     Ok(())
 }
 
-fn dynamic_shared_memory_goes_above_48_kib() -> Outcome {
+fn most_shared_memory(rig: &Rig) -> Result<usize> {
+    let attribute = DeviceAttribute::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+    Ok(rig.context.device().attribute(attribute)? as usize)
+}
+
+/// That is above 48 KiB on every GPU after Pascal.
+fn dynamic_shared_memory_goes_up_to_the_gpus_limit() -> Outcome {
     let rig = Rig::primary()?;
-    let ([stream], values) = (rig.streams(), (0..16_000u32).collect::<Vec<_>>());
-    let (mut data, config) =
-        (stream.upload(&values)?, LaunchConfig::for_elements(256).shared_memory(64_000));
-    // SAFETY: the data and the shared memory both hold 16,000 words.
+    let (bytes, reverse) =
+        (most_shared_memory(&rig)?, rig.module.function("reverse_through_shared")?);
+    let ([stream], words) = (rig.streams(), bytes as u32 / 4);
+    let (values, config) = ((0..words).collect::<Vec<_>>(), LaunchConfig::for_elements(256));
+    let mut data = stream.upload(&values)?;
+    // SAFETY: the data and the shared memory both hold this many words.
     unsafe {
-        rig.module.function("reverse_through_shared")?.launch(
-            &stream,
-            config,
-            (&mut data, 16_000u32),
-        )
-    }?;
+        invalid(
+            reverse.launch(&stream, config.shared_memory(bytes + 1), (&mut data, words)),
+            &["shared memory"],
+        );
+        reverse.launch(&stream, config.shared_memory(bytes), (&mut data, words))?;
+    }
     assert!(stream.download(&data)?.iter().rev().eq(&values));
     Ok(())
 }
@@ -131,12 +139,13 @@ fn dynamic_shared_memory_goes_above_48_kib() -> Outcome {
 fn occupancy_and_attributes_are_reported() -> Outcome {
     let rig = Rig::primary()?;
     let function = rig.module.function("reverse_through_shared")?;
+    let bytes = most_shared_memory(&rig)?;
     assert!(
-        function.blocks_per_multiprocessor(256, 60_000)?
+        function.blocks_per_multiprocessor(256, bytes)?
             < function.blocks_per_multiprocessor(256, 0)?
     );
     assert!((32..=1024).contains(&function.best_block_size(0)?));
-    assert_eq!(function.attribute(FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES)?, 60_000);
+    assert_eq!(function.attribute(FunctionAttribute::MAX_DYNAMIC_SHARED_SIZE_BYTES)?, bytes as i32);
     function.set_attribute(FunctionAttribute::PREFERRED_SHARED_MEMORY_CARVEOUT, 50)?;
     assert_eq!(function.attribute(FunctionAttribute::PREFERRED_SHARED_MEMORY_CARVEOUT)?, 50);
     let calls = simulator().map(|simulator| simulator.call_count(""));
