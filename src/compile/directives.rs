@@ -8,11 +8,17 @@ use std::ops::Range;
 #[derive(Debug, PartialEq)]
 pub(super) enum Directive {
     Named(Named),
-    /// Only the compiler can expand `tokens`. Their line starts at the offset `line`.
-    Macro {
-        tokens: String,
-        line: usize,
-    },
+    Macro(Macro),
+}
+
+/// An operand that only the compiler can expand.
+#[derive(Debug, PartialEq)]
+pub(super) struct Macro {
+    pub tokens: String,
+    /// The offset at which their line starts.
+    pub line: usize,
+    /// Their bytes in the text, unless they are part of a condition.
+    pub span: Option<Range<usize>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -97,9 +103,11 @@ pub(super) fn directives(text: &str) -> Vec<Directive> {
         };
         named('"', '"').or_else(|| named('<', '>')).or_else(|| {
             let first = |text, end| str::split(text, end).next().unwrap_or_default();
-            let tokens = ["\n", "//", "/*", "*/"].into_iter().fold(operand, first).trim().into();
+            let tokens = ["\n", "//", "/*", "*/"].into_iter().fold(operand, first).trim_end();
             let line = joined.original_offset(before.rfind('\n').map_or(0, |end| end + 1));
-            Some(Directive::Macro { tokens, line })
+            let [from, to] = [0, tokens.len()].map(|at| joined.original_offset(start - 1 + at));
+            let span = (!before.ends_with("__has_")).then_some(from..to);
+            Some(Directive::Macro(Macro { tokens: tokens.into(), line, span }))
         })
     };
     ["include", "embed"]
@@ -111,7 +119,7 @@ pub(super) fn directives(text: &str) -> Vec<Directive> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Directive, directives};
+    use super::{Directive, Macro, directives};
 
     #[test]
     fn finds_every_spelling_and_its_place() {
@@ -127,7 +135,8 @@ mod tests {
             let [Directive::Named(found)] = &directives(text)[..] else { panic!("{text}") };
             assert_eq!((&*found.name, &text[found.span.clone()]), ("a b.h", "a b.h"));
         }
-        let expected = Directive::Macro { tokens: "TEXT(a.h)".into(), line: 5 };
+        let expected =
+            Directive::Macro(Macro { tokens: "TEXT(a.h)".into(), line: 5, span: Some(14..23) });
         assert_eq!(directives("a\\\nb\n#include TEXT(a.h) /* why\n*/"), [expected]);
     }
 }

@@ -3,11 +3,11 @@
 //! The toolkit's headers are taken to change only all together. They are read only to learn whether
 //! they include a header of the user's.
 
-use super::directives::{Directive, Named, directives};
+use super::directives::{Directive, Macro, Named, directives};
 use super::standard;
 use super::text::{BOM, stamp};
 use sha2::{Digest, Sha256};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +38,9 @@ pub(super) enum Header {
     Missing,
 }
 
+/// Names, each with what it stands for.
+pub(super) type Expansions = BTreeSet<(String, Header)>;
+
 /// The source, or one of the user's headers.
 pub(super) struct Text {
     /// For a text in memory, its name.
@@ -46,8 +49,7 @@ pub(super) struct Text {
     pub had_bom: bool,
     /// The names to replace if the text has to be given to NVRTC in memory.
     pub names: Vec<(Range<usize>, Header)>,
-    /// The line and the operand of each directive that a macro completes.
-    pub macros: Vec<(usize, String)>,
+    pub macros: Vec<(Macro, Expansions)>,
 }
 
 pub(super) struct Includes<'a> {
@@ -55,8 +57,8 @@ pub(super) struct Includes<'a> {
     /// The source, then the headers in memory, then those on disk.
     pub texts: Vec<Text>,
     pub in_memory: usize,
-    /// Names that appear in no text of the user's, and what they stand for.
-    pub indirect: BTreeMap<String, BTreeSet<Header>>,
+    /// Names that options and the toolkit's headers give.
+    pub indirect: Expansions,
     pub uses_libcudacxx: bool,
     found: BTreeSet<Header>,
     pending: Vec<Header>,
@@ -86,7 +88,7 @@ impl<'a> Includes<'a> {
             search,
             in_memory: texts.len(),
             texts,
-            indirect: BTreeMap::new(),
+            indirect: BTreeSet::new(),
             uses_libcudacxx: false,
             found: BTreeSet::new(),
             pending: Vec::new(),
@@ -108,12 +110,12 @@ impl<'a> Includes<'a> {
         !self.reads_clock && self.texts.iter().all(|text| text.macros.is_empty())
     }
 
-    /// Adds a name that a macro or an option gives in the text `index`, and says whether it is new.
-    pub fn add_indirect(&mut self, index: usize, name: &str, is_quoted: bool) -> bool {
+    /// Follows a name that a macro or an option gives in the text `index`.
+    pub fn look_up(&mut self, index: usize, name: &str, is_quoted: bool) -> (String, Header) {
         let named = Named { name: name.into(), is_quoted, is_next: false, span: 0..0 };
         let header = self.resolve(&self.texts[index].path.clone(), false, &named);
         self.follow();
-        self.indirect.entry(named.name).or_default().insert(header)
+        (named.name, header)
     }
 
     fn follow(&mut self) {
@@ -146,7 +148,9 @@ impl<'a> Includes<'a> {
                         self.texts[index].names.push((named.span, header));
                     }
                 }
-                Directive::Macro { tokens, line } => self.texts[index].macros.push((line, tokens)),
+                Directive::Macro(operand) => {
+                    self.texts[index].macros.push((operand, BTreeSet::new()))
+                }
             }
         }
     }
@@ -160,7 +164,7 @@ impl<'a> Includes<'a> {
             if let Directive::Named(named) = directive
                 && let header @ Header::User(_) = self.resolve(path, true, &named)
             {
-                self.indirect.entry(named.name).or_default().insert(header);
+                self.indirect.insert((named.name, header));
             }
         }
     }

@@ -226,7 +226,8 @@ impl Source {
         let mut includes =
             Includes::scan([(&*name, &*self.text)].into_iter().chain(headers), search);
         for name in options::pre_includes(&self.options) {
-            includes.add_indirect(0, name, true);
+            let found = includes.look_up(0, name, true);
+            includes.indirect.insert(found);
         }
         includes
     }

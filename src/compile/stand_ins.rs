@@ -3,12 +3,13 @@
 //! NVRTC first gets the files as they are. If it fails, it gets them all in memory, each under its
 //! full path and with full paths in its directives, so headers that share a name stay apart.
 
-use super::includes::{Header, Includes, Text};
+use super::directives::Macro;
+use super::includes::{Expansions, Header, Includes, Text};
 use super::nvrtc::{Invocation, NamedText};
 use super::text::{BOM, path_text};
 use super::{Compiled, standard};
 use crate::error::Result;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -46,7 +47,7 @@ fn learn_from(log: &str, invocation: &Invocation, includes: &mut Includes) -> bo
     }
     learn_macros(invocation, includes)
         || standard.is_some_and(|(name, header)| {
-            includes.indirect.entry(name.into()).or_default().insert(Header::Standard(header))
+            includes.indirect.insert((name.into(), Header::Standard(header)))
         })
 }
 
@@ -59,11 +60,10 @@ fn learn_macros(invocation: &Invocation, includes: &mut Includes) -> bool {
             Err(error) => error.log().unwrap_or_default().into(),
         };
         let mut is_new = false;
-        for report in log.lines().filter_map(|line| line.split_once(REPORT)?.1.split_once(' ')) {
-            let (index, operand) = (report.0.parse().unwrap_or(usize::MAX), report.1);
-            let name = operand.get(1..).and_then(|rest| rest.split_once(['"', '>']));
-            if let Some((name, _)) = name.filter(|_| index < includes.texts.len()) {
-                is_new |= includes.add_indirect(index, name, operand.starts_with('"'));
+        for (text, directive, name, is_quoted) in log.lines().filter_map(read_report) {
+            if includes.texts.get(text).is_some_and(|text| directive < text.macros.len()) {
+                let found = includes.look_up(text, name, is_quoted);
+                is_new |= includes.texts[text].macros[directive].1.insert(found);
             }
         }
         if !is_new {
@@ -72,6 +72,21 @@ fn learn_macros(invocation: &Invocation, includes: &mut Includes) -> bool {
         learnt = true;
     }
     learnt
+}
+
+/// The indices of a text and of its directive, the name, and whether that is in quotes.
+fn read_report(line: &str) -> Option<(usize, usize, &str, bool)> {
+    let mut words = line.split_once(REPORT)?.1.splitn(3, ' ');
+    let (text, directive) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+    let operand = words.next()?;
+    let (name, _) = operand.strip_prefix(['"', '<'])?.split_once(['"', '>'])?;
+    Some((text, directive, name, operand.starts_with('"')))
+}
+
+/// The edit for a directive whose macro always gives the same header.
+fn expanded((operand, found): &(Macro, Expansions)) -> Option<(Range<usize>, String)> {
+    let (_, header) = found.first().filter(|_| found.len() == 1)?;
+    Some((operand.span.clone()?, format!("\"{}\"", full_name(header)?)))
 }
 
 /// A path as a directive can hold it.
@@ -100,11 +115,17 @@ fn stand_ins(includes: &Includes, report_macros: bool) -> Vec<NamedText> {
     }
     texts.extend(standard::FILES.iter().map(|&(name, text)| (name.into(), text.into())));
     texts.extend(includes.uses_libcudacxx.then(|| (standard::USES_LIBCUDACXX.into(), Vec::new())));
-    for (name, headers) in &includes.indirect {
-        // A header in memory serves every place, so it cannot stand for two files.
-        let targets: BTreeSet<_> = headers.iter().filter_map(full_name).collect();
-        if let Some(target) = targets.first().filter(|_| targets.len() == 1)
-            && !headers.iter().any(|header| matches!(header, Header::Toolkit(_)))
+    // The names that no edit reaches get a header in memory that includes the right one.
+    let macros = includes.texts.iter().flat_map(|text| &text.macros);
+    let unedited = macros.filter(|it| expanded(it).is_none()).flat_map(|(_, found)| found);
+    let mut targets = BTreeMap::<_, BTreeSet<_>>::new();
+    for (name, header) in unedited.chain(&includes.indirect) {
+        targets.entry(name).or_default().insert(header);
+    }
+    for (name, headers) in targets {
+        // Such a header serves every place, so it cannot stand for two files.
+        if let [header @ (Header::User(_) | Header::Standard(_))] = Vec::from_iter(headers)[..]
+            && let Some(target) = full_name(header)
             && !texts.iter().any(|(taken, _)| taken == name)
         {
             texts.push((name.clone(), format!("#include \"{target}\"\n").into()));
@@ -118,12 +139,14 @@ fn rewritten(text: &Text, report_as: Option<usize>) -> Vec<u8> {
     let names = text.names.iter();
     let mut edits: Vec<(Range<usize>, String)> =
         names.filter_map(|(span, header)| Some((span.clone(), full_name(header)?))).collect();
+    edits.extend(text.macros.iter().filter_map(expanded));
     if let Some(index) = report_as {
-        edits.extend(text.macros.iter().map(|(line, tokens)| {
+        edits.extend(text.macros.iter().enumerate().map(|(directive, (operand, _))| {
+            let Macro { tokens, line, .. } = operand;
             let report = format!(
                 "#define CUGUARD_QUOTE(...) #__VA_ARGS__\n\
                  #define CUGUARD_EXPAND(...) CUGUARD_QUOTE(__VA_ARGS__)\n\
-                 #define CUGUARD_OPERAND {index} {tokens}\n\
+                 #define CUGUARD_OPERAND {index} {directive} {tokens}\n\
                  #pragma message(\"{REPORT}\" CUGUARD_EXPAND(CUGUARD_OPERAND))\n\
                  #undef CUGUARD_OPERAND\n"
             );

@@ -34,6 +34,11 @@ pub fn marked_headers_may_share_a_name_or_be_named_by_a_macro() -> Outcome {
         ("b/top.h", "#include \"config.h\"\n#include \"../a/config.h\"\n"),
         ("b/config.h", "#pragma once\nconstexpr int b = 2;\n"),
         ("c/config.h", "constexpr int c = 3;\n#include <stdint.h>\n"),
+        ("d/top.h", "#include NAME\n"),
+        ("d/config.h", "constexpr int d = 5;\n"),
+        ("e/top.h", "#include NAME\n"),
+        ("e/config.h", "constexpr int e = 6;\n"),
+        ("either.h", "#include NAME\n#undef NAME\n"),
         ("last.h", "constexpr uint8_t last = 4;\n"),
         ("broken.h", "\nnonsense;\n"),
     ];
@@ -50,6 +55,11 @@ pub fn marked_headers_may_share_a_name_or_be_named_by_a_macro() -> Outcome {
         &source("#include NAME\nstatic_assert(b, \"\");").define("NAME", "<b/top.h>").option("-w"),
     );
     compiles_cleanly(&source("static_assert(b, \"\");").option("--pre-include=b/top.h"));
+    let same_name = "#include <d/top.h>\n#include <e/top.h>\nstatic_assert(d + e == 11, \"\");";
+    compiles_cleanly(&source(same_name).define("NAME", "\"config.h\""));
+    let in_turn = "#define NAME <d/config.h>\n#include <either.h>\n\
+                   #define NAME <e/config.h>\n#include <either.h>\nstatic_assert(d + e == 11, \"\");";
+    compiles_cleanly(&source(in_turn));
     let by_option = Source::new("k.cu", both).option(format!("-I{}", root.path().display()));
     compiles_cleanly(&by_option);
     let broken = source("#include <broken.h>").compile(Target::Ptx(hopper()));
@@ -90,6 +100,11 @@ pub fn standard_headers_live_beside_the_toolkits() -> Outcome {
     compiles_cleanly(
         &Source::new("before.cu", format!("{toolkit}{STANDARD}")).header("after.h", ""),
     );
+    // CUDA 12's libcu++ has files of these names too.
+    for name in ["<type_traits>", "<cstdint>", "<limits>"] {
+        let text = format!("#include NAME\n#include <stdint.h>\n{toolkit}");
+        compiles_cleanly(&Source::new("macro.cu", text).define("NAME", name));
+    }
     // This one includes standard headers itself.
     compiles_cleanly(&Source::new("driver.cu", "#include <cuda.h>").option("-default-device"));
     Ok(())
