@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles the tree's CUDA sources to the PTX that is committed beside them.
+"""Compiles the tests', examples' and benchmarks' kernels to the PTX beside them.
 
 Usage: generate-ptx.py PATH/TO/libnvrtc.so.12 [--check]
 
@@ -12,42 +12,20 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# Output, source, defines.
-JOBS = [
-    ("src/kernels/ptx/copy.ptx", "src/kernels/cuda/copy.cu", []),
-    ("src/kernels/ptx/tiles.ptx", "src/kernels/cuda/copy.cu", ["WITH_TILES"]),
-    (
-        "src/kernels/ptx/f16.ptx",
-        "src/kernels/cuda/arithmetic.cu",
-        ["FORMAT=f16", "FOUR_LANES"],
-    ),
-    (
-        "src/kernels/ptx/bf16.ptx",
-        "src/kernels/cuda/arithmetic.cu",
-        ["FORMAT=bf16", "FOUR_LANES"],
-    ),
-    (
-        "src/kernels/ptx/f32.ptx",
-        "src/kernels/cuda/arithmetic.cu",
-        ["FORMAT=f32", "FOUR_LANES"],
-    ),
-    ("src/kernels/ptx/f64.ptx", "src/kernels/cuda/arithmetic.cu", ["FORMAT=f64"]),
-] + [
-    (str(source.with_suffix(".ptx")), str(source), [])
+SOURCES = [
+    source
     for folder in ("benches", "examples", "tests")
     for source in sorted((ROOT / folder).rglob("kernels.cu"))
 ]
 
 
-def compile_ptx(nvrtc: ctypes.CDLL, source: Path, defines: list[str]) -> bytes:
+def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> bytes:
     program = ctypes.c_void_p()
     name = source.name.encode()
     nvrtc.nvrtcCreateProgram(
         ctypes.byref(program), source.read_bytes(), name, 0, None, None
     )
-    options = ["-arch=compute_52", "-std=c++17", f"-I{source.parent}"] + [
-        f"-D{d}" for d in defines
-    ]
+    options = ["-arch=compute_52", "-std=c++17", f"-I{source.parent}"]
     array = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
     status = nvrtc.nvrtcCompileProgram(program, len(options), array)
 
@@ -67,12 +45,12 @@ def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     nvrtc = ctypes.CDLL(sys.argv[1])
-    for output, source, defines in JOBS:
-        ptx, path = compile_ptx(nvrtc, ROOT / source, defines), ROOT / output
+    for source in SOURCES:
+        ptx, path = compile_ptx(nvrtc, source), source.with_suffix(".ptx")
         if "--check" not in sys.argv:
             path.write_bytes(ptx)
         elif path.read_bytes() != ptx:
-            sys.exit(f"{output} does not match {source}; run scripts/generate")
+            sys.exit(f"{path} does not match {source}; run scripts/generate")
 
 
 if __name__ == "__main__":

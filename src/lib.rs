@@ -34,6 +34,7 @@
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("CUDA needs a 64-bit host");
 
+mod codegen;
 mod compile;
 mod driver;
 mod error;
@@ -45,6 +46,7 @@ mod kernels;
 mod library;
 mod memory;
 mod raw;
+mod shape;
 mod sync;
 mod sys;
 

@@ -15,7 +15,7 @@ pub(crate) struct Kernel {
     pub handle: Handle<CUfunc_st>,
     pub module: Arc<Resource>,
     pub name: Arc<str>,
-    pub(super) parameter_sizes: Box<[usize]>,
+    pub parameter_sizes: Box<[usize]>,
     pub(super) max_threads: usize,
     static_shared: usize,
     /// The dynamic shared memory that the driver has been told to allow.
@@ -205,7 +205,7 @@ impl Function {
 
     /// Opts in to dynamic shared memory above the default 48 KiB.
     #[inline]
-    pub(super) fn allow_shared_memory(&self, bytes: usize) -> Result<()> {
+    pub(crate) fn allow_shared_memory(&self, bytes: usize) -> Result<()> {
         if self.kernel.allows(bytes) { Ok(()) } else { self.raise_shared_memory(bytes) }
     }
 

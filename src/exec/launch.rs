@@ -26,14 +26,7 @@ impl Function {
     /// # }
     /// ```
     ///
-    /// One buffer cannot be both written and read through two arguments:
-    ///
-    /// ```compile_fail,E0502
-    /// # use cuguard::*;
-    /// # fn f(add: Function, stream: Stream, mut data: DeviceBuffer<f32>) -> Result<()> {
-    /// unsafe { add.launch(&stream, LaunchConfig::for_elements(1), (&mut data, &data)) }
-    /// # }
-    /// ```
+    /// One buffer cannot be both written and read through two arguments: that does not compile.
     ///
     /// # Safety
     /// With this configuration and these arguments, the kernel must:

@@ -1,8 +1,8 @@
 //! Device code loaded into one context.
 
-use super::{Function, Kernel, with_build_log};
+use super::{Function, Image, Kernel};
 use crate::driver::Context;
-use crate::error::{ErrorKind, Result, c_string, ensure, error, text_of};
+use crate::error::{Error, ErrorKind, Result, c_string, ensure, error};
 use crate::memory::{Allocation, DeviceBuffer};
 use crate::raw::{Current, Handle, Release, Resource, cu};
 use crate::sync::{lock, read, write};
@@ -12,31 +12,10 @@ use bytemuck::Pod;
 use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::fmt;
-use std::ptr::{null, null_mut, without_provenance_mut};
+use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex, RwLock};
 
-const JIT_LOG_BYTES: usize = 64 << 10;
 const KERNELS_LISTED: usize = 50;
-
-/// Code as the driver takes it, with no length: aligned for ELF, and ending in a NUL.
-pub(crate) struct Image(Vec<u64>);
-
-impl Image {
-    pub fn ptx(text: &str) -> Result<Self> {
-        // The space keeps text that starts like a binary format from being parsed as one.
-        let text = format!(" {}", text.trim_start_matches('\u{feff}').trim_end_matches('\0'));
-        // SAFETY: the driver reads text only up to its NUL.
-        Ok(unsafe { Self::binary(c_string(&text, "the PTX")?.as_bytes()) })
-    }
-
-    /// # Safety
-    /// `bytes` must be a whole cubin, fatbin or PTX text.
-    pub unsafe fn binary(bytes: &[u8]) -> Self {
-        let mut words = vec![0u64; bytes.len() / 8 + 1];
-        bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
-        Self(words)
-    }
-}
 
 /// A module that holds only the raw context, so that a context may cache it.
 pub(crate) struct LoadedModule {
@@ -50,18 +29,7 @@ pub(crate) struct LoadedModule {
 
 impl LoadedModule {
     pub fn new(context: &Context, image: &Image, lowered: &[(String, String)]) -> Result<Self> {
-        let raw = context.raw();
-        let (mut handle, mut log) = (null_mut(), vec![0u8; JIT_LOG_BYTES]);
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values = [log.as_mut_ptr().cast(), without_provenance_mut::<c_void>(log.len())];
-        let (code, options, values) =
-            (image.0.as_ptr().cast(), options.as_mut_ptr(), values.as_mut_ptr());
-        // SAFETY: an `Image` is whole, and the options describe `log`.
-        raw.enter(|current| unsafe {
-            cu!(current.cuModuleLoadDataEx(&mut handle, code, 2, options, values))
-        })
-        .map_err(|error| with_build_log(error.during("load a module"), &text_of(&log)))?;
-        let handle = Handle(handle);
+        let (raw, handle) = (context.raw(), Handle(image.load(context)?));
         // SAFETY: the module is ours, and its last launch has finished.
         let unload = Release::deferred("a module", move |current| unsafe {
             cu!(current.cuModuleUnload({ handle }.0))
@@ -108,7 +76,7 @@ impl LoadedModule {
         Ok(kernels.entry(name.into()).or_insert(twin.unwrap_or_else(|| Arc::new(kernel))).clone())
     }
 
-    fn no_such_kernel(&self, current: &Current, name: &str) -> Result<crate::Error> {
+    fn no_such_kernel(&self, current: &Current, name: &str) -> Result<Error> {
         let mut names = self.kernel_names(current)?;
         names.extend(self.lowered.keys().cloned());
         let more = names.len().saturating_sub(KERNELS_LISTED);
@@ -158,7 +126,8 @@ pub struct Module {
 }
 
 impl Context {
-    /// Loads PTX text, which the driver compiles for this device.
+    /// Loads PTX text, which the driver compiles for this device. Other threads go on launching
+    /// while it does.
     pub fn load_ptx(&self, ptx: &str) -> Result<Module> {
         Module::load(self, &Image::ptx(ptx)?, &[])
     }

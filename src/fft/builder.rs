@@ -1,18 +1,14 @@
 //! Describes a transform, then plans it.
 
-use super::fusion::{Job, Policy, choose};
-use super::kind::{format_of, is_real};
-use super::layout::{Layout, Request};
-use super::plan::Planned;
-use super::route::{Route, Router, Task};
-use super::schedule::Schedule;
-use super::work_area::allocate_settled;
-use super::{
-    Callback, Direction, Factor, FftPlan, Form, Fusion, Hook, Kind, Precision, Real, Scaling,
-    WorkArea,
-};
+use super::callback::{Callback, Hook};
+use super::kind::{Kind, Precision, Real, format_of, is_real};
+use super::options::{Direction, Factor, Fusion, Scaling};
+use super::plan::FftPlan;
+use super::planned::{Description, Settings};
+use super::recipe::Request;
+use super::work_area::WorkArea;
 use crate::driver::Context;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
@@ -25,40 +21,17 @@ pub struct FftPlanBuilder<K> {
     kind: PhantomData<K>,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub request: Request,
-    pub scaling: Scaling,
-    pub only: Option<Direction>,
-    pub fusion: Fusion,
-    pub work_area: Option<WorkArea>,
-    pub before: Option<Factor>,
-    pub after: Option<Factor>,
-    pub callbacks: Vec<(Hook, Callback)>,
-}
-
 impl<K: Kind> FftPlan<K> {
     /// Starts describing a transform of a row-major signal of this shape, with up to 16 axes.
     pub fn builder(shape: &[usize]) -> FftPlanBuilder<K> {
-        let (format, real) = (format_of::<K>(), is_real::<K>());
-        let settings = Settings {
-            request: Request {
-                format,
-                real,
-                shape: shape.into(),
-                axes: None,
-                signal_strides: None,
-                spectrum_strides: None,
-                padded: false,
-            },
+        let description = Description {
+            request: Request::new(format_of::<K>(), is_real::<K>(), shape),
             scaling: Scaling::default(),
             only: None,
             fusion: Fusion::default(),
-            work_area: None,
-            before: None,
-            after: None,
-            callbacks: Vec::new(),
         };
+        let settings =
+            Settings { description, work_area: None, factors: [None; 2], callbacks: Vec::new() };
         FftPlanBuilder { settings, kind: PhantomData }
     }
 }
@@ -67,38 +40,64 @@ impl<K: Kind> FftPlanBuilder<K> {
     /// The axes to transform; the others are the batch. The default is all of them. As in NumPy, a
     /// real transform halves the one listed last.
     pub fn axes(mut self, axes: &[usize]) -> Self {
-        self.settings.request.axes = Some(axes.into());
+        self.settings.description.request.axes = Some(axes.into());
+        self
+    }
+
+    /// The transform's length along each of its [`axes`](Self::axes), as NumPy's `n` and `s`. The
+    /// signal is padded with zeros or cut as it is read, and the inverse writes only as much as the
+    /// signal has. A plan that cuts its signal only runs forward.
+    ///
+    /// ```no_run
+    /// # use cuguard::{*, fft::*};
+    /// # fn f(context: Context) -> Result<()> {
+    /// // numpy.fft.rfft(x, n=1024) of 64 rows of 1000 samples.
+    /// let plan = FftPlan::<Real<f32>>::builder(&[64, 1000]).axes(&[1]).lengths(&[1024]).build(&context)?;
+    /// assert_eq!(plan.spectrum_shape(), [64, 513]);
+    /// # Ok(()) }
+    /// ```
+    pub fn lengths(mut self, lengths: &[usize]) -> Self {
+        self.settings.description.request.lengths = Some(lengths.into());
+        self
+    }
+
+    /// How many frequencies the spectrum's array has along each of the [`axes`](Self::axes), counted
+    /// from 0. The inverse pads or cuts them as it reads, as NumPy's does for `n` and `s`, and the
+    /// forward transform writes only these. With more than the transform has, the plan must be
+    /// built [`only`](Self::only) for the inverse.
+    pub fn spectrum_lengths(mut self, lengths: &[usize]) -> Self {
+        self.settings.description.request.spectrum_lengths = Some(lengths.into());
         self
     }
 
     /// Where the factor `1/n` goes. The default is on the inverse.
     pub fn scaling(mut self, scaling: Scaling) -> Self {
-        self.settings.scaling = scaling;
+        self.settings.description.scaling = scaling;
         self
     }
 
     /// The signal's stride along each axis, in its elements. Frames may overlap, as in a
     /// short-time transform, but such a plan only runs forward.
     pub fn signal_strides(mut self, strides: &[usize]) -> Self {
-        self.settings.request.signal_strides = Some(strides.into());
+        self.settings.description.request.signal_strides = Some(strides.into());
         self
     }
 
     /// The spectrum's stride along each axis, in complex elements.
     pub fn spectrum_strides(mut self, strides: &[usize]) -> Self {
-        self.settings.request.spectrum_strides = Some(strides.into());
+        self.settings.description.request.spectrum_strides = Some(strides.into());
         self
     }
 
     /// Plans one direction only, which saves planning time for real and fused transforms.
     pub fn only(mut self, direction: Direction) -> Self {
-        self.settings.only = Some(direction);
+        self.settings.description.only = Some(direction);
         self
     }
 
-    /// Whether scaling and factors run inside the transform's kernels. The default is off.
+    /// Which kernels do the job. The default is [`Fusion::Auto`].
     pub fn fusion(mut self, fusion: Fusion) -> Self {
-        self.settings.fusion = fusion;
+        self.settings.description.fusion = fusion;
         self
     }
 
@@ -109,11 +108,12 @@ impl<K: Kind> FftPlanBuilder<K> {
     }
 
     /// Has cuFFT call your device function for each element at `hook`. The transform must be one
-    /// cuFFT call, in `f32` or `f64`, with no factors and no fusion.
+    /// cuFFT call, in `f32` or `f64`, with no factors and no fusion. Where the installed cuFFT would
+    /// skip the function or get it wrong, a kernel of its own calls it, which costs a pass over memory.
     ///
     /// # Safety
-    /// The function must have the signature that [`Callback`] gives for the elements on that side.
-    /// It may read the input or write the output only within the plan's extent, and use its data
+    /// The function has the signature that [`Callback`] gives for the elements on that side, which
+    /// `build` checks. It may read the input or write the output only within the plan's extent, and use its data
     /// only as declared and within bounds. cuFFT may call a load more than once for an element, in
     /// any order, and may use the whole output as scratch. A store that skips an element leaves it
     /// unspecified.
@@ -134,7 +134,20 @@ impl<T: Precision> FftPlanBuilder<Real<T>> {
     /// Pads the signal's rows to the size of the spectrum's, so that one buffer can hold either.
     /// See [`FftPlan::pad_signal`].
     pub fn in_place(mut self) -> Self {
-        self.settings.request.padded = true;
+        self.settings.description.request.padded = true;
+        self
+    }
+
+    /// Multiplies the input by the array given to `set_before`, such as a window. The signal and
+    /// the spectrum differ in shape, so the plan must have [`only`](Self::only) one direction.
+    pub fn before(mut self, factor: Factor) -> Self {
+        self.settings.factors[0] = Some(factor);
+        self
+    }
+
+    /// Multiplies the output by the array given to `set_after`, likewise.
+    pub fn after(mut self, factor: Factor) -> Self {
+        self.settings.factors[1] = Some(factor);
         self
     }
 }
@@ -142,107 +155,14 @@ impl<T: Precision> FftPlanBuilder<Real<T>> {
 impl<T: Precision> FftPlanBuilder<Complex<T>> {
     /// Multiplies the input, in either direction, by the array given to [`FftPlan::set_before`].
     pub fn before(mut self, factor: Factor) -> Self {
-        self.settings.before = Some(factor);
+        self.settings.factors[0] = Some(factor);
         self
     }
 
     /// Multiplies the output, in either direction, by the array given to [`FftPlan::set_after`].
     pub fn after(mut self, factor: Factor) -> Self {
-        self.settings.after = Some(factor);
+        self.settings.factors[1] = Some(factor);
         self
-    }
-}
-
-impl Settings {
-    /// Checks what every plan needs before anything is made.
-    pub fn layout(&self, context: &Context) -> Result<Arc<Layout>> {
-        crate::sys::fork::check()?;
-        let layout = Layout::new(&self.request)?;
-        context.raw().gate.check_not_recording("plan a transform")?;
-        context.release_finished();
-        Ok(Arc::new(layout))
-    }
-
-    pub fn plan(&self, context: &Context) -> Result<Planned> {
-        self.plan_routes(context).map_err(|error| {
-            error.during(format_args!("plan a transform of {:?}", self.request.shape))
-        })
-    }
-
-    fn plan_routes(&self, context: &Context) -> Result<Planned> {
-        let layout = self.layout(context)?;
-        // Overlapping frames imply a forward plan; an overlapping spectrum needs `only`.
-        layout.check_writable(self.only.unwrap_or(Direction::Forward))?;
-        let work = WorkArea::memory_for(self.work_area.as_ref(), context)?;
-        let allocate = |factor: Factor| {
-            allocate_settled(
-                context,
-                layout.factor_len() * factor.parts() * layout.format.bytes(false),
-            )
-            .map(|values| (factor, values))
-        };
-        let (before, after) =
-            (self.before.map(allocate).transpose()?, self.after.map(allocate).transpose()?);
-
-        let router = Router::new(context, &layout);
-        let route = |direction| {
-            let wanted = self.only.is_none_or(|only| only == direction)
-                && layout.check_writable(direction).is_ok();
-            let task = Task {
-                direction,
-                before: before.clone(),
-                after: after.clone(),
-                scale: self.scaling.factor(direction, layout.points()),
-            };
-            wanted.then(|| self.route(&router, &task)).transpose()
-        };
-        let routes = [route(Direction::Forward)?, route(Direction::Inverse)?];
-        let work_bytes = routes.iter().flatten().map(Job::work_bytes).max().unwrap_or(0);
-        work.reserve(context, work_bytes)?;
-        Ok(Planned { layout, routes, work, work_bytes, before, after })
-    }
-
-    fn route(&self, router: &Router, task: &Task) -> Result<Route> {
-        if !self.callbacks.is_empty() && !router.layout.is_empty() {
-            return self.route_with_callbacks(router, task);
-        }
-        let useful = task.fused_forms(router.layout);
-        let (forms, policy) = match self.fusion {
-            Fusion::Off => (Vec::new(), Policy::Required),
-            Fusion::On => (useful, Policy::FirstThatWorks),
-            Fusion::Measured => (useful, Policy::Fastest),
-            Fusion::Exact { forward, inverse } => {
-                let form = if task.direction == Direction::Forward { forward } else { inverse };
-                ensure!(
-                    form == Form::Unfused || useful.contains(&form),
-                    "the form {form:?} does not apply or has nothing to fuse in the {:?} direction; {useful:?} would",
-                    task.direction
-                );
-                (useful.into_iter().filter(|useful| *useful == form).collect(), Policy::Required)
-            }
-        };
-        choose(router, &forms, policy, |form| router.route(task, form))
-    }
-
-    fn route_with_callbacks(&self, router: &Router, task: &Task) -> Result<Route> {
-        let alone = self.fusion == Fusion::Off && self.before.is_none() && self.after.is_none();
-        ensure!(
-            alone,
-            "a callback cannot be combined with factors or fusion; do that work in the callback"
-        );
-        let ours = |hook| matches!(hook, Hook::Load(direction) | Hook::Store(direction) if direction == task.direction);
-        let callbacks: Vec<_> = self.callbacks.iter().filter(|(hook, _)| ours(*hook)).collect();
-        if !callbacks.is_empty() {
-            Schedule::check_one_call(router.layout, task.direction)?;
-        }
-        let compile = |(hook, callback): &(Hook, Callback)| {
-            callback.compile(router.context, matches!(hook, Hook::Store(_)))
-        };
-        router.route_with(
-            task,
-            Form::Unfused,
-            callbacks.into_iter().map(compile).collect::<Result<_>>()?,
-        )
     }
 }
 

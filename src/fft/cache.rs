@@ -1,17 +1,21 @@
 //! A bounded cache of plans. Each plan is held by its context, so the cache keeps none alive.
 
-use super::layout::Request;
-use super::plan::Planned;
-use super::{Direction, FftPlan, FftPlanBuilder, Fusion, Kind, Scaling};
+use super::builder::FftPlanBuilder;
+use super::choose::begin_planning;
+use super::kind::Kind;
+use super::plan::FftPlan;
+use super::planned::{Description, Planned, Settings};
 use crate::driver::{Attachment, Context};
 use crate::error::{Result, ensure};
 use crate::sync::lock;
 use crate::sys::fork;
+use lru::LruCache;
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-/// Plans by description and context, for code whose shapes vary. Threads may share it.
+/// Plans by description and context, for code whose shapes vary. Threads may share it, and those
+/// that ask for one new plan at the same time wait for one planning.
 ///
 /// When it is full the plan used longest ago goes, which does not disturb anyone still using it.
 ///
@@ -30,19 +34,18 @@ pub struct PlanCache {
     state: Mutex<Option<State>>,
 }
 
-#[derive(Default)]
 struct State {
-    entries: HashMap<Key, Entry>,
-    clock: u64,
+    entries: LruCache<Key, Entry>,
+    /// The plans that some thread is making.
+    coming: HashMap<Key, Arc<Coming>>,
 }
+
+type Coming = OnceLock<Result<Arc<Planned>>>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     context: u64,
-    request: Request,
-    scaling: Scaling,
-    only: Option<Direction>,
-    fusion: Fusion,
+    description: Description,
     /// The address of a shared work area, which the cached plan keeps from being reused.
     work_area: Option<usize>,
 }
@@ -50,20 +53,22 @@ struct Key {
 struct Entry {
     plan: Attachment<Planned>,
     bytes: usize,
-    last_used: u64,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self { entries: LruCache::unbounded(), coming: HashMap::new() }
+    }
 }
 
 impl State {
     fn totals(&self) -> (usize, usize) {
-        let live = self.entries.values().filter(|entry| entry.plan.is_live());
-        live.fold((0, 0), |(plans, bytes), entry| (plans + 1, bytes + entry.bytes))
+        let live = self.entries.iter().filter(|(_, entry)| entry.plan.is_live());
+        live.fold((0, 0), |(plans, bytes), (_, entry)| (plans + 1, bytes + entry.bytes))
     }
 
     fn find(&mut self, key: &Key, context: &Context) -> Option<Arc<Planned>> {
-        self.clock += 1;
-        let entry = self.entries.get_mut(key)?;
-        entry.last_used = self.clock;
-        entry.plan.get(context)
+        self.entries.get(key)?.plan.get(context)
     }
 }
 
@@ -90,54 +95,66 @@ impl PlanCache {
         description: &FftPlanBuilder<K>,
     ) -> Result<FftPlan<K>> {
         let settings = &description.settings;
-        let shareable =
-            settings.before.is_none() && settings.after.is_none() && settings.callbacks.is_empty();
         ensure!(
-            shareable,
+            settings.factors == [None; 2] && settings.callbacks.is_empty(),
             "a plan with factors or callbacks cannot be cached; build it and keep it"
         );
         let key = Key {
             context: context.id(),
-            request: settings.request.clone(),
-            scaling: settings.scaling,
-            only: settings.only,
-            fusion: settings.fusion,
+            description: settings.description.clone(),
             work_area: settings.work_area.as_ref().map(|area| Arc::as_ptr(&area.memory).addr()),
         };
-        if let Some(planned) = self.with_state(|state| state.find(&key, context)) {
-            return Ok(FftPlan::new(context, planned));
-        }
-        // Planning and dropping both block, so neither holds the lock. Racing threads may plan twice.
-        let planned = Arc::new(settings.plan(context)?);
-        if planned.work_bytes <= self.max_bytes {
-            let plan = Attachment::new(context, &planned);
-            drop(self.with_state(|state| {
-                self.insert(
-                    state,
-                    key,
-                    Entry { plan, bytes: planned.work_bytes, last_used: state.clock },
-                )
-            }));
-        }
-        Ok(FftPlan::new(context, planned))
+        let cached = self.with_state(|state| state.find(&key, context));
+        Ok(FftPlan::new(
+            context,
+            cached.map_or_else(|| self.plan_once(context, settings, key), Ok)?,
+        ))
+    }
+
+    /// Planning and dropping both block, so neither holds the lock.
+    fn plan_once(&self, context: &Context, settings: &Settings, key: Key) -> Result<Arc<Planned>> {
+        // A thread that is recording must not wait for one that is waiting for its recording.
+        begin_planning(context)?;
+        let coming = self.with_state(|state| match state.find(&key, context) {
+            Some(planned) => Arc::new(Coming::from(Ok(planned))),
+            None => state.coming.entry(key.clone()).or_default().clone(),
+        });
+        let mut evicted = Vec::new();
+        let planned = coming.get_or_init(|| {
+            let planned = settings.plan(context).map(Arc::new);
+            let entry =
+                planned.as_ref().ok().filter(|planned| planned.work_bytes <= self.max_bytes);
+            let entry = entry.map(|planned| Entry {
+                plan: Attachment::new(context, planned),
+                bytes: planned.work_bytes,
+            });
+            self.with_state(|state| {
+                state.coming.remove(&key);
+                evicted.extend(
+                    entry.into_iter().flat_map(|entry| self.insert(state, key.clone(), entry)),
+                );
+            });
+            planned
+        });
+        planned.clone()
     }
 
     /// Returns the entries that had to go.
     fn insert(&self, state: &mut State, key: Key, entry: Entry) -> Vec<Entry> {
-        let mut evicted: Vec<_> = state
+        let dead = state
             .entries
-            .extract_if(|_, entry| !entry.plan.is_live())
-            .map(|(_, entry)| entry)
-            .collect();
-        evicted.extend(state.entries.insert(key, entry));
-        while matches!(state.totals(), (plans, bytes) if plans > self.max_plans || bytes > self.max_bytes)
+            .iter()
+            .filter(|(_, entry)| !entry.plan.is_live())
+            .map(|(key, _)| key.clone());
+        let mut evicted: Vec<_> =
+            dead.collect::<Vec<_>>().iter().filter_map(|key| state.entries.pop(key)).collect();
+        evicted.extend(state.entries.put(key, entry));
+        let (_, mut bytes) = state.totals();
+        while (state.entries.len() > self.max_plans || bytes > self.max_bytes)
+            && let Some((_, oldest)) = state.entries.pop_lru()
         {
-            let oldest = state
-                .entries
-                .iter()
-                .min_by_key(|(_, entry)| entry.last_used)
-                .map(|(key, _)| key.clone());
-            evicted.extend(oldest.and_then(|key| state.entries.remove(&key)));
+            bytes = bytes.saturating_sub(oldest.bytes);
+            evicted.push(oldest);
         }
         evicted
     }

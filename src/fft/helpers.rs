@@ -1,10 +1,10 @@
 //! The helpers of `numpy.fft` and `scipy.fft`.
 
-use super::layout::check_axes;
+use super::lengths::seven_smooth;
 use crate::driver::Stream;
 use crate::error::{Result, ensure};
-use crate::kernels::{Dim, dense_strides, element_count};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::shape::{Dim, check_axes, dense_strides, element_count};
 use bytemuck::Pod;
 
 /// The frequency of each element of a complex spectrum of `n` samples that are `spacing` apart.
@@ -33,13 +33,7 @@ pub fn rfftfreq(n: usize, spacing: f64) -> Vec<f64> {
 /// # Ok::<(), cuguard::Error>(())
 /// ```
 pub fn next_fast_len(len: usize) -> Result<usize> {
-    let len = element_count(&[len])?.max(1);
-    let limit = len.next_power_of_two();
-    let multiples = |of: usize, by: usize| {
-        std::iter::successors(Some(of), move |n| Some(n * by)).take_while(move |&n| n <= limit)
-    };
-    let odd_parts = multiples(1, 7).flat_map(|n| multiples(n, 5)).flat_map(|n| multiples(n, 3));
-    Ok(odd_parts.map(|odd| odd * len.div_ceil(odd).next_power_of_two()).fold(limit, usize::min))
+    Ok(seven_smooth(element_count(&[len])?.max(1))[0])
 }
 
 /// Copies a row-major array of `shape`, moving frequency 0 to the middle of each of `axes`.
@@ -87,10 +81,8 @@ fn rotate<T: Pod>(
     let dim = |(axis, stride): (usize, usize)| {
         let len = shape[axis];
         Dim {
-            len,
-            from: stride,
-            to: stride,
-            extra: if axes.contains(&axis) { first(len) } else { 0 },
+            rotation: if axes.contains(&axis) { first(len) } else { 0 },
+            ..Dim::new(len, stride, stride)
         }
     };
     // SAFETY: both arrays are dense in this shape, and each rotation is within its axis.

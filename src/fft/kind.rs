@@ -1,6 +1,6 @@
 //! The types that say what a plan transforms.
 
-use crate::kernels::Format;
+use crate::shape::Format;
 use bytemuck::Pod;
 use num_complex::Complex;
 use std::fmt::Debug;

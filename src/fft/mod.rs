@@ -3,33 +3,38 @@
 //! Arrays are row-major. The *signal* is what a forward transform reads and the *spectrum* is what
 //! it writes. Start at [`FftPlan`]; for whole jobs see [`Filter`] and [`Convolution`].
 
-// `layout` and `schedule` are pure: they turn a request into cuFFT calls and elementwise steps.
-// `route` runs those steps as one submission, and `fusion` picks among equivalent routes.
+// The public types describe a problem. `recipe` lowers it to steps, for cuFFT or for `native`, our
+// own engine. `choose` picks among its forms, a `routine` holds the winner, and `run` executes it.
 
 mod builder;
 mod cache;
 mod callback;
+mod choose;
 mod convolution;
 mod cufft;
 mod filter;
-mod fusion;
-mod generated;
 mod helpers;
 mod kind;
-mod layout;
+mod lengths;
+mod native;
 mod options;
 mod plan;
-mod route;
-mod schedule;
+mod planned;
+mod product;
+mod recipe;
+mod routine;
+mod run;
+mod toolbox;
+mod trial;
 mod work_area;
 
 pub use builder::FftPlanBuilder;
 pub use cache::PlanCache;
 pub use callback::{Callback, Hook};
-pub use convolution::{Convolution, ConvolutionBuilder, Mode};
+pub use convolution::{Convolution, ConvolutionBuilder};
 pub use filter::{Filter, FilterBuilder};
 pub use helpers::{fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq};
 pub use kind::{Kind, Precision, Real};
-pub use options::{Direction, Factor, Form, Fusion, Scaling};
+pub use options::{Direction, Factor, Form, Fusion, Mode, Scaling};
 pub use plan::FftPlan;
 pub use work_area::WorkArea;

@@ -46,26 +46,18 @@ pub enum Factor {
     Complex,
 }
 
-impl Factor {
-    pub(super) fn parts(self) -> usize {
-        1 + usize::from(self == Self::Complex)
-    }
-}
-
-/// Whether scaling and factors run inside the transform's kernels, saving a pass over memory each.
-///
-/// Fusing can halve a job's time or double it, so prefer [`Measured`](Self::Measured). It applies
-/// to dense `f32` and `f64` transforms, needs NVRTC, and adds up to a few seconds of planning. A
-/// fused [`Form`] is used only after it has matched the unfused one on random data of the full size.
+/// Which kernels do a job: the crate's own, which take its scaling and factors along, or cuFFT's,
+/// with a pass over memory for each of those.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Fusion {
-    /// Never fuse. Nothing is compiled.
-    #[default]
+    /// Use cuFFT as it is, with separate kernels for the rest. The manual's page on transforms lists
+    /// the inputs for which cuFFT's answer is not NumPy's.
     Off,
-    /// Use the most fused form that works, and log why others did not. No NVRTC is an error.
+    /// Use the most fused form that works, and log why others did not.
     On,
-    /// Time each form and keep the fastest. If a library is missing, log why and do not fuse.
+    /// Time each form and keep the fastest, which takes a second or more and three arrays of the
+    /// full size. If a library is missing, log why and do without its forms.
     Measured,
     /// Use exactly these forms, or fail. A plan's `fusion()` returns its choice as this variant.
     Exact {
@@ -74,12 +66,17 @@ pub enum Fusion {
         /// The form of the inverse transform.
         inverse: Form,
     },
+    /// Choose by rule, with no timing. The crate's own kernels do the job unless cuFFT is as fast,
+    /// or the job is too small to repay compiling them.
+    #[default]
+    Auto,
 }
 
 /// How one transform does its scaling and factors.
 ///
-/// The forms that load or store are cuFFT's LTO callbacks. They need cuFFT 11.3 and nvJitLink, and
-/// a transform that is one cuFFT call.
+/// The forms that load or store are cuFFT's LTO callbacks. They need cuFFT 11.3, NVRTC,
+/// nvJitLink, and a dense `f32` or `f64` transform that is one cuFFT call. Each is used only after
+/// it has matched the unfused form on random data of the full size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Form {
@@ -91,8 +88,8 @@ pub enum Form {
     Store,
     /// Both factors are fused.
     LoadAndStore,
-    /// Kernels compiled for this shape do the transform too, in place of cuFFT. It applies to complex
-    /// transforms whose axes are powers of two from 16 to 16,384 (8,192 in `f64`).
+    /// The crate's own kernels, compiled for this shape, do the transform too. They need only the
+    /// driver, and take any layout with axes of up to 2^30 points.
     Generated,
 }
 
@@ -104,4 +101,17 @@ impl Form {
     pub(super) fn stores(self) -> bool {
         matches!(self, Self::Store | Self::LoadAndStore)
     }
+}
+
+/// Which part of a convolution to keep, as in SciPy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Everywhere that the two overlap: `n + k - 1` along each axis.
+    #[default]
+    Full,
+    /// The middle of that, in the signal's shape.
+    Same,
+    /// Only where one lies wholly inside the other: `|n - k| + 1`.
+    Valid,
 }

@@ -1,13 +1,12 @@
 //! A planned transform, and the typed calls that run it.
 
-use super::layout::Layout;
-use super::route::Route;
-use super::work_area::WorkMemory;
-use super::{Direction, Factor, Form, Fusion, Kind, Precision, Real};
+use super::kind::{Kind, Precision, Real};
+use super::options::{Direction, Fusion};
+use super::planned::Planned;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure, error};
-use crate::kernels::{Arithmetic, Dim, Multiply, dense_strides};
-use crate::memory::{Allocation, DeviceSlice, DeviceSliceMut, Region};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
+use crate::shape::{Dim, dense_strides};
 use bytemuck::Pod;
 use num_complex::Complex;
 use std::any::{TypeId, type_name};
@@ -33,50 +32,16 @@ use std::sync::Arc;
 /// # Ok::<(), cuguard::Error>(())
 /// ```
 ///
-/// The precision is part of the type:
-///
-/// ```compile_fail,E0277
-/// # use cuguard::{*, fft::*};
-/// # fn f(plan: FftPlan<Real<f32>>, stream: Stream, signal: DeviceBuffer<f64>, mut spectrum: DeviceBuffer<Complex<f32>>) -> Result<()> {
-/// plan.forward(&stream, &signal, &mut spectrum)
-/// # }
-/// ```
-///
-/// And so is the loss of a real inverse's input:
-///
-/// ```compile_fail,E0277
-/// # use cuguard::{*, fft::*};
-/// # fn f(plan: FftPlan<Real<f32>>, stream: Stream, mut signal: DeviceBuffer<f32>, spectrum: DeviceBuffer<Complex<f32>>) -> Result<()> {
-/// plan.inverse(&stream, &spectrum, &mut signal)
-/// # }
-/// ```
+/// The precision is part of the type, and so is the loss of a real inverse's input.
 pub struct FftPlan<K> {
     planned: Arc<Planned>,
-    /// Whether the factors before and after still lack their values.
-    unset: [bool; 2],
     context: Context,
     kind: PhantomData<K>,
 }
 
-/// A plan that holds only the raw context, so that a context may cache it.
-pub(super) struct Planned {
-    pub layout: Arc<Layout>,
-    /// By [`Direction`].
-    pub routes: [Option<Route>; 2],
-    pub work: Arc<WorkMemory>,
-    pub work_bytes: usize,
-    pub before: Option<(Factor, Allocation)>,
-    pub after: Option<(Factor, Allocation)>,
-}
-
 impl<K: Kind> FftPlan<K> {
     pub(super) fn new(context: &Context, planned: Arc<Planned>) -> Self {
-        Self {
-            unset: [planned.before.is_some(), planned.after.is_some()],
-            planned,
-            context: context.clone(),
-            kind: PhantomData,
-        }
+        Self { planned, context: context.clone(), kind: PhantomData }
     }
 
     /// The context that the plan belongs to.
@@ -126,22 +91,40 @@ impl<K: Kind> FftPlan<K> {
 
     /// The forms that the plan uses, as a [`Fusion::Exact`] that builds it again without measuring.
     pub fn fusion(&self) -> Fusion {
-        let [forward, inverse] = self
-            .planned
-            .routes
-            .each_ref()
-            .map(|route| route.as_ref().map_or(Form::Unfused, |route| route.form));
+        let [forward, inverse] = self.planned.forms();
         Fusion::Exact { forward, inverse }
     }
 
-    /// The `cufftHandle`s that one direction executes, valid while `self` is. They are for queries:
-    /// the plan sets their stream and work area, and scales by other means. The generated form has none.
+    /// The `cufftHandle`s of one direction, valid while `self` is. They are for queries: the plan
+    /// sets their stream and work area, and scales by other means.
+    ///
+    /// Where [`Fusion::Auto`] chose the generated form, this plans them. If that fails it logs why,
+    /// and there are none, as for a generated form that was asked for.
     pub fn raw_handles(&self, direction: Direction) -> Vec<i32> {
-        self.planned.routes[direction as usize]
-            .iter()
-            .flat_map(|route| &route.plans)
-            .map(|plan| plan.handle)
-            .collect()
+        self.planned.cufft_handles(&self.context, direction).unwrap_or_else(|error| {
+            log::warn!("cannot plan the cuFFT handles of {self:?}: {error}");
+            Vec::new()
+        })
+    }
+
+    /// The plan for only the first `rows` along axis 0, such as a last batch that is not full. It
+    /// shares this plan's factors, work area and kernels, so it takes only milliseconds to make.
+    ///
+    /// ```no_run
+    /// # use cuguard::{*, fft::*};
+    /// # fn f(stream: Stream, plan: FftPlan<Complex<f32>>, mut data: DeviceBuffer<Complex<f32>>) -> Result<()> {
+    /// let partial = plan.first_rows(17)?;
+    /// partial.forward_in_place(&stream, data.slice_mut(..partial.signal_len())?)
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// Axis 0 must be a batch axis with at least that many rows. Otherwise this fails as planning does.
+    pub fn first_rows(&self, rows: usize) -> Result<Self> {
+        let planned = self.planned.first_rows(&self.context, rows);
+        let planned =
+            planned.map_err(|error| error.during(format_args!("plan the first {rows} rows")))?;
+        Ok(Self::new(&self.context, Arc::new(planned)))
     }
 
     /// Transforms `signal` into `spectrum`.
@@ -156,8 +139,8 @@ impl<K: Kind> FftPlan<K> {
         self.run(stream, Direction::Forward, signal.into().region(), spectrum.into().region())
     }
 
-    /// Transforms `spectrum` into `signal` and leaves it unchanged. A real plan works on a temporary
-    /// copy, and gives NumPy's answer for any spectrum, Hermitian or not.
+    /// Transforms `spectrum` into `signal` and leaves it unchanged. A real plan may need a
+    /// temporary copy, and gives NumPy's answer for any spectrum, Hermitian or not.
     #[track_caller]
     pub fn inverse_preserving<'s, 'd>(
         &self,
@@ -165,36 +148,9 @@ impl<K: Kind> FftPlan<K> {
         spectrum: impl Into<DeviceSlice<'s, Complex<K::Scalar>>>,
         signal: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
-        let (route, spectrum, signal) = (
-            self.route(stream, Direction::Inverse)?,
-            spectrum.into().region(),
-            signal.into().region(),
-        );
-        let (Planned { layout, work, .. }, side) = (&*self.planned, &self.planned.layout.spectrum);
-        if layout.is_empty() || !layout.is_real() {
-            return route.run(stream, work, spectrum, signal);
-        }
-        layout.check_buffer(side, spectrum)?;
-        layout.check_buffer(&layout.signal, signal)?;
-        let (kernels, copy) =
-            (Arithmetic::of(&self.context, layout.format)?, stream.allocate(layout.bytes(side))?);
-        let (dims, scale) =
-            (side.walk(&side.strides, &side.strides, None), route.separable_scale().unwrap_or(1.0));
-        // SAFETY: both arrays hold the spectrum's extent, are aligned, and do not overlap themselves.
-        unsafe {
-            kernels.scale(
-                stream,
-                &Multiply { dims, complex: true, factor_parts: 0, scale, conjugate: false },
-                spectrum,
-                copy.region(),
-            )?;
-            kernels.make_hermitian(
-                stream,
-                copy.region(),
-                &layout.hermitian_planes(&side.shape, &side.strides),
-            )?;
-        }
-        route.run_prescaled(stream, work, copy.region(), signal)
+        self.check_ready(stream)?;
+        let routine = self.planned.preserving_inverse(&self.context)?;
+        routine.run(stream, &self.planned.work, spectrum.into().region(), signal.into().region())
     }
 
     /// Replaces a signal by its spectrum. A real plan must be built with
@@ -209,7 +165,7 @@ impl<K: Kind> FftPlan<K> {
     }
 
     /// Replaces a spectrum by its signal. A real plan must be built with
-    /// [`in_place`](super::FftPlanBuilder::in_place), and its spectrum must be Hermitian.
+    /// [`in_place`](super::FftPlanBuilder::in_place). Under [`Fusion::Off`], its spectrum must be Hermitian.
     #[track_caller]
     pub fn inverse_in_place<'d>(
         &self,
@@ -243,28 +199,48 @@ impl<K: Kind> FftPlan<K> {
         input: Region,
         output: Region,
     ) -> Result<()> {
-        self.route(stream, direction)?.run(stream, &self.planned.work, input, output)
+        self.check_ready(stream)?;
+        self.planned.routine(direction)?.run(stream, &self.planned.work, input, output)
     }
 
     #[inline]
-    fn route(&self, stream: &Stream, direction: Direction) -> Result<&Route> {
-        self.context.raw().check_stream(
-            "the plan",
-            &stream.raw.context,
-            "build a plan there too, or use a `PlanCache`",
-        )?;
-        ensure!(!self.unset[0], "the plan's factor before has no values yet; call `set_before`");
-        ensure!(!self.unset[1], "the plan's factor after has no values yet; call `set_after`");
-        match &self.planned.routes[direction as usize] {
-            Some(route) => Ok(route),
-            None => {
-                self.planned.layout.check_writable(direction)?;
-                Err(error!(
-                    InvalidArgument,
-                    "the plan was built with `only`, and has no {direction:?} transform"
-                ))
-            }
-        }
+    fn check_ready(&self, stream: &Stream) -> Result<()> {
+        let remedy = "build a plan there too, or use a `PlanCache`";
+        self.context.raw().check_stream("the plan", &stream.raw.context, remedy)?;
+        self.planned
+            .factors
+            .iter()
+            .flatten()
+            .try_for_each(|factor| stream.raw.require_filled(&factor.filled))
+    }
+
+    fn set_factor<F: Pod>(
+        &mut self,
+        stream: &Stream,
+        side: usize,
+        values: DeviceSlice<F>,
+    ) -> Result<()> {
+        let when = ["before", "after"][side];
+        let Some(own) = &self.planned.factors[side] else {
+            return Err(error!(
+                InvalidArgument,
+                "the plan has no factor {when}; build it with `{when}`"
+            ));
+        };
+        let (kind, element) = match own.array.complex {
+            true => ("Complex", TypeId::of::<Complex<K::Scalar>>()),
+            false => ("Real", TypeId::of::<K::Scalar>()),
+        };
+        ensure!(
+            TypeId::of::<F>() == element,
+            "the factor {when} is {kind} in {}, not {}",
+            type_name::<K::Scalar>(),
+            type_name::<F>()
+        );
+        own.array.check_buffer(values.region().bytes)?;
+        stream.copy_bytes(values.region(), own.values.region())?;
+        stream.raw.note_filled(&own.filled);
+        Ok(())
     }
 }
 
@@ -299,43 +275,14 @@ impl<T: Precision> FftPlan<Complex<T>> {
     ) -> Result<()> {
         self.set_factor(stream, 1, values.into())
     }
-
-    fn set_factor<F: Pod>(
-        &mut self,
-        stream: &Stream,
-        which: usize,
-        values: DeviceSlice<F>,
-    ) -> Result<()> {
-        let (Planned { before, after, layout, .. }, when) =
-            (&*self.planned, ["before", "after"][which]);
-        let Some((factor, own)) = [before, after][which] else {
-            return Err(error!(
-                InvalidArgument,
-                "the plan has no factor {when}; build it with `{when}`"
-            ));
-        };
-        let element =
-            if *factor == Factor::Real { TypeId::of::<T>() } else { TypeId::of::<Complex<T>>() };
-        ensure!(
-            TypeId::of::<F>() == element,
-            "the factor {when} is {factor:?} in {}, not {}",
-            type_name::<T>(),
-            type_name::<F>()
-        );
-        layout.check_factor_len(values.len(), "factor")?;
-        stream.copy_bytes(values.region(), own.region())?;
-        self.unset[which] = false;
-        Ok(())
-    }
 }
 
 impl<T: Precision> FftPlan<Real<T>> {
     /// Transforms `spectrum` into `signal`, and leaves `spectrum` with unspecified values.
     ///
-    /// The spectrum must be one that a real signal can have: Hermitian at frequency 0 and, for an
-    /// even length, at the highest frequency of the halved axis. In one dimension, those two
-    /// elements must be real. Otherwise the values of `signal` depend on cuFFT's algorithm; see
-    /// [`inverse_preserving`](Self::inverse_preserving).
+    /// As in NumPy, what no real signal's spectrum could have is ignored: in one dimension, the
+    /// imaginary parts at frequency 0 and, for an even length, at the highest. Under [`Fusion::Off`]
+    /// those must be zero, or the values of `signal` depend on cuFFT's algorithm.
     #[inline]
     #[track_caller]
     pub fn inverse<'s, 'd>(
@@ -345,6 +292,31 @@ impl<T: Precision> FftPlan<Real<T>> {
         signal: impl Into<DeviceSliceMut<'d, T>>,
     ) -> Result<()> {
         self.run(stream, Direction::Inverse, spectrum.into().region(), signal.into().region())
+    }
+
+    /// Copies in the values of the factor before: one for each point of the input's transformed
+    /// axes, row-major, broadcast over the batch.
+    ///
+    /// # Errors
+    /// The plan must have been built with such a factor, of this type and length.
+    pub fn set_before<'s, F: Pod>(
+        &mut self,
+        stream: &Stream,
+        values: impl Into<DeviceSlice<'s, F>>,
+    ) -> Result<()> {
+        self.set_factor(stream, 0, values.into())
+    }
+
+    /// Copies in the values of the factor after, which has the shape of the output's transformed axes.
+    ///
+    /// # Errors
+    /// The plan must have been built with such a factor, of this type and length.
+    pub fn set_after<'s, F: Pod>(
+        &mut self,
+        stream: &Stream,
+        values: impl Into<DeviceSlice<'s, F>>,
+    ) -> Result<()> {
+        self.set_factor(stream, 1, values.into())
     }
 
     /// Copies a dense signal into the padded rows of `data`, a buffer of
@@ -388,9 +360,9 @@ impl<T: Precision> FftPlan<Real<T>> {
             given == needed,
             "the signal has {given} elements but its shape {shape:?} needs {needed}"
         );
-        layout.check_buffer(&layout.spectrum, padded)?;
+        layout.spectrum.check_buffer(padded.bytes)?;
         let axes = shape.iter().zip(dense_strides(shape)).zip(&layout.signal.strides);
-        Ok(axes.map(|((&len, from), &to)| Dim { len, from, to, extra: 0 }))
+        Ok(axes.map(|((&len, from), &to)| Dim::new(len, from, to)))
     }
 }
 

@@ -61,8 +61,7 @@ impl WorkMemory {
             bytes > memory.as_ref().map_or(0, |allocation| allocation.bytes)
         };
         if too_small(&self.get()) {
-            let larger = allocate_settled(context, bytes)?;
-            larger.resource.always_lock();
+            let larger = context.allocate_settled(bytes)?;
             let mut larger = Some(larger);
             let mut memory = lock(&self.0);
             if too_small(&memory) {
@@ -71,17 +70,6 @@ impl WorkMemory {
         }
         Ok(())
     }
-}
-
-/// Zeroed memory that has been on no stream yet, so its first costs it no events.
-pub(super) fn allocate_settled(context: &Context, bytes: usize) -> Result<Allocation> {
-    let stream = context.new_stream()?;
-    let allocation = stream.allocate(bytes)?;
-    // A factor that was set only in a recording can be read before any replay has written it.
-    stream.set_bytes(allocation.region(), 0)?;
-    stream.raw.synchronize()?;
-    allocation.resource.settle();
-    Ok(allocation)
 }
 
 impl fmt::Debug for WorkArea {

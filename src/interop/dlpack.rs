@@ -10,9 +10,9 @@ use super::abi::{self, DataType, Deleter, Description, Legacy, Versioned};
 use super::handover::Handover;
 use crate::driver::Stream;
 use crate::error::{Result, ensure, error};
-use crate::kernels::{MAX_RANK, dense_strides, element_count};
 use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
 use crate::raw::{Handle, Keeper};
+use crate::shape::{MAX_RANK, dense_strides, element_count, extent};
 use bytemuck::Pod;
 use num_complex::Complex;
 use std::ffi::c_void;
@@ -233,8 +233,8 @@ impl<T: Element> Tensor<T> {
             };
             strides[axis] = given[axis].try_into().map_err(negative)?;
         }
-        let placed = crate::kernels::extent(&shape, &strides)
-            .zip((tensor.data as u64).checked_add(tensor.byte_offset));
+        let placed =
+            extent(&shape, &strides).zip((tensor.data as u64).checked_add(tensor.byte_offset));
         let (len, address) = placed.ok_or_else(|| {
             error!(InvalidArgument, "cannot import a tensor whose extent or offset overflows")
         })?;

@@ -1,181 +1,70 @@
-//! Strided copies: boxes, rotations, and fills with a pattern.
+//! The kernel that moves words between strided arrays.
 
-use super::walk::{Extra, Walk};
-use super::{Dim, Dims, arguments, dense_strides, element_count};
-use crate::compile::Program;
-use crate::driver::Stream;
-use crate::error::{Result, ensure};
-use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
-use crate::raw::{Access, cu};
-use bytemuck::Pod;
+use super::launch::Launch;
+use super::load::{Catalog, Variant};
+use super::walk::{Uses, Walk};
+use crate::codegen::{Input, Kernel, Output, Ptx, Stored};
+use crate::driver::Context;
+use crate::error::Result;
+use crate::shape::{Dim, Dims};
 
-static COPY: Program = Program::from_ptx(include_str!("ptx/copy.ptx"));
-const BY_WIDTH: [(usize, &str); 5] = [
-    (16, "cuguard_copy_16"),
-    (8, "cuguard_copy_8"),
-    (4, "cuguard_copy_4"),
-    (2, "cuguard_copy_2"),
-    (1, "cuguard_copy_1"),
-];
+static KERNELS: Catalog<CopyKernel> = Catalog::new();
 
-/// Where a box lies in a row-major array, for [`Stream::copy_box`].
-#[derive(Clone, Copy, Debug)]
-pub struct BoxAt<'a> {
-    shape: &'a [usize],
-    origin: &'a [usize],
+/// Calls `$write::<T>(.., lanes)` with the vector of `T` that has this many bytes.
+macro_rules! with_word {
+    ($bytes:expr, $write:ident($($argument:expr),+)) => {
+        match $bytes {
+            1 => $write::<u8>($($argument,)+ 1),
+            2 => $write::<u16>($($argument,)+ 1),
+            bytes => $write::<u32>($($argument,)+ bytes / 4),
+        }
+    };
 }
 
-impl<'a> BoxAt<'a> {
-    /// In an array of `shape`, with the box's first element at the index `origin`.
-    pub const fn new(shape: &'a [usize], origin: &'a [usize]) -> Self {
-        Self { shape, origin }
-    }
+pub(super) use with_word;
 
-    /// The offset of the box's first element, and the array's strides.
-    fn locate(self, what: &str, len: usize, extent: &[usize]) -> Result<(usize, Vec<usize>)> {
-        let Self { shape, origin } = self;
-        let count = element_count(shape)?;
-        ensure!(count == len, "the {what} has {len} elements but its shape {shape:?} has {count}");
-        let inside =
-            |axis: usize| origin[axis] <= shape[axis] && extent[axis] <= shape[axis] - origin[axis];
-        ensure!(
-            origin.len() == shape.len()
-                && extent.len() == shape.len()
-                && (0..shape.len()).all(inside),
-            "a box of {extent:?} at {origin:?} is out of bounds for the {what}'s shape {shape:?}"
-        );
-        let strides = dense_strides(shape);
-        Ok((origin.iter().zip(&strides).map(|(index, stride)| index * stride).sum(), strides))
+/// Its addresses are the destination's and the source's.
+pub(super) struct StridedCopy {
+    pub dims: Dims,
+    pub element_bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct CopyKernel {
+    walk: Walk,
+    word_bytes: usize,
+}
+
+impl StridedCopy {
+    /// Picks the widest words that the walk allows, and that divide `addresses`, their union.
+    pub fn prepare(self, context: &Context, addresses: u64) -> Result<Launch> {
+        let bytes = self.element_bytes;
+        let in_bytes = |dim: Dim| Dim { from: dim.from * bytes, to: dim.to * bytes, ..dim };
+        let dims = self.dims.0.into_iter().map(in_bytes).chain([Dim::new(bytes, 1, 1)]);
+        let dims = dims.collect::<Dims>().simplified();
+        let aligned =
+            [16, 8, 4, 2].into_iter().filter(|&width| addresses.is_multiple_of(width as u64));
+        let widest = { aligned }.find_map(|width| Some((dims.widened(width)?, width)));
+        let (dims, word_bytes) = widest.unwrap_or((dims, 1));
+        let (walk, config, numbers) = Walk::new(&dims, Uses::Rotation, word_bytes);
+        Ok(Launch::new(KERNELS.get(context, CopyKernel { walk, word_bytes })?, config, numbers))
     }
 }
 
-impl Stream {
-    /// Copies a box of `extent` between two row-major arrays of up to 16 axes, to cut tiles, pad or
-    /// crop. The rest of the destination is untouched.
-    ///
-    /// ```no_run
-    /// # use cuguard::*;
-    /// # fn f(stream: Stream, image: DeviceBuffer<f32>) -> Result<()> {
-    /// // Centre a 100 x 100 image in a 128 x 128 field of zeros.
-    /// let mut padded = stream.zeros(128 * 128)?;
-    /// let (from, to) = (BoxAt::new(&[100, 100], &[0, 0]), BoxAt::new(&[128, 128], &[14, 14]));
-    /// stream.copy_box(&image, from, &mut padded, to, &[100, 100])
-    /// # }
-    /// ```
-    #[track_caller]
-    pub fn copy_box<'s, 'd, T: Pod>(
-        &self,
-        source: impl Into<DeviceSlice<'s, T>>,
-        from: BoxAt,
-        destination: impl Into<DeviceSliceMut<'d, T>>,
-        to: BoxAt,
-        extent: &[usize],
-    ) -> Result<()> {
-        let (source, mut destination) = (source.into(), destination.into());
-        let (from_start, from) = from.locate("source", source.len(), extent)?;
-        let (to_start, to) = to.locate("destination", destination.len(), extent)?;
-        let dims = (0..extent.len()).map(|axis| Dim {
-            len: extent[axis],
-            from: from[axis],
-            to: to[axis],
-            extra: 0,
-        });
-        let (from_start, to_start) =
-            if extent.contains(&0) { (0, 0) } else { (from_start, to_start) };
-        let (source, destination) =
-            (source.slice(from_start..)?, destination.slice_mut(to_start..)?);
-        // SAFETY: the box lies inside both arrays.
-        unsafe { self.copy_strided(source.region(), destination.region(), size_of::<T>(), dims) }
+impl Variant for CopyKernel {
+    fn emit(self) -> Ptx {
+        let name = format!("cuguard_copy_{}", self.word_bytes);
+        Ptx::emit(name, |k| with_word!(self.word_bytes, copy(k, self.walk)))
     }
+}
 
-    /// Sets every element of a buffer or slice to `value`.
-    #[track_caller]
-    pub fn fill<'d, T: Pod>(
-        &self,
-        destination: impl Into<DeviceSliceMut<'d, T>>,
-        value: T,
-    ) -> Result<()> {
-        let (to, pattern) = (destination.into().region(), bytemuck::bytes_of(&value));
-        if to.bytes == 0 || pattern.iter().all(|&byte| byte == pattern[0]) {
-            return self.set_bytes(to, pattern.first().copied().unwrap_or(0));
+fn copy<T: Stored>(k: Kernel, walk: Walk, lanes: usize) {
+    let (to, from) = (k.array::<T, Output>(), k.array::<T, Input>());
+    walk.read(k).for_each(|places| {
+        let words: Vec<_> =
+            places.iter().map(|at| from.far_step(at.from, lanes).load(lanes, at.inside)).collect();
+        for (at, word) in places.iter().zip(words) {
+            to.far_step(at.to, lanes).store(&word, at.inside);
         }
-        let claims = [to.claim(Access::Write, "the destination", &self.raw)?];
-        if let (Ok(word), 0) = (bytemuck::try_pod_read_unaligned::<u32>(pattern), to.address % 4) {
-            // SAFETY: the region is claimed, aligned, and holds this many words.
-            let set = |current: &crate::raw::Current| unsafe {
-                cu!(current.cuMemsetD32Async(to.address, word, to.bytes / 4, self.raw.handle.0))
-            };
-            return self.raw.submit(claims, set);
-        }
-        // The pattern goes in by memsets, which need no host memory and so can be recorded.
-        let seed = self.allocate(pattern.len().next_multiple_of(4))?;
-        self.raw.submit(
-            [seed.region().claim(Access::Write, "a pattern", &self.raw)?],
-            |current| {
-                pattern.chunks(4).zip((seed.address..).step_by(4)).try_for_each(
-                    |(bytes, address)| {
-                        let word =
-                            bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
-                        // SAFETY: the seed is claimed and holds a word for each chunk.
-                        unsafe {
-                            cu!(current.cuMemsetD32Async(address, word, 1, self.raw.handle.0))
-                        }
-                    },
-                )
-            },
-        )?;
-        let repeat = Dim { len: to.bytes / pattern.len(), from: 0, to: 1, extra: 0 };
-        // SAFETY: the walk reads the one element and writes each of the destination's.
-        unsafe { self.copy_strided(seed.region(), to, pattern.len(), [repeat].into_iter()) }
-    }
-
-    /// Copies elements of `element_bytes` along at most 16 `dims`, whose `extra` rotates the source.
-    ///
-    /// # Safety
-    /// The walk must stay inside both regions and write no element twice.
-    #[track_caller]
-    pub(crate) unsafe fn copy_strided(
-        &self,
-        from: Region,
-        to: Region,
-        element_bytes: usize,
-        dims: impl Iterator<Item = Dim>,
-    ) -> Result<()> {
-        from.check_disjoint(to)?;
-        let claims = [
-            from.claim(Access::Read, "the source", &self.raw)?,
-            to.claim(Access::Write, "the destination", &self.raw)?,
-        ];
-        let dims: Dims = dims.collect();
-        if element_bytes == 0 || dims.0.iter().any(|dim| dim.len == 0) {
-            return crate::sys::fork::check();
-        }
-        let in_bytes = dims.0.into_iter().map(|dim| Dim {
-            from: dim.from * element_bytes,
-            to: dim.to * element_bytes,
-            ..dim
-        });
-        let dims: Dims =
-            in_bytes.chain([Dim { len: element_bytes, from: 1, to: 1, extra: 0 }]).collect();
-        let dims = dims.simplified_with(Extra::Rotation);
-        let aligned = BY_WIDTH
-            .into_iter()
-            .filter(|&(width, _)| (from.address | to.address).is_multiple_of(width as u64));
-        let widest = aligned
-            .filter_map(|(width, name)| Some((dims.widened(width, Extra::Rotation)?, width, name)))
-            .next();
-        let (dims, width, name) = widest.unwrap_or((dims, 1, "cuguard_copy_1"));
-        let (walk, config) = Walk::by_rows(&dims, width);
-        let kernel = COPY.loaded(self.context())?.kernel(name)?;
-        // SAFETY: these are the kernel's parameters, and the caller bounds the walk.
-        unsafe {
-            super::submit(
-                self,
-                &kernel,
-                config,
-                &claims,
-                arguments![to.address, from.address, walk],
-            )
-        }
-    }
+    });
 }

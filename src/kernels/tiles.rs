@@ -1,19 +1,18 @@
-//! Cuts arrays into overlapping tiles and puts results back, for overlap-save.
+//! The kernel that cuts arrays into overlapping tiles and puts results back, for overlap-save.
 
-use super::arguments;
-use super::walk::Pieces;
-use crate::compile::Program;
-use crate::driver::Stream;
+use super::copy::with_word;
+use super::launch::{Launch, Numbers};
+use super::load::{Catalog, Variant};
+use super::walk::{Divisor, Index, Pieces};
+use crate::codegen::{Input, Kernel, Output, Ptx, Stored};
+use crate::driver::Context;
 use crate::error::Result;
-use crate::memory::Region;
-use crate::raw::Access;
 
-static TILES: Program = Program::from_ptx(include_str!("ptx/tiles.ptx"));
+static KERNELS: Catalog<TileKernel> = Catalog::new();
 
 /// Along one axis, element `offset + i` of tile `t` pairs with element `t * step + origin + i` of
-/// the array, for each `i` below `extent`. Mirrors `cuda/copy.cu`.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
+/// the array, for each `i` below `extent`.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct TileAxis {
     pub array: usize,
     pub tile: usize,
@@ -24,83 +23,125 @@ pub(crate) struct TileAxis {
     pub origin: isize,
 }
 
-/// Tiles lie one after another, in row-major order of the batch and their place in the array.
-#[derive(Clone, Debug)]
-pub(crate) struct Tiling {
-    pub batch: usize,
-    /// At most three, outermost first.
-    pub axes: Vec<TileAxis>,
-    pub element_bytes: usize,
-    /// Whether gathering reads the array back to front.
-    pub reversed: bool,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum TileMove {
+    /// Fills the tiles, with zeros where they lie outside the array.
+    Gather,
+    /// The same, reading the whole array back to front.
+    GatherReversed,
+    /// Writes the part of the tiles that lies inside the array.
+    Scatter,
 }
 
-#[repr(C)]
-struct Parameters {
-    pieces: Pieces,
-    reversed: usize,
-    axes: [TileAxis; 3],
+/// Tiles lie one after another, in row-major order of the batch and their place in the array. The
+/// kernel's addresses are the destination's and the source's.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Tiling {
+    pub movement: TileMove,
+    pub batch: usize,
+    /// Outermost first.
+    pub axes: Vec<TileAxis>,
+    pub element_bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct TileKernel {
+    movement: TileMove,
+    rank: usize,
+    element_bytes: usize,
 }
 
 impl Tiling {
-    /// Fills `tiles`, with zeros where a tile lies outside the array.
-    #[track_caller]
-    pub fn gather(&self, stream: &Stream, array: Region, tiles: Region) -> Result<()> {
-        self.run("gather", stream, (array, tiles), (array, tiles))
-    }
-
-    #[track_caller]
-    pub fn scatter(&self, stream: &Stream, tiles: Region, array: Region) -> Result<()> {
-        self.run("scatter", stream, (array, tiles), (tiles, array))
-    }
-
     fn total(&self, per_axis: impl Fn(&TileAxis) -> usize) -> usize {
         self.batch * self.axes.iter().map(per_axis).product::<usize>()
     }
 
-    pub fn tile_bytes(&self) -> usize {
-        self.total(|axis| axis.count * axis.tile) * self.element_bytes
+    pub fn moved_bytes(&self) -> usize {
+        self.total(|axis| axis.count * axis.extent) * self.element_bytes
     }
 
-    #[track_caller]
-    fn run(
-        &self,
-        verb: &str,
-        stream: &Stream,
-        (array, tiles): (Region, Region),
-        (from, to): (Region, Region),
-    ) -> Result<()> {
-        let array_len = self.total(|axis| axis.array);
-        assert!(array.bytes == array_len * self.element_bytes && tiles.bytes == self.tile_bytes());
+    /// The array is not empty.
+    pub fn prepare(&self, context: &Context) -> Result<Launch> {
+        let Self { movement, element_bytes, .. } = *self;
+        // The kernel checks its indices into the array, and this bounds those into the tiles.
         assert!(self.axes.iter().all(|axis| axis.offset + axis.extent <= axis.tile));
-        array.check_alignment(self.element_bytes, "the array")?;
-        let claims = [
-            from.claim(Access::Read, "the input", &stream.raw)?,
-            to.claim(Access::Write, "the output", &stream.raw)?,
-        ];
-        if array_len == 0 {
-            return Ok(());
+        let (rank, mut numbers) = (self.axes.len(), Numbers::default());
+        let row_len = self.axes[rank - 1].extent;
+        let rows = self.total(|axis| axis.count * axis.extent) / row_len;
+        let config = Pieces::push(&mut numbers, rows, row_len, element_bytes);
+        numbers.push([self.total(|axis| axis.array) - 1]);
+        for axis in self.axes.iter().rev() {
+            Divisor::push(&mut numbers, axis.extent);
+            Divisor::push(&mut numbers, axis.count);
+            numbers.push([axis.array, axis.tile, axis.step, axis.offset, axis.origin as usize]);
         }
-        let mut axes =
-            [TileAxis { array: 1, tile: 1, count: 1, step: 1, extent: 1, offset: 0, origin: 0 }; 3];
-        axes.iter_mut().zip(self.axes.iter().rev()).for_each(|(slot, axis)| *slot = *axis);
-        let rows = self.total(|axis| axis.count * axis.extent) / axes[0].extent;
-        let (pieces, config) = Pieces::cover(rows, axes[0].extent, self.element_bytes);
-        let parameters =
-            Parameters { pieces, reversed: if self.reversed { array_len } else { 0 }, axes };
-        let kernel = TILES
-            .loaded(stream.context())?
-            .kernel(&format!("cuguard_{verb}_{}", self.element_bytes))?;
-        // SAFETY: these are the kernel's parameters. It checks indices into the array, and the
-        // assertions above bound those into the tiles.
-        unsafe {
-            super::submit(
-                stream,
-                &kernel,
-                config,
-                &claims,
-                arguments![to.address, from.address, parameters],
-            )
-        }
+        let kernel = KERNELS.get(context, TileKernel { movement, rank, element_bytes })?;
+        Ok(Launch::new(kernel, config, numbers))
     }
+}
+
+impl Variant for TileKernel {
+    fn emit(self) -> Ptx {
+        let verb = if self.movement == TileMove::Scatter { "scatter" } else { "gather" };
+        let name = format!("cuguard_{verb}_{}", self.element_bytes);
+        Ptx::emit(name, |k| with_word!(self.element_bytes, move_tiles(k, self)))
+    }
+}
+
+/// The device's side of a [`TileAxis`]. A negative origin wraps, and so falls outside the array.
+struct AxisValue<'k> {
+    extent: Divisor<'k>,
+    count: Divisor<'k>,
+    array: Index<'k>,
+    tile: Index<'k>,
+    step: Index<'k>,
+    offset: Index<'k>,
+    origin: Index<'k>,
+}
+
+fn move_tiles<T: Stored>(k: Kernel, variant: TileKernel, lanes: usize) {
+    let (to, from) = (k.array::<T, Output>(), k.array::<T, Input>());
+    let (pieces, last) = (Pieces::read(k), k.parameter::<u64>());
+    let axis = |_| AxisValue {
+        extent: Divisor::read(k),
+        count: Divisor::read(k),
+        array: k.parameter(),
+        tile: k.parameter(),
+        step: k.parameter(),
+        offset: k.parameter(),
+        origin: k.parameter(),
+    };
+    // Innermost first.
+    let axes: Vec<_> = (0..variant.rank).map(axis).collect();
+    pieces.for_each(variant.element_bytes, |mut rest, columns| {
+        let outer = axes[1..].iter().map(|axis| axis.extent.take(&mut rest));
+        let within: Vec<_> = [k.constant(0)].into_iter().chain(outer).collect();
+        let in_tiles = (axes.iter().zip(&within).rev())
+            .fold(rest, |at, (axis, &within)| at.mul_add(axis.tile, axis.offset + within));
+        let coordinates: Vec<_> = (axes.iter().zip(within))
+            .map(|(axis, within)| {
+                axis.count.take(&mut rest).mul_add(axis.step, axis.origin + within)
+            })
+            .collect();
+        let placed = axes.iter().zip(&coordinates);
+        let in_array =
+            placed.clone().rev().fold(rest, |at, (axis, &index)| at.mul_add(axis.array, index));
+        let row_exists =
+            placed.skip(1).fold(k.always(), |all, (axis, index)| all & index.is_below(axis.array));
+
+        let loaded = columns.iter().map(|&column| {
+            let in_row = column.is_below(axes[0].extent.len);
+            let exists = in_row & row_exists & (coordinates[0] + column).is_below(axes[0].array);
+            let (tile, array) = (in_tiles + column, in_array + column);
+            let (source, target, written) = match variant.movement {
+                TileMove::Gather => (array, tile, in_row),
+                TileMove::GatherReversed => (last - array, tile, in_row),
+                TileMove::Scatter => (tile, array, exists),
+            };
+            (from.far_step(source, lanes).load(lanes, exists), target, written)
+        });
+        for (word, target, written) in loaded.collect::<Vec<_>>() {
+            to.far_step(target, lanes).store(&word, written);
+        }
+    });
 }

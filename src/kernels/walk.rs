@@ -1,194 +1,218 @@
-//! Strided index spaces, reduced to the fewest and widest steps. Pure arithmetic; the structs
-//! mirror `cuda/walk.cuh`.
+//! How threads share out a strided array. Each type here has the host's side, which gives the
+//! launch its numbers, beside the device's, which reads them in the same order.
+//!
+//! A *piece* is one segment of one row. A thread takes several elements of a piece, so that it
+//! works out one set of offsets for several loads in flight.
 
-use crate::error::{Result, ensure, error};
+use super::launch::Numbers;
+use crate::codegen::{Kernel, Predicate, Value, WARP};
 use crate::exec::LaunchConfig;
-use smallvec::SmallVec;
+use crate::shape::{Dim, Dims, MAX_RANK};
 
-/// The most axes that an array may have.
-pub(crate) const MAX_RANK: usize = 16;
 const THREADS: usize = 256;
 const MOST_BLOCKS: usize = i32::MAX as usize;
 
-/// The number of elements in `shape`. Even with its zeros left out, that must not overflow.
-pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
-    ensure!(
-        (1..=MAX_RANK).contains(&shape.len()),
-        "a shape has 1 to {MAX_RANK} axes, not {}",
-        shape.len()
-    );
-    // The margin covers the bytes of an element and the padding of rows.
-    let fits = |count: &usize| *count <= isize::MAX as usize / 64;
-    let count =
-        shape.iter().try_fold(1usize, |count, &len| count.checked_mul(len.max(1)).filter(fits));
-    let count = count
-        .ok_or_else(|| error!(InvalidArgument, "the size of the shape {shape:?} overflows"))?;
-    Ok(if shape.contains(&0) { 0 } else { count })
+/// Walks are padded to one of these numbers of dimensions, so that few kernels serve all. The
+/// last has one for the bytes of an element.
+const RANKS: [usize; 4] = [1, 3, 6, MAX_RANK + 1];
+
+pub(super) type Index<'k> = Value<'k, u64>;
+
+pub(super) fn padded_rank(rank: usize) -> usize {
+    RANKS.into_iter().find(|&padded| padded >= rank).expect("shapes have a limited rank")
 }
 
-/// Row-major strides of a shape that [`element_count`] has accepted.
-pub(crate) fn dense_strides(shape: &[usize]) -> Vec<usize> {
-    (1..=shape.len()).map(|inner| shape[inner..].iter().map(|&len| len.max(1)).product()).collect()
+/// The elements that a thread takes from each piece.
+fn unroll(element_bytes: usize) -> usize {
+    if element_bytes >= 16 { 4 } else { 8 }
 }
 
-/// One more than the largest offset, or `None` if that is too large.
-pub(crate) fn extent(shape: &[usize], strides: &[usize]) -> Option<usize> {
-    let reach = |total: usize, (len, stride): (&usize, &usize)| {
-        total.checked_add((len - 1).checked_mul(*stride)?)
-    };
-    if shape.contains(&0) {
-        Some(0)
-    } else {
-        shape.iter().zip(strides).try_fold(1, reach).filter(|&len| element_count(&[len]).is_ok())
-    }
-}
-
-/// One dimension of a walk over a source and a destination.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub(crate) struct Dim {
-    pub len: usize,
-    pub from: usize,
-    pub to: usize,
-    /// A third stride or a rotation, as the kernel defines.
-    pub extra: usize,
-}
-
-/// What [`Dim::extra`] means.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Extra {
-    Unused,
-    Stride,
-    Rotation,
-}
-
-/// Dimensions, none of length 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Dims(pub SmallVec<[Dim; 4]>);
-
-impl FromIterator<Dim> for Dims {
-    fn from_iter<I: IntoIterator<Item = Dim>>(dims: I) -> Self {
-        Self(dims.into_iter().collect())
-    }
-}
-
-impl Dims {
-    /// The same walk with the destination's innermost dimension first, and neighbours merged.
-    pub fn simplified(self) -> Self {
-        self.simplified_with(Extra::Stride)
-    }
-
-    pub(super) fn simplified_with(mut self, extra: Extra) -> Self {
-        self.0.retain(|dim| dim.len > 1);
-        self.0.sort_unstable_by_key(|dim| dim.to);
-        self.0.dedup_by(|outer, inner| {
-            let follows =
-                |outer: usize, stride: usize| stride.checked_mul(inner.len) == Some(outer);
-            let extra_follows = if extra == Extra::Stride {
-                follows(outer.extra, inner.extra)
-            } else {
-                inner.extra == 0
-            };
-            let merges =
-                follows(outer.from, inner.from) && follows(outer.to, inner.to) && extra_follows;
-            if merges {
-                if extra == Extra::Rotation {
-                    inner.extra = outer.extra * inner.len;
-                }
-                inner.len *= outer.len;
-            }
-            merges
-        });
-        self
-    }
-
-    /// The same simplified walk over groups of `width` elements, if rows are whole groups. A third
-    /// operand must be contiguous too.
-    pub(super) fn widened(&self, width: usize, extra: Extra) -> Option<Self> {
-        let (row, outer) = self.0.split_first()?;
-        let whole = |count: usize| count.is_multiple_of(width);
-        let extra_fits = match extra {
-            Extra::Unused => true,
-            Extra::Stride => row.extra == 1 && outer.iter().all(|dim| whole(dim.extra)),
-            Extra::Rotation => whole(row.extra),
-        };
-        let fits = row.from == 1
-            && row.to == 1
-            && whole(row.len)
-            && outer.iter().all(|dim| whole(dim.from) && whole(dim.to));
-        let (row_unit, outer_unit) = if extra == Extra::Stride { (1, width) } else { (width, 1) };
-        let row = Dim { len: row.len / width, extra: row.extra / row_unit, ..*row };
-        let outer = outer.iter().map(|dim| Dim {
-            from: dim.from / width,
-            to: dim.to / width,
-            extra: dim.extra / outer_unit,
-            ..*dim
-        });
-        (fits && extra_fits)
-            .then(|| Self::from_iter([row].into_iter().chain(outer)).simplified_with(extra))
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.iter().map(|dim| dim.len).product()
-    }
-}
-
+/// A length that indices below 2^63 are divided by, with a multiplication and a shift.
 #[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Pieces {
-    count: usize,
-    per_row: usize,
+pub(super) struct Divisor<'k> {
+    pub len: Index<'k>,
+    multiplier: Index<'k>,
+    shift: Value<'k, u32>,
 }
 
-impl Pieces {
+impl<'k> Divisor<'k> {
+    pub fn push(numbers: &mut Numbers, len: usize) {
+        let power = len.next_power_of_two();
+        let multiplier = (((power - len) as u128) << 64) / len as u128 + 1;
+        numbers.push([len, multiplier as usize, power.trailing_zeros() as usize]);
+    }
+
+    pub fn read(k: Kernel<'k>) -> Self {
+        Self { len: k.parameter(), multiplier: k.parameter(), shift: k.parameter() }
+    }
+
+    /// Takes the next coordinate off a flat index.
+    pub fn take(self, rest: &mut Index<'k>) -> Index<'k> {
+        let quotient = (rest.mul_high(self.multiplier) + *rest) >> self.shift;
+        std::mem::replace(rest, quotient) - quotient * self.len
+    }
+}
+
+/// A grid for `count` tasks that take `width` threads each. A block's rows are its tasks.
+pub(super) fn grid(count: usize, width: usize) -> LaunchConfig {
+    let height = THREADS / width;
+    LaunchConfig::new([count.div_ceil(height).min(MOST_BLOCKS), 1, 1], [width, height, 1])
+}
+
+/// The loop of a [`grid`] over its tasks.
+pub(super) fn tasks<'k>(k: Kernel<'k>, count: Index<'k>) -> [Index<'k>; 3] {
+    let height = k.block_size()[1].cast::<u64>();
+    [
+        k.block().cast::<u64>().mul_add(height, k.thread()[1].cast::<u64>()),
+        count,
+        k.block_count().cast::<u64>() * height,
+    ]
+}
+
+pub(super) struct Pieces<'k> {
+    k: Kernel<'k>,
+    count: Index<'k>,
+    per_row: Divisor<'k>,
+}
+
+impl<'k> Pieces<'k> {
     /// Cuts each row into equal segments that a warp-aligned group of threads covers in one go.
-    pub fn cover(rows: usize, row_len: usize, word_bytes: usize) -> (Self, LaunchConfig) {
-        let unroll = if word_bytes >= 16 { 4 } else { 8 };
+    pub fn push(
+        numbers: &mut Numbers,
+        rows: usize,
+        row_len: usize,
+        element_bytes: usize,
+    ) -> LaunchConfig {
+        let unroll = unroll(element_bytes);
         let per_row = row_len.div_ceil(THREADS * unroll);
         let width = row_len
             .div_ceil(per_row * unroll)
-            .next_multiple_of(32)
+            .next_multiple_of(WARP)
             .min(row_len.next_power_of_two());
-        Self { count: rows * per_row, per_row }.with_width(width)
+        numbers.push([rows * per_row]);
+        Divisor::push(numbers, per_row);
+        grid(rows * per_row, width)
     }
 
-    fn with_width(self, width: usize) -> (Self, LaunchConfig) {
-        let height = THREADS / width;
-        (
-            self,
-            LaunchConfig::new(
-                [self.count.div_ceil(height).min(MOST_BLOCKS), 1, 1],
-                [width, height, 1],
-            ),
-        )
+    pub fn read(k: Kernel<'k>) -> Self {
+        Self { k, count: k.parameter(), per_row: Divisor::read(k) }
+    }
+
+    /// `body` gets the flat index of a row, and the thread's columns, which may lie past its end.
+    pub fn for_each(&self, element_bytes: usize, body: impl Fn(Index<'k>, &[Index<'k>])) {
+        let (k, unroll) = (self.k, unroll(element_bytes) as u64);
+        let (width, thread) = (k.block_size()[0].cast::<u64>(), k.thread()[0].cast::<u64>());
+        k.for_each(tasks(k, self.count), |mut row| {
+            let first = self.per_row.take(&mut row).mul_add(width * unroll, thread);
+            body(row, &Vec::from_iter((0..unroll).map(|turn| width.mul_add(turn, first))));
+        });
     }
 }
 
-#[repr(C)]
+/// Which of a [`Dim`]'s optional fields a kernel uses.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Uses {
+    Strides,
+    Factor,
+    Rotation,
+}
+
+/// A walk over [`Dims`], whose first is the row.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Walk {
-    pieces: Pieces,
     rank: usize,
-    /// One more than the axes for the bytes of an element, and one to spare.
-    dims: [Dim; MAX_RANK + 2],
+    uses: Uses,
+    element_bytes: usize,
+}
+
+/// One of a thread's elements, as its offsets in the three arrays.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'k> {
+    pub from: Index<'k>,
+    pub to: Index<'k>,
+    pub factor: Index<'k>,
+    pub inside: Predicate<'k>,
 }
 
 impl Walk {
-    pub fn by_rows(dims: &Dims, word_bytes: usize) -> (Self, LaunchConfig) {
+    pub fn new(dims: &Dims, uses: Uses, element_bytes: usize) -> (Self, LaunchConfig, Numbers) {
+        let (rank, mut numbers) = (padded_rank(dims.0.len()), Numbers::default());
         let row_len = dims.0.first().map_or(1, |row| row.len);
-        Self::new(dims, Pieces::cover(dims.count() / row_len, row_len, word_bytes))
+        let config = Pieces::push(&mut numbers, dims.count() / row_len, row_len, element_bytes);
+        for dim in dims.0.iter().chain([&Dim::new(1, 0, 0)].into_iter().cycle()).take(rank) {
+            Divisor::push(&mut numbers, dim.len);
+            numbers.push([dim.from, dim.to]);
+            numbers.push((uses == Uses::Factor).then_some(dim.factor));
+            numbers.push((uses == Uses::Rotation).then_some(dim.rotation));
+        }
+        (Self { rank, uses, element_bytes }, config, numbers)
     }
 
-    pub fn by_elements(dims: &Dims) -> (Self, LaunchConfig) {
-        Self::new(dims, Pieces { count: dims.count(), per_row: 1 }.with_width(1))
-    }
-
-    fn new(dims: &Dims, (pieces, config): (Pieces, LaunchConfig)) -> (Self, LaunchConfig) {
-        let mut walk = Self {
-            pieces,
-            rank: dims.0.len().max(1),
-            dims: [Dim { len: 1, ..Dim::default() }; MAX_RANK + 2],
+    /// Reads the walk's numbers, which come before the kernel's own.
+    pub fn read(self, k: Kernel<'_>) -> Walker<'_> {
+        let pieces = Pieces::read(k);
+        let dim = |_| DimValue {
+            divisor: Divisor::read(k),
+            from: k.parameter(),
+            to: k.parameter(),
+            factor: if self.uses == Uses::Factor { k.parameter() } else { k.constant(0) },
+            rotation: (self.uses == Uses::Rotation).then(|| k.parameter()),
         };
-        walk.dims[..dims.0.len()].copy_from_slice(&dims.0);
-        (walk, config)
+        Walker {
+            pieces,
+            dims: (0..self.rank).map(dim).collect(),
+            element_bytes: self.element_bytes,
+        }
+    }
+}
+
+struct DimValue<'k> {
+    divisor: Divisor<'k>,
+    from: Index<'k>,
+    to: Index<'k>,
+    factor: Index<'k>,
+    rotation: Option<Index<'k>>,
+}
+
+impl<'k> DimValue<'k> {
+    fn advance(&self, start: Place<'k>, index: Index<'k>) -> Place<'k> {
+        let source = self.rotation.map_or(index, |rotation| {
+            let rotated = index + rotation;
+            rotated.is_below(self.divisor.len).select(rotated, rotated - self.divisor.len)
+        });
+        Place {
+            from: source.mul_add(self.from, start.from),
+            to: index.mul_add(self.to, start.to),
+            factor: index.mul_add(self.factor, start.factor),
+            inside: start.inside,
+        }
+    }
+}
+
+/// The device's side of a [`Walk`].
+pub(super) struct Walker<'k> {
+    pieces: Pieces<'k>,
+    dims: Vec<DimValue<'k>>,
+    element_bytes: usize,
+}
+
+impl<'k> Walker<'k> {
+    /// Runs `body` on the thread's elements of each piece.
+    pub fn for_each(&self, body: impl Fn(&[Place<'k>])) {
+        let (k, row) = (self.pieces.k, &self.dims[0]);
+        self.pieces.for_each(self.element_bytes, |mut rest, columns| {
+            let zero = k.constant(0);
+            let mut start = Place { from: zero, to: zero, factor: zero, inside: k.always() };
+            if let [_, middle @ .., outermost] = &self.dims[..] {
+                start = middle
+                    .iter()
+                    .fold(start, |start, dim| dim.advance(start, dim.divisor.take(&mut rest)));
+                start = outermost.advance(start, rest);
+            }
+            let place = |&column: &Index<'k>| {
+                row.advance(Place { inside: column.is_below(row.divisor.len), ..start }, column)
+            };
+            body(&Vec::from_iter(columns.iter().map(place)));
+        });
     }
 }

@@ -135,9 +135,6 @@ impl Resource {
         Arc::new(resource)
     }
 
-    /// Every use is made under the resource's lock.
-    pub fn always_lock(&self) {}
-
     /// Makes the release wait for `event`, or without one for the tail that `queue` has then.
     pub(super) fn keep_for(
         &self,

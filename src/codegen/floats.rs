@@ -1,0 +1,101 @@
+//! Arrays of floats that may be stored narrower than they are computed.
+
+use super::complex::ComplexValue;
+use super::number::Float;
+use super::pointer::{Pointer, Space, Writable};
+use super::value::{Predicate, Value};
+use crate::shape::Format;
+
+/// Calls `$write::<F>(..)` with the type that `$format` is computed in.
+macro_rules! with_float {
+    ($format:expr, $write:ident($($argument:expr),+)) => {
+        match $format {
+            $crate::shape::Format::F64 => $write::<f64>($($argument),+),
+            _ => $write::<f32>($($argument),+),
+        }
+    };
+}
+
+pub(crate) use with_float;
+
+/// The address of a number in `format`, which is read and written as an `F`.
+#[derive(Clone, Copy)]
+pub(crate) struct Floats<'k, F, S> {
+    bytes: Pointer<'k, u8, S>,
+    format: Format,
+    computed: std::marker::PhantomData<F>,
+}
+
+impl<'k, F: Float, S: Space> From<Pointer<'k, F, S>> for Floats<'k, F, S> {
+    fn from(pointer: Pointer<'k, F, S>) -> Self {
+        Self::new(pointer.cast(), if size_of::<F>() == 8 { Format::F64 } else { Format::F32 })
+    }
+}
+
+impl<'k, F: Float, S: Space> Floats<'k, F, S> {
+    /// `F` is `f64` for that format, and `f32` for the others.
+    pub fn new(bytes: Pointer<'k, u8, S>, format: Format) -> Self {
+        assert_eq!(size_of::<F>(), format.bytes(false).max(4));
+        Self { bytes, format, computed: std::marker::PhantomData }
+    }
+
+    /// See [`Pointer::offset`].
+    pub fn offset(self, count: isize) -> Self {
+        Self { bytes: self.bytes.offset(count * self.format.bytes(false) as isize), ..self }
+    }
+
+    /// See [`Pointer::step`].
+    pub fn step(self, index: Value<'k, u32>, stride: isize) -> Self {
+        Self { bytes: self.bytes.step(index, stride * self.format.bytes(false) as isize), ..self }
+    }
+
+    /// See [`Pointer::far_step`].
+    pub fn far_step(self, index: Value<'k, u64>, stride: usize) -> Self {
+        Self { bytes: self.bytes.far_step(index, stride * self.format.bytes(false)), ..self }
+    }
+
+    /// See [`Pointer::load`].
+    pub fn load(self, lanes: usize, guard: Predicate<'k>) -> Vec<Value<'k, F>> {
+        let widen: fn(Value<'k, u16>) -> Value<'k, f32> = match self.format {
+            Format::F32 | Format::F64 => return self.bytes.cast::<F>().load(lanes, guard),
+            Format::F16 => {
+                |it| Value::computed(it.listing, format_args!("cvt.f32.f16"), it.operand)
+            }
+            Format::Bf16 => |it| (it.cast::<u32>() << 16).to_bits(),
+        };
+        let narrow = self.bytes.cast::<u16>().load(lanes, guard);
+        let widened = |bits: Value<'k, u16>| {
+            if bits.is_zero() { bits.with(F::of(0.0)) } else { widen(bits).cast() }
+        };
+        narrow.into_iter().map(widened).collect()
+    }
+
+    pub fn load_complex(self, guard: Predicate<'k>) -> ComplexValue<'k, F> {
+        ComplexValue::from_parts(&self.load(2, guard))
+    }
+}
+
+impl<'k, F: Float, S: Writable> Floats<'k, F, S> {
+    /// See [`Pointer::store`].
+    pub fn store(self, values: &[Value<'k, F>], guard: Predicate<'k>) {
+        let narrow: fn(Value<f32>) -> Value<u16> = match self.format {
+            Format::F32 | Format::F64 => return self.bytes.cast::<F>().store(values, guard),
+            Format::F16 => round_to_f16,
+            Format::Bf16 => round_to_bf16,
+        };
+        let bits: Vec<_> = values.iter().map(|value| narrow(value.cast().in_register())).collect();
+        self.bytes.cast::<u16>().store(&bits, guard);
+    }
+}
+
+fn round_to_f16(value: Value<f32>) -> Value<u16> {
+    Value::computed(value.listing, format_args!("cvt.rn.f16.f32"), value.operand)
+}
+
+/// To the nearest, and on a tie to the even one. The instruction for it needs sm_80.
+fn round_to_bf16(value: Value<f32>) -> Value<u16> {
+    const NAN: u32 = 0x7fc0;
+    let bits = value.to_bits::<u32>();
+    let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+    value.equals(value).select(rounded, NAN).cast()
+}

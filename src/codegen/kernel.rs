@@ -1,0 +1,196 @@
+//! One kernel: its parameters, its threads, and its control flow.
+
+use super::listing::{List, Listing};
+use super::number::{Float, Number, Scalar, Stored};
+use super::pointer::{Base, Pointer, ReadOnly, Shared, Space};
+use super::value::{Predicate, Value};
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+
+/// Threads in a warp.
+pub(crate) const WARP: usize = 32;
+
+/// The text of a module with one kernel.
+///
+/// The kernel's parameters are two arrays of 64-bit words: the addresses that it asked for with
+/// [`Kernel::array`], then the numbers that it asked for with [`Kernel::parameter`], if any.
+pub(crate) struct Ptx {
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Default)]
+struct Module {
+    listing: Listing,
+    /// How many words each of the two parameters has.
+    words: [Cell<usize>; 2],
+    declarations: RefCell<Vec<String>>,
+    directives: RefCell<String>,
+}
+
+const PARAMETERS: [&str; 2] = ["addresses", "numbers"];
+
+/// The kernel that is being written.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel<'k> {
+    module: &'k Module,
+    /// Invariant, as a value's is.
+    kernel: PhantomData<fn(&'k ()) -> &'k ()>,
+}
+
+impl Ptx {
+    /// Runs `write` once, and returns the kernel that it wrote. `name` is an identifier.
+    pub fn emit(name: String, write: impl for<'k> FnOnce(Kernel<'k>)) -> Self {
+        let module = Module::default();
+        write(Kernel { module: &module, kernel: PhantomData });
+        let used = PARAMETERS.iter().zip(&module.words).filter(|(_, words)| words.get() > 0);
+        let parameters: Vec<_> = used
+            .map(|(name, words)| format!(".param .align 8 .b8 {name}[{}]", 8 * words.get()))
+            .collect();
+        let text = format!(
+            ".version 8.4\n.target sm_50\n.address_size 64\n\n{}\n\
+             .visible .entry {name}({})\n{}{{\n{}\tret;\n}}\n",
+            module.declarations.take().concat(),
+            parameters.join(", "),
+            module.directives.take(),
+            module.listing.finish()
+        );
+        Self { name, text }
+    }
+}
+
+impl<'k> Kernel<'k> {
+    fn listing(self) -> &'k Listing {
+        &self.module.listing
+    }
+
+    pub fn constant<T: Scalar>(self, value: T) -> Value<'k, T> {
+        Value::new(self.listing(), value.constant())
+    }
+
+    /// The guard of an access that every thread makes.
+    pub fn always(self) -> Predicate<'k> {
+        self.constant(true)
+    }
+
+    fn next_word<T: Number>(self, parameter: usize) -> Value<'k, T> {
+        let words = &self.module.words[parameter];
+        let place = format!("[{}+{}]", PARAMETERS[parameter], 8 * words.replace(words.get() + 1));
+        Value::computed(self.listing(), format_args!("ld.param.{}", T::TYPE), place)
+    }
+
+    /// The launch's next address.
+    pub fn array<T: Stored, S: Space>(self) -> Pointer<'k, T, S> {
+        let generic = self.next_word::<u64>(0).operand;
+        let global = Value::computed(self.listing(), format_args!("cvta.to.global.u64"), generic);
+        Pointer::new(Base::Wide(global))
+    }
+
+    /// The launch's next number, from the low bits of its word.
+    pub fn parameter<T: Number>(self) -> Value<'k, T> {
+        self.next_word(1)
+    }
+
+    /// Constants that are loaded with the kernel, aligned for any access.
+    pub fn table<F: Float>(self, values: impl Iterator<Item = f64>) -> Pointer<'k, F, ReadOnly> {
+        let values: Vec<_> = values.map(|value| F::of(value).constant()).collect();
+        let mut declarations = self.module.declarations.borrow_mut();
+        let (name, len) = (format!("table{}", declarations.len()), values.len());
+        let (kind, values) = (F::TYPE, List(&values));
+        declarations.push(format!(".global .align 16 .{kind} {name}[{len}] = {{{values}}};\n"));
+        Pointer::new(Base::Wide(Value::computed(self.listing(), format_args!("mov.u64"), name)))
+    }
+
+    /// The start of the shared memory that the launch gives each block.
+    pub fn shared<T: Stored>(self) -> Pointer<'k, T, Shared> {
+        const DECLARATION: &str = ".extern .shared .align 16 .b8 shared_bytes[];\n";
+        let mut declarations = self.module.declarations.borrow_mut();
+        if !declarations.iter().any(|declared| declared == DECLARATION) {
+            declarations.push(DECLARATION.into());
+        }
+        Pointer::new(Base::Narrow(self.special("shared_bytes")))
+    }
+
+    /// Promises blocks of at most `threads`, and asks for few enough registers that `blocks` of
+    /// them fit on a multiprocessor.
+    pub fn bound_launches(self, threads: usize, blocks: usize) {
+        self.module
+            .directives
+            .replace(format!(".maxntid {threads}, 1, 1\n.minnctapersm {blocks}\n"));
+    }
+
+    fn special(self, name: &str) -> Value<'k, u32> {
+        Value::computed(self.listing(), format_args!("mov.u32"), name)
+    }
+
+    /// The thread's x and y in its block.
+    pub fn thread(self) -> [Value<'k, u32>; 2] {
+        ["%tid.x", "%tid.y"].map(|name| self.special(name))
+    }
+
+    /// The block's width and height.
+    pub fn block_size(self) -> [Value<'k, u32>; 2] {
+        ["%ntid.x", "%ntid.y"].map(|name| self.special(name))
+    }
+
+    /// The block's place in a grid of one row.
+    pub fn block(self) -> Value<'k, u32> {
+        self.special("%ctaid.x")
+    }
+
+    pub fn block_count(self) -> Value<'k, u32> {
+        self.special("%nctaid.x")
+    }
+
+    /// Waits for the whole block, whose shared memory is then up to date.
+    pub fn barrier(self) {
+        self.listing().line(format_args!("\tbar.sync 0;"));
+    }
+
+    /// Like [`Self::barrier`], for one whole warp.
+    pub fn warp_barrier(self) {
+        self.listing().line(format_args!("\tbar.warp.sync -1;"));
+    }
+
+    /// Threads run what `body` writes only where `condition` holds. It is `Fn`, so that no value
+    /// which the others lack can leave it.
+    pub fn when(self, condition: Predicate<'k>, body: impl Fn()) {
+        let (listing, end) = (self.listing(), self.listing().label());
+        listing.guarded((!condition).operand, format_args!("bra {end}"));
+        body();
+        listing.line(format_args!("{end}:"));
+    }
+
+    /// A loop on the device, over `first`, `first + step` and so on below `end`. `body` takes the
+    /// index and the values that the last round gave, and the loop returns those of its last.
+    pub fn repeat<T: Number, const N: usize>(
+        self,
+        [first, end, step]: [Value<'k, u64>; 3],
+        initial: [Value<'k, T>; N],
+        body: impl Fn(Value<'k, u64>, [Value<'k, T>; N]) -> [Value<'k, T>; N],
+    ) -> [Value<'k, T>; N] {
+        fn assign<T: Scalar>(variable: Value<T>, value: Value<T>) {
+            let (kind, from, to) = (T::CLASS.ptx_type(), value.operand, variable.operand);
+            variable.listing.line(format_args!("\tmov.{kind} {to}, {from};"));
+        }
+        let (index, carried) = (first.copied(), initial.map(Value::copied));
+        let (listing, start) = (self.listing(), self.listing().label());
+        listing.line(format_args!("{start}:"));
+        self.when(index.is_below(end), || {
+            // Copies, because one result may be what another is about to overwrite.
+            let results = body(index, carried).map(Value::copied);
+            carried.into_iter().zip(results).for_each(|(variable, value)| assign(variable, value));
+            assign(index, index + step);
+            listing.line(format_args!("\tbra {start};"));
+        });
+        carried
+    }
+
+    /// [`Self::repeat`] with nothing to carry.
+    pub fn for_each(self, range: [Value<'k, u64>; 3], body: impl Fn(Value<'k, u64>)) {
+        self.repeat::<u32, 0>(range, [], |index, nothing| {
+            body(index);
+            nothing
+        });
+    }
+}

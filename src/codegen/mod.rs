@@ -1,0 +1,26 @@
+//! A typed builder of PTX. It is pure: it needs no compiler, driver or GPU.
+//!
+//! A kernel is a Rust function that runs once, on the host. Its [`Value`]s are symbols, and each
+//! operation on them appends an instruction. So Rust's own loops, arrays and recursion unroll, and
+//! whatever the host knows becomes a constant. Only [`Kernel::when`] and [`Kernel::repeat`] branch
+//! on the device.
+//!
+//! The types rule out what ptxas would find late or not at all: mixing number types, branching on
+//! a number, writing to an input, and using one kernel's value in another.
+//!
+//! The output is PTX for the oldest supported GPU, which every newer one also runs.
+
+mod complex;
+mod floats;
+mod kernel;
+mod listing;
+mod number;
+mod pointer;
+mod value;
+
+pub(crate) use complex::ComplexValue;
+pub(crate) use floats::{Floats, with_float};
+pub(crate) use kernel::{Kernel, Ptx, WARP};
+pub(crate) use number::{Float, Stored};
+pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space};
+pub(crate) use value::{Predicate, Value};

@@ -1,0 +1,161 @@
+//! Addresses, loads and stores.
+
+use super::listing::{List, Listing, Operand};
+use super::number::Stored;
+use super::value::{Predicate, Value};
+use std::marker::PhantomData;
+
+/// The most bytes that one instruction moves.
+const WIDEST_ACCESS: usize = 16;
+
+/// Where a [`Pointer`] points, and what a kernel may do there.
+pub(crate) trait Space: Copy + 'static {
+    const QUALIFIERS: &str;
+}
+
+pub(crate) trait Writable: Space {}
+
+/// Device memory that is only read through this pointer, but may be an [`Output`] too.
+#[derive(Clone, Copy)]
+pub(crate) struct Input;
+
+/// Device memory that nothing writes while the kernel runs.
+#[derive(Clone, Copy)]
+pub(crate) struct ReadOnly;
+
+/// Device memory that the kernel writes, and may read.
+#[derive(Clone, Copy)]
+pub(crate) struct Output;
+
+/// The block's shared memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Shared;
+
+impl Space for Input {
+    const QUALIFIERS: &str = "global";
+}
+
+impl Space for ReadOnly {
+    const QUALIFIERS: &str = "global.nc";
+}
+
+impl Space for Output {
+    const QUALIFIERS: &str = "global";
+}
+
+impl Space for Shared {
+    const QUALIFIERS: &str = "shared";
+}
+
+impl Writable for Output {}
+impl Writable for Shared {}
+
+/// The address of a `T`. Offsets that the host knows cost no instruction.
+#[derive(Clone, Copy)]
+pub(crate) struct Pointer<'k, T, S> {
+    base: Base<'k>,
+    bytes: i64,
+    target: PhantomData<(T, S)>,
+}
+
+/// Shared memory's addresses are 32 bits wide.
+#[derive(Clone, Copy)]
+pub(super) enum Base<'k> {
+    Narrow(Value<'k, u32>),
+    Wide(Value<'k, u64>),
+}
+
+impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
+    pub(super) fn new(base: Base<'k>) -> Self {
+        Self { base, bytes: 0, target: PhantomData }
+    }
+
+    /// The same address, for another type.
+    pub(super) fn cast<U>(self) -> Pointer<'k, U, S> {
+        Pointer { base: self.base, bytes: self.bytes, target: PhantomData }
+    }
+
+    /// `count` elements further on.
+    pub fn offset(self, count: isize) -> Self {
+        Self { bytes: self.bytes + (count * size_of::<T>() as isize) as i64, ..self }
+    }
+
+    /// `index * stride` elements further on, for an index below 2^31. The product may be larger.
+    pub fn step(self, index: Value<'k, u32>, stride: isize) -> Self {
+        let bytes = stride * size_of::<T>() as isize;
+        let base = match self.base {
+            _ if bytes == 0 || index.is_zero() => self.base,
+            Base::Narrow(base) => Base::Narrow(index.mul_add(bytes as u32, base)),
+            Base::Wide(base) if i32::try_from(bytes).is_ok() => Base::Wide(Value::computed(
+                base.listing,
+                format_args!("mad.wide.s32"),
+                format_args!("{}, {bytes}, {}", index.operand, base.operand),
+            )),
+            Base::Wide(base) => Base::Wide(index.cast::<u64>().mul_add(bytes as u64, base)),
+        };
+        Self { base, ..self }
+    }
+
+    /// Like [`Self::step`], for an index of any size.
+    pub fn far_step(self, index: Value<'k, u64>, stride: usize) -> Self {
+        let bytes = (stride * size_of::<T>()) as u64;
+        match self.base {
+            Base::Narrow(_) => self.step(index.cast(), stride as isize),
+            Base::Wide(base) => Self { base: Base::Wide(index.mul_add(bytes, base)), ..self },
+        }
+    }
+
+    /// The text between an access's brackets, where an offset must fit 32 bits.
+    fn address(self) -> (&'k Listing, String) {
+        let (listing, register, bytes) = match self.base {
+            Base::Narrow(base) => (base.listing, base.operand, self.bytes),
+            Base::Wide(base) if i32::try_from(self.bytes).is_ok() => {
+                (base.listing, base.operand, self.bytes)
+            }
+            Base::Wide(base) => (base.listing, (base + self.bytes as u64).operand, 0),
+        };
+        (listing, format!("{register}+{bytes}"))
+    }
+
+    /// Reads `lanes` neighbours in one access, which must be aligned to its whole size. Where
+    /// `guard` does not hold, memory is not touched and the values are zero.
+    pub fn load(self, lanes: usize, guard: Predicate<'k>) -> Vec<Value<'k, T>> {
+        let zero = Operand::Constant(T::CLASS, 0);
+        if guard.is_zero() {
+            return vec![Value::new(guard.listing, zero); lanes];
+        }
+        let (listing, address) = self.address();
+        let register = |_| match guard.operand {
+            Operand::Constant(_, 1) => Value::new(listing, listing.register(T::CLASS)),
+            _ => Value::new(listing, zero).copied(),
+        };
+        let values: Vec<_> = (0..lanes).map(register).collect();
+        let (shape, registers) = vector(&values);
+        let access = format_args!("ld.{}{shape} {registers}, [{address}]", S::QUALIFIERS);
+        listing.guarded(guard.operand, access);
+        values
+    }
+}
+
+impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {
+    /// Writes neighbours in one access, which must be aligned to its whole size.
+    pub fn store(self, values: &[Value<'k, T>], guard: Predicate<'k>) {
+        if guard.is_zero() {
+            return;
+        }
+        let values: Vec<_> = values.iter().map(|value| value.in_register()).collect();
+        let ((listing, address), (shape, registers)) = (self.address(), vector(&values));
+        let access = format_args!("st.{}{shape} [{address}], {registers}", S::QUALIFIERS);
+        listing.guarded(guard.operand, access);
+    }
+}
+
+/// The suffix and the operand of an access to these values.
+fn vector<T: Stored>(values: &[Value<T>]) -> (String, String) {
+    let (lanes, operands) = (values.len(), Vec::from_iter(values.iter().map(|it| it.operand)));
+    assert!(matches!(lanes, 1 | 2 | 4) && lanes * size_of::<T>() <= WIDEST_ACCESS);
+    match lanes {
+        1 => (format!(".{}", T::TYPE), operands[0].to_string()),
+        _ => (format!(".v{lanes}.{}", T::TYPE), format!("{{{}}}", List(&operands))),
+    }
+}

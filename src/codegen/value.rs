@@ -1,0 +1,264 @@
+//! Symbolic values and their operators.
+//!
+//! Floats round after every operation, as Rust's do; only [`Value::mul_add`] fuses. Integers wrap.
+
+use super::listing::{List, Listing, Operand};
+use super::number::{Float, Integer, Number, Scalar};
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
+use std::ops;
+
+/// A `T` that each thread of the kernel `'k` will have.
+#[derive(Clone, Copy)]
+pub(crate) struct Value<'k, T> {
+    pub(super) listing: &'k Listing,
+    pub(super) operand: Operand,
+    /// Invariant, so that two kernels' values never have one type.
+    kernel: PhantomData<fn(&'k T) -> &'k T>,
+}
+
+pub(crate) type Predicate<'k> = Value<'k, bool>;
+
+/// A value of the same kernel and type, or a constant.
+pub(crate) trait Argument<'k, T> {
+    fn operand(self) -> Operand;
+}
+
+impl<'k, T: Scalar> Argument<'k, T> for Value<'k, T> {
+    fn operand(self) -> Operand {
+        self.operand
+    }
+}
+
+impl<T: Scalar> Argument<'_, T> for T {
+    fn operand(self) -> Operand {
+        self.constant()
+    }
+}
+
+impl<'k, T: Scalar> Value<'k, T> {
+    pub(super) fn new(listing: &'k Listing, operand: Operand) -> Self {
+        Self { listing, operand, kernel: PhantomData }
+    }
+
+    pub(super) fn computed(
+        listing: &'k Listing,
+        opcode: fmt::Arguments,
+        inputs: impl Display,
+    ) -> Self {
+        Self::new(listing, listing.compute(T::CLASS, opcode, inputs))
+    }
+
+    /// Appends `opcode.type` with this value as its first input.
+    fn apply<U: Scalar>(self, opcode: &str, others: &[Operand]) -> Value<'k, U> {
+        let (first, gap) = (self.operand, if others.is_empty() { "" } else { ", " });
+        let inputs = format_args!("{first}{gap}{}", List(others));
+        Value::computed(self.listing, format_args!("{opcode}.{}", T::TYPE), inputs)
+    }
+
+    /// For instructions that see only bits, whose type is the register's.
+    fn apply_to_bits(self, opcode: &str, other: Operand) -> Self {
+        let opcode = format_args!("{opcode}.{}", T::CLASS.ptx_type());
+        Self::computed(self.listing, opcode, List(&[self.operand, other]))
+    }
+
+    /// A copy in a register of its own, for instructions that take no constant or overwrite it.
+    pub(super) fn copied(self) -> Self {
+        Self::computed(self.listing, format_args!("mov.{}", T::CLASS.ptx_type()), self.operand)
+    }
+
+    pub(super) fn in_register(self) -> Self {
+        if matches!(self.operand, Operand::Register(..)) { self } else { self.copied() }
+    }
+
+    /// Whether the host knows it to be zero, or false, in every thread.
+    pub fn is_zero(self) -> bool {
+        self.operand == Operand::Constant(T::CLASS, 0)
+    }
+
+    /// Another value of the same kernel.
+    pub fn with<U: Scalar>(self, value: impl Argument<'k, U>) -> Value<'k, U> {
+        Value::new(self.listing, value.operand())
+    }
+}
+
+/// Whether an operand is this integer. Floats are never folded, because `0 * x` need not be 0.
+fn is<T: Number>(operand: Operand, integer: u64) -> bool {
+    !T::IS_FLOAT && operand == Operand::Constant(T::CLASS, integer)
+}
+
+impl<'k, T: Number> Value<'k, T> {
+    /// `self * factor + term`, with one rounding.
+    pub fn mul_add(self, factor: impl Argument<'k, T>, term: impl Argument<'k, T>) -> Self {
+        let (factor, term) = (self.with(factor), self.with(term));
+        let trivial = |value: &Self| is::<T>(value.operand, 0) || is::<T>(value.operand, 1);
+        if [self, factor].iter().any(trivial) || is::<T>(term.operand, 0) {
+            return self * factor + term;
+        }
+        self.apply(if T::IS_FLOAT { "fma.rn" } else { "mad.lo" }, &[factor.operand, term.operand])
+    }
+
+    pub fn equals(self, other: impl Argument<'k, T>) -> Predicate<'k> {
+        self.in_register().apply("setp.eq", &[other.operand()])
+    }
+
+    pub fn is_below(self, other: impl Argument<'k, T>) -> Predicate<'k> {
+        self.in_register().apply("setp.lt", &[other.operand()])
+    }
+
+    pub fn min(self, other: impl Argument<'k, T>) -> Self {
+        self.apply("min", &[other.operand()])
+    }
+
+    pub fn max(self, other: impl Argument<'k, T>) -> Self {
+        self.apply("max", &[other.operand()])
+    }
+
+    /// Converts as Rust's `as` does, but for a NaN, whose integer is unspecified.
+    pub fn cast<U: Number>(self) -> Value<'k, U> {
+        let rounding = match (T::IS_FLOAT, U::IS_FLOAT) {
+            _ if self.is_zero() => return Value::new(self.listing, Operand::Constant(U::CLASS, 0)),
+            _ if T::TYPE == U::TYPE => return Value::new(self.listing, self.operand),
+            (true, false) => ".rzi",
+            (false, true) => ".rn",
+            (true, true) if size_of::<U>() < size_of::<T>() => ".rn",
+            _ => "",
+        };
+        self.in_register().apply(&format!("cvt{rounding}.{}", U::TYPE), &[])
+    }
+
+    /// The same bits as another type of the same size.
+    pub fn to_bits<U: Number>(self) -> Value<'k, U> {
+        const { assert!(size_of::<T>() == size_of::<U>()) };
+        let opcode = format_args!("mov.b{}", 8 * size_of::<T>());
+        Value::computed(self.listing, opcode, self.in_register().operand)
+    }
+
+    /// The value that the lane `self's lane ^ lanes` has. The whole warp must get here.
+    pub fn shuffle_xor(self, lanes: u32) -> Self {
+        const { assert!(size_of::<T>() >= 4) };
+        let (listing, whole) = (self.listing, self.in_register().operand);
+        let shuffle = |class, word| {
+            let inputs = format_args!("{word}, {lanes}, 31, -1");
+            listing.compute(class, format_args!("shfl.sync.bfly.b32"), inputs)
+        };
+        if size_of::<T>() == 4 {
+            return Self::new(listing, shuffle(T::CLASS, whole));
+        }
+        let halves = [(); 2].map(|()| listing.register(u32::CLASS));
+        listing.line(format_args!("\tmov.b64 {{{}}}, {whole};", List(&halves)));
+        let halves = halves.map(|half| shuffle(u32::CLASS, half));
+        Self::computed(listing, format_args!("mov.b64"), format_args!("{{{}}}", List(&halves)))
+    }
+}
+
+impl<'k, T: Integer> Value<'k, T> {
+    /// The upper half of the double-width product.
+    pub fn mul_high(self, other: impl Argument<'k, T>) -> Self {
+        self.apply("mul.hi", &[other.operand()])
+    }
+}
+
+impl<'k> Predicate<'k> {
+    /// `yes` where this holds, and `no` elsewhere.
+    pub fn select<T: Number>(self, yes: Value<'k, T>, no: impl Argument<'k, T>) -> Value<'k, T> {
+        match self.operand {
+            Operand::Constant(_, 0) => yes.with(no),
+            Operand::Constant(..) => yes,
+            register => yes.apply("selp", &[no.operand(), register]),
+        }
+    }
+}
+
+/// Each arm that follows the opcodes folds a case of integers away.
+macro_rules! operators {
+    ($($trait:ident $method:ident for $bound:ident, $integer:literal $float:literal,
+        |$a:ident, $b:ident| { $($folds:expr => $result:expr),* })+) => {$(
+        impl<'k, T: $bound, A: Argument<'k, T>> ops::$trait<A> for Value<'k, T> {
+            type Output = Self;
+
+            fn $method(self, other: A) -> Self {
+                let ($a, $b) = (self.operand, other.operand());
+                $(if $folds {
+                    return Self::new(self.listing, $result);
+                })*
+                self.apply(if T::IS_FLOAT { $float } else { $integer }, &[$b])
+            }
+        }
+    )+};
+}
+
+operators! {
+    Add add for Number, "add" "add.rn", |a, b| { is::<T>(b, 0) => a, is::<T>(a, 0) => b }
+    Sub sub for Number, "sub" "sub.rn", |a, b| { is::<T>(b, 0) => a }
+    Mul mul for Number, "mul.lo" "mul.rn", |a, b| {
+        is::<T>(b, 1) || is::<T>(a, 0) => a, is::<T>(a, 1) || is::<T>(b, 0) => b
+    }
+    Div div for Number, "div" "div.rn", |a, b| { is::<T>(b, 1) || is::<T>(a, 0) => a }
+    Rem rem for Integer, "rem" "", |a, b| {
+        is::<T>(b, 1) || is::<T>(a, 0) => Operand::Constant(T::CLASS, 0)
+    }
+}
+
+impl<T: Float> ops::Neg for Value<'_, T> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.apply("neg", &[])
+    }
+}
+
+impl<'k, T: Integer, A: Argument<'k, u32>> ops::Shl<A> for Value<'k, T> {
+    type Output = Self;
+
+    fn shl(self, bits: A) -> Self {
+        self.apply_to_bits("shl", bits.operand())
+    }
+}
+
+impl<'k, T: Integer, A: Argument<'k, u32>> ops::Shr<A> for Value<'k, T> {
+    type Output = Self;
+
+    fn shr(self, bits: A) -> Self {
+        self.apply("shr", &[bits.operand()])
+    }
+}
+
+impl<'k, T: Integer, A: Argument<'k, T>> ops::BitXor<A> for Value<'k, T> {
+    type Output = Self;
+
+    fn bitxor(self, other: A) -> Self {
+        self.apply_to_bits("xor", other.operand())
+    }
+}
+
+impl<'k, T: Integer, A: Argument<'k, T>> ops::BitAnd<A> for Value<'k, T> {
+    type Output = Self;
+
+    fn bitand(self, other: A) -> Self {
+        self.apply_to_bits("and", other.operand())
+    }
+}
+
+impl ops::BitAnd for Predicate<'_> {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        match (self.operand, other.operand) {
+            (Operand::Constant(_, 0), _) | (_, Operand::Constant(_, 1)) => self,
+            (Operand::Constant(..), _) | (_, Operand::Constant(..)) => other,
+            (_, register) => self.apply_to_bits("and", register),
+        }
+    }
+}
+
+impl ops::Not for Predicate<'_> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self.operand {
+            Operand::Constant(_, bit) => self.with(bit == 0),
+            Operand::Register(..) => self.apply("not", &[]),
+        }
+    }
+}

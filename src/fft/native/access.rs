@@ -1,0 +1,214 @@
+//! Turns a pass's sums of indices into addresses and guards.
+//!
+//! Each sum is worked out once for a thread. Its elements differ from that by constants, so most
+//! guards are decided on the host, and the rest take one comparison.
+
+use super::linear::{Label, Lengths, Linear, PART};
+use super::pass::Pass;
+use super::port::{Bound, View};
+use super::stages::{Element, Seat};
+use crate::codegen::{ComplexValue, Float, Floats, Kernel, Output, Predicate, Space, Value};
+
+/// A thread's value of each index. Along the line, that is its first element's.
+pub(super) struct Position<'k> {
+    k: Kernel<'k>,
+    along: Label,
+    indices: Vec<(Label, Value<'k, u32>)>,
+    lengths: Lengths,
+    /// False in threads beyond the last line. They redo that line, so that they need no guard
+    /// until the write.
+    pub has_line: Predicate<'k>,
+}
+
+impl<'k> Position<'k> {
+    pub fn new(
+        k: Kernel<'k>,
+        pass: &Pass,
+        seat: Seat<Value<'k, u32>>,
+        line_count: Value<'k, u32>,
+    ) -> Self {
+        let (mut rest, mut has_line) =
+            (k.block().mul_add(pass.design.lines as u32, seat.line), k.always());
+        if pass.design.lines > 1 {
+            (has_line, rest) = (rest.is_below(line_count), rest.min(line_count - 1));
+        }
+        let mut indices = vec![(pass.along, seat.thread)];
+        for (at, (&(label, len), numbered)) in
+            pass.across.iter().zip(pass.numbered_lengths()).enumerate()
+        {
+            let mut index = rest;
+            if at + 1 < pass.across.len() {
+                (index, rest) = (rest % numbered as u32, rest / numbered as u32);
+            }
+            if numbered > len {
+                (has_line, index) =
+                    (has_line & index.is_below(len as u32), index.min(len as u32 - 1));
+            }
+            indices.push((label, index));
+        }
+        Self { k, along: pass.along, indices, lengths: pass.thread_lengths(), has_line }
+    }
+
+    /// The least and the greatest value that threads have for `sum`.
+    pub fn range(&self, sum: &Linear) -> (isize, isize) {
+        sum.range(&self.lengths)
+    }
+
+    /// What an element adds to its thread's value of `sum`.
+    pub fn excess(&self, sum: &Linear, offset: usize) -> isize {
+        sum.coefficient(self.along) * offset as isize
+    }
+
+    /// The thread's value of a sum that is known to fit.
+    pub fn value(&self, sum: &Linear) -> Value<'k, u32> {
+        let start = self.k.constant(sum.origin as u32);
+        self.indices.iter().fold(start, |total, &(label, index)| {
+            index.mul_add(sum.coefficient(label) as u32, total)
+        })
+    }
+
+    /// Whether `sum` is `target` for the element at `offset`.
+    pub fn is(&self, sum: &Linear, offset: usize, target: usize) -> Predicate<'k> {
+        let ((least, greatest), needed) =
+            (self.range(sum), target as isize - self.excess(sum, offset));
+        match (least..=greatest).contains(&needed) {
+            true => self.value(sum).equals(needed as u32),
+            false => self.k.constant(false),
+        }
+    }
+}
+
+/// A [`Bound`] as the range in which an element's excess must lie.
+struct Window<'k, 'a> {
+    bound: &'a Bound,
+    range: (isize, isize),
+    first: Value<'k, i32>,
+    end: Value<'k, i32>,
+}
+
+impl<'k, 'a> Window<'k, 'a> {
+    fn new(position: &Position<'k>, bound: &'a Bound) -> Self {
+        let start = position.k.constant(-bound.index.origin as i64);
+        let term = |total, &(label, index): &(Label, Value<'k, u32>)| match -bound
+            .index
+            .coefficient(label)
+        {
+            0 => total,
+            coefficient => index.cast::<i64>().mul_add(coefficient as i64, total),
+        };
+        let first = position.indices.iter().fold(start, term);
+        // An excess fits 31 bits, so clamping changes no comparison.
+        let narrow =
+            |edge: Value<'k, i64>| edge.max(i64::from(i32::MIN)).min(i64::from(i32::MAX)).cast();
+        Self {
+            bound,
+            range: position.range(&bound.index),
+            first: narrow(first),
+            end: narrow(first + bound.len as i64),
+        }
+    }
+
+    fn admits(&self, position: &Position<'k>, offset: usize, part: isize) -> Predicate<'k> {
+        let (k, Bound { index, len }) = (position.k, self.bound);
+        let excess = position.excess(index, offset) + part * index.coefficient(PART);
+        let (least, greatest, len) = (self.range.0 + excess, self.range.1 + excess, *len as isize);
+        if greatest < 0 || least >= len {
+            return k.constant(false);
+        }
+        let excess = i32::try_from(excess).expect("axes and tiles are shorter than 2^30");
+        let from_start = if least >= 0 { k.always() } else { self.first.is_below(excess + 1) };
+        from_start & if greatest < len { k.always() } else { !self.end.is_below(excess + 1) }
+    }
+}
+
+/// A [`View`] for one thread.
+pub(super) struct Access<'k, 'a, F, S> {
+    position: &'a Position<'k>,
+    view: &'a View,
+    start: Floats<'k, F, S>,
+    windows: Vec<Window<'k, 'a>>,
+    /// Scalars from an element's real part to its imaginary part, if it has one.
+    gap: Option<isize>,
+    /// Whether one access can move both parts.
+    together: bool,
+}
+
+impl<'k, 'a, F: Float, S: Space> Access<'k, 'a, F, S> {
+    /// Takes the kernel's next address, which is `aligned` if it is to a complex number.
+    pub fn new(position: &'a Position<'k>, view: &'a View, aligned: bool) -> Self {
+        let array = Floats::new(position.k.array(), view.format).offset(view.offset.origin);
+        let start = (position.indices.iter())
+            .fold(array, |at, &(label, index)| at.step(index, view.offset.coefficient(label)));
+        let can_fail = |bound: &&Bound| {
+            let lengths = position.lengths.iter().map(|(&label, &len)| (label, len));
+            let (least, greatest) = bound.index.range(&lengths.collect());
+            let varies =
+                [position.along, PART].iter().any(|&label| bound.index.coefficient(label) != 0);
+            varies || least < 0 || greatest >= bound.len as isize
+        };
+        let windows =
+            view.bounds.iter().filter(can_fail).map(|bound| Window::new(position, bound)).collect();
+        let sums = || view.bounds.iter().map(|bound| &bound.index).chain([&view.offset]);
+        let has_parts = sums().any(|sum| sum.coefficient(PART) != 0);
+        let gap =
+            if view.complex { Some(1) } else { has_parts.then(|| view.offset.coefficient(PART)) };
+        let is_even = |sum: &Linear| {
+            sum.origin % 2 == 0
+                && sum
+                    .terms
+                    .iter()
+                    .all(|(&label, &by)| if label == PART { by == 1 } else { by % 2 == 0 })
+        };
+        let keeps_pairs = |bound: &Bound| {
+            bound.index.coefficient(PART) == 0
+                || (is_even(&bound.index) && bound.len.is_multiple_of(2))
+        };
+        let together = aligned
+            && gap == Some(1)
+            && is_even(&view.offset)
+            && view.bounds.iter().all(keeps_pairs);
+        Self { position, view, start, windows, gap, together }
+    }
+
+    /// The address and the guard of each access that an element takes, and the scalars in each.
+    fn accesses(
+        &self,
+        element: &Element<'k, F>,
+    ) -> (Vec<(Floats<'k, F, S>, Predicate<'k>)>, usize) {
+        let real = self.start.offset(self.position.excess(&self.view.offset, element.offset));
+        let access = |part: isize| {
+            let admitted = self
+                .windows
+                .iter()
+                .map(|window| window.admits(self.position, element.offset, part));
+            (
+                real.offset(part * self.gap.unwrap_or(0)),
+                admitted.fold(element.exists, |all, one| all & one),
+            )
+        };
+        let count = if self.together || self.gap.is_none() { 1 } else { 2 };
+        ((0..count).map(access).collect(), if self.together { 2 } else { 1 })
+    }
+
+    /// The one or two parts that the view has.
+    pub fn load_parts(&self, element: &Element<'k, F>) -> Vec<Value<'k, F>> {
+        let (accesses, lanes) = self.accesses(element);
+        accesses.into_iter().flat_map(|(place, guard)| place.load(lanes, guard)).collect()
+    }
+
+    pub fn load(&self, element: &Element<'k, F>) -> ComplexValue<'k, F> {
+        let mut parts = self.load_parts(element);
+        parts.push(element.value.real(0.0));
+        ComplexValue::from_parts(&parts)
+    }
+}
+
+impl<'k, F: Float> Access<'k, '_, F, Output> {
+    pub fn store(&self, element: &Element<'k, F>) {
+        let (accesses, lanes) = self.accesses(element);
+        for ((place, guard), parts) in accesses.into_iter().zip(element.value.parts().chunks(lanes))
+        {
+            place.store(parts, guard & self.position.has_line);
+        }
+    }
+}

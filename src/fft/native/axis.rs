@@ -1,0 +1,256 @@
+//! Transforms of any length along one axis, complex or real, and the jobs made of them.
+
+use super::cascade::{Circle, Packing, Response};
+use super::design::is_smooth;
+use super::linear::{Label, Linear, PART};
+use super::planner::{Planner, Role};
+use super::port::{Folding, Op, Port, View};
+use crate::error::Result;
+use crate::fft::options::Direction::{self, Forward, Inverse};
+use crate::fft::recipe::{Buffer, Table};
+
+/// One step of a transform over several axes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Course {
+    Complex {
+        label: Label,
+        len: usize,
+    },
+    Real {
+        label: Label,
+        len: usize,
+    },
+    /// Moves the data, where the step beside it cannot work in place.
+    Copy,
+}
+
+/// Whether a real axis goes through as half as many complex numbers.
+fn packs(len: usize) -> bool {
+    len.is_multiple_of(2) && is_smooth(len)
+}
+
+fn pack_pairs(signal: &mut Port, label: Label, len: usize) {
+    signal.resize(label, len);
+    signal.substitute(label, Linear::of(label) * 2 + Linear::of(PART), &[(label, len / 2)]);
+}
+
+/// The port that has element `around - i` at `i`.
+fn mirrored(port: &Port, label: Label, around: usize) -> Port {
+    let mut mirror = port.clone();
+    mirror.resize(label, around + 1);
+    mirror.substitute(label, Linear::of(label) * -1 + around as isize, &[]);
+    mirror
+}
+
+impl Planner {
+    /// Takes `from` to `to`, padding or cutting each axis on the way in, and cutting it on the way
+    /// out. Between steps the data lies in `between` if that is large enough.
+    pub fn transform(
+        &mut self,
+        [mut from, to]: [Port; 2],
+        courses: &[Course],
+        direction: Direction,
+        between: Option<Port>,
+    ) -> Result<()> {
+        let mut largest = from.lengths.clone();
+        for (index, course) in courses.iter().enumerate() {
+            let (&Course::Complex { label, len } | &Course::Real { label, len }) = course else {
+                continue;
+            };
+            let halved = matches!(course, Course::Real { .. }) && direction == Inverse;
+            from.resize(label, from.len(label).min(if halved { len / 2 + 1 } else { len }));
+            let before = (index > 0).then(|| from.len(label));
+            let after = (index + 1 < courses.len()).then(|| to.len(label));
+            largest.insert(label, before.max(after).unwrap_or(1));
+        }
+        let fits = |port: &Port| {
+            port.view.format == self.format
+                && largest.iter().all(|(&label, &len)| len <= port.len(label))
+        };
+        let mut between = between.filter(fits);
+        for (index, course) in courses.iter().enumerate() {
+            let mut next = to.clone();
+            if index + 1 < courses.len() {
+                next = match &between {
+                    Some(port) => port.clone(),
+                    None => between
+                        .insert(
+                            self.temporary(&largest, if to.view.complex { &to } else { &from })?,
+                        )
+                        .clone(),
+                };
+                next.lengths = from.lengths.clone();
+                if let Course::Complex { label, .. } | Course::Real { label, .. } = *course {
+                    next.lengths.insert(label, to.len(label));
+                }
+            }
+            let (ports, mark) =
+                ([std::mem::replace(&mut from, next.clone()), next], self.spare.mark());
+            match (*course, direction) {
+                (Course::Complex { label, len }, _) => {
+                    self.complex_axis(ports, label, len, direction)
+                }
+                (Course::Real { label, len }, Forward) => self.real_forward(ports, label, len),
+                (Course::Real { label, len }, Inverse) => self.real_inverse(ports, label, len),
+                (Course::Copy, _) => self.copy(ports[0].clone(), ports[1].clone()),
+            }?;
+            self.spare.release_to(mark);
+        }
+        Ok(())
+    }
+
+    /// Convolves along `circles`, all smooth but a halved first one. `shared` is memory of the whole
+    /// size that the passes in between may use.
+    pub fn convolve(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        circles: &[Circle],
+        packing: Packing,
+        response: &mut Response,
+        mut shared: Option<Port>,
+    ) -> Result<()> {
+        if packing == Packing::Complex {
+            return self.cascade([from, to], circles, response, shared);
+        }
+        let (circle @ Circle { label, len, .. }, inner) = (circles[0], &circles[1..]);
+        self.enter_circle([&mut from, &mut to], &circle);
+        if inner.is_empty() && packs(len) {
+            let mut packed = [from.clone(), to.clone()];
+            packed.iter_mut().for_each(|port| pack_pairs(port, label, len));
+            if self.first_part(packed.each_ref(), label, Role::Filter)?.is_none() {
+                let view = response.view(self, &to)?;
+                let mut mirror = view.clone();
+                mirror.offset.substitute(label, &(Linear::of(label) * -1 + (len / 2) as isize));
+                let ops = vec![
+                    Op::Transform(Forward),
+                    Op::WeighPacked([view, mirror]),
+                    Op::Transform(Inverse),
+                ];
+                let [from, to] = packed;
+                return self.pass(from, ops, to, label);
+            }
+        }
+        let mut spectra = [from.clone(), to.clone()];
+        spectra.iter_mut().for_each(|port| port.resize(label, len / 2 + 1));
+        let [there, mut back] = self.between(spectra.each_ref(), inner, &mut shared)?;
+        self.real_forward([from, there.clone()], label, len)?;
+        if inner.is_empty() {
+            back.view = there.view;
+            back.ops.push(Op::Weigh(response.view(self, &to)?));
+        } else {
+            self.cascade([there, back.clone()], inner, response, shared)?;
+        }
+        self.real_inverse([back, to], label, len)
+    }
+
+    fn complex_axis(
+        &mut self,
+        mut ports: [Port; 2],
+        label: Label,
+        len: usize,
+        direction: Direction,
+    ) -> Result<()> {
+        ports.iter_mut().for_each(|port| port.resize(label, len));
+        match is_smooth(len) {
+            true => self.smooth_axis(ports, label, direction, false),
+            false => self.chirp_axis(ports, label, direction),
+        }
+    }
+
+    /// A long axis is done as columns, twiddles, and rows that are written as columns. `spare` says
+    /// that `from` is our own, and may be overwritten.
+    fn smooth_axis(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        label: Label,
+        direction: Direction,
+        spare: bool,
+    ) -> Result<()> {
+        let Some(first) = self.first_part([&from, &to], label, Role::Transform)? else {
+            return self.pass(from, vec![Op::Transform(direction)], to, label);
+        };
+        let (other, len) = (self.new_label(), from.len(label));
+        let lengths = [(label, first), (other, len / first)];
+        from.substitute(
+            label,
+            Linear::of(label) * (len / first) as isize + Linear::of(other),
+            &lengths,
+        );
+        to.substitute(label, Linear::of(label) + Linear::of(other) * first as isize, &lengths);
+        let between = if spare { from.clone() } else { self.temporary(&from.lengths, &from)? };
+        let twiddle = Op::Twiddle { other: Linear::of(other), n: len, direction };
+        self.pass(from, vec![Op::Transform(direction), twiddle], between.clone(), label)?;
+        self.smooth_axis([between, to], other, direction, true)
+    }
+
+    /// Bluestein's algorithm: between two products with a chirp, any transform is a convolution
+    /// with that chirp, which can be padded to a fast length.
+    fn chirp_axis(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        label: Label,
+        direction: Direction,
+    ) -> Result<()> {
+        let len = from.len(label);
+        let padded = self.padded_len(2 * len - 1, from.is_strided(label))?;
+        let table = |table| View::new(Buffer::Table(table), self.format, true, [(label, 1)]);
+        let chirp = Op::Weigh(table(Table::Chirp { len }));
+        let conjugate = (direction == Inverse).then_some(Op::Conjugate);
+        from.ops.extend(conjugate.clone().into_iter().chain([chirp.clone()]));
+        to.ops.splice(..0, [chirp].into_iter().chain(conjugate));
+        [&mut from, &mut to].into_iter().for_each(|port| port.resize(label, padded));
+        let view = table(Table::ChirpSpectrum { len, padded });
+        let natural = Port { view, ops: Vec::new(), lengths: [(label, padded)].into() };
+        let mut response = Response { natural, store_in: None, stored: None };
+        self.cascade([from, to], &[Circle::whole(label, padded)], &mut response, None)
+    }
+
+    fn real_forward(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        label: Label,
+        len: usize,
+    ) -> Result<()> {
+        if !packs(len) {
+            return self.complex_axis([from, to], label, len, Forward);
+        }
+        let half = len / 2;
+        pack_pairs(&mut from, label, len);
+        to.resize(label, half + 1);
+        if self.first_part([&from, &to], label, Role::Transform)?.is_none() {
+            return self.pass(from, vec![Op::Transform(Forward), Op::Unpack], to, label);
+        }
+        let mut packed = self.temporary(&from.lengths, &from)?;
+        self.smooth_axis([from, packed.clone()], label, Forward, false)?;
+        let mirror = Box::new(mirrored(&packed, label, half));
+        packed.resize(label, half + 1);
+        packed.ops.push(Op::Fold {
+            folding: Folding::Unpack,
+            mirror,
+            frequency: Linear::of(label),
+            n: len,
+        });
+        self.copy(packed, to)
+    }
+
+    fn real_inverse(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        label: Label,
+        len: usize,
+    ) -> Result<()> {
+        let (folding, points) =
+            if packs(len) { (Folding::Pack, len / 2) } else { (Folding::Extend, len) };
+        let mut mirror = from.clone();
+        if folding == Folding::Pack {
+            pack_pairs(&mut to, label, len);
+        } else {
+            // The highest frequency of an even length is its own mirror image.
+            mirror.resize(label, mirror.len(label).min(len.div_ceil(2)));
+        }
+        let mirror = Box::new(mirrored(&mirror, label, points));
+        from.resize(label, points);
+        from.ops.push(Op::Fold { folding, mirror, frequency: Linear::of(label), n: len });
+        self.complex_axis([from, to], label, points, Inverse)
+    }
+}

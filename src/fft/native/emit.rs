@@ -1,0 +1,282 @@
+//! Writes the kernel of a pass: the read, each operation in turn, and the write.
+
+use super::access::{Access, Position};
+use super::linear::Linear;
+use super::pass::Pass;
+use super::port::{Folding, Op, Port, View};
+use super::roots::{Roots, powers};
+use super::stages::{Crew, Element};
+use super::tables::root;
+use crate::codegen::{
+    ComplexValue, Float, Input, Kernel, Output, Predicate, Ptx, ReadOnly, Space, Value,
+};
+use crate::fft::options::Direction;
+use crate::fft::recipe::Buffer;
+
+/// A pass's kernel, with what its launch needs.
+pub(crate) struct Emitted {
+    pub ptx: Ptx,
+    /// One for each of the kernel's addresses.
+    pub buffers: Vec<Buffer>,
+    pub shared_bytes: usize,
+}
+
+impl Pass {
+    /// `alignment` is that of the caller's input and output, in bytes.
+    pub fn emit(&self, alignment: usize) -> Emitted {
+        let mut needs = Default::default();
+        let ptx = Ptx::emit(format!("cuguard_pass_{}", self.demand.len), |k| {
+            needs = match self.demand.element_bytes {
+                16 => Writer::<f64>::write(k, self, alignment),
+                _ => Writer::<f32>::write(k, self, alignment),
+            }
+        });
+        Emitted { ptx, buffers: needs.0, shared_bytes: needs.1 }
+    }
+}
+
+type Line<'k, F> = Vec<Element<'k, F>>;
+
+struct Writer<'k, 'a, F> {
+    k: Kernel<'k>,
+    pass: &'a Pass,
+    alignment: usize,
+    crew: Crew<'k, 'a, F>,
+    line_count: Value<'k, u32>,
+    /// The stage in whose places the elements are.
+    stage: usize,
+    has_transformed: bool,
+    buffers: Vec<Buffer>,
+}
+
+fn map<'k, F: Float>(
+    line: Line<'k, F>,
+    mut change: impl FnMut(&Element<'k, F>) -> ComplexValue<'k, F>,
+) -> Line<'k, F> {
+    line.into_iter().map(|element| Element { value: change(&element), ..element }).collect()
+}
+
+/// Drops the imaginary part where `condition` holds, as NumPy's real inverse does.
+fn real_where<'k, F: Float>(
+    condition: Predicate<'k>,
+    value: ComplexValue<'k, F>,
+) -> ComplexValue<'k, F> {
+    ComplexValue { im: (!condition).select(value.im, F::of(0.0)), ..value }
+}
+
+/// Takes the transform of a real signal's pairs to its spectrum, or with `turn` conjugated, back.
+fn fold<'k, F: Float>(
+    own: ComplexValue<'k, F>,
+    image: ComplexValue<'k, F>,
+    turn: ComplexValue<'k, F>,
+) -> ComplexValue<'k, F> {
+    (own - image.conj()).times_add(turn, own + image.conj())
+}
+
+impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
+    fn write(k: Kernel<'k>, pass: &'a Pass, alignment: usize) -> (Vec<Buffer>, usize) {
+        k.bound_launches(pass.geometry()[1], pass.design.blocks);
+        let (crew, line_count) = (Crew::new(k, &pass.demand, &pass.design), k.parameter());
+        let mut writer = Self {
+            k,
+            pass,
+            alignment,
+            crew,
+            line_count,
+            stage: 0,
+            has_transformed: false,
+            buffers: Vec::new(),
+        };
+        let mut position = writer.position();
+        let mut line = writer.read(&position, &pass.read, writer.crew.places(0));
+        for op in &pass.ops {
+            line = writer.apply(&position, op, line);
+            if matches!(op, Op::Transform(_)) && pass.demand.strided[0] != pass.demand.strided[1] {
+                position = writer.position();
+            }
+        }
+        let output = writer.access::<Output>(&position, &pass.write);
+        line.iter().for_each(|element| output.store(element));
+        (writer.buffers, writer.crew.shared_bytes())
+    }
+
+    fn position(&self) -> Position<'k> {
+        Position::new(self.k, self.pass, self.crew.seat, self.line_count)
+    }
+
+    fn access<'p, S: Space>(
+        &mut self,
+        position: &'p Position<'k>,
+        view: &'p View,
+    ) -> Access<'k, 'p, F, S> {
+        self.buffers.push(view.buffer);
+        let is_callers = matches!(view.buffer, Buffer::Input | Buffer::Output);
+        Access::new(position, view, !is_callers || self.alignment >= view.format.bytes(true))
+    }
+
+    fn read(&mut self, position: &Position<'k>, view: &View, places: Line<'k, F>) -> Line<'k, F> {
+        let input = self.access::<Input>(position, view);
+        map(places, |element| input.load(element))
+    }
+
+    fn apply(&mut self, position: &Position<'k>, op: &Op, line: Line<'k, F>) -> Line<'k, F> {
+        match op {
+            Op::Transform(direction) => self.transform(line, *direction),
+            Op::Scale(scale) => map(line, |element| element.value.scaled(*scale)),
+            Op::Conjugate => map(line, |element| element.value.conj()),
+            Op::Weigh(view) => {
+                let factor = self.access::<ReadOnly>(position, view);
+                map(line, |element| match (element.value, &factor.load_parts(element)[..]) {
+                    // Two real numbers that travel as one have a real factor each.
+                    (ComplexValue { re, im }, &[first, second]) if !view.complex => {
+                        ComplexValue { re: re * first, im: im * second }
+                    }
+                    (value, by) => value.weighed(by),
+                })
+            }
+            Op::Twiddle { other, n, direction } => {
+                self.twiddle(position, line, other, *n, *direction)
+            }
+            Op::Fold { folding, mirror, frequency, n } => {
+                self.fold(position, line, *folding, mirror, frequency, *n)
+            }
+            Op::Unpack => self.unpack(position, line),
+            Op::WeighPacked(views) => self.weigh_packed(position, line, views),
+        }
+    }
+
+    /// The inverse is the forward transform between two swaps of the parts, which cost nothing.
+    fn transform(&mut self, line: Line<'k, F>, direction: Direction) -> Line<'k, F> {
+        let oriented = |line| match direction {
+            Direction::Forward => line,
+            Direction::Inverse => {
+                map(line, |Element { value, .. }| ComplexValue { re: value.im, im: value.re })
+            }
+        };
+        let goes_back = std::mem::replace(&mut self.has_transformed, true);
+        self.stage = if goes_back { 0 } else { self.pass.design.radices.len() - 1 };
+        oriented(if goes_back {
+            self.crew.back(oriented(line))
+        } else {
+            self.crew.there(oriented(line))
+        })
+    }
+
+    /// A butterfly's elements are evenly spaced, so their twiddles are powers of one root.
+    fn twiddle(
+        &self,
+        position: &Position<'k>,
+        mut line: Line<'k, F>,
+        other: &Linear,
+        n: usize,
+        direction: Direction,
+    ) -> Line<'k, F> {
+        let (len, radix) = (self.pass.demand.len, self.pass.design.radices[self.stage]);
+        let (roots, other) = (Roots::<F>::new(self.k, n, n - 1), position.value(other));
+        for elements in line.chunks_mut(radix) {
+            // Threads with no butterfly must still stay inside the tables.
+            let first = (self.crew.seat.thread + elements[0].offset as u32).min(len as u32 - 1);
+            let twiddles = powers(roots.at(first * other), radix, |power| {
+                roots.at(other * (power * len / radix) as u32)
+            });
+            for (element, twiddle) in elements.iter_mut().zip(twiddles) {
+                element.value = element.value
+                    * if direction == Direction::Forward { twiddle } else { twiddle.conj() };
+            }
+        }
+        line
+    }
+
+    /// For each element, `-i` times the `n`th root of unity to the power of its frequency.
+    fn turns(
+        &self,
+        position: &Position<'k>,
+        line: &[Element<'k, F>],
+        frequency: &Linear,
+        n: usize,
+    ) -> Vec<ComplexValue<'k, F>> {
+        let first = Roots::<F>::new(self.k, n, position.range(frequency).1 as usize)
+            .at(position.value(frequency));
+        let turn = |element: &Element<'k, F>| match position.excess(frequency, element.offset) {
+            0 => first,
+            excess => first * first.constant(root(excess as usize, n)),
+        };
+        line.iter().map(|element| turn(element).times_minus_i()).collect()
+    }
+
+    fn fold(
+        &mut self,
+        position: &Position<'k>,
+        line: Line<'k, F>,
+        folding: Folding,
+        mirror: &Port,
+        frequency: &Linear,
+        n: usize,
+    ) -> Line<'k, F> {
+        let images = self.read(position, &mirror.view, line.clone());
+        let mut images = mirror
+            .ops
+            .iter()
+            .fold(images, |images, op| self.apply(position, op, images))
+            .into_iter();
+        let turns = (folding != Folding::Extend).then(|| self.turns(position, &line, frequency, n));
+        let mut turns = turns.into_iter().flatten();
+        map(line, |&Element { offset, value, .. }| {
+            let image = images.next().expect("each element has an image").value;
+            let lowest = position.is(frequency, offset, 0);
+            let highest = || {
+                if n.is_multiple_of(2) {
+                    position.is(frequency, offset, n / 2)
+                } else {
+                    lowest.with(false)
+                }
+            };
+            match (folding, turns.next()) {
+                (Folding::Pack, Some(turn)) => {
+                    fold(real_where(lowest, value), real_where(lowest, image), turn.conj())
+                }
+                // The transform of the pairs repeats, so each end lacks an element that the other has.
+                (_, Some(turn)) => {
+                    fold(image.where_else(highest(), value), value.where_else(lowest, image), turn)
+                        .scaled(0.5)
+                }
+                (_, None) => real_where(highest(), real_where(lowest, value)) + image.conj(),
+            }
+        })
+    }
+
+    fn unpack(&mut self, position: &Position<'k>, line: Line<'k, F>) -> Line<'k, F> {
+        let (len, lowest) = (self.pass.demand.len, line[0].value);
+        let turns = self.turns(position, &line, &Linear::of(self.pass.along), 2 * len);
+        let mut others = self.crew.mirror_images(&line).into_iter().zip(turns);
+        let mut line = map(line, |element| {
+            let (image, turn) = others.next().expect("each element has an image");
+            fold(element.value, image, turn).scaled(0.5)
+        });
+        let value = ComplexValue { re: lowest.re - lowest.im, im: lowest.real(0.0) };
+        line.push(Element { offset: len, exists: self.crew.seat.thread.equals(0), value });
+        line
+    }
+
+    /// Unpacking, the product and packing are together one sum of an element and its image.
+    fn weigh_packed(
+        &mut self,
+        position: &Position<'k>,
+        line: Line<'k, F>,
+        views: &[View; 2],
+    ) -> Line<'k, F> {
+        let frequency = Linear::of(self.pass.along);
+        let turns = self.turns(position, &line, &frequency, 2 * self.pass.demand.len);
+        let mut others = self.crew.mirror_images(&line).into_iter().zip(turns);
+        let responses = views.each_ref().map(|view| self.access::<ReadOnly>(position, view));
+        map(line, |element| {
+            let (image, turn) = others.next().expect("each element has an image");
+            let lowest = position.is(&frequency, element.offset, 0);
+            let [own, opposite] =
+                responses.each_ref().map(|response| real_where(lowest, response.load(element)));
+            let (sum, difference) = (own + opposite.conj(), own - opposite.conj());
+            let crossed = image.conj() * (difference * turn.im).times_minus_i();
+            element.value.times_add(difference.scale_add(turn.re, sum), crossed)
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! The crate's own engine. It is pure: it turns transforms into passes, and a pass into PTX.
+//!
+//! A *pass* is one kernel. Each line of its array is read, multiplied, transformed, perhaps
+//! multiplied and transformed back, and written, and stays on chip in between.
+//!
+//! The planner works on *ports*: an array with the element-wise work next to it, addressed by sums
+//! of labelled indices. Substituting for an index pads, crops, tiles, mirrors or splits an axis, so
+//! the emitter knows none of those.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `linear`, `port`, `pass` | what a pass does, as plain data |
+//! | `design` | how threads share a line, from the device's limits |
+//! | `planner`, `cascade`, `axis` | which passes a job takes |
+//! | `butterfly`, `stages`, `roots`, `access`, `emit` | the kernel |
+
+mod access;
+mod axis;
+mod butterfly;
+mod cascade;
+mod design;
+mod emit;
+mod linear;
+mod pass;
+mod planner;
+mod port;
+mod roots;
+mod stages;
+mod tables;
+
+pub(super) use axis::Course;
+pub(super) use cascade::{Circle, Packing, Response};
+pub(super) use design::{Hardware, is_smooth};
+pub(super) use linear::{Label, Linear};
+pub(super) use pass::Pass;
+pub(super) use planner::{Planner, Role};
+pub(super) use port::{Op, Port, View};
+pub(super) use tables::table_values;

@@ -1,0 +1,108 @@
+//! One kernel's work, as plain data.
+
+use super::design::{Demand, Design};
+use super::linear::{Label, Lengths, Linear};
+use super::port::{Op, Port, View};
+use crate::error::{Result, error};
+
+/// A pass numbers its lines, and the blocks that take them, in 32 bits.
+const MOST_LINES: usize = 1 << 30;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pass {
+    pub(super) read: View,
+    pub(super) ops: Vec<Op>,
+    pub(super) write: View,
+    /// The index along a line.
+    pub(super) along: Label,
+    /// The other indices, innermost first, with their lengths.
+    pub(super) across: Vec<(Label, usize)>,
+    pub(super) demand: Demand,
+    pub(super) design: Design,
+}
+
+impl Pass {
+    /// `ops` go between those of the two ports. There is a line for each of `to`'s other indices.
+    pub(super) fn new(
+        from: Port,
+        ops: Vec<Op>,
+        to: Port,
+        along: Label,
+        demand: Demand,
+        design: Design,
+    ) -> Result<Self> {
+        let others = to.lengths.iter().filter(|&(&label, &len)| label != along && len > 1);
+        let mut across: Vec<_> = others.map(|(&label, &len)| (label, len)).collect();
+        let closest = if demand.strided[0] { &from.view } else { &to.view };
+        // An index that the source lacks rereads it, so it goes outside the closest.
+        across.sort_by_key(|&(label, _)| {
+            Some(closest.stride(label)).filter(|&it| it > 0).unwrap_or(usize::MAX)
+        });
+        let ops = [from.ops, ops, to.ops].concat();
+        let mut pass = Self { read: from.view, ops, write: to.view, along, across, demand, design };
+        pass.merge_indices();
+        let lengths = pass.across.iter().map(|&(_, len)| len);
+        if lengths.fold(1, usize::saturating_mul) > MOST_LINES {
+            return Err(error!(Unsupported, "a generated kernel takes at most 2^30 lines"));
+        }
+        Ok(pass)
+    }
+
+    fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
+        self.read.visit_sums(visit);
+        self.write.visit_sums(visit);
+        self.ops.iter_mut().for_each(|op| op.visit_sums(visit));
+    }
+
+    /// Makes one index of neighbours that every sum sees as one.
+    fn merge_indices(&mut self) {
+        for outer in (1..self.across.len()).rev() {
+            let [(inner_label, inner_len), (label, len)] =
+                [outer - 1, outer].map(|at| self.across[at]);
+            let mut follows = true;
+            self.visit_sums(&mut |sum| {
+                follows &= Some(sum.coefficient(label))
+                    == sum.coefficient(inner_label).checked_mul(inner_len as isize)
+            });
+            if follows {
+                self.across[outer - 1].1 *= len;
+                self.across.remove(outer);
+            }
+        }
+    }
+
+    /// The lengths that lines are numbered by. Where it wastes little, a row of strided lines gets
+    /// whole blocks, so that each block starts on a cache line.
+    pub(super) fn numbered_lengths(&self) -> Vec<usize> {
+        let mut lengths: Vec<_> = self.across.iter().map(|&(_, len)| len).collect();
+        if let [row, _, ..] = &mut lengths[..]
+            && self.demand.strided.contains(&true)
+            && *row >= 8 * self.design.lines
+        {
+            *row = row.next_multiple_of(self.design.lines);
+        }
+        lengths
+    }
+
+    /// The kernel's one number. It is not compiled in, so batches of any size share the kernel.
+    pub fn line_count(&self) -> usize {
+        self.numbered_lengths().iter().product()
+    }
+
+    /// The blocks of the grid, and the threads of each.
+    pub fn geometry(&self) -> [usize; 2] {
+        [self.line_count().div_ceil(self.design.lines), self.design.lines * self.design.threads]
+    }
+
+    /// The lengths of the indices that differ between threads.
+    pub(super) fn thread_lengths(&self) -> Lengths {
+        self.across.iter().copied().chain([(self.along, self.design.threads)]).collect()
+    }
+
+    /// The bytes that a copy would move one way in the same time.
+    pub fn cost(&self) -> f64 {
+        self.design.cost
+            * self.line_count() as f64
+            * (self.demand.len * self.demand.element_bytes) as f64
+    }
+}

@@ -1,0 +1,207 @@
+//! Collects a job's passes, gives them memory, and decides where an axis is split.
+
+use super::design::{Demand, Design, Hardware};
+use super::linear::{Label, Lengths};
+use super::pass::Pass;
+use super::port::{Op, Port, View};
+use crate::error::{Error, Result, error};
+use crate::fft::lengths::fast_lengths;
+use crate::fft::recipe::{Buffer, Spare};
+use crate::shape::{Format, MAX_RANK, element_count};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+/// Indices along an axis are 32 bits wide, with room for padding.
+const LONGEST_AXIS: usize = 1 << 30;
+/// The longest strided part that is split off an axis.
+const LONGEST_COLUMN: usize = 2048;
+/// Rows of temporary arrays start on cache lines, if they are this long.
+const SHORTEST_ALIGNED_ROW: usize = 100;
+
+/// What is done along an axis, which decides what a split costs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    /// One transform, whose result is in order.
+    Transform,
+    /// A transform and its inverse, with other axes' passes in between.
+    AroundOthers,
+    /// A transform, a product and the inverse.
+    Filter,
+}
+
+/// The cheapest way to do an axis.
+#[derive(Clone, Copy)]
+pub(super) struct Split {
+    pub cost: f64,
+    /// The length of the strided part that goes first, unless the axis is done whole.
+    pub first: Option<usize>,
+}
+
+pub(crate) struct Planner {
+    hardware: Hardware,
+    /// What is computed, and stored between passes.
+    pub(super) format: Format,
+    pub spare: Spare,
+    pub passes: Vec<Pass>,
+    next_label: Label,
+    designs: FxHashMap<Demand, Option<Design>>,
+    splits: FxHashMap<(usize, [bool; 2], Role), Option<Split>>,
+}
+
+impl Planner {
+    pub fn new(hardware: Hardware, format: Format, spare: Spare) -> Self {
+        Self {
+            hardware,
+            format: format.computed(),
+            spare,
+            passes: Vec::new(),
+            next_label: 2 * MAX_RANK,
+            designs: FxHashMap::default(),
+            splits: FxHashMap::default(),
+        }
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.next_label += 1;
+        self.next_label
+    }
+
+    fn demand(&self, len: usize, transforms: usize, strided: [bool; 2]) -> Demand {
+        Demand { len, element_bytes: self.format.bytes(true), transforms, strided }
+    }
+
+    fn design(&mut self, demand: Demand) -> Option<&Design> {
+        self.designs.entry(demand).or_insert_with(|| demand.design(&self.hardware)).as_ref()
+    }
+
+    fn pass_cost(&mut self, len: usize, transforms: usize, strided: [bool; 2]) -> Option<f64> {
+        self.design(self.demand(len, transforms, strided)).map(|design| design.cost)
+    }
+
+    /// The passes over memory that a smooth axis is worth.
+    pub fn axis_cost(&mut self, len: usize, strided: bool, role: Role) -> f64 {
+        self.split(len, [strided; 2], role).map_or(f64::INFINITY, |split| split.cost)
+    }
+
+    /// The same for a contiguous real axis of even length, in passes over the real array.
+    pub fn real_axis_cost(&mut self, len: usize, role: Role) -> f64 {
+        const FOLDING: f64 = 1.15;
+        match self.split(len.div_ceil(2), [false; 2], role) {
+            Some(Split { cost, first: None }) => FOLDING * cost,
+            // A long axis is transformed in order, and unpacked by a pass of its own.
+            _ => 2.0 * self.axis_cost(len.div_ceil(2), false, Role::Transform) + 1.5,
+        }
+    }
+
+    fn split(&mut self, len: usize, strided: [bool; 2], role: Role) -> Option<Split> {
+        if len > LONGEST_AXIS {
+            return None;
+        }
+        if let Some(&known) = self.splits.get(&(len, strided, role)) {
+            return known;
+        }
+        let (transforms, visits) = if role == Role::Filter {
+            (2, 1.0)
+        } else {
+            (1, 1.0 + f64::from(role == Role::AroundOthers))
+        };
+        let whole = self
+            .pass_cost(len, transforms, strided)
+            .map(|cost| Split { cost: visits * cost, first: None });
+        let first_visits = if role == Role::Transform { 1.0 } else { 2.0 };
+        let mut best = whole;
+        // A split costs at least this much, so most axes need no search.
+        if whole.is_none_or(|whole| whole.cost > first_visits + visits) {
+            // A transform's last pass also puts the frequencies in order.
+            let rest_strided = [strided[0], strided[1] || role == Role::Transform];
+            for first in
+                (2..=LONGEST_COLUMN.min(len / 2)).filter(|first| len.is_multiple_of(*first))
+            {
+                let parts = self.pass_cost(first, 1, [true; 2]).zip(self.split(
+                    len / first,
+                    rest_strided,
+                    role,
+                ));
+                let Some(cost) = parts.map(|(cost, rest)| first_visits * cost + rest.cost) else {
+                    continue;
+                };
+                if best.is_none_or(|best| cost < best.cost) {
+                    best = Some(Split { cost, first: Some(first) });
+                }
+            }
+        }
+        self.splits.insert((len, strided, role), best);
+        best
+    }
+
+    /// The length to split off an axis between two ports, if it is not to be done whole.
+    pub(super) fn first_part(
+        &mut self,
+        ports: [&Port; 2],
+        label: Label,
+        role: Role,
+    ) -> Result<Option<usize>> {
+        let len = ports[0].len(label);
+        let split = self.split(len, ports.map(|port| port.is_strided(label)), role);
+        split.map(|split| split.first).ok_or_else(|| too_long(len))
+    }
+
+    /// The smooth length from `least` on that is cheapest to filter.
+    pub fn padded_len(&mut self, least: usize, strided: bool) -> Result<usize> {
+        let costs = fast_lengths(least)
+            .into_iter()
+            .map(|len| (len as f64 * self.axis_cost(len, strided, Role::Filter), len));
+        let best = costs.filter(|(cost, _)| cost.is_finite()).min_by(|a, b| a.0.total_cmp(&b.0));
+        best.map(|(_, len)| len).ok_or_else(|| too_long(least))
+    }
+
+    /// Adds the pass that does `ops` along an index.
+    pub(super) fn pass(&mut self, from: Port, ops: Vec<Op>, to: Port, along: Label) -> Result<()> {
+        let (len, transforms) =
+            (from.len(along), ops.iter().filter(|op| matches!(op, Op::Transform(_))).count());
+        let strided = [&from, &to].map(|port| len == 1 || port.is_strided(along));
+        let demand = self.demand(len, transforms.max(1), strided);
+        let design = self.design(demand).cloned().ok_or_else(|| too_long(len))?;
+        self.passes.push(Pass::new(from, ops, to, along, demand, design)?);
+        Ok(())
+    }
+
+    /// Adds a pass that does only the two ports' own work.
+    pub fn copy(&mut self, from: Port, to: Port) -> Result<()> {
+        let nowhere = self.new_label();
+        self.pass(from, Vec::new(), to, nowhere)
+    }
+
+    /// A complex array in spare memory, with its indices in the order that `like` has them.
+    pub(super) fn temporary(&mut self, lengths: &Lengths, like: &Port) -> Result<Port> {
+        let (port, bytes) = self.arrange(Buffer::Input, lengths, like)?;
+        Ok(port.moved_to(self.spare.take(bytes)))
+    }
+
+    /// Such an array in `buffer`, and the bytes that it takes.
+    pub(super) fn arrange(
+        &self,
+        buffer: Buffer,
+        lengths: &Lengths,
+        like: &Port,
+    ) -> Result<(Port, usize)> {
+        let mut labels: Vec<_> =
+            lengths.keys().copied().filter(|label| lengths[label] > 1).collect();
+        labels.sort_by_key(|&label| {
+            (like.view.stride(label) == 0, like.view.stride(label), Reverse(label))
+        });
+        let (element, mut count, mut strides) = (self.format.bytes(true), 1, Vec::new());
+        for label in labels {
+            strides.push((label, count));
+            let is_row = count == 1 && lengths[&label] >= SHORTEST_ALIGNED_ROW;
+            let len = lengths[&label].next_multiple_of(if is_row { 64 / element } else { 1 });
+            count = element_count(&[count, len])?;
+        }
+        let view = View::new(buffer, self.format, true, strides);
+        Ok((Port { view, ops: Vec::new(), lengths: lengths.clone() }, count * element))
+    }
+}
+
+fn too_long(len: usize) -> Error {
+    error!(Unsupported, "generated kernels cannot transform {len} points; their limit is 2^30")
+}

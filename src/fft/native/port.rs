@@ -1,0 +1,177 @@
+//! Arrays as a pass sees them, and the work that it does on their elements.
+
+use super::linear::{Label, Lengths, Linear};
+use crate::fft::options::Direction;
+use crate::fft::recipe::Buffer;
+use crate::kernels::TileAxis;
+use crate::shape::Format;
+
+/// An element exists where `index` is at least 0 and below `len`.
+#[derive(Clone, Debug)]
+pub(super) struct Bound {
+    pub index: Linear,
+    pub len: usize,
+}
+
+/// Elements in memory. Those outside the bounds read as zero, and are not written.
+#[derive(Clone, Debug)]
+pub(crate) struct View {
+    pub(super) buffer: Buffer,
+    pub(super) format: Format,
+    pub(super) complex: bool,
+    /// In scalars.
+    pub(super) offset: Linear,
+    pub(super) bounds: Vec<Bound>,
+}
+
+impl View {
+    /// `strides` are in elements.
+    pub fn new(
+        buffer: Buffer,
+        format: Format,
+        complex: bool,
+        strides: impl IntoIterator<Item = (Label, usize)>,
+    ) -> Self {
+        let term = |(label, stride)| Linear::of(label) * (stride << u8::from(complex)) as isize;
+        let offset = strides.into_iter().map(term).fold(Linear::default(), |sum, term| sum + term);
+        Self { buffer, format, complex, offset, bounds: Vec::new() }
+    }
+
+    /// How many scalars apart neighbours along an index are.
+    pub(super) fn stride(&self, label: Label) -> usize {
+        self.offset.coefficient(label).unsigned_abs()
+    }
+}
+
+/// What a real transform of `n` points does with an element and its mirror image.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Folding {
+    /// Gives the whole spectrum from its first half.
+    Extend,
+    /// Gives the `n / 2` elements whose inverse has the signal's pairs as its real and imaginary parts.
+    Pack,
+    /// Gives the first half of the spectrum, from the transform of those pairs.
+    Unpack,
+}
+
+/// One step in the work on a line.
+#[derive(Clone, Debug)]
+pub(crate) enum Op {
+    Transform(Direction),
+    Scale(f64),
+    Conjugate,
+    Weigh(View),
+    /// Multiplies by the `n`th root of unity to the power of the element's index times `other`.
+    /// This joins the two halves of an axis that was split.
+    Twiddle {
+        other: Linear,
+        n: usize,
+        direction: Direction,
+    },
+    /// Combines the element at `frequency` with the one that `mirror` reads.
+    Fold {
+        folding: Folding,
+        mirror: Box<Port>,
+        frequency: Linear,
+        n: usize,
+    },
+    /// [`Folding::Unpack`] for a line that is on chip, which gains one element.
+    Unpack,
+    /// Unpacks such a line, multiplies it by a response, and packs it again. The second view is the
+    /// response's mirror image.
+    WeighPacked([View; 2]),
+}
+
+impl Op {
+    fn visit_views(&mut self, visit: &mut dyn FnMut(&mut View)) {
+        match self {
+            Self::Weigh(view) => visit(view),
+            Self::WeighPacked(views) => views.iter_mut().for_each(visit),
+            Self::Fold { mirror, .. } => mirror.visit_views(visit),
+            _ => {}
+        }
+    }
+
+    pub(super) fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
+        self.visit_views(&mut |view| view.visit_sums(visit));
+        if let Self::Twiddle { other: sum, .. } | Self::Fold { frequency: sum, .. } = self {
+            visit(sum);
+        }
+    }
+}
+
+impl View {
+    pub(super) fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
+        visit(&mut self.offset);
+        self.bounds.iter_mut().for_each(|bound| visit(&mut bound.index));
+    }
+}
+
+/// One end of some passes: an array, with the work that follows its read or precedes its write.
+#[derive(Clone, Debug)]
+pub(crate) struct Port {
+    pub(super) view: View,
+    pub ops: Vec<Op>,
+    pub(super) lengths: Lengths,
+}
+
+impl Port {
+    /// An array whose axes are labelled by their numbers.
+    pub fn new(view: View, shape: &[usize]) -> Self {
+        let mut port =
+            Self { view, ops: Vec::new(), lengths: shape.iter().copied().enumerate().collect() };
+        // An axis of length 1 is broadcast, whatever stride it was given.
+        port.view.offset.terms.retain(|&label, _| shape[label] > 1);
+        port
+    }
+
+    pub fn len(&self, label: Label) -> usize {
+        self.lengths.get(&label).copied().unwrap_or(1)
+    }
+
+    /// The same layout in another buffer.
+    pub fn moved_to(mut self, buffer: Buffer) -> Self {
+        self.view.buffer = buffer;
+        self
+    }
+
+    fn visit_views(&mut self, visit: &mut dyn FnMut(&mut View)) {
+        visit(&mut self.view);
+        self.ops.iter_mut().for_each(|op| op.visit_views(visit));
+    }
+
+    fn bound(&mut self, index: Linear, len: usize) {
+        self.visit_views(&mut |view| view.bounds.push(Bound { index: index.clone(), len }));
+    }
+
+    /// Puts `value` in the place of an index. `lengths` has those of the indices in `value`.
+    pub fn substitute(&mut self, label: Label, value: Linear, lengths: &[(Label, usize)]) {
+        self.view.visit_sums(&mut |sum| sum.substitute(label, &value));
+        self.ops.iter_mut().for_each(|op| op.visit_sums(&mut |sum| sum.substitute(label, &value)));
+        self.lengths.extend(lengths.iter().copied());
+    }
+
+    /// Cuts an axis, or lengthens it with elements that do not exist.
+    pub fn resize(&mut self, label: Label, len: usize) {
+        if len > self.len(label) {
+            self.bound(Linear::of(label), self.len(label));
+        }
+        self.lengths.insert(label, len);
+    }
+
+    /// Turns an axis into a place within a tile. `tile` says which tile.
+    pub(super) fn cut_into_tiles(&mut self, label: Label, tile: Linear, axis: &TileAxis) {
+        let within = Linear::of(label) + -(axis.offset as isize);
+        self.bound(Linear::of(label), axis.array);
+        let index = tile * axis.step as isize + within.clone() + axis.origin;
+        self.substitute(label, index, &[(label, axis.tile)]);
+        self.bound(within, axis.extent);
+    }
+
+    /// Whether some other index has closer neighbours than this one.
+    pub(super) fn is_strided(&self, label: Label) -> bool {
+        let others = self.lengths.iter().filter(|&(_, &len)| len > 1);
+        { others }
+            .any(|(&other, _)| (1..self.view.stride(label)).contains(&self.view.stride(other)))
+    }
+}

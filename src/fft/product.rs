@@ -1,0 +1,69 @@
+//! What a filter and a convolution both are: a job that multiplies a spectrum by a stored response.
+
+use super::choose::{begin_planning, choose};
+use super::options::Fusion;
+use super::recipe::{Problem, Recipe, forms_of_filter};
+use super::routine::Solution;
+use super::work_area::{WorkArea, WorkMemory};
+use crate::driver::{Context, Stream};
+use crate::error::Result;
+use crate::memory::Region;
+use crate::raw::Filled;
+use std::sync::Arc;
+
+/// The options that the two builders share.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Options {
+    pub fusion: Fusion,
+    pub work_area: Option<WorkArea>,
+}
+
+pub(super) struct Product {
+    pub solution: Solution,
+    has_response: Arc<Filled>,
+    work: Arc<WorkMemory>,
+    pub context: Context,
+}
+
+impl Product {
+    /// `unset` is the error for running it before it has a response.
+    pub fn new(
+        context: &Context,
+        problem: Problem,
+        options: &Options,
+        unset: &'static str,
+    ) -> Result<Self> {
+        begin_planning(context)?;
+        let work = WorkArea::memory_for(options.work_area.as_ref(), context)?;
+        let solution = choose(context, problem, options.fusion, &Arc::default(), [None, None])?;
+        work.reserve(context, solution.work_bytes())?;
+        Ok(Self { solution, has_response: Filled::new(unset), work, context: context.clone() })
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.solution.main.aligned.recipe
+    }
+
+    pub fn fusion(&self) -> Fusion {
+        forms_of_filter(self.solution.main.source.method.form)
+    }
+
+    fn check_context(&self, stream: &Stream) -> Result<()> {
+        self.context.raw().check_stream("the filter", &stream.raw.context, "build it there too")
+    }
+
+    #[track_caller]
+    pub fn set_response(&mut self, stream: &Stream, values: Region) -> Result<()> {
+        self.check_context(stream)?;
+        self.solution.set_up(stream, &self.work, values)?;
+        stream.raw.note_filled(&self.has_response);
+        Ok(())
+    }
+
+    #[track_caller]
+    pub fn run(&self, stream: &Stream, input: Region, output: Region) -> Result<()> {
+        self.check_context(stream)?;
+        stream.raw.require_filled(&self.has_response)?;
+        self.solution.main.run(stream, &self.work, input, output)
+    }
+}

@@ -1,0 +1,54 @@
+//! The names by which a recipe knows memory.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Buffer {
+    Input,
+    Output,
+    /// At this byte of the work area's part that cuFFT does not use.
+    Scratch(usize),
+    /// At this byte of the memory that each run takes from the pool.
+    Pooled(usize),
+    /// The job's own copy of the factor before, or with 1, of the factor after or the response.
+    Factor(usize),
+    Table(Table),
+}
+
+/// Complex constants that are made when a job is planned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Table {
+    /// `exp(-πi j² / len)`.
+    Chirp { len: usize },
+    /// The response that convolves with the chirp's conjugate, on a circle of `padded` points.
+    ChirpSpectrum { len: usize, padded: usize },
+}
+
+/// Hands out parts of one block of memory, as a stack does.
+pub(crate) struct Spare {
+    name: fn(usize) -> Buffer,
+    used: usize,
+    /// The size that the block needs.
+    pub bytes: usize,
+}
+
+impl Spare {
+    pub fn new(name: fn(usize) -> Buffer) -> Self {
+        Self { name, used: 0, bytes: 0 }
+    }
+
+    pub fn take(&mut self, bytes: usize) -> Buffer {
+        // Sizes that saturate are refused when they are allocated.
+        let start = self.used.checked_next_multiple_of(256).unwrap_or(usize::MAX);
+        self.used = start.saturating_add(bytes);
+        self.bytes = self.bytes.max(self.used);
+        (self.name)(start)
+    }
+
+    pub fn mark(&self) -> usize {
+        self.used
+    }
+
+    /// Gives back what was taken since the mark.
+    pub fn release_to(&mut self, mark: usize) {
+        self.used = mark;
+    }
+}

@@ -1,0 +1,164 @@
+//! Which forms to try for a problem, and how to pick among them.
+
+use super::lowering::Method;
+use super::problem::{Problem, Transform};
+use crate::error::{Result, ensure, error};
+use crate::fft::lengths::prime_factors;
+use crate::fft::native::Hardware;
+use crate::fft::options::{Direction, Form, Fusion};
+use crate::shape::Format;
+
+/// Below this many elements, a job would have to run very often to repay a compilation.
+const SMALLEST_GENERATED: usize = 1 << 18;
+/// The generated form must promise this share of cuFFT's time, since both are estimates.
+const WORTHWHILE: f64 = 0.95;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Policy {
+    /// The first form that works. A later one is a fallback, which needs no comment.
+    Preferred,
+    /// The first form that works, with the reason for each that does not.
+    MostFused,
+    Fastest,
+}
+
+pub(crate) struct Choice {
+    pub forms: Vec<Form>,
+    pub policy: Policy,
+    /// See [`Method::careful`].
+    pub careful: bool,
+}
+
+/// The forms of the two directions, when a filter's product has this one.
+pub(crate) fn forms_of_filter(form: Form) -> Fusion {
+    let [forward, inverse] = match form {
+        Form::Load => [Form::Unfused, form],
+        Form::Store => [form, Form::Unfused],
+        _ => [form; 2],
+    };
+    Fusion::Exact { forward, inverse }
+}
+
+impl Transform {
+    /// The form in which cuFFT calls the user's functions itself.
+    pub fn users_form(&self) -> Option<Form> {
+        let [loads, stores] = self.user_hooks;
+        [None, Some(Form::Load), Some(Form::Store), Some(Form::LoadAndStore)]
+            [usize::from(loads) + 2 * usize::from(stores)]
+    }
+
+    /// Whether cuFFT before CUDA 13.4 is known to get callbacks on this side wrong.
+    fn has_faulty_real_side(&self, form: Form) -> bool {
+        let Some(axis) = self.layout.halved_axis() else { return false };
+        let on_real_side =
+            if self.direction == Direction::Forward { form.loads() } else { form.stores() };
+        let (len, shortest) =
+            (self.layout.shape[axis], if self.layout.format == Format::F64 { 4096 } else { 8192 });
+        on_real_side && len % 2 == 0 && len >= shortest && prime_factors(len, 126).1 > 1
+    }
+}
+
+impl Problem {
+    pub fn choice(&self, fusion: Fusion, hardware: Hardware) -> Result<Choice> {
+        let choice = |forms, policy| Ok(Choice { forms, policy, careful: fusion != Fusion::Off });
+        if let Self::Transform(transform) = self
+            && let Some(form) = transform.users_form()
+        {
+            // Unfused, the user's functions run in kernels of their own.
+            let inside = (!transform.has_faulty_real_side(form)).then_some(form);
+            let forms = inside.into_iter().chain([Form::Unfused]).collect();
+            return Ok(Choice { forms, policy: Policy::MostFused, careful: false });
+        }
+        let fused = self.fused_forms();
+        match fusion {
+            Fusion::Exact { forward, inverse } => {
+                choice(vec![self.pinned(forward, inverse, &fused)?], Policy::Preferred)
+            }
+            _ if fusion == Fusion::Off || self.arrays()[1].len == 0 => {
+                choice(vec![Form::Unfused], Policy::Preferred)
+            }
+            Fusion::Measured => {
+                let generated = (!fused.contains(&Form::Generated)).then_some(Form::Generated);
+                choice(
+                    [Form::Unfused].into_iter().chain(generated).chain(fused).collect(),
+                    Policy::Fastest,
+                )
+            }
+            Fusion::On if !fused.is_empty() => {
+                choice([fused, vec![Form::Unfused]].concat(), Policy::MostFused)
+            }
+            _ if fusion == Fusion::Auto && self.favours_generated(hardware) => {
+                choice(vec![Form::Generated, Form::Unfused], Policy::Preferred)
+            }
+            _ => choice(vec![Form::Unfused, Form::Generated], Policy::Preferred),
+        }
+    }
+
+    /// The fused forms that would have something to do, the one that fuses most first.
+    fn fused_forms(&self) -> Vec<Form> {
+        let Self::Transform(transform) = self else {
+            return vec![Form::Generated, Form::Store, Form::Load];
+        };
+        let [before, after] =
+            [&transform.before, &transform.after].map(|weight| weight.factor.is_some());
+        let only_scale = !before && !after && transform.after.scale != 1.0;
+        // A factor could take a real inverse's input out of symmetry after it has been mended.
+        let takes_factors = !transform.layout.is_real();
+        let forms = [
+            (Form::Generated, before || after || only_scale || transform.layout.is_resized()),
+            (Form::LoadAndStore, before && after && takes_factors),
+            (Form::Store, (after && takes_factors) || only_scale),
+            (Form::Load, (before && takes_factors) || only_scale),
+        ];
+        forms.into_iter().filter_map(|(form, useful)| useful.then_some(form)).collect()
+    }
+
+    fn pinned(&self, forward: Form, inverse: Form, fused: &[Form]) -> Result<Form> {
+        let mut possible =
+            [Form::Unfused, Form::Generated].into_iter().chain(fused.iter().copied());
+        let Self::Transform(Transform { direction, .. }) = self else {
+            let exact = Fusion::Exact { forward, inverse };
+            let form = possible.find(|&form| forms_of_filter(form) == exact);
+            return form.ok_or_else(|| {
+                error!(InvalidArgument, "{exact:?} is not a form that this filter can have")
+            });
+        };
+        let form = if *direction == Direction::Forward { forward } else { inverse };
+        ensure!(
+            possible.any(|possible| possible == form),
+            "the form {form:?} does not apply or has nothing to fuse in the {direction:?} direction; {fused:?} would"
+        );
+        Ok(form)
+    }
+
+    /// The rule behind [`Fusion::Auto`].
+    fn favours_generated(&self, hardware: Hardware) -> bool {
+        let [input, output] = self.arrays();
+        // cuFFT sums halves as halves, which overflow.
+        if input.format.is_half() {
+            return true;
+        }
+        let cost = |form| {
+            let lowered = self.lower(&Method { form, careful: true, hardware }, usize::MAX);
+            lowered.map_or(f64::INFINITY, |lowered| lowered.main.cost())
+        };
+        let elements = [input, output].map(|array| array.shape.iter().product::<usize>());
+        elements[0].max(elements[1]) >= SMALLEST_GENERATED
+            && cost(Form::Generated) < WORTHWHILE * cost(Form::Unfused)
+    }
+
+    /// Refuses the layouts in which cuFFT could overwrite gaps, since with callbacks it may use
+    /// the output as scratch.
+    pub fn check_dense(&self) -> Result<()> {
+        let is_padded = matches!(self, Self::Transform(transform) if transform.layout.padded);
+        if is_padded
+            || self.arrays().iter().any(|array| array.format.is_half() || !array.is_dense())
+        {
+            return Err(error!(
+                Unsupported,
+                "only a dense f32 or f64 transform can be fused by callbacks"
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,437 @@
+//! The lowering that takes every problem: cuFFT calls, with element-wise kernels around them.
+
+use super::array::Array;
+use super::buffer::{Buffer, Spare};
+use super::layout::Layout;
+use super::problem::{Convolve, FactorUse, Multiplication, Spectrum, Transform, Weight};
+use super::schedule::{Schedule, View, multiply};
+use super::step::{Action, Inline, Step, UserHook};
+use super::tiles::Tiles;
+use crate::error::{Result, error};
+use crate::fft::lengths::prime_factors;
+use crate::fft::options::{Direction, Form};
+use crate::kernels::{Multiply, TileMove, Tiling};
+use crate::shape::{Dim, Dims, element_count};
+use std::mem::take;
+use std::sync::Arc;
+
+pub(super) struct General {
+    /// Whether to work around the inputs for which cuFFT's answer is not NumPy's.
+    careful: bool,
+    pub steps: Vec<Step>,
+    pub scratch_bytes: usize,
+    pub pooled: Spare,
+}
+
+/// How many passes over memory cuFFT takes for an axis, roughly, as measured on Hopper.
+pub(super) fn cufft_passes(len: usize, strided: bool) -> f64 {
+    let on_chip = if strided { 1024 } else { 8192 };
+    let passes = match len {
+        1 => 0.0,
+        _ if len <= on_chip => 1.0,
+        _ if len <= 2 * on_chip => 1.4,
+        ..=0x40_0000 => 2.2,
+        _ => 3.3,
+    };
+    match (prime_factors(len, 7).1, prime_factors(len, 127).1) {
+        (1, _) => passes,
+        (_, 1) => 1.2 * passes,
+        _ => 4.0 * passes,
+    }
+}
+
+impl General {
+    pub fn new(careful: bool) -> Self {
+        Self { careful, steps: Vec::new(), scratch_bytes: 0, pooled: Spare::new(Buffer::Pooled) }
+    }
+
+    pub fn push(&mut self, action: Action, buffers: &[Buffer]) {
+        self.steps.push(Step { action, buffers: buffers.into() });
+    }
+
+    fn multiply(&mut self, [from, to]: [Buffer; 2], array: &Array, weight: &Weight) {
+        self.steps.push(multiply(
+            &View::of(from, array),
+            &View::of(to, array),
+            &array.shape,
+            weight,
+        ));
+    }
+
+    /// Runs `work` between copies of the input and the output, which are aligned as cuFFT needs.
+    pub fn realigned(
+        &mut self,
+        [input, output]: [&Array; 2],
+        work: impl FnOnce(&mut Self, [Buffer; 2]) -> Result<()>,
+    ) -> Result<()> {
+        let copies @ [from, to] = [input, output].map(|array| self.pooled.take(array.bytes()));
+        self.push(Action::Copy { bytes: input.bytes() }, &[from, Buffer::Input]);
+        work(self, copies)?;
+        let (parts, strides) = (1 + usize::from(output.complex), output.broadcast_strides());
+        let axes = output
+            .shape
+            .iter()
+            .zip(strides)
+            .map(|(&len, stride)| Dim::new(len, parts * stride, parts * stride));
+        let dims = axes.chain([Dim::new(parts, 1, 1)]).collect::<Dims>().simplified();
+        let work = Multiply {
+            format: output.format,
+            dims,
+            complex: false,
+            factor_parts: 0,
+            scale: 1.0,
+            conjugate: false,
+        };
+        self.push(Action::Multiply(work), &[Buffer::Output, to]);
+        Ok(())
+    }
+
+    pub fn transform(
+        &mut self,
+        transform: &Transform,
+        form: Form,
+        buffers: [Buffer; 2],
+    ) -> Result<()> {
+        let (layout, mark) = (&*transform.layout, self.pooled.mark());
+        check_halves(layout)?;
+        // cuFFT pairs up odd real rows, so that one row's NaN or rounding spoils another.
+        let has_odd_rows = layout
+            .halved_axis()
+            .is_some_and(|axis| layout.shape[axis] % 2 == 1 && layout.shape[axis] > 1);
+        let mixes_rows = has_odd_rows && layout.points() < layout.shape.iter().product();
+        let widens = self.careful && form == Form::Unfused && mixes_rows;
+        let weighs_real_input = layout.is_real()
+            && transform.direction == Direction::Forward
+            && !transform.before.is_one();
+        if widens || layout.is_resized() || (weighs_real_input && !form.loads()) {
+            if form != Form::Unfused || transform.user_hooks != [false; 2] {
+                return Err(error!(
+                    Unsupported,
+                    "cuFFT's callbacks cannot be combined with padding or cutting"
+                ));
+            }
+            self.through_copies(transform, widens, buffers)?;
+        } else {
+            self.directly(transform.clone(), form, buffers)?;
+        }
+        self.pooled.release_to(mark);
+        Ok(())
+    }
+
+    /// Pads, cuts and weighs the input into a dense array, and takes the output from another. With
+    /// `widens`, a real transform of odd length is done there as a complex one.
+    fn through_copies(
+        &mut self,
+        transform: &Transform,
+        widens: bool,
+        [from, to]: [Buffer; 2],
+    ) -> Result<()> {
+        let Transform { layout, direction, before, after, .. } = transform;
+        let inner = Arc::new(Layout::dense(
+            layout.format,
+            layout.is_real() && !widens,
+            &layout.shape,
+            &layout.axes,
+        )?);
+        let ([input, output], [inner_input, inner_output]) =
+            (layout.arrays(*direction), inner.arrays(*direction));
+        let there = self.pooled.take(inner_input.bytes());
+        let back = if inner.is_real() { self.pooled.take(inner_output.bytes()) } else { there };
+
+        let is_inverse = *direction == Direction::Inverse;
+        let most = if is_inverse { layout.halved_shape() } else { layout.shape.clone() };
+        let mut read: Vec<_> =
+            input.shape.iter().zip(most).map(|(&len, most)| len.min(most)).collect();
+        if widens || read != inner_input.shape {
+            self.push(Action::Zero { bytes: inner_input.bytes() }, &[there]);
+        }
+        let (source, copy) = (View::of(from, input), View::of(there, inner_input));
+        // Only the real part is kept, so each frequency but 0 can stand for its mirror image too.
+        let doubled = layout.halved_axis().filter(|_| widens && is_inverse);
+        let scale = before.scale * if doubled.is_some() { 2.0 } else { 1.0 };
+        self.steps.push(multiply(&source, &copy, &read, &Weight { scale, ..before.clone() }));
+        if let Some(axis) = doubled {
+            read[axis] = 1;
+            self.steps.push(multiply(&source, &copy, &read, before));
+            self.push(Action::Hermitian(layout.hermitian_planes(inner_input)), &[there]);
+        }
+        self.directly(Transform::plain(&inner, *direction), Form::Unfused, [there, back])?;
+        self.steps.push(multiply(
+            &View::of(back, inner_output),
+            &View::of(to, output),
+            &output.shape,
+            after,
+        ));
+        Ok(())
+    }
+
+    fn directly(
+        &mut self,
+        mut transform: Transform,
+        form: Form,
+        [mut from, to]: [Buffer; 2],
+    ) -> Result<()> {
+        let (layout, direction) = (transform.layout.clone(), transform.direction);
+        let (arrays @ [input, output], hooks) = (layout.arrays(direction), transform.user_hooks);
+        let is_plain = form == Form::Unfused && hooks == [false; 2];
+        let copies = transform.is_real_inverse() && transform.spectrum == Spectrum::Preserved;
+        if form == Form::Load && !hooks[0]
+            || (copies && is_plain && transform.after.factor.is_none())
+        {
+            transform.before.scale *= std::mem::replace(&mut transform.after.scale, 1.0);
+        }
+        let fused = [form.loads(), form.stores()];
+        let user_hook = |side: usize| UserHook {
+            direction,
+            stores: side == 1,
+            format: layout.format,
+            complex: arrays[side].complex,
+        };
+        let mut weights = [transform.before.clone(), transform.after.clone()];
+        let callbacks = [0, 1].map(|side| {
+            let inline = || {
+                if hooks[side] {
+                    Inline::User(user_hook(side))
+                } else {
+                    weighing(arrays[side], &take(&mut weights[side]))
+                }
+            };
+            fused[side].then(inline)
+        });
+        let [mut before, mut after] = weights;
+
+        if copies
+            || (transform.is_real_inverse() && self.careful && transform.spectrum == Spectrum::Any)
+        {
+            let mended = if copies { self.pooled.take(input.bytes()) } else { from };
+            if copies || !before.is_one() {
+                self.multiply([from, mended], input, &take(&mut before));
+            }
+            self.push(Action::Hermitian(layout.hermitian_planes(input)), &[mended]);
+            from = mended;
+        }
+        let walk = |array: &Array| -> Dims {
+            array
+                .shape
+                .iter()
+                .zip(&array.strides)
+                .map(|(&len, &stride)| Dim::new(len, stride, stride))
+                .collect()
+        };
+        if hooks[0] && !fused[0] {
+            let loaded = self.pooled.take(input.bytes());
+            self.push(Action::User(user_hook(0), walk(input).simplified()), &[loaded, from]);
+            from = loaded;
+        }
+        let unstored =
+            (hooks[1] && !fused[1]).then(|| (self.pooled.take(output.bytes()), take(&mut after)));
+        let target = unstored.as_ref().map_or(to, |(buffer, _)| *buffer);
+
+        let mut schedule = Schedule::new(&layout, direction, [from, target], [&before, &after]);
+        if !is_plain {
+            check_one_call(&layout, direction)?;
+        }
+        for step in &mut schedule.steps {
+            if let Action::Cufft { call, .. } = &mut step.action {
+                call.callbacks = callbacks.clone();
+            }
+        }
+        self.steps.append(&mut schedule.steps);
+        self.scratch_bytes = self.scratch_bytes.max(schedule.scratch_bytes);
+        if let Some((unstored, scale)) = unstored {
+            self.push(Action::User(user_hook(1), walk(output).simplified()), &[to, unstored]);
+            if !scale.is_one() {
+                self.multiply([to, to], output, &scale);
+            }
+        }
+        Ok(())
+    }
+
+    /// `form` is that of the product: stored by the forward transform, or loaded by the inverse.
+    pub fn filter(
+        &mut self,
+        filter: &Multiplication,
+        form: Form,
+        [from, to]: [Buffer; 2],
+    ) -> Result<()> {
+        let Multiplication { input, output, response } = filter;
+        let factor = Some(FactorUse { buffer: Buffer::Factor(1), array: response.clone() });
+        let mut product = Weight { factor, scale: 1.0 / input.points() as f64 };
+        let spectrum =
+            if output.is_real() { self.pooled.take(output.spectrum.bytes()) } else { to };
+        let mut forward = Transform::plain(input, Direction::Forward);
+        let mut inverse = Transform {
+            spectrum: Spectrum::Hermitian,
+            ..Transform::plain(output, Direction::Inverse)
+        };
+        let [there, back] =
+            [Form::Store, Form::Load].map(|own| if form == own { form } else { Form::Unfused });
+        if filter.is_bank() {
+            if form != Form::Unfused {
+                return Err(error!(
+                    Unsupported,
+                    "cuFFT's callbacks cannot apply a bank of responses"
+                ));
+            }
+            let once = self.pooled.take(input.spectrum.bytes());
+            self.transform(&forward, there, [from, once])?;
+            let repeated = View {
+                strides: input.spectrum.broadcast_strides(),
+                ..View::of(once, &input.spectrum)
+            };
+            self.steps.push(multiply(
+                &repeated,
+                &View::of(spectrum, &output.spectrum),
+                &output.spectrum.shape,
+                &product,
+            ));
+        } else {
+            std::mem::swap(
+                if form == Form::Load { &mut inverse.before } else { &mut forward.after },
+                &mut product,
+            );
+            self.transform(&forward, there, [from, spectrum])?;
+        }
+        self.transform(&inverse, back, [spectrum, to])
+    }
+
+    /// Takes the user's response to the job's own copy.
+    pub fn store_response(&mut self, filter: &Multiplication) {
+        self.push(
+            Action::Copy { bytes: filter.response.bytes() },
+            &[Buffer::Output, Buffer::Input],
+        );
+        if filter.input.is_real() {
+            // NumPy's real inverse ignores the part that this removes; cuFFT's would not.
+            self.push(
+                Action::Hermitian(filter.input.hermitian_planes(&filter.response)),
+                &[Buffer::Output],
+            );
+        }
+    }
+
+    pub fn convolve(&mut self, tiled: &Tiled, form: Form, [from, to]: [Buffer; 2]) -> Result<()> {
+        let Tiled { filter, tilings: [gather, _, scatter], .. } = tiled;
+        let tiles = self.pooled.take(filter.input.signal.bytes());
+        let filtered =
+            if filter.is_bank() { self.pooled.take(filter.output.signal.bytes()) } else { tiles };
+        self.push(Action::Tiles(gather.clone()), &[tiles, from]);
+        self.filter(filter, form, [tiles, filtered])?;
+        self.push(Action::Tiles(scatter.clone()), &[to, filtered]);
+        Ok(())
+    }
+
+    /// Takes the user's kernel to the response of the tiles' filter.
+    pub fn store_kernel(&mut self, tiled: &Tiled, [from, to]: [Buffer; 2]) -> Result<()> {
+        let (Tiled { kernel, tilings: [_, gather, _], .. }, signal) = (tiled, &tiled.kernel.signal);
+        let tile = self.pooled.take(signal.bytes());
+        self.push(Action::Tiles(gather.clone()), &[tile, from]);
+        if gather.movement == TileMove::GatherReversed && signal.complex {
+            let dims = Dims::from_iter([Dim::new(signal.len, 1, 1)]).simplified();
+            let conjugate = Multiply {
+                format: signal.format,
+                dims,
+                complex: true,
+                factor_parts: 0,
+                scale: 1.0,
+                conjugate: true,
+            };
+            self.push(Action::Multiply(conjugate), &[tile, tile]);
+        }
+        self.transform(&Transform::plain(kernel, Direction::Forward), Form::Unfused, [tile, to])
+    }
+}
+
+/// The callback that weighs the elements of a dense array.
+fn weighing(array: &Array, weight: &Weight) -> Inline {
+    let view = View::of(Buffer::Input, array);
+    let Action::Multiply(work) = multiply(&view, &view, &array.shape, weight).action else {
+        unreachable!()
+    };
+    Inline::Weigh(work, weight.factor.as_ref().map(|factor| factor.buffer))
+}
+
+/// Callbacks need one cuFFT call to do it all, so that they see each element at its own offset.
+fn check_one_call(layout: &Layout, direction: Direction) -> Result<()> {
+    let one = Weight::default();
+    match &Schedule::new(layout, direction, [Buffer::Input, Buffer::Output], [&one; 2]).steps[..] {
+        [Step { action: Action::Cufft { repeats, .. }, .. }]
+            if repeats.0.is_empty() && !layout.format.is_half() =>
+        {
+            Ok(())
+        }
+        _ => Err(error!(
+            Unsupported,
+            "a callback needs an f32 or f64 transform that is one cuFFT call: up to three nested \
+             axes and one batch stride"
+        )),
+    }
+}
+
+fn check_halves(layout: &Layout) -> Result<()> {
+    let Layout { format, shape, axes, .. } = layout;
+    let limit = match axes.iter().find(|&&axis| !shape[axis].is_power_of_two()) {
+        _ if !format.is_half() => return Ok(()),
+        Some(&axis) => format!("at powers of two, and axis {axis} has length {}", shape[axis]),
+        None if element_count(shape)? > u32::MAX as usize => {
+            format!("below 2^32 elements, and the shape is {shape:?}")
+        }
+        None => return Ok(()),
+    };
+    Err(error!(Unsupported, "cuFFT transforms {} only {limit}", format.name()))
+}
+
+/// A convolution as a filter of a batch of tiles.
+pub(super) struct Tiled {
+    pub filter: Multiplication,
+    /// The transform of the kernels' tiles.
+    kernel: Arc<Layout>,
+    /// The signal's, the kernel's and the output's.
+    tilings: [Tiling; 3],
+}
+
+impl Tiled {
+    pub fn new(problem: &Convolve) -> Result<Self> {
+        let &Array { format, complex, .. } = &problem.arrays[0];
+        let tiles = problem.cheapest_tiles(|tiles: &[Tiles]| {
+            let volume: f64 =
+                tiles.iter().map(|[axis, ..]| axis.count as f64 * axis.tile as f64).product();
+            let passes = |(index, [axis, ..]): (usize, &Tiles)| match axis.tile.is_power_of_two() {
+                false if format.is_half() => f64::INFINITY,
+                is_power => {
+                    cufft_passes(axis.tile, index + 1 < tiles.len())
+                        * if is_power { 1.0 } else { 1.15 }
+                }
+            };
+            // Gathering, the product and scattering are a pass each.
+            volume * (3.0 + 2.0 * tiles.iter().enumerate().map(passes).sum::<f64>())
+        });
+        let gather_kernel =
+            if problem.correlates { TileMove::GatherReversed } else { TileMove::Gather };
+        let tiling = |which: usize, movement| Tiling {
+            movement,
+            batch: problem.batches[which].iter().product(),
+            axes: tiles.iter().map(|all| all[which]).collect(),
+            element_bytes: format.bytes(complex),
+        };
+        let (tile, counts): (Vec<_>, Vec<_>) =
+            tiles.iter().map(|[axis, ..]| (axis.tile, axis.count)).unzip();
+        let [signal_batch, kernel_batch, _] = &problem.batches;
+        let axes = Vec::from_iter((1..=tile.len()).map(|axis| signal_batch.len() + axis));
+        let of_tiles = |batch: &[usize], count| {
+            Layout::dense(format, !complex, &[batch, &[count], &tile].concat(), &axes)
+        };
+        Ok(Self {
+            filter: Multiplication::new(
+                of_tiles(signal_batch, element_count(&counts)?)?,
+                Some(&[kernel_batch, &[1][..]].concat()),
+            )?,
+            kernel: Arc::new(of_tiles(kernel_batch, 1)?),
+            tilings: [
+                tiling(0, TileMove::Gather),
+                tiling(1, gather_kernel),
+                tiling(2, TileMove::Scatter),
+            ],
+        })
+    }
+}

@@ -1,0 +1,323 @@
+//! The lowering to the crate's own engine: describes each problem to its planner as ports and axes.
+
+use super::array::Array;
+use super::buffer::{Buffer, Spare};
+use super::problem::{Convolve, Multiplication, Overlap, Transform, Weight};
+use super::tiles::Tiles;
+use crate::error::Result;
+use crate::fft::native::{
+    Circle, Course, Hardware, Label, Linear, Op, Packing, Planner, Port, Response, Role, View,
+    is_smooth,
+};
+use crate::fft::options::Direction;
+use crate::shape::{Format, dense_strides, element_count};
+use std::cmp::Reverse;
+
+/// A response above this size is read from memory for each tile, and not from the cache.
+const CACHED_RESPONSE_BYTES: f64 = (16 << 20) as f64;
+
+fn port(buffer: Buffer, array: &Array) -> Port {
+    Port::new(view(buffer, array), &array.shape)
+}
+
+fn view(buffer: Buffer, array: &Array) -> View {
+    View::new(
+        buffer,
+        array.format,
+        array.complex,
+        array.broadcast_strides().into_iter().enumerate(),
+    )
+}
+
+fn dense_port(buffer: Buffer, (format, complex): (Format, bool), shape: &[usize]) -> Port {
+    Port::new(
+        View::new(buffer, format, complex, dense_strides(shape).into_iter().enumerate()),
+        shape,
+    )
+}
+
+fn weighed(mut port: Port, weight: &Weight) -> Port {
+    port.ops
+        .extend(weight.factor.as_ref().map(|factor| Op::Weigh(view(factor.buffer, &factor.array))));
+    port.ops.extend((weight.scale != 1.0).then_some(Op::Scale(weight.scale)));
+    port
+}
+
+/// The steps over `axes`, innermost first as given, with the halved one next to the real array.
+fn courses(
+    axes: &[Label],
+    shape: &[usize],
+    halved: Option<Label>,
+    direction: Direction,
+) -> Vec<Course> {
+    let complex = axes.iter().filter(|&&label| Some(label) != halved && shape[label] > 1);
+    let real = halved.map(|label| Course::Real { label, len: shape[label] });
+    let mut courses: Vec<_> = real
+        .into_iter()
+        .chain(complex.map(|&label| Course::Complex { label, len: shape[label] }))
+        .collect();
+    if direction == Direction::Inverse && halved.is_some() {
+        courses.reverse();
+    }
+    courses.extend(courses.is_empty().then_some(Course::Copy));
+    courses
+}
+
+pub(super) fn transform(planner: &mut Planner, transform: &Transform) -> Result<()> {
+    let Transform { layout, direction, before, after, .. } = transform;
+    let [input, output] = layout.arrays(*direction);
+    let mut axes = layout.axes.clone();
+    axes.sort_by_key(|&axis| input.strides[axis]);
+    let mut courses = courses(&axes, &layout.shape, layout.halved_axis(), *direction);
+    let mut between = match output.complex {
+        true => Some(port(Buffer::Output, output)),
+        false => transform.consumes_input().then(|| port(Buffer::Input, input)),
+    };
+    // In place, a real line shares its memory with others unless it is the innermost.
+    if layout.padded
+        && layout.shape[layout.axes[layout.axes.len() - 1] + 1..].iter().any(|&len| len > 1)
+    {
+        between = None;
+        if courses.len() == 1 {
+            courses.insert(usize::from(*direction == Direction::Forward), Course::Copy);
+        }
+    }
+    let mut from = weighed(port(Buffer::Input, input), before);
+    axes.iter().filter(|&&axis| layout.shape[axis] == 1).for_each(|&axis| from.resize(axis, 1));
+    planner.transform(
+        [from, weighed(port(Buffer::Output, output), after)],
+        &courses,
+        *direction,
+        between,
+    )
+}
+
+/// The passes of a product of spectra, and those that store its response.
+pub(super) struct Product {
+    pub main: Planner,
+    pub setup: Planner,
+    pub stored_bytes: usize,
+}
+
+/// A circular convolution whose response is still to be found.
+struct Circles {
+    /// In the order of the passes.
+    circles: Vec<Circle>,
+    packing: Packing,
+    /// The response's lengths on the other axes.
+    batch: Vec<usize>,
+}
+
+impl Circles {
+    fn halved(&self) -> Option<Label> {
+        (self.packing == Packing::Halved).then_some(self.circles[0].label)
+    }
+
+    /// The shape of a kernel that fills the circles.
+    fn shape(&self) -> Vec<usize> {
+        let mut shape = self.batch.clone();
+        self.circles.iter().for_each(|circle| shape[circle.label] = circle.len);
+        shape
+    }
+}
+
+impl Product {
+    fn new(hardware: Hardware, format: Format) -> Self {
+        let planner = || Planner::new(hardware, format, Spare::new(Buffer::Pooled));
+        Self { main: planner(), setup: planner(), stored_bytes: 0 }
+    }
+
+    /// Takes setup memory for a dense array.
+    fn dense_temporary(
+        &mut self,
+        element @ (format, complex): (Format, bool),
+        shape: &[usize],
+    ) -> Result<Port> {
+        Ok(dense_port(
+            self.setup.spare.take(element_count(shape)? * format.bytes(complex)),
+            element,
+            shape,
+        ))
+    }
+
+    /// Adds the setup that transforms `kernel` into a response, and returns that.
+    fn response_of(&mut self, kernel: Port, format: Format, circles: &Circles) -> Result<Port> {
+        let (shape, halved) = (circles.shape(), circles.halved());
+        let mut halved_shape = shape.clone();
+        halved.into_iter().for_each(|label| halved_shape[label] = shape[label] / 2 + 1);
+        let response = self.dense_temporary((format.computed(), true), &halved_shape)?;
+        let mut axes: Vec<_> = circles.circles.iter().map(|circle| circle.label).collect();
+        axes.sort_by_key(|&label| Reverse(label));
+        let courses = courses(&axes, &shape, halved, Direction::Forward);
+        self.setup.transform(
+            [kernel, response.clone()],
+            &courses,
+            Direction::Forward,
+            Some(response.clone()),
+        )?;
+        Ok(response)
+    }
+
+    /// Adds the main passes, and the end of the setup, which scales and reorders the response.
+    fn finish(
+        mut self,
+        ports: [Port; 2],
+        circles: &Circles,
+        natural: Port,
+        shared: Option<Port>,
+    ) -> Result<Self> {
+        let mut response = Response { natural, store_in: Some(Buffer::Factor(1)), stored: None };
+        self.main.convolve(ports, &circles.circles, circles.packing, &mut response, shared)?;
+        let (stored, bytes) = response.stored.expect("one pass reads the response");
+        let points: f64 = circles.circles.iter().map(|circle| circle.len as f64).product();
+        self.setup.copy(
+            weighed(response.natural, &Weight::scale(1.0 / points)),
+            stored.moved_to(Buffer::Output),
+        )?;
+        Ok(Self { stored_bytes: bytes, ..self })
+    }
+
+    pub fn filter(hardware: Hardware, filter: &Multiplication) -> Result<Self> {
+        let (layout, format) = (&*filter.input, filter.input.format);
+        let mut product = Self::new(hardware, format);
+        let mut axes = layout.axes.clone();
+        axes.sort_unstable();
+        let complex_axes: Vec<_> = axes
+            .iter()
+            .copied()
+            .filter(|&axis| Some(axis) != layout.halved_axis() && layout.shape[axis] > 1)
+            .collect();
+        // A lone real axis that cannot be halved in one pass goes through as a complex one.
+        let halves = |&axis: &Label| {
+            !complex_axes.is_empty()
+                || (layout.shape[axis] % 2 == 0 && is_smooth(layout.shape[axis]))
+        };
+        let halved = layout.halved_axis().filter(halves);
+        let mut order: Vec<_> =
+            layout.halved_axis().into_iter().chain(complex_axes.iter().copied()).collect();
+        order.extend(order.is_empty().then_some(axes[0]));
+
+        let circle = |label: Label| {
+            let len = layout.shape[label];
+            if Some(label) == halved || is_smooth(len) {
+                return Ok(Circle::whole(label, len));
+            }
+            // Circular convolution is the middle of the linear one with two periods of the kernel.
+            let padded = product.main.padded_len(2 * len, label + 1 < layout.shape.len())?;
+            let [input, _, output] =
+                Overlap { signal: len, kernel: 2 * len, start: len, kept: len }.tiles(padded);
+            Ok(Circle { tiles: Some([input, output]), ..Circle::whole(label, padded) })
+        };
+        let circles = order.into_iter().map(circle).collect::<Result<Vec<_>>>()?;
+        let is_padded = circles.iter().any(|circle| circle.tiles.is_some());
+        let packing = if halved.is_some() { Packing::Halved } else { Packing::Complex };
+        let circles = Circles { circles, packing, batch: filter.response.shape.clone() };
+
+        let mut response = port(Buffer::Input, &filter.response);
+        if is_padded || halved != layout.halved_axis() {
+            let impulse = product.impulse_response(filter, response, &circles)?;
+            response = product.response_of(impulse, format, &circles)?;
+        }
+        let ports =
+            [port(Buffer::Input, &layout.signal), port(Buffer::Output, &filter.output.signal)];
+        let in_output = !layout.is_real() && !format.is_half() && !is_padded && !filter.is_bank();
+        let shared = in_output.then(|| ports[1].clone());
+        product.finish(ports, &circles, response, shared)
+    }
+
+    /// Adds the setup that inverts a filter's response, with two periods along the padded axes.
+    fn impulse_response(
+        &mut self,
+        filter: &Multiplication,
+        response: Port,
+        circles: &Circles,
+    ) -> Result<Port> {
+        let (layout, mut shape) = (&*filter.input, circles.batch.clone());
+        let periods = |circle: &Circle| 1 + usize::from(circle.tiles.is_some());
+        circles
+            .circles
+            .iter()
+            .for_each(|circle| shape[circle.label] = layout.shape[circle.label] * periods(circle));
+        let impulse =
+            self.dense_temporary((layout.format.computed(), !layout.is_real()), &shape)?;
+        let mut repeated = weighed(impulse.clone(), &Weight::scale(1.0 / layout.points() as f64));
+        for circle in circles.circles.iter().filter(|circle| circle.tiles.is_some()) {
+            let (label, period, len) =
+                (circle.label, self.setup.new_label(), layout.shape[circle.label]);
+            repeated.substitute(
+                label,
+                Linear::of(label) + Linear::of(period) * len as isize,
+                &[(label, len), (period, 2)],
+            );
+        }
+        let courses =
+            courses(&layout.axes, &layout.shape, layout.halved_axis(), Direction::Inverse);
+        self.setup.transform([response, repeated], &courses, Direction::Inverse, None)?;
+        Ok(impulse)
+    }
+
+    pub fn convolution(hardware: Hardware, problem: &Convolve) -> Result<Self> {
+        let element @ (format, complex) = (problem.arrays[0].format, problem.arrays[0].complex);
+        let (mut product, batch_axes) = (Self::new(hardware, format), problem.batches[0].len());
+        let circles_of = |tiles: &[Tiles]| {
+            let circle = |(axis, &[input, _, output]): (usize, &Tiles)| Circle {
+                tiles: Some([input, output]),
+                ..Circle::whole(batch_axes + axis, input.tile)
+            };
+            let mut circles: Vec<_> = tiles.iter().enumerate().map(circle).collect();
+            let mut packing = Packing::Complex;
+            if !complex {
+                circles.rotate_right(1);
+                circles[0].paired = circles[0].count() > 1;
+                packing = if circles[0].paired { Packing::Complex } else { Packing::Halved };
+            }
+            Circles {
+                circles,
+                packing,
+                batch: [&problem.batches[1][..], &vec![1; tiles.len()]].concat(),
+            }
+        };
+        let tiles = problem.cheapest_tiles(|tiles| {
+            convolution_cost(&mut product.main, &circles_of(tiles), format)
+        });
+        let circles = circles_of(&tiles);
+
+        let [signal, mut kernel, output] =
+            [(0, Buffer::Input), (1, Buffer::Input), (2, Buffer::Output)].map(|(which, buffer)| {
+                let lengths: Vec<_> = tiles.iter().map(|all| all[which].array).collect();
+                dense_port(buffer, element, &[&problem.batches[which][..], &lengths].concat())
+            });
+        if problem.correlates {
+            for label in (batch_axes..).take(tiles.len()) {
+                kernel.substitute(
+                    label,
+                    Linear::of(label) * -1 + (kernel.len(label) as isize - 1),
+                    &[],
+                );
+            }
+            kernel.ops.push(Op::Conjugate);
+        }
+        let response = product.response_of(kernel, format, &circles)?;
+        product.finish([signal, output], &circles, response, None)
+    }
+}
+
+/// In passes over one signal. Each axis's passes see the array as the axes before it have tiled it.
+fn convolution_cost(planner: &mut Planner, circles: &Circles, format: Format) -> f64 {
+    let (innermost, mut volume, mut cost) = (circles.batch.len() - 1, 1.0, 0.0);
+    for (index, circle) in circles.circles.iter().enumerate() {
+        let tiles = if circle.paired { circle.count().next_multiple_of(2) } else { circle.count() };
+        volume *= tiles as f64 * circle.len as f64
+            / circle.tiles.map_or(circle.len, |[input, _]| input.array) as f64;
+        let role =
+            if index + 1 == circles.circles.len() { Role::Filter } else { Role::AroundOthers };
+        cost += volume
+            * match Some(circle.label) == circles.halved() {
+                true => planner.real_axis_cost(circle.len, role),
+                false => planner.axis_cost(circle.len, circle.label != innermost, role),
+            };
+    }
+    let response: f64 = circles.circles.iter().map(|circle| circle.len as f64).product();
+    let is_cached = response * format.computed().bytes(true) as f64 <= CACHED_RESPONSE_BYTES;
+    cost + if is_cached { 0.0 } else { 0.5 * volume }
+}

@@ -1,0 +1,27 @@
+//! A job as plain data, and the choice between ways to do it. Everything here is pure.
+//!
+//! A [`Problem`] says what is wanted. Lowering it in some [`Form`](super::Form) gives a [`Recipe`]:
+//! a list of steps over named buffers. There are two lowerings. The *general* one puts element-wise
+//! kernels around cuFFT calls, and the *generated* one plans passes of the crate's own engine.
+
+mod array;
+mod buffer;
+mod choice;
+mod general;
+mod generated;
+mod layout;
+mod lowering;
+mod problem;
+mod schedule;
+mod step;
+mod tiles;
+
+pub(super) use array::Array;
+pub(super) use buffer::{Buffer, Spare, Table};
+pub(super) use choice::{Choice, Policy, forms_of_filter};
+pub(super) use layout::{Layout, Request};
+pub(super) use lowering::Method;
+pub(super) use problem::{
+    Convolve, FactorUse, Multiplication, Problem, Spectrum, Transform, Weight,
+};
+pub(super) use step::{Action, Call, Embedding, Inline, Recipe, Step, UserHook};

@@ -1,0 +1,89 @@
+//! A recipe, and the steps that it can have.
+
+use super::array::Array;
+use super::buffer::Buffer;
+use crate::fft::native::Pass;
+use crate::fft::options::Direction;
+use crate::kernels::{Hermitian, Multiply, Tiling};
+use crate::shape::{Dims, Format};
+
+/// Steps that take an input to an output.
+pub(crate) struct Recipe {
+    pub name: String,
+    pub input: Array,
+    pub output: Array,
+    /// That the two buffers need, in bytes.
+    pub alignment: usize,
+    pub consumes_input: bool,
+    pub works_in_place: bool,
+    pub steps: Vec<Step>,
+    pub scratch_bytes: usize,
+    pub pooled_bytes: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub action: Action,
+    /// What it writes, then what it reads, then any factor. A pass names its own.
+    pub buffers: Vec<Buffer>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Action {
+    /// The call, at each offset of `repeats`.
+    Cufft {
+        call: Call,
+        direction: Direction,
+        repeats: Dims,
+    },
+    Copy {
+        bytes: usize,
+    },
+    Zero {
+        bytes: usize,
+    },
+    Multiply(Multiply),
+    Hermitian(Hermitian),
+    Tiles(Tiling),
+    /// A kernel that calls the user's function for each element of a walk.
+    User(UserHook, Dims),
+    Pass(Box<Pass>),
+}
+
+/// The arguments of one cuFFT plan.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Call {
+    pub format: Format,
+    pub lengths: Vec<usize>,
+    pub batch: usize,
+    pub input: Embedding,
+    pub output: Embedding,
+    /// What cuFFT calls to load, and to store.
+    pub callbacks: [Option<Inline>; 2],
+}
+
+/// One array in cuFFT's terms.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Embedding {
+    pub complex: bool,
+    pub embed: Vec<usize>,
+    pub stride: usize,
+    pub distance: usize,
+}
+
+/// A function that cuFFT links into its kernels.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Inline {
+    /// Does this to the element at each offset, with the factor in this buffer.
+    Weigh(Multiply, Option<Buffer>),
+    User(UserHook),
+}
+
+/// One of the user's functions, and the elements that it takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct UserHook {
+    pub direction: Direction,
+    pub stores: bool,
+    pub format: Format,
+    pub complex: bool,
+}

@@ -1,0 +1,135 @@
+//! A problem in one form, ready to run on buffers of any alignment.
+//!
+//! Buffers are nearly always aligned for the widest access. The recipes and kernels for the other
+//! cases are made when such a buffer first comes, and use the cuFFT plans that are already there.
+
+use super::recipe::{Method, Problem, Recipe};
+use super::run::{Loaded, Prepared};
+use super::toolbox::{Factors, Toolbox};
+use super::work_area::WorkMemory;
+use crate::driver::{Context, Stream};
+use crate::error::Result;
+use crate::memory::Region;
+use std::sync::{Arc, OnceLock};
+
+/// The widest access, in bytes.
+const FULLY_ALIGNED: usize = 16;
+
+/// What a routine is made from.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub problem: Problem,
+    pub method: Method,
+    pub toolbox: Arc<Toolbox>,
+    pub factors: Factors,
+}
+
+pub(super) struct Routine {
+    pub source: Source,
+    /// Whether it stores the problem's response, and not solves it.
+    is_setup: bool,
+    pub aligned: Prepared,
+    loaded: OnceLock<Loaded>,
+    /// By the logarithm of the alignment.
+    misaligned: [OnceLock<Box<(Prepared, Loaded)>>; FULLY_ALIGNED.ilog2() as usize],
+}
+
+/// A problem's routine, with the one that stores its response, if it has one.
+pub(super) struct Solution {
+    pub main: Routine,
+    pub setup: Option<Routine>,
+}
+
+impl Solution {
+    /// Plans, but compiles no kernel yet. A response gets memory of its own.
+    pub fn new(context: &Context, mut source: Source) -> Result<Self> {
+        let lowered = source.problem.lower(&source.method, FULLY_ALIGNED)?;
+        if let Some(setup) = &lowered.setup {
+            source.factors[1] = Some(context.allocate_settled(setup.output.bytes())?);
+        }
+        let routine = |recipe: Recipe, is_setup| {
+            let aligned = Prepared::new(context, recipe, &source.toolbox, &source.factors)?;
+            Ok(Routine {
+                source: source.clone(),
+                is_setup,
+                aligned,
+                loaded: OnceLock::new(),
+                misaligned: Default::default(),
+            })
+        };
+        Ok(Self {
+            main: routine(lowered.main, false)?,
+            setup: lowered.setup.map(|it| routine(it, true)).transpose()?,
+        })
+    }
+
+    pub fn work_bytes(&self) -> usize {
+        self.setup
+            .iter()
+            .fold(self.main.aligned.work_bytes, |bytes, setup| bytes.max(setup.aligned.work_bytes))
+    }
+
+    /// Takes the user's response or kernel to the copy that [`Self::main`] reads.
+    #[track_caller]
+    pub fn set_up(&self, stream: &Stream, work: &WorkMemory, values: Region) -> Result<()> {
+        let (setup, stored) = self
+            .setup
+            .as_ref()
+            .zip(self.main.source.factors[1].as_ref())
+            .expect("the problem has a response");
+        setup.run(stream, work, values, stored.region())
+    }
+}
+
+/// Like `OnceLock::get_or_init`, but an error is not kept. Threads that race only repeat some work.
+#[inline]
+pub(super) fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl Routine {
+    /// Compiles and loads the kernels for aligned buffers, unless that has been done.
+    #[inline]
+    pub fn load(&self, context: &Context) -> Result<&Loaded> {
+        let Source { toolbox, factors, .. } = &self.source;
+        get_or_make(&self.loaded, || self.aligned.load(context, toolbox, factors, FULLY_ALIGNED))
+    }
+
+    #[cold]
+    fn misaligned(&self, context: &Context, alignment: usize) -> Result<(&Prepared, &Loaded)> {
+        let Source { problem, method, toolbox, factors } = &self.source;
+        let variant = get_or_make(&self.misaligned[alignment.ilog2() as usize], || {
+            let lowered = problem.lower(method, alignment)?;
+            let recipe = lowered.setup.filter(|_| self.is_setup).unwrap_or(lowered.main);
+            let prepared = Prepared::new(context, recipe, toolbox, factors)?;
+            let loaded = prepared.load(context, toolbox, factors, alignment)?;
+            Ok(Box::new((prepared, loaded)))
+        })?;
+        Ok((&variant.0, &variant.1))
+    }
+
+    /// The stream is of the routine's context. `output` is the caller's to write, and so is `input`
+    /// if the recipe consumes it.
+    #[inline]
+    #[track_caller]
+    pub fn run(
+        &self,
+        stream: &Stream,
+        work: &WorkMemory,
+        input: Region,
+        output: Region,
+    ) -> Result<()> {
+        crate::sys::fork::check()?;
+        let (prepared, loaded) =
+            match 1 << (input.address | output.address | FULLY_ALIGNED as u64).trailing_zeros() {
+                FULLY_ALIGNED => (&self.aligned, self.load(stream.context())?),
+                alignment => self.misaligned(stream.context(), alignment)?,
+            };
+        prepared.check(input, output)?;
+        // SAFETY: the kernels were loaded for this recipe and this alignment, and the check passed.
+        unsafe { prepared.run(loaded, stream, work, input, output) }
+    }
+}

@@ -1,0 +1,75 @@
+//! One of our kernels with everything that it needs but its addresses.
+
+use crate::driver::Stream;
+use crate::error::Result;
+use crate::exec::{Kernel, LaunchConfig};
+use crate::raw::{Access, Claim, Current, RawStream};
+use smallvec::SmallVec;
+use std::panic::Location;
+use std::sync::Arc;
+
+/// The words that a kernel reads with `Kernel::parameter`, in that order.
+#[derive(Default)]
+pub(crate) struct Numbers(SmallVec<[u64; 32]>);
+
+impl Numbers {
+    pub fn push(&mut self, values: impl IntoIterator<Item = usize>) {
+        self.0.extend(values.into_iter().map(|value| value as u64));
+    }
+
+    pub fn push_float(&mut self, value: f64) {
+        self.0.push(value.to_bits());
+    }
+}
+
+pub(crate) struct Launch {
+    pub kernel: Arc<Kernel>,
+    config: LaunchConfig,
+    numbers: Numbers,
+}
+
+impl Launch {
+    /// `config` is within the device's limits, and not empty.
+    pub fn new(kernel: Arc<Kernel>, config: LaunchConfig, numbers: Numbers) -> Self {
+        assert_eq!(kernel.parameter_sizes.get(1).unwrap_or(&0), &size_of_val(&*numbers.0));
+        Self { kernel, config, numbers }
+    }
+
+    /// The kernel takes as many of `addresses` as it has arrays.
+    ///
+    /// # Safety
+    /// The submission must claim the kernel's module, and all that the kernel touches from these
+    /// addresses, which must be as aligned as the launch was prepared for.
+    #[inline]
+    pub unsafe fn enqueue(
+        &self,
+        current: &Current,
+        stream: &RawStream,
+        addresses: &[u64],
+    ) -> Result<()> {
+        assert!(self.kernel.parameter_sizes[0] <= size_of_val(addresses));
+        let mut arguments =
+            [addresses, &self.numbers.0].map(|words| words.as_ptr().cast_mut().cast());
+        // SAFETY: both parameters' sizes have been checked, and the caller answers for the rest.
+        unsafe { self.kernel.enqueue(current, stream, &self.config, &mut arguments) }
+    }
+
+    /// Submits the kernel by itself.
+    ///
+    /// # Safety
+    /// As for [`Self::enqueue`], apart from the claim on the module.
+    #[track_caller]
+    pub unsafe fn submit(
+        &self,
+        stream: &Stream,
+        memory: &[Claim],
+        addresses: &[u64],
+    ) -> Result<()> {
+        let claims = memory.iter().copied().chain([Claim::new(&self.kernel.module, Access::Keep)]);
+        // SAFETY: passed on to the caller.
+        stream
+            .raw
+            .submit(claims, |current| unsafe { self.enqueue(current, &stream.raw, addresses) })?;
+        stream.raw.launched(&self.kernel.name, Location::caller())
+    }
+}

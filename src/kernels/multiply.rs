@@ -1,0 +1,103 @@
+//! The kernel that scales an array, and multiplies it by another.
+
+use super::launch::Launch;
+use super::load::{Catalog, Variant};
+use super::walk::{Uses, Walk};
+use crate::codegen::{
+    ComplexValue, Float, Floats, Input, Kernel, Output, Ptx, ReadOnly, Value, with_float,
+};
+use crate::driver::Context;
+use crate::error::Result;
+use crate::shape::{Dims, Format};
+
+static KERNELS: Catalog<MultiplyKernel> = Catalog::new();
+
+/// `to = from * factor * scale`, whose addresses come in that order. `to` is `from` with the same
+/// strides, or apart from it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Multiply {
+    pub format: Format,
+    /// Simplified.
+    pub dims: Dims,
+    pub complex: bool,
+    /// Scalars in one factor: 0 for none, 1 for real, 2 for complex. Real data takes no complex one.
+    pub factor_parts: usize,
+    pub scale: f64,
+    /// Whether the complex product is conjugated.
+    pub conjugate: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct MultiplyKernel {
+    format: Format,
+    walk: Walk,
+    /// Scalars of the data in one access.
+    lanes: usize,
+    /// Scalars of the factor in one access.
+    factor_lanes: usize,
+    complex: bool,
+}
+
+impl Multiply {
+    /// Picks the widest vectors that the walk and the addresses' `alignment` allow.
+    pub fn prepare(&self, context: &Context, alignment: usize) -> Result<Launch> {
+        let Self { format, factor_parts, complex, .. } = *self;
+        let (scalar, element_lanes) = (format.bytes(false), 1 + usize::from(self.complex));
+        let aligned = [4, 2].into_iter().filter(|lanes| lanes * scalar <= alignment.min(16));
+        let widest =
+            { aligned }.find_map(|lanes| Some((self.dims.widened(lanes / element_lanes)?, lanes)));
+        let (dims, lanes) = widest.unwrap_or_else(|| (self.dims.clone(), element_lanes));
+        let uses = if factor_parts > 0 { Uses::Factor } else { Uses::Strides };
+        let (walk, config, mut numbers) = Walk::new(&dims, uses, lanes * scalar);
+        numbers.push_float(self.scale);
+        numbers.push_float(if self.conjugate { -self.scale } else { self.scale });
+        let (factor_lanes, complex) =
+            (lanes / element_lanes * factor_parts, complex && factor_parts > 0);
+        let kernel =
+            KERNELS.get(context, MultiplyKernel { format, walk, lanes, factor_lanes, complex })?;
+        Ok(Launch::new(kernel, config, numbers))
+    }
+}
+
+impl Variant for MultiplyKernel {
+    fn emit(self) -> Ptx {
+        let name = format!("cuguard_multiply_{}", self.format.name());
+        Ptx::emit(name, |k| with_float!(self.format, multiply(k, self)))
+    }
+}
+
+fn multiply<'k, F: Float>(k: Kernel<'k>, variant: MultiplyKernel) {
+    let MultiplyKernel { format, walk, lanes, factor_lanes, complex } = variant;
+    let to = Floats::<F, Output>::new(k.array(), format);
+    let from = Floats::<F, Input>::new(k.array(), format);
+    let factor = (factor_lanes > 0).then(|| Floats::<F, ReadOnly>::new(k.array(), format));
+    let walker = walk.read(k);
+    // For the even and the odd lanes.
+    let scales = [(); 2].map(|()| k.parameter::<f64>().cast::<F>());
+    walker.for_each(|places| {
+        let loaded = places.iter().map(|at| {
+            let by =
+                factor.map(|it| it.far_step(at.factor, factor_lanes).load(factor_lanes, at.inside));
+            (from.far_step(at.from, lanes).load(lanes, at.inside), by)
+        });
+        for (at, (data, by)) in places.iter().zip(loaded.collect::<Vec<_>>()) {
+            let product = by.map_or_else(|| data.clone(), |by| weigh(&data, &by, complex));
+            let scaled =
+                product.into_iter().zip(scales.into_iter().cycle()).map(|(x, scale)| x * scale);
+            to.far_step(at.to, lanes).store(&Vec::from_iter(scaled), at.inside);
+        }
+    });
+}
+
+fn weigh<'k, F: Float>(
+    data: &[Value<'k, F>],
+    by: &[Value<'k, F>],
+    complex: bool,
+) -> Vec<Value<'k, F>> {
+    if !complex {
+        return data.iter().zip(by).map(|(&x, &by)| x * by).collect();
+    }
+    let pairs =
+        data.chunks(2).map(ComplexValue::from_parts).zip(by.chunks(2 * by.len() / data.len()));
+    pairs.flat_map(|(x, by)| x.weighed(by).parts()).collect()
+}

@@ -1,0 +1,10 @@
+//! Shapes, strides and walks over strided arrays. Everything here is pure and checked for
+//! overflow, because these bounds are what keeps device work inside its buffers.
+
+mod dims;
+mod extent;
+mod format;
+
+pub(crate) use dims::{Dim, Dims};
+pub(crate) use extent::{MAX_RANK, check_axes, dense_strides, element_count, extent, overlaps};
+pub(crate) use format::Format;
