@@ -4,7 +4,7 @@
 Usage: check-listing.py RELEASED NEW
 
 A declaration with members, such as an enum, may gain more. cargo-semver-checks judges whether that
-type allows it.
+type allows it. A method of the complex kind may become one of every kind, which takes the same calls.
 """
 
 import re
@@ -43,12 +43,17 @@ def parts(line: str) -> list[str]:
     return [head, *(f"{head} {{ {member} }}" for member in bare if member)]
 
 
+def for_every_kind(line: str) -> str:
+    return re.sub(r"^impl<T: Precision> (\w+)<Complex<T>> \{", r"impl<K: Kind> \1<K> {", line)
+
+
 def losses(released: str, new: str) -> list[str]:
     kept = items(new)
     return [
         f"{name} lost: {line}"
         for name, lines in items(released).items()
-        for line in sorted(lines - kept.get(name, set()))
+        for line in sorted(lines)
+        if not {line, for_every_kind(line)} & kept.get(name, set())
     ]
 
 

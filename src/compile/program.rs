@@ -82,7 +82,7 @@ impl Program {
 
     /// One of the program's kernels in `context`.
     pub fn function(&self, context: &Context, name: &str) -> Result<Function> {
-        Ok(Function::new(context, self.loaded(context)?.kernel(name)?))
+        self.loaded(context)?.function(context, name)
     }
 
     /// Launches the kernel `name` in the stream's context.

@@ -19,6 +19,8 @@ const BINARY_MAGIC: [[u8; 4]; 2] = [*b"\x7fELF", 0xba55_ed50u32.to_le_bytes()];
 pub(crate) struct Image {
     words: Vec<u64>,
     len: usize,
+    /// Whether it is still to be compiled.
+    is_ptx: bool,
 }
 
 impl Image {
@@ -34,7 +36,15 @@ impl Image {
     pub unsafe fn binary(bytes: &[u8]) -> Self {
         let mut words = vec![0u64; bytes.len() / 8 + 1];
         bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
-        Self { words, len: bytes.len() }
+        let is_ptx = !BINARY_MAGIC.iter().any(|magic| bytes.starts_with(magic));
+        Self { words, len: bytes.len(), is_ptx }
+    }
+
+    /// # Safety
+    /// `bytes` must be the whole output of the driver's linker.
+    pub unsafe fn compiled(bytes: &[u8]) -> Self {
+        // SAFETY: passed on to the caller.
+        Self { is_ptx: false, ..unsafe { Self::binary(bytes) } }
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -65,14 +75,14 @@ impl Image {
                     null_mut()
                 ))?;
                 cu!(current.cuLinkComplete(link, &mut code, &mut len))?;
-                Ok(Self::binary(std::slice::from_raw_parts(code.cast(), len)))
+                Ok(Self::compiled(std::slice::from_raw_parts(code.cast(), len)))
             }
         })
     }
 
     /// Returns a module that the caller must unload.
     pub(super) fn load(&self, context: &Context) -> Result<CUmodule> {
-        if BINARY_MAGIC.iter().any(|magic| self.as_bytes().starts_with(magic)) {
+        if !self.is_ptx {
             return self.load_as_it_is(context);
         }
         match self.linked(context) {

@@ -47,7 +47,9 @@ impl Function {
         let mut list = Args::new();
         args.append_all(&mut list);
         // SAFETY: passed on to the caller.
-        let launched = unsafe { self.submit(stream, &config, &list) };
+        let submit = || unsafe { self.submit(stream, &config, &list) };
+        // A kernel with a large stack makes the driver allocate local memory.
+        let launched = self.context().retry_after_trim(None, submit);
         match launched.map_err(|error| error.during(format_args!("launch `{}`", self.name())))? {
             true => stream.raw.launched(&self.kernel.name, Location::caller()),
             false => Ok(()),

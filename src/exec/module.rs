@@ -47,7 +47,12 @@ impl LoadedModule {
         c_string(self.lowered.get(name).map_or(name, String::as_str), "the name")
     }
 
-    pub fn kernel(&self, name: &str) -> Result<Arc<Kernel>> {
+    /// The driver loads a kernel's code when it is first asked for, which takes device memory.
+    pub fn function(&self, context: &Context, name: &str) -> Result<Function> {
+        Ok(Function::new(context, context.retry_after_trim(None, || self.kernel(name))?))
+    }
+
+    fn kernel(&self, name: &str) -> Result<Arc<Kernel>> {
         fork::check()?;
         if let Some(kernel) = read(&self.kernels).get(name) {
             return Ok(kernel.clone());
@@ -171,7 +176,7 @@ impl Module {
     /// The kernel with this name or [name expression](crate::Source::name_expression). Asking again
     /// is only a hash lookup.
     pub fn function(&self, name: &str) -> Result<Function> {
-        Ok(Function::new(&self.context, self.loaded.kernel(name)?))
+        self.loaded.function(&self.context, name)
     }
 
     /// The names of the module's kernels, sorted.

@@ -9,7 +9,6 @@ use super::recipe::Request;
 use super::work_area::WorkArea;
 use crate::driver::Context;
 use crate::error::Result;
-use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -95,6 +94,21 @@ impl<K: Kind> FftPlanBuilder<K> {
         self
     }
 
+    /// Multiplies the input, in either direction, by the array given to [`FftPlan::set_before`].
+    ///
+    /// Where the signal and the spectrum differ in shape, as a real plan's do, the plan must have
+    /// [`only`](Self::only) one direction. A real array takes only a real factor.
+    pub fn before(mut self, factor: Factor) -> Self {
+        self.settings.factors[0] = Some(factor);
+        self
+    }
+
+    /// Multiplies the output by the array given to [`FftPlan::set_after`], in the same way.
+    pub fn after(mut self, factor: Factor) -> Self {
+        self.settings.factors[1] = Some(factor);
+        self
+    }
+
     /// Which kernels do the job. The default is [`Fusion::Auto`].
     pub fn fusion(mut self, fusion: Fusion) -> Self {
         self.settings.description.fusion = fusion;
@@ -135,33 +149,6 @@ impl<T: Precision> FftPlanBuilder<Real<T>> {
     /// See [`FftPlan::pad_signal`].
     pub fn in_place(mut self) -> Self {
         self.settings.description.request.padded = true;
-        self
-    }
-
-    /// Multiplies the input by the array given to `set_before`, such as a window. The signal and
-    /// the spectrum differ in shape, so the plan must have [`only`](Self::only) one direction.
-    pub fn before(mut self, factor: Factor) -> Self {
-        self.settings.factors[0] = Some(factor);
-        self
-    }
-
-    /// Multiplies the output by the array given to `set_after`, likewise.
-    pub fn after(mut self, factor: Factor) -> Self {
-        self.settings.factors[1] = Some(factor);
-        self
-    }
-}
-
-impl<T: Precision> FftPlanBuilder<Complex<T>> {
-    /// Multiplies the input, in either direction, by the array given to [`FftPlan::set_before`].
-    pub fn before(mut self, factor: Factor) -> Self {
-        self.settings.factors[0] = Some(factor);
-        self
-    }
-
-    /// Multiplies the output, in either direction, by the array given to [`FftPlan::set_after`].
-    pub fn after(mut self, factor: Factor) -> Self {
-        self.settings.factors[1] = Some(factor);
         self
     }
 }

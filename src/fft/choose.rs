@@ -66,11 +66,15 @@ pub(super) fn choose(
         }
     }
     let Some(best) = best else {
-        // The plainest form's reason is the one to act on.
-        let plainest = failures.iter().position(|(form, _)| *form == Form::Unfused).unwrap_or(0);
-        return Err(match failures.swap_remove(plainest) {
-            (Form::Unfused, error) => error,
-            (form, error) => error.during(format_args!("use the form {form:?}")),
+        // The reason to act on is the plainest form's, unless the user asked for more.
+        let plainest = failures.iter().position(|(form, _)| *form == Form::Unfused);
+        let (form, error) =
+            failures.swap_remove(plainest.filter(|_| policy != Policy::MostFused).unwrap_or(0));
+        let is_pinned = matches!(fusion, Fusion::Exact { .. });
+        return Err(if is_pinned {
+            error.during(format_args!("use the form {form:?}"))
+        } else {
+            error
         });
     };
     for (form, error) in failures {

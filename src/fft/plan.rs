@@ -175,6 +175,29 @@ impl<K: Kind> FftPlan<K> {
         self.run_in_place(stream, Direction::Inverse, data.into().region())
     }
 
+    /// Copies in the values of the factor [`before`](super::FftPlanBuilder::before): one `T` or
+    /// `Complex<T>` for each point of the input's transformed axes, row-major, broadcast over the
+    /// batch.
+    ///
+    /// # Errors
+    /// The plan must have been built with such a factor, of this type and length.
+    pub fn set_before<'s, F: Pod>(
+        &mut self,
+        stream: &Stream,
+        values: impl Into<DeviceSlice<'s, F>>,
+    ) -> Result<()> {
+        self.set_factor(stream, 0, values.into())
+    }
+
+    /// Like [`set_before`](Self::set_before), for the factor [`after`](super::FftPlanBuilder::after).
+    pub fn set_after<'s, F: Pod>(
+        &mut self,
+        stream: &Stream,
+        values: impl Into<DeviceSlice<'s, F>>,
+    ) -> Result<()> {
+        self.set_factor(stream, 1, values.into())
+    }
+
     #[track_caller]
     fn run_in_place(&self, stream: &Stream, direction: Direction, data: Region) -> Result<()> {
         self.check_padded()?;
@@ -256,25 +279,6 @@ impl<T: Precision> FftPlan<Complex<T>> {
     ) -> Result<()> {
         self.run(stream, Direction::Inverse, spectrum.into().region(), signal.into().region())
     }
-
-    /// Copies in the values of the factor [`before`](super::FftPlanBuilder::before): one `T` or
-    /// `Complex<T>` for each point of the transformed axes, row-major, broadcast over the batch.
-    pub fn set_before<'s, F: Pod>(
-        &mut self,
-        stream: &Stream,
-        values: impl Into<DeviceSlice<'s, F>>,
-    ) -> Result<()> {
-        self.set_factor(stream, 0, values.into())
-    }
-
-    /// Like [`set_before`](Self::set_before), for the factor [`after`](super::FftPlanBuilder::after).
-    pub fn set_after<'s, F: Pod>(
-        &mut self,
-        stream: &Stream,
-        values: impl Into<DeviceSlice<'s, F>>,
-    ) -> Result<()> {
-        self.set_factor(stream, 1, values.into())
-    }
 }
 
 impl<T: Precision> FftPlan<Real<T>> {
@@ -292,31 +296,6 @@ impl<T: Precision> FftPlan<Real<T>> {
         signal: impl Into<DeviceSliceMut<'d, T>>,
     ) -> Result<()> {
         self.run(stream, Direction::Inverse, spectrum.into().region(), signal.into().region())
-    }
-
-    /// Copies in the values of the factor before: one for each point of the input's transformed
-    /// axes, row-major, broadcast over the batch.
-    ///
-    /// # Errors
-    /// The plan must have been built with such a factor, of this type and length.
-    pub fn set_before<'s, F: Pod>(
-        &mut self,
-        stream: &Stream,
-        values: impl Into<DeviceSlice<'s, F>>,
-    ) -> Result<()> {
-        self.set_factor(stream, 0, values.into())
-    }
-
-    /// Copies in the values of the factor after, which has the shape of the output's transformed axes.
-    ///
-    /// # Errors
-    /// The plan must have been built with such a factor, of this type and length.
-    pub fn set_after<'s, F: Pod>(
-        &mut self,
-        stream: &Stream,
-        values: impl Into<DeviceSlice<'s, F>>,
-    ) -> Result<()> {
-        self.set_factor(stream, 1, values.into())
     }
 
     /// Copies a dense signal into the padded rows of `data`, a buffer of

@@ -63,6 +63,7 @@ impl Product {
     #[track_caller]
     pub fn run(&self, stream: &Stream, input: Region, output: Region) -> Result<()> {
         self.check_context(stream)?;
+        self.recipe().check_lengths(input.bytes, output.bytes)?;
         stream.raw.require_filled(&self.has_response)?;
         self.solution.main.run(stream, &self.work, input, output)
     }

@@ -153,8 +153,7 @@ impl Prepared {
     #[inline]
     pub fn check(&self, input: Region, output: Region) -> Result<()> {
         let recipe = &self.recipe;
-        recipe.input.check_buffer(input.bytes)?;
-        recipe.output.check_buffer(output.bytes)?;
+        recipe.check_lengths(input.bytes, output.bytes)?;
         input.check_alignment(recipe.alignment, format_args!("the {}", recipe.input.name))?;
         output.check_alignment(recipe.alignment, format_args!("the {}", recipe.output.name))?;
         if input.address != output.address {
@@ -163,7 +162,7 @@ impl Prepared {
         ensure!(
             recipe.works_in_place || recipe.steps.is_empty(),
             "this cannot run in place: a real plan must be built with `in_place`, and any other job needs \
-             the same shape and strides on both sides"
+             one shape and the same strides on both sides"
         );
         Ok(())
     }

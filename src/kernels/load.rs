@@ -51,7 +51,7 @@ fn compile(context: &Context, ptx: &Ptx, digest: &str) -> Result<Image> {
     let cache = DiskCache::from_env();
     if let Some(cubin) = cache.as_ref().and_then(|cache| cache.read(&key)) {
         // SAFETY: the cache's checksum shows that this is the whole output of the linker.
-        return Ok(unsafe { Image::binary(&cubin) });
+        return Ok(unsafe { Image::compiled(&cubin) });
     }
     let image = Image::ptx(&ptx.text)?;
     let cubin = context.retry_after_trim(None, || image.linked(context))?;

@@ -43,7 +43,11 @@ impl Multiply {
     pub fn prepare(&self, context: &Context, alignment: usize) -> Result<Launch> {
         let Self { format, factor_parts, complex, .. } = *self;
         let (scalar, element_lanes) = (format.bytes(false), 1 + usize::from(self.complex));
-        let aligned = [4, 2].into_iter().filter(|lanes| lanes * scalar <= alignment.min(16));
+
+        // A vector of the data takes a vector of the factor, which a broadcast one may not have.
+        let has_rows = factor_parts == 0 || self.dims.0.first().is_some_and(|row| row.factor == 1);
+        let aligned =
+            [4, 2].into_iter().filter(|lanes| has_rows && lanes * scalar <= alignment.min(16));
         let widest =
             { aligned }.find_map(|lanes| Some((self.dims.widened(lanes / element_lanes)?, lanes)));
         let (dims, lanes) = widest.unwrap_or_else(|| (self.dims.clone(), element_lanes));

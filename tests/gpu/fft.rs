@@ -18,7 +18,9 @@ tests! {
     the_plan_cache_is_right_across_contexts_and_threads,
     shifts_match_their_definition,
     frequencies_and_fast_lengths_match_their_definitions,
-    a_transform_of_more_than_2_to_the_31_elements_is_right [Gpu],
+    threads_that_ask_for_one_new_plan_share_one_planning,
+    a_length_that_cufft_refuses_is_named [Simulator],
+    bf16_on_an_old_gpu_is_explained_and_done_by_the_default [Simulator, Half],
 }
 
 type C32 = Complex<f32>;
@@ -73,8 +75,8 @@ fn bad_descriptions_are_refused() -> Outcome {
 
 fn bad_buffers_are_refused_before_cufft_sees_them() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
-    let plan =
-        FftPlan::<Real<f32>>::builder(&[8]).only(Direction::Forward).build(stream.context())?;
+    let plan = FftPlan::<Real<f32>>::builder(&[8]).only(Direction::Forward).fusion(Fusion::Off);
+    let plan = plan.build(stream.context())?;
     let (mut signal, mut spectrum) = (stream.upload(&[1.0; 11])?, stream.zeros::<C32>(5)?);
     invalid(
         plan.forward(&stream, signal.slice(..7)?, &mut spectrum),
@@ -305,35 +307,48 @@ fn frequencies_and_fast_lengths_match_their_definitions() -> Outcome {
     Ok(())
 }
 
-fn a_transform_of_more_than_2_to_the_31_elements_is_right() -> Outcome {
-    let (stream, n) = (Context::primary(0)?.new_stream()?, 9usize << 28);
-    let plan = FftPlan::<Real<f32>>::builder(&[n])
-        .scaling(Scaling::Forward)
-        .in_place()
-        .only(Direction::Forward)
-        .build(stream.context())?;
-    let (mut data, impulses) = (
-        stream.zeros::<C32>(plan.spectrum_len())?,
-        [(12_345, 1.0), ((1 << 31) + 77, -2.0), (n - 1, 0.5)],
-    );
-    for (at, value) in impulses {
-        stream.fill(data.as_mut_slice().cast::<f32>()?.slice_mut(at..=at)?, value)?;
-    }
-    plan.forward_in_place(&stream, &mut data)?;
-    for start in [0, 123_456_789, 1 << 30, n / 2 - 999] {
-        let term = |k: usize, at: usize| {
-            C64::cis(-std::f64::consts::TAU * (k * at % n) as f64 / n as f64) / n as f64
-        };
-        let expected: Vec<C64> = (start..start + 1000)
-            .map(|k| impulses.iter().map(|&(at, value)| term(k, at) * f64::from(value)).sum())
-            .collect();
-        let actual = stream.download(data.slice(start..start + 1000)?)?;
-        assert_close(
-            &actual.iter().map(|value| reference::widen(&[value.re, value.im])).collect::<Vec<_>>(),
-            &expected,
-            1e-6,
-            start,
-        );
+fn threads_that_ask_for_one_new_plan_share_one_planning() -> Outcome {
+    let (context, cache) = (Context::primary(0)?, PlanCache::new(4, usize::MAX));
+    let plans = std::sync::Mutex::new(Vec::new());
+    // Planning waits for a recording, so every thread arrives before the first can finish.
+    std::thread::scope(|scope| {
+        context.record(|_| {
+            for _ in 0..8 {
+                scope.spawn(|| {
+                    let plan = cache.get(&context, &FftPlan::<C32>::builder(&[4093])).unwrap();
+                    plans.lock().unwrap().push(plan);
+                });
+            }
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            Ok(())
+        })
+    })?;
+    let plans = plans.into_inner()?;
+    let mut handles: Vec<_> = plans.iter().map(|it| it.raw_handles(Direction::Forward)).collect();
+    handles.dedup();
+    assert_eq!((plans.len(), handles.len()), (8, 1));
+    assert!(simulator().is_none_or(|simulator| simulator.call_count("cufftCreate") == 1));
+    Ok(())
+}
+
+fn a_length_that_cufft_refuses_is_named() -> Outcome {
+    const INVALID_PLAN: i32 = 1;
+    simulator().unwrap().fail_next("cufftXtMakePlanMany", INVALID_PLAN);
+    let plan = FftPlan::<C32>::builder(&[2_147_483_647]).build(&Context::primary(0)?);
+    refused(plan, ErrorKind::Unsupported, &["2147483647", "prime factor", "next_fast_len"]);
+    Ok(())
+}
+
+fn bf16_on_an_old_gpu_is_explained_and_done_by_the_default() -> Outcome {
+    set_variable("CUGUARD_SIM_GPU", "sm_75");
+    #[cfg(feature = "half")]
+    {
+        let stream = Context::primary(0)?.new_stream()?;
+        let case = transforms::Case::dense(false, &[16], &[0]);
+        let off = case.check::<half::bf16>(&stream, &mut Rng::with_seed(0));
+        refused(off, ErrorKind::Unsupported, &["bf16", "8.0", "7.5"]);
+        let default = transforms::Case { fusion: Fusion::Auto, ..case };
+        assert!(default.check::<half::bf16>(&stream, &mut Rng::with_seed(0))?);
     }
     Ok(())
 }

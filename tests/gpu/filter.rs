@@ -1,10 +1,11 @@
 //! Factors, filters and convolutions.
 
-use crate::support::reference::{self, C64, Float, assert_close, download, random, upload, weigh};
+use crate::support::products::*;
+use crate::support::reference::{C64, assert_close};
+use crate::support::transforms::GENERATED;
 use crate::support::*;
 use cuguard::fft::*;
 use cuguard::*;
-use fastrand::Rng;
 use std::f64::consts::PI;
 
 tests! {
@@ -14,9 +15,11 @@ tests! {
     convolutions_match_direct_sums,
     long_convolutions_are_tiled_rightly,
     misuse_is_refused,
+    values_set_in_a_recording_count_only_once_it_has_been_replayed,
 }
 
-type Transform = fn(&[C64], &[usize], &[usize], bool) -> Vec<C64>;
+/// cuFFT as it is, cuFFT as the default uses it, and our own kernels.
+const ENGINES: [Fusion; 3] = [Fusion::Off, Fusion::Auto, GENERATED];
 
 const LAYOUTS: [(&[usize], &[usize]); 7] = [
     (&[3, 64], &[1]),
@@ -28,111 +31,18 @@ const LAYOUTS: [(&[usize], &[usize]); 7] = [
     (&[4, 1], &[1]),
 ];
 
-/// Returns the forms that the plan chose.
-pub fn check_factors<T: Float>(
-    stream: &Stream,
-    (shape, axes): (&[usize], &[usize]),
-    kinds: [Option<Factor>; 2],
-    fusion: Fusion,
-) -> Result<Fusion> {
-    let (rng, points) = (&mut Rng::with_seed(9), axes.iter().map(|&axis| shape[axis]).product());
-    let builder =
-        FftPlan::<Complex<T>>::builder(shape).axes(axes).scaling(Scaling::Ortho).fusion(fusion);
-    let builder = kinds[0].into_iter().fold(builder, FftPlanBuilder::before);
-    let mut plan =
-        kinds[1].into_iter().fold(builder, FftPlanBuilder::after).build(stream.context())?;
-    let [before, after] = kinds.map(|kind| {
-        kind.map_or(vec![C64::ONE; points], |kind| {
-            random::<T>(rng, points, kind == Factor::Complex)
-        })
-    });
-    match kinds[0] {
-        Some(Factor::Real) => plan.set_before(stream, &upload::<T, T>(stream, &before)?)?,
-        Some(_) => plan.set_before(stream, &upload::<T, Complex<T>>(stream, &before)?)?,
-        None => {}
-    }
-    match kinds[1] {
-        Some(Factor::Real) => plan.set_after(stream, &upload::<T, T>(stream, &after)?)?,
-        Some(_) => plan.set_after(stream, &upload::<T, Complex<T>>(stream, &after)?)?,
-        None => {}
-    }
-    let values = random::<T>(rng, plan.signal_len(), true);
-    let expected = |transform: Transform| {
-        let transformed = transform(&weigh(&values, &before, shape, axes), shape, axes, false);
-        reference::scaled(weigh(&transformed, &after, shape, axes), (points as f64).powf(-0.5))
-    };
-    let (mut input, mut output) = (upload::<T, _>(stream, &values)?, stream.zeros(values.len())?);
-    plan.forward(stream, &input, &mut output)?;
-    assert_close(
-        &download::<T, _>(stream, &output)?,
-        &expected(reference::forward),
-        T::TOLERANCE,
-        (shape, kinds, fusion),
-    );
-    plan.inverse_in_place(stream, &mut input)?;
-    assert_close(
-        &download::<T, _>(stream, &input)?,
-        &expected(reference::inverse),
-        T::TOLERANCE,
-        (shape, kinds, fusion),
-    );
-    Ok(plan.fusion())
-}
-
 fn factors_apply_before_and_after_in_both_directions() -> Outcome {
     let (stream, kinds) =
         (Context::primary(0)?.new_stream()?, [None, Some(Factor::Real), Some(Factor::Complex)]);
     for (layout, index) in
         LAYOUTS.into_iter().flat_map(|layout| (1..9).map(move |index| (layout, index)))
     {
-        check_factors::<f32>(&stream, layout, [kinds[index / 3], kinds[index % 3]], Fusion::Off)?;
-        check_factors::<f64>(&stream, layout, [kinds[index / 3], kinds[index % 3]], Fusion::Off)?;
+        let kinds = [kinds[index / 3], kinds[index % 3]];
+        check_factors::<f32>(&stream, layout, kinds, Fusion::Off)?;
+        check_factors::<f64>(&stream, layout, kinds, Fusion::Off)?;
+        [check_factors::<f32>, check_factors::<f64>][index % 2](&stream, layout, kinds, GENERATED)?;
     }
     Ok(())
-}
-
-/// The response is random, so for a real signal it is not Hermitian.
-pub fn check_filter<K: Kind<Scalar: Float>>(
-    stream: &Stream,
-    (shape, axes): (&[usize], &[usize]),
-    fusion: Fusion,
-) -> Result<Fusion> {
-    let (rng, real) = (&mut Rng::with_seed(10), size_of::<K::Signal>() == size_of::<K::Scalar>());
-    let mut filter =
-        Filter::<K>::builder(shape).axes(axes).fusion(fusion).build(stream.context())?;
-    let spectrum_shape: Vec<_> = (0..shape.len())
-        .map(|axis| if axes.contains(&axis) { filter.response_shape()[axis] } else { shape[axis] })
-        .collect();
-    for in_place in [false, true] {
-        let (values, response) = (
-            random::<K::Scalar>(rng, filter.signal_len(), !real),
-            random::<K::Scalar>(rng, filter.response_len(), true),
-        );
-        filter.set_response(stream, &upload::<K::Scalar, _>(stream, &response)?)?;
-        let (input, mut output) =
-            (upload::<K::Scalar, _>(stream, &values)?, upload::<K::Scalar, _>(stream, &values)?);
-        if in_place {
-            filter.apply_in_place(stream, &mut output)
-        } else {
-            filter.apply(stream, &input, &mut output)
-        }?;
-        let product = weigh(
-            &reference::forward(&values, shape, axes, real),
-            &response,
-            &spectrum_shape,
-            axes,
-        );
-        let scale = axes.iter().map(|&axis| 1.0 / shape[axis] as f64).product();
-        let expected = reference::scaled(reference::inverse(&product, shape, axes, real), scale);
-        assert_close(
-            &download::<K::Scalar, _>(stream, &output)?,
-            &expected,
-            2.0 * K::Scalar::TOLERANCE,
-            (shape, axes, real, fusion),
-        );
-        assert_eq!(download::<K::Scalar, _>(stream, &input)?, values);
-    }
-    Ok(filter.fusion())
 }
 
 fn filters_match_the_reference_and_take_new_responses() -> Outcome {
@@ -143,7 +53,9 @@ fn filters_match_the_reference_and_take_new_responses() -> Outcome {
         check_filter::<Complex<f32>>,
         check_filter::<C64>,
     ] {
-        LAYOUTS.into_iter().try_for_each(|layout| check(&stream, layout, Fusion::Off).map(drop))?;
+        for fusion in ENGINES {
+            LAYOUTS.into_iter().try_for_each(|layout| check(&stream, layout, fusion).map(drop))?;
+        }
     }
     Ok(())
 }
@@ -178,64 +90,6 @@ fn a_gaussian_beam_spreads_as_theory_says() -> Outcome {
     Ok(())
 }
 
-/// SciPy's definition, one product at a time.
-fn convolve(
-    signal: &[C64],
-    shape: &[usize],
-    kernel: &[C64],
-    kernel_shape: &[usize],
-    mode: Mode,
-) -> (Vec<C64>, Vec<usize>) {
-    let kernel_shape = [&vec![1; shape.len() - kernel_shape.len()], kernel_shape].concat();
-    let full_shape: Vec<_> = shape.iter().zip(&kernel_shape).map(|(n, k)| n + k - 1).collect();
-    let (strides, mut full) =
-        (reference::dense(&full_shape), vec![C64::ZERO; full_shape.iter().product()]);
-    let shifts = reference::offsets(&kernel_shape, &strides);
-    for (at, value) in reference::offsets(shape, &strides).into_iter().zip(signal) {
-        shifts.iter().zip(kernel).for_each(|(shift, weight)| full[at + shift] += value * weight);
-    }
-    let kept: Vec<_> = match mode {
-        Mode::Full => full_shape.clone(),
-        Mode::Same => shape.into(),
-        _ => shape.iter().zip(&kernel_shape).map(|(n, k)| n.abs_diff(*k) + 1).collect(),
-    };
-    let start: usize =
-        (0..shape.len()).map(|axis| (full_shape[axis] - kept[axis]) / 2 * strides[axis]).sum();
-    (reference::offsets(&kept, &strides).into_iter().map(|at| full[start + at]).collect(), kept)
-}
-
-pub fn check_convolution<K: Kind<Scalar: Float>>(
-    stream: &Stream,
-    shapes: [&[usize]; 2],
-    mode: Mode,
-    correlate: bool,
-    fusion: Fusion,
-) -> Result<()> {
-    let (rng, complex) =
-        (&mut Rng::with_seed(11), size_of::<K::Signal>() != size_of::<K::Scalar>());
-    let builder = Convolution::<K>::builder(shapes[0], shapes[1]).mode(mode).fusion(fusion);
-    let mut convolution =
-        if correlate { builder.correlate() } else { builder }.build(stream.context())?;
-    let [signal, mut kernel] =
-        shapes.map(|shape| random::<K::Scalar>(rng, shape.iter().product(), complex));
-    convolution.set_kernel(stream, &upload::<K::Scalar, _>(stream, &kernel)?)?;
-    let mut output =
-        upload::<K::Scalar, _>(stream, &vec![C64::from(f64::NAN); convolution.output_len()])?;
-    convolution.apply(stream, &upload::<K::Scalar, _>(stream, &signal)?, &mut output)?;
-    if correlate {
-        kernel = kernel.iter().rev().map(C64::conj).collect();
-    }
-    let (expected, shape) = convolve(&signal, shapes[0], &kernel, shapes[1], mode);
-    assert_eq!(convolution.output_shape(), shape);
-    assert_close(
-        &download::<K::Scalar, _>(stream, &output)?,
-        &expected,
-        3.0 * K::Scalar::TOLERANCE,
-        (shapes, mode, correlate, complex),
-    );
-    Ok(())
-}
-
 fn in_every_mode(cases: &[[&[usize]; 2]]) -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let kinds = [
@@ -247,7 +101,10 @@ fn in_every_mode(cases: &[[&[usize]; 2]]) -> Outcome {
     for (case, &shapes) in cases.iter().enumerate() {
         for (index, mode) in [Mode::Full, Mode::Same, Mode::Valid].into_iter().enumerate() {
             for kind in (0..effort(2, 4)).map(|kind| (kind + case) % 4) {
-                kinds[kind](&stream, shapes, mode, (kind / 2 + index) % 2 == 1, Fusion::Off)?;
+                let correlate = (kind / 2 + index) % 2 == 1;
+                ENGINES
+                    .into_iter()
+                    .try_for_each(|it| kinds[kind](&stream, shapes, mode, correlate, it))?;
             }
         }
     }
@@ -281,7 +138,8 @@ fn long_convolutions_are_tiled_rightly() -> Outcome {
         Context::primary(0)?.new_stream()?,
         effort([&[520, 515][..], &[2, 3]], [&[260, 258, 259], &[2, 2, 2]]),
     );
-    Ok(check_convolution::<Real<f32>>(&stream, all_axes, Mode::Same, true, Fusion::Off)?)
+    check_convolution::<Real<f32>>(&stream, all_axes, Mode::Same, true, Fusion::Off)?;
+    Ok(check_convolution::<Real<f32>>(&stream, all_axes, Mode::Same, true, GENERATED)?)
 }
 
 fn misuse_is_refused() -> Outcome {
@@ -304,5 +162,60 @@ fn misuse_is_refused() -> Outcome {
     invalid(convolution.apply(&stream, &stream.zeros(6)?, &mut data), &["set_kernel"]);
     invalid(convolution.set_kernel(&stream, &data), &["kernel has 8"]);
     invalid(convolution.apply(&stream, &stream.zeros(7)?, &mut data), &["signal has 7"]);
+    Ok(())
+}
+
+/// `set` gives the job values that make `run` leave its data as it is.
+fn check_set_by_replay<J>(
+    stream: &Stream,
+    mut job: J,
+    setter: &str,
+    set: impl Fn(&mut J, &Stream) -> Result<()>,
+    run: impl Fn(&J, &DeviceBuffer<C64>, &mut DeviceBuffer<C64>) -> Result<()>,
+) -> Outcome {
+    let (context, value) = (stream.context(), C64::new(3.0, -2.0));
+    let (input, mut output) = (stream.upload(&[value])?, stream.zeros(1)?);
+    let failed = context.record(|recorder| {
+        set(&mut job, recorder)?;
+        input.slice(..2).map(drop)
+    });
+    assert!(failed.is_err());
+    invalid(run(&job, &input, &mut output), &[setter]);
+    drop(context.record(|recorder| set(&mut job, recorder))?);
+    invalid(run(&job, &input, &mut output), &[setter]);
+    let graph = context.record(|recorder| set(&mut job, recorder))?;
+    invalid(run(&job, &input, &mut output), &[setter]);
+    graph.replay(stream)?;
+    run(&job, &input, &mut output)?;
+    assert_close(&stream.download(&output)?, &[value], 1e-15, setter);
+    Ok(())
+}
+
+fn values_set_in_a_recording_count_only_once_it_has_been_replayed() -> Outcome {
+    let stream = &Context::primary(0)?.new_stream()?;
+    let (context, one) = (stream.context(), stream.upload(&[C64::ONE])?);
+    for fusion in [Fusion::Off, GENERATED] {
+        check_set_by_replay(
+            stream,
+            Filter::<C64>::builder(&[1]).fusion(fusion).build(context)?,
+            "set_response",
+            |filter, recorder| filter.set_response(recorder, &one),
+            |filter, input, output| filter.apply(stream, input, output),
+        )?;
+        check_set_by_replay(
+            stream,
+            Convolution::<C64>::builder(&[1], &[1]).fusion(fusion).build(context)?,
+            "set_kernel",
+            |convolution, recorder| convolution.set_kernel(recorder, &one),
+            |convolution, input, output| convolution.apply(stream, input, output),
+        )?;
+        check_set_by_replay(
+            stream,
+            FftPlan::<C64>::builder(&[1]).after(Factor::Complex).fusion(fusion).build(context)?,
+            "set_after",
+            |plan, recorder| plan.set_after(recorder, &one),
+            |plan, input, output| plan.forward(stream, input, output),
+        )?;
+    }
     Ok(())
 }

@@ -1,7 +1,7 @@
-//! Fused forms and users' callbacks.
+//! The choice between forms.
 
-use crate::filter::{check_convolution, check_factors, check_filter};
-use crate::support::reference::{self, C64, assert_close};
+use crate::support::products::*;
+use crate::support::transforms::{GENERATED, UNFUSED};
 use crate::support::*;
 use cuguard::fft::*;
 use cuguard::*;
@@ -10,13 +10,14 @@ tests! {
     each_form_of_a_plan_can_be_pinned [Gpu, Toolkit],
     each_form_of_a_filter_can_be_pinned [Gpu, Toolkit],
     a_measured_choice_can_be_rebuilt [Gpu, Toolkit],
-    users_callbacks_run_with_their_data_ordered [Gpu, Toolkit],
     a_skipped_callback_is_caught [Simulator, Toolkit],
-    without_a_compiler_measuring_runs_unfused,
+    only_callbacks_need_a_compiler,
+    the_default_generates_kernels_only_where_they_repay_it,
+    without_cufft_the_default_uses_its_own_kernels,
+    a_pinned_form_makes_no_cufft_plan_that_it_will_not_run [Simulator],
     what_cannot_be_fused_says_why,
 }
 
-const UNFUSED: Fusion = Fusion::Exact { forward: Form::Unfused, inverse: Form::Unfused };
 const FRAMES: (&[usize], &[usize]) = (&[3, 32, 48], &[1, 2]);
 const BOTH: [Option<Factor>; 2] = [Some(Factor::Real), Some(Factor::Complex)];
 
@@ -30,23 +31,7 @@ fn each_form_of_a_plan_can_be_pinned() -> Outcome {
         (pinned(Form::Load, Form::Store), pinned(Form::LoadAndStore, Form::LoadAndStore));
     assert_eq!(check_factors::<f32>(&stream, FRAMES, BOTH, sides)?, sides);
     assert_eq!(check_factors::<f32>(&stream, FRAMES, [None; 2], sides)?, sides);
-    assert_eq!(
-        check_factors::<f64>(&stream, (&[60, 5], &[0]), [BOTH[1], BOTH[0]], Fusion::On)?,
-        whole
-    );
-    let generated = pinned(Form::Generated, Form::Generated);
-    assert_eq!(
-        check_factors::<f32>(&stream, (&[32, 3, 512], &[0, 2]), BOTH, Fusion::On)?,
-        generated
-    );
-    assert_eq!(
-        check_factors::<f64>(&stream, (&[5, 64, 3], &[1]), [BOTH[1], BOTH[0]], generated)?,
-        generated
-    );
-    assert_eq!(
-        check_filter::<Complex<f32>>(&stream, (&[3, 64, 128], &[1, 2]), generated)?,
-        generated
-    );
+    assert_eq!(check_factors::<f64>(&stream, (&[60, 5], &[0]), [BOTH[1], BOTH[0]], whole)?, whole);
     Ok(())
 }
 
@@ -68,62 +53,14 @@ fn a_measured_choice_can_be_rebuilt() -> Outcome {
     Ok(())
 }
 
-const CALLBACKS: &str = "
-    __device__ float windowed(void* input, unsigned long long offset, void* window, void*) {
-        return ((float*)input)[offset] * ((float*)window)[offset % 64];
-    }
-    __device__ void with_power(void* output, unsigned long long offset, float2 value, void* power, void*) {
-        ((float2*)output)[offset] = value;
-        ((float*)power)[offset] = value.x * value.x + value.y * value.y;
-    }";
-
-fn users_callbacks_run_with_their_data_ordered() -> Outcome {
-    let (rig, source) = (Rig::primary()?, Source::new("callbacks.cu", CALLBACKS));
-    let [a, b, c] = rig.streams();
-    let (mut window, mut power) = (a.zeros::<f32>(64)?, a.zeros::<f32>(4 * 33)?);
-    let (load, store) = (
-        Callback::new(source.clone(), "windowed").data(&window),
-        Callback::new(source, "with_power").data_mut(&mut power),
-    );
-    let builder = FftPlan::<Real<f32>>::builder(&[4, 64]).axes(&[1]).only(Direction::Forward);
-    // SAFETY: the functions have the signatures of a real load and a complex store, and their data fits.
-    let plan = unsafe {
-        builder
-            .callback(Hook::Load(Direction::Forward), load)
-            .callback(Hook::Store(Direction::Forward), store)
-    }
-    .build(&rig.context)?;
-    let values = reference::random::<f32>(&mut fastrand::Rng::with_seed(12), 256, false);
-    let (signal, mut spectrum) = (reference::upload::<f32, _>(&b, &values)?, b.zeros(4 * 33)?);
-    plan.forward(&b, &signal, &mut spectrum)?;
-    rig.hold(&a)?;
-    a.fill(&mut window, 0.5)?;
-    drop(window);
-    plan.forward(&b, &signal, &mut spectrum)?;
-    let expected = reference::scaled(reference::forward(&values, &[4, 64], &[1], true), 0.5);
-    assert_close(
-        &reference::download::<f32, _>(&c, &power)?,
-        &expected.iter().map(|value| value.norm_sqr().into()).collect::<Vec<C64>>(),
-        2e-6,
-        "power",
-    );
-    assert_close(&reference::download::<f32, _>(&c, &spectrum)?, &expected, 1e-6, "spectrum");
-    Ok(())
-}
-
-/// The simulator accepts callbacks and generated kernels, and never runs them.
+/// The simulator accepts callbacks, and never runs them.
 fn a_skipped_callback_is_caught() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
-    assert_eq!(check_factors::<f32>(&stream, FRAMES, BOTH, Fusion::On)?, UNFUSED);
-    assert_eq!(check_factors::<f64>(&stream, FRAMES, [None; 2], Fusion::Measured)?, UNFUSED);
-    assert_eq!(check_filter::<Real<f32>>(&stream, FRAMES, Fusion::Measured)?, UNFUSED);
-    assert_eq!(check_filter::<Complex<f64>>(&stream, (&[32, 512], &[0, 1]), Fusion::On)?, UNFUSED);
+    check_factors::<f64>(&stream, FRAMES, [None; 2], Fusion::Measured)?;
+    check_filter::<Real<f32>>(&stream, FRAMES, Fusion::Measured)?;
     let reasons = logs::take();
-    assert!(
-        reasons.len() == 15
-            && reasons.iter().all(|reason| reason.contains("differs from the unfused result")),
-        "{reasons:?}"
-    );
+    let is_caught = |reason: &String| reason.contains("cuFFT's fused result differs");
+    assert!(reasons.len() == 6 && reasons.iter().all(is_caught), "{reasons:?}");
     refused(
         check_factors::<f32>(&stream, FRAMES, BOTH, pinned(Form::Load, Form::Load)),
         ErrorKind::Unsupported,
@@ -132,24 +69,61 @@ fn a_skipped_callback_is_caught() -> Outcome {
     Ok(())
 }
 
-fn without_a_compiler_measuring_runs_unfused() -> Outcome {
+fn only_callbacks_need_a_compiler() -> Outcome {
     set_variable("CUGUARD_NVRTC_PATH", "no compiler");
     let stream = Context::primary(0)?.new_stream()?;
-    assert_eq!(check_filter::<Real<f32>>(&stream, FRAMES, Fusion::Measured)?, UNFUSED);
-    assert!(logs::take()[0].contains("not fusing"));
+    assert_eq!(check_filter::<Real<f32>>(&stream, FRAMES, Fusion::On)?, GENERATED);
+    assert_eq!(check_factors::<f32>(&stream, FRAMES, BOTH, Fusion::On)?, GENERATED);
+    assert_eq!(logs::take(), [""; 0]);
+    check_filter::<Real<f32>>(&stream, FRAMES, Fusion::Measured)?;
+    let reasons = logs::take();
+    assert!(reasons.len() == 2 && reasons.iter().all(|it| it.contains("NVRTC")), "{reasons:?}");
+    let stored = check_filter::<Real<f32>>(&stream, FRAMES, pinned(Form::Store, Form::Unfused));
+    refused(stored, ErrorKind::LibraryNotFound, &["Store", "NVRTC"]);
+    Ok(())
+}
+
+fn the_default_generates_kernels_only_where_they_repay_it() -> Outcome {
+    let (context, rows) = (Context::primary(0)?, |rows| [rows, 1024]);
+    let filter =
+        |shape: [usize; 2]| Filter::<Complex<f32>>::builder(&shape).axes(&[1]).build(&context);
+    assert_eq!((filter(rows(4))?.fusion(), filter(rows(512))?.fusion()), (UNFUSED, GENERATED));
+    // cuFFT's forward transform is one pass already, but its inverse needs another for the scale.
+    let plan = FftPlan::<Complex<f32>>::builder(&rows(512)).axes(&[1]).build(&context)?;
+    assert_eq!(plan.fusion(), pinned(Form::Unfused, Form::Generated));
     assert!(
-        check_filter::<Real<f32>>(&stream, FRAMES, Fusion::On)
-            .unwrap_err()
-            .to_string()
-            .contains("cannot fuse")
+        simulator().is_none_or(|it| it.call_count("cuLaunch") + it.call_count("cufftXtExec") == 0)
     );
+    let handles = plan.raw_handles(Direction::Inverse);
+    assert_eq!((handles.len(), plan.raw_handles(Direction::Inverse)), (1, handles));
+    Ok(())
+}
+
+fn without_cufft_the_default_uses_its_own_kernels() -> Outcome {
+    set_variable("CUGUARD_CUFFT_PATH", "not installed");
+    let stream = Context::primary(0)?.new_stream()?;
+    assert_eq!(check_filter::<Real<f32>>(&stream, FRAMES, Fusion::Auto)?, GENERATED);
+    assert_eq!(check_factors::<f64>(&stream, FRAMES, [None; 2], Fusion::Auto)?, GENERATED);
+    check_convolution::<Real<f32>>(&stream, [&[90], &[7]], Mode::Full, false, Fusion::Auto)?;
+    assert_eq!(logs::take(), [""; 0]);
+    let off = check_filter::<Real<f32>>(&stream, FRAMES, Fusion::Off);
+    refused(off, ErrorKind::LibraryNotFound, &["cuFFT"]);
+    Ok(())
+}
+
+fn a_pinned_form_makes_no_cufft_plan_that_it_will_not_run() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    check_filter::<Complex<f32>>(&stream, FRAMES, GENERATED)?;
+    check_factors::<f32>(&stream, FRAMES, BOTH, GENERATED)?;
+    assert_eq!(simulator().unwrap().call_count("cufft"), 0);
+    check_factors::<f32>(&stream, FRAMES, BOTH, pinned(Form::Generated, Form::Unfused))?;
+    assert_eq!(simulator().unwrap().call_count("cufftCreate"), 1);
     Ok(())
 }
 
 fn what_cannot_be_fused_says_why() -> Outcome {
     let (context, of) = (Context::primary(0)?, FftPlan::<Complex<f32>>::builder);
     let strided = of(&[8]).signal_strides(&[2]);
-    assert_eq!(strided.clone().fusion(Fusion::On).build(&context)?.fusion(), UNFUSED);
     refused(
         strided.fusion(pinned(Form::Unfused, Form::Store)).build(&context),
         ErrorKind::Unsupported,

@@ -317,7 +317,13 @@ fn whatever_needs_memory_outside_the_pool_tries_again() -> Outcome {
     let ([stream], context) = (rig.streams(), &rig.context);
     let mut data = stream.zeros::<u32>(1)?;
     let graph = context.record(|stream| rig.mix(stream, &mut data, None, 1))?;
-    let cases: [(_, &dyn Fn() -> Result<()>); 7] = [
+    let cases: [(_, &dyn Fn() -> Result<()>); 11] = [
+        ("cuLinkComplete", &|| context.load_ptx(PTX).map(drop)),
+        ("cuModuleGetFunction", &|| context.load_ptx(PTX)?.function("spin").map(drop)),
+        ("cuLaunchKernel", &|| rig.hold_for(&stream, 1)),
+        ("cufftXtMakePlanMany", &|| {
+            fft::FftPlan::<Real<f32>>::builder(&[8]).build(context).map(drop)
+        }),
         ("cuCtxCreate_v2", &|| Context::create(0).map(drop)),
         ("cuDevicePrimaryCtxRetain", &|| Context::primary(0).map(drop)),
         ("cuStreamCreateWithPriority", &|| context.new_stream().map(drop)),

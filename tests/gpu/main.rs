@@ -5,6 +5,7 @@
 mod support;
 
 mod cache;
+mod callbacks;
 mod codegen;
 mod compile;
 mod contexts;
@@ -18,10 +19,12 @@ mod graphs;
 mod growth;
 mod interop;
 mod interpreter;
+mod large;
 mod launch;
 mod loading;
 mod memory;
 mod model;
+mod native;
 mod ordering;
 mod soak;
 mod stalls;
@@ -30,6 +33,7 @@ mod tensors;
 fn main() {
     support::harness::run(&[
         cache::TESTS,
+        callbacks::TESTS,
         codegen::TESTS,
         compile::TESTS,
         contexts::TESTS,
@@ -43,10 +47,12 @@ fn main() {
         growth::TESTS,
         interop::TESTS,
         interpreter::TESTS,
+        large::TESTS,
         launch::TESTS,
         loading::TESTS,
         memory::TESTS,
         model::TESTS,
+        native::TESTS,
         ordering::TESTS,
         soak::TESTS,
         stalls::TESTS,

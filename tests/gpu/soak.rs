@@ -1,7 +1,7 @@
 //! Long runs, with `--ignored`. They need the GPU to themselves.
 
-use crate::filter::check_filter;
 use crate::growth::fill_the_device;
+use crate::support::products::check_filter;
 use crate::support::*;
 use cuguard::fft::{FftPlan, Fusion, PlanCache, Real};
 use cuguard::*;

@@ -153,9 +153,13 @@ impl General {
         if let Some(axis) = doubled {
             read[axis] = 1;
             self.steps.push(multiply(&source, &copy, &read, before));
+        }
+        if transform.is_real_inverse() {
             self.push(Action::Hermitian(layout.hermitian_planes(inner_input)), &[there]);
         }
-        self.directly(Transform::plain(&inner, *direction), Form::Unfused, [there, back])?;
+        let plain =
+            Transform { spectrum: Spectrum::Hermitian, ..Transform::plain(&inner, *direction) };
+        self.directly(plain, Form::Unfused, [there, back])?;
         self.steps.push(multiply(
             &View::of(back, inner_output),
             &View::of(to, output),

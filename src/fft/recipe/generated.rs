@@ -295,7 +295,7 @@ impl Product {
                     &[],
                 );
             }
-            kernel.ops.push(Op::Conjugate);
+            kernel.ops.extend(complex.then_some(Op::Conjugate));
         }
         let response = product.response_of(kernel, format, &circles)?;
         product.finish([signal, output], &circles, response, None)

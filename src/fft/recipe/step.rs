@@ -2,6 +2,7 @@
 
 use super::array::Array;
 use super::buffer::Buffer;
+use crate::error::Result;
 use crate::fft::native::Pass;
 use crate::fft::options::Direction;
 use crate::kernels::{Hermitian, Multiply, Tiling};
@@ -19,6 +20,14 @@ pub(crate) struct Recipe {
     pub steps: Vec<Step>,
     pub scratch_bytes: usize,
     pub pooled_bytes: usize,
+}
+
+impl Recipe {
+    #[inline]
+    pub fn check_lengths(&self, input_bytes: usize, output_bytes: usize) -> Result<()> {
+        self.input.check_buffer(input_bytes)?;
+        self.output.check_buffer(output_bytes)
+    }
 }
 
 #[derive(Debug)]

@@ -1,7 +1,7 @@
 //! Choosing among installed libraries, with stand-ins that report any version.
 
 use crate::support::*;
-use cuguard::fft::{Callback, Direction, FftPlan, Hook};
+use cuguard::fft::{Callback, Direction, FftPlan, Fusion, Hook};
 use cuguard::*;
 use std::fs;
 use std::process::Command;
@@ -75,7 +75,8 @@ pub fn an_old_gpu_gets_cuda_12_even_after_13_was_opened() -> Outcome {
 
 pub fn an_old_gpu_with_only_cuda_13_is_told_what_to_install() -> Outcome {
     let _root = install("sm_61", [CUDA_13, &[]])?;
-    let plan = FftPlan::<Complex<f32>>::builder(&[1009]).build(&Context::primary(0)?);
+    let plan =
+        FftPlan::<Complex<f32>>::builder(&[1009]).fusion(Fusion::Off).build(&Context::primary(0)?);
     refused(plan, ErrorKind::Unsupported, &["cuFFT 12.0", "6.1", "\"nvidia-cufft-cu12~=11.2\""]);
     Ok(())
 }

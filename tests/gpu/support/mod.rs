@@ -6,7 +6,9 @@ pub mod driver;
 pub mod harness;
 pub mod allocations;
 pub mod logs;
+pub mod products;
 pub mod reference;
+pub mod transforms;
 
 use cuguard::*;
 use cuguard_sim::Control;

@@ -1,0 +1,161 @@
+//! Checks plans with factors, filters and convolutions against the f64 reference.
+
+use super::reference::{self, C64, Float, assert_close, download, random, upload, weigh};
+use cuguard::fft::*;
+use cuguard::*;
+use fastrand::Rng;
+
+type Transform = fn(&[C64], &[usize], &[usize], bool) -> Vec<C64>;
+
+/// Returns the forms that the plan chose.
+pub fn check_factors<T: Float>(
+    stream: &Stream,
+    (shape, axes): (&[usize], &[usize]),
+    kinds: [Option<Factor>; 2],
+    fusion: Fusion,
+) -> Result<Fusion> {
+    let (rng, points) = (&mut Rng::with_seed(9), axes.iter().map(|&axis| shape[axis]).product());
+    let builder =
+        FftPlan::<Complex<T>>::builder(shape).axes(axes).scaling(Scaling::Ortho).fusion(fusion);
+    let builder = kinds[0].into_iter().fold(builder, FftPlanBuilder::before);
+    let mut plan =
+        kinds[1].into_iter().fold(builder, FftPlanBuilder::after).build(stream.context())?;
+    let [before, after] = kinds.map(|kind| {
+        kind.map_or(vec![C64::ONE; points], |kind| {
+            random::<T>(rng, points, kind == Factor::Complex)
+        })
+    });
+    match kinds[0] {
+        Some(Factor::Real) => plan.set_before(stream, &upload::<T, T>(stream, &before)?)?,
+        Some(_) => plan.set_before(stream, &upload::<T, Complex<T>>(stream, &before)?)?,
+        None => {}
+    }
+    match kinds[1] {
+        Some(Factor::Real) => plan.set_after(stream, &upload::<T, T>(stream, &after)?)?,
+        Some(_) => plan.set_after(stream, &upload::<T, Complex<T>>(stream, &after)?)?,
+        None => {}
+    }
+    let values = random::<T>(rng, plan.signal_len(), true);
+    let expected = |transform: Transform| {
+        let transformed = transform(&weigh(&values, &before, shape, axes), shape, axes, false);
+        reference::scaled(weigh(&transformed, &after, shape, axes), (points as f64).powf(-0.5))
+    };
+    let (mut input, mut output) = (upload::<T, _>(stream, &values)?, stream.zeros(values.len())?);
+    plan.forward(stream, &input, &mut output)?;
+    assert_close(
+        &download::<T, _>(stream, &output)?,
+        &expected(reference::forward),
+        T::TOLERANCE,
+        (shape, kinds, fusion),
+    );
+    plan.inverse_in_place(stream, &mut input)?;
+    assert_close(
+        &download::<T, _>(stream, &input)?,
+        &expected(reference::inverse),
+        T::TOLERANCE,
+        (shape, kinds, fusion),
+    );
+    Ok(plan.fusion())
+}
+
+/// The response is random, so for a real signal it is not Hermitian.
+pub fn check_filter<K: Kind<Scalar: Float>>(
+    stream: &Stream,
+    (shape, axes): (&[usize], &[usize]),
+    fusion: Fusion,
+) -> Result<Fusion> {
+    let (rng, real) = (&mut Rng::with_seed(10), size_of::<K::Signal>() == size_of::<K::Scalar>());
+    let mut filter =
+        Filter::<K>::builder(shape).axes(axes).fusion(fusion).build(stream.context())?;
+    let spectrum_shape: Vec<_> = (0..shape.len())
+        .map(|axis| if axes.contains(&axis) { filter.response_shape()[axis] } else { shape[axis] })
+        .collect();
+    for in_place in [false, true] {
+        let (values, response) = (
+            random::<K::Scalar>(rng, filter.signal_len(), !real),
+            random::<K::Scalar>(rng, filter.response_len(), true),
+        );
+        filter.set_response(stream, &upload::<K::Scalar, _>(stream, &response)?)?;
+        let (input, mut output) =
+            (upload::<K::Scalar, _>(stream, &values)?, upload::<K::Scalar, _>(stream, &values)?);
+        if in_place {
+            filter.apply_in_place(stream, &mut output)
+        } else {
+            filter.apply(stream, &input, &mut output)
+        }?;
+        let product = weigh(
+            &reference::forward(&values, shape, axes, real),
+            &response,
+            &spectrum_shape,
+            axes,
+        );
+        let scale = axes.iter().map(|&axis| 1.0 / shape[axis] as f64).product();
+        let expected = reference::scaled(reference::inverse(&product, shape, axes, real), scale);
+        assert_close(
+            &download::<K::Scalar, _>(stream, &output)?,
+            &expected,
+            2.0 * K::Scalar::TOLERANCE,
+            (shape, axes, real, fusion),
+        );
+        assert_eq!(download::<K::Scalar, _>(stream, &input)?, values);
+    }
+    Ok(filter.fusion())
+}
+
+/// SciPy's definition, one product at a time.
+pub fn convolve(
+    signal: &[C64],
+    shape: &[usize],
+    kernel: &[C64],
+    kernel_shape: &[usize],
+    mode: Mode,
+) -> (Vec<C64>, Vec<usize>) {
+    let kernel_shape = [&vec![1; shape.len() - kernel_shape.len()], kernel_shape].concat();
+    let full_shape: Vec<_> = shape.iter().zip(&kernel_shape).map(|(n, k)| n + k - 1).collect();
+    let (strides, mut full) =
+        (reference::dense(&full_shape), vec![C64::ZERO; full_shape.iter().product()]);
+    let shifts = reference::offsets(&kernel_shape, &strides);
+    for (at, value) in reference::offsets(shape, &strides).into_iter().zip(signal) {
+        shifts.iter().zip(kernel).for_each(|(shift, weight)| full[at + shift] += value * weight);
+    }
+    let kept: Vec<_> = match mode {
+        Mode::Full => full_shape.clone(),
+        Mode::Same => shape.into(),
+        _ => shape.iter().zip(&kernel_shape).map(|(n, k)| n.abs_diff(*k) + 1).collect(),
+    };
+    let start: usize =
+        (0..shape.len()).map(|axis| (full_shape[axis] - kept[axis]) / 2 * strides[axis]).sum();
+    (reference::offsets(&kept, &strides).into_iter().map(|at| full[start + at]).collect(), kept)
+}
+
+pub fn check_convolution<K: Kind<Scalar: Float>>(
+    stream: &Stream,
+    shapes: [&[usize]; 2],
+    mode: Mode,
+    correlate: bool,
+    fusion: Fusion,
+) -> Result<()> {
+    let (rng, complex) =
+        (&mut Rng::with_seed(11), size_of::<K::Signal>() != size_of::<K::Scalar>());
+    let builder = Convolution::<K>::builder(shapes[0], shapes[1]).mode(mode).fusion(fusion);
+    let mut convolution =
+        if correlate { builder.correlate() } else { builder }.build(stream.context())?;
+    let [signal, mut kernel] =
+        shapes.map(|shape| random::<K::Scalar>(rng, shape.iter().product(), complex));
+    convolution.set_kernel(stream, &upload::<K::Scalar, _>(stream, &kernel)?)?;
+    let mut output =
+        upload::<K::Scalar, _>(stream, &vec![C64::from(f64::NAN); convolution.output_len()])?;
+    convolution.apply(stream, &upload::<K::Scalar, _>(stream, &signal)?, &mut output)?;
+    if correlate {
+        kernel = kernel.iter().rev().map(C64::conj).collect();
+    }
+    let (expected, shape) = convolve(&signal, shapes[0], &kernel, shapes[1], mode);
+    assert_eq!(convolution.output_shape(), shape);
+    assert_close(
+        &download::<K::Scalar, _>(stream, &output)?,
+        &expected,
+        3.0 * K::Scalar::TOLERANCE,
+        (shapes, mode, correlate, complex),
+    );
+    Ok(())
+}
