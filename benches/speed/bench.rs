@@ -1,9 +1,12 @@
 //! What the cases share: the device, the random data, and the way that device work is timed.
 
 use crate::Result;
+use crate::caches::Caches;
+use crate::options::Options;
+use crate::peers::Peers;
 use crate::race::{Outcome, Side, per_call, race};
 use crate::raw::{Raw, call};
-use crate::reference::{C32, Probes, random};
+use crate::reference::{C32, Probes, Scalar, random};
 use cuguard::{Context, DeviceBuffer, DeviceSliceMut, Library, Stream};
 use std::cell::RefCell;
 use std::time::Instant;
@@ -19,6 +22,10 @@ pub struct Bench {
     pub context: Context,
     pub stream: Stream,
     pub raw: Raw,
+    pub peers: Peers,
+    pub caches: Caches,
+    /// Whether FFT jobs have the side `cuguard-measured`.
+    pub measured: bool,
     /// What `input` holds.
     pub data: Vec<C32>,
     pub input: DeviceBuffer<C32>,
@@ -26,11 +33,13 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn new() -> Result<Self> {
+    pub fn new(options: &Options, caches: Caches) -> Result<Self> {
         let context = Context::primary(0)?;
         let (stream, raw, data) = (context.new_stream()?, Raw::load()?, random(ELEMENTS));
         let (input, output) = (stream.upload(&data)?, stream.zeros(ELEMENTS)?.into());
-        let bench = Self { context, stream, raw, data, input, output };
+        let peers = if options.no_fused_peers { Peers::default() } else { Peers::load() };
+        let measured = options.measured;
+        let bench = Self { context, stream, raw, peers, caches, measured, data, input, output };
         bench.set_current(true)?;
         Ok(bench)
     }
@@ -41,7 +50,7 @@ impl Bench {
             let version = library.version().map_or("missing".into(), |it| it.to_string());
             text += &format!(", {library} {version}");
         }
-        Ok(text)
+        Ok([&[text], &self.peers.absences[..]].concat().join(", "))
     }
 
     /// Makes the context, or none, current on this thread.
@@ -76,15 +85,15 @@ impl Bench {
         work(self.output.borrow_mut().slice_mut(..len)?)
     }
 
-    /// Checks a side that writes the shared output.
-    pub fn check(&self, side: &mut Side, probes: &Probes) -> Result {
+    /// Checks a side that writes `T`s to the shared output.
+    pub fn check<T: Scalar>(&self, side: &mut Side, probes: &Probes) -> Result {
         self.stream.fill(&mut *self.output.borrow_mut(), POISON)?;
         (side.sample)()?;
-        probes.check_device(&self.stream, self.output.borrow().as_slice().cast()?)
+        probes.check_device::<T>(&self.stream, self.output.borrow().as_slice().cast()?, side.gain)
     }
 
     /// Races sides that write `len` elements of the shared output, and a copy of as many.
-    pub fn race_with_copy<'a>(
+    pub fn race_with_copy<'a, T: Scalar>(
         &'a self,
         len: usize,
         probes: &Probes,
@@ -94,8 +103,9 @@ impl Bench {
         let copy = move || self.complete(len, |out| Ok(self.stream.copy(source, out)?));
         sides.push(Side::new("copy", copy));
         let copied = Probes::transform(&self.data, &[len], &[]);
-        race(self, ROUNDS, sides, |side| {
-            self.check(side, if side.name == "copy" { &copied } else { probes })
+        race(self, ROUNDS, sides, |side| match side.name {
+            "copy" => self.check::<f32>(side, &copied),
+            _ => self.check::<T>(side, probes),
         })
     }
 }

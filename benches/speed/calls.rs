@@ -216,7 +216,7 @@ pub fn fft(bench: &Bench) -> Result<Vec<Outcome>> {
         vec![Side::new("cuguard", ours), Side::new("raw", raw), Side::new("cudarc", cudarc)];
     race(bench, ROUNDS, sides, |side| {
         if side.name != "cudarc" {
-            return bench.check(side, &probes);
+            return bench.check::<f32>(side, &probes);
         }
         (side.sample)()?;
         let written: Vec<float2> = peer.clone_dtoh(&*output.borrow())?;

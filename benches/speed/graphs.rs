@@ -44,7 +44,7 @@ fn race_sides(
         Side::new("cuguard", || bench.complete(LEN, &mut ours)),
         Side::new("raw", || bench.complete(LEN, &mut raw)),
     ];
-    race(bench, 100, sides, |side| bench.check(side, &probes))
+    race(bench, 100, sides, |side| bench.check::<f32>(side, &probes))
 }
 
 pub fn streamed(bench: &Bench) -> Result<Vec<Outcome>> {

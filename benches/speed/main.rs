@@ -1,30 +1,77 @@
-//! Times cuguard against raw CUDA, cudarc and a device copy: `speed [--rows FILE] [FILTER...]`.
+//! Times cuguard against raw CUDA, cudarc, VkFFT, cuFFTDx and a device copy.
 //!
-//! A filter is a prefix of case names. `benches/compare.py` adds CuPy and PyTorch, and the targets.
+//! `options.rs` has the command line. `benches/compare.py` adds CuPy and PyTorch, and the targets.
 
+mod batch;
 mod bench;
+mod caches;
 mod calls;
 mod compile;
+mod contest;
+mod convolutions;
+mod filters;
 mod graphs;
 mod growth;
-mod jobs;
+mod options;
 mod passes;
+mod peers;
 mod pipeline;
 mod race;
 mod raw;
 mod reference;
+mod response;
 mod table;
 mod transfers;
+mod transforms;
 
 use bench::Bench;
+use caches::Caches;
+use options::Options;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Case = (String, Box<dyn Fn(&Bench) -> Result<Vec<race::Outcome>>>);
 
-const SHAPES: [&[usize]; 9] =
-    [&[256], &[1000], &[1024], &[4096], &[16384], &[65536], &[1 << 20], &[1024; 2], &[256; 3]];
+type Shapes = &'static [&'static [usize]];
+type Family = (&'static str, fn(&Bench, &[usize]) -> Result<Vec<race::Outcome>>, Shapes);
+
+/// The exit status after a device fault, on which `compare.py` goes on in a new process.
+const CONTEXT_LOST: u8 = 3;
+
+#[rustfmt::skip]
+const SHAPES: Shapes = &[
+    &[256], &[1000], &[1009], &[1024], &[1088], &[1296], &[4093], &[4096], &[8192], &[16384],
+    &[65536], &[1 << 20], &[1024; 2], &[256; 3],
+];
+const INVERSE_SHAPES: Shapes =
+    &[&[256], &[1000], &[1024], &[4096], &[16384], &[65536], &[1 << 20], &[1024; 2], &[256; 3]];
+#[rustfmt::skip]
+const NEIGHBOURS: Shapes = &[
+    &[48], &[100], &[360], &[2000], &[3000], &[6000], &[10_000], &[30_000], &[100_000],
+    &[480, 640], &[1080, 1920], &[100; 3],
+];
+const FAMILIES: [Family; 8] = [
+    ("forward", transforms::forward, SHAPES),
+    ("inverse", transforms::inverse, INVERSE_SHAPES),
+    ("irfft", transforms::irfft, INVERSE_SHAPES),
+    ("filter", filters::complex, SHAPES),
+    ("rfilter", filters::real, &[&[1024], &[4096], &[1024; 2]]),
+    ("filter64", filters::double, &[&[1024]]),
+    ("neighbour", filters::neighbour, NEIGHBOURS),
+    ("fir", convolutions::fir, &[&[129], &[1025], &[16385]]),
+];
+/// Signals and their kernels.
+const CONVOLUTIONS: [[&[usize]; 2]; 4] = [
+    [&[2048; 2], &[31; 2]],
+    [&[2048; 2], &[129; 2]],
+    [&[256; 3], &[15; 3]],
+    [&[64, 512, 512], &[31; 3]],
+];
+
+fn spell(shape: &[usize]) -> String {
+    shape.iter().map(usize::to_string).collect::<Vec<_>>().join("x")
+}
 
 fn case(name: &str, run: impl Fn(&Bench) -> Result<Vec<race::Outcome>> + 'static) -> Case {
     (name.into(), Box::new(run))
@@ -33,22 +80,19 @@ fn case(name: &str, run: impl Fn(&Bench) -> Result<Vec<race::Outcome>> + 'static
 /// The cases that time the host come last, when `compare.py` has finished importing the peers.
 fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
-    for (family, run) in [
-        ("forward", jobs::forward as fn(&Bench, &[usize]) -> _),
-        ("inverse", jobs::inverse),
-        ("irfft", jobs::irfft),
-        ("filter", jobs::filter),
-    ] {
-        for lengths in SHAPES {
-            let shape = lengths.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
-            cases.push(case(&format!("{family}/{shape}"), move |bench| run(bench, lengths)));
+    for (family, run, shapes) in FAMILIES {
+        for &shape in shapes {
+            cases.push(case(&format!("{family}/{}", spell(shape)), move |bench| run(bench, shape)));
         }
     }
+    for [signal, kernel] in CONVOLUTIONS {
+        let name = format!("conv/{}-{}", spell(signal), spell(kernel));
+        cases.push(case(&name, move |bench| convolutions::same(bench, signal, kernel)));
+    }
     cases.extend([
-        case("propagate", jobs::propagate),
-        case("axis/0", |bench| jobs::axis(bench, 0)),
-        case("axis/1", |bench| jobs::axis(bench, 1)),
-        case("fir", jobs::fir),
+        case("propagate", transforms::propagate),
+        case("axis/0", |bench| transforms::axis(bench, 0)),
+        case("axis/1", |bench| transforms::axis(bench, 1)),
         case("kernel/scale", passes::scale),
         case("kernel/multiply", passes::multiply),
         case("kernel/shift", passes::shift),
@@ -76,37 +120,33 @@ fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("panicked".into()))
 }
 
-fn run() -> Result {
-    let (mut filters, mut rows) = (Vec::new(), None);
-    let mut arguments = std::env::args().skip(1);
-    while let Some(argument) = arguments.next() {
-        match argument.as_str() {
-            "--bench" => {}
-            "--rows" => rows = Some(arguments.next().ok_or("--rows needs a file")?),
-            _ => filters.push(argument),
-        }
+fn run() -> Result<ExitCode> {
+    let options = Options::parse()?;
+    let cases = options.select(cases())?;
+    if options.list {
+        cases.iter().for_each(|(name, _)| println!("{name}"));
+        return Ok(ExitCode::SUCCESS);
     }
-    let mut cases = cases();
-    for filter in &filters {
-        if !cases.iter().any(|(name, _)| name.starts_with(filter)) {
-            return Err(format!("no case starts with `{filter}`").into());
-        }
-    }
-    cases.retain(|(name, _)| filters.is_empty() || filters.iter().any(|it| name.starts_with(it)));
 
     log::set_logger(&table::Reasons).map_err(|error| error.to_string())?;
     log::set_max_level(log::LevelFilter::Debug);
-    let bench = Bench::new()?;
-    let mut table = table::Table::new(&bench.describe()?, rows)?;
+    // SAFETY: nothing has started a thread yet.
+    let bench = Bench::new(&options, unsafe { Caches::isolate() }?)?;
+    let mut table = table::Table::new(&bench.describe()?, options.rows.as_deref())?;
     for (name, run) in cases {
+        table.begin(&name)?;
         table.add(&name, contain(|| bench.set_current(true).and_then(|()| run(&bench))))?;
+        if let Err(error) = bench.context.synchronize() {
+            eprintln!("error: the context did not survive {name}: {error}");
+            return Ok(CONTEXT_LOST.into());
+        }
     }
-    table.finish()
+    table.finish().map(|()| ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
     match run() {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::FAILURE

@@ -1,17 +1,18 @@
 //! The crate's own kernels, each against a copy of as many bytes.
 
 use crate::Result;
+use crate::batch::batched;
 use crate::bench::{Bench, ELEMENTS};
-use crate::jobs::batched;
 use crate::race::{Outcome, Side};
 use crate::reference::{C32, C64, Probes, dft_row, outer, phases, pick};
 use cuguard::BoxAt;
-use cuguard::fft::{Direction, Factor, FftPlan, FftPlanBuilder, Scaling, fftshift};
+use cuguard::fft::{Direction, Factor, FftPlan, FftPlanBuilder, Fusion, Scaling, fftshift};
 
 const POINTS: usize = 1024;
 
+/// Only with cuFFT are the scaling and the factors kernels of their own.
 fn plain() -> FftPlanBuilder<C32> {
-    FftPlan::builder(&batched(&[POINTS]).0).axes(&[1]).only(Direction::Forward)
+    FftPlan::builder(&batched(&[POINTS]).0).axes(&[1]).only(Direction::Forward).fusion(Fusion::Off)
 }
 
 /// Scale and multiply have no entry of their own. So this times the difference between an unfused
@@ -33,7 +34,7 @@ fn extra_pass(
         let without = time(&plain)?;
         Ok(time(plan)? - without)
     };
-    bench.race_with_copy(ELEMENTS, &probes, vec![Side::new("cuguard", difference)])
+    bench.race_with_copy::<f32>(ELEMENTS, &probes, vec![Side::new("cuguard", difference)])
 }
 
 pub fn scale(bench: &Bench) -> Result<Vec<Outcome>> {
@@ -44,7 +45,7 @@ pub fn scale(bench: &Bench) -> Result<Vec<Outcome>> {
 pub fn multiply(bench: &Bench) -> Result<Vec<Outcome>> {
     let (mut plan, factor) =
         (plain().after(Factor::Complex).build(&bench.context)?, [phases(POINTS)]);
-    plan.set_after(&bench.stream, &bench.stream.upload(&outer(&factor))?)?;
+    plan.set_after(&bench.stream, &bench.stream.upload(&outer::<f32>(&factor))?)?;
     extra_pass(bench, &plan, |k| factor[0][k])
 }
 
@@ -54,7 +55,7 @@ pub fn shift(bench: &Bench) -> Result<Vec<Outcome>> {
         pick(if axis == 0 { k } else { (k + POINTS / 2) % POINTS })
     });
     let shift = || bench.complete(len, |out| Ok(fftshift(stream, &shape, &axes, input, out)?));
-    bench.race_with_copy(len, &probes, vec![Side::new("cuguard", shift)])
+    bench.race_with_copy::<f32>(len, &probes, vec![Side::new("cuguard", shift)])
 }
 
 pub fn crop(bench: &Bench) -> Result<Vec<Outcome>> {
@@ -66,5 +67,5 @@ pub fn crop(bench: &Bench) -> Result<Vec<Outcome>> {
         Probes::separable(&bench.data, (&shape, &extent), |axis, k| pick(origin[axis] + k));
     let (from, to) = (BoxAt::new(&shape, &origin), BoxAt::new(&extent, &[0, 0]));
     let crop = || bench.complete(len, |out| Ok(stream.copy_box(input, from, out, to, &extent)?));
-    bench.race_with_copy(len, &probes, vec![Side::new("cuguard", crop)])
+    bench.race_with_copy::<f32>(len, &probes, vec![Side::new("cuguard", crop)])
 }

@@ -8,13 +8,21 @@ use std::time::Duration;
 pub struct Side<'a> {
     pub name: &'static str,
     pub note: String,
+    /// The side's output is this many times the expected one.
+    pub gain: f64,
     /// Does the work, waits for it, and returns the seconds that one call took.
     pub sample: Box<dyn FnMut() -> Result<f64> + 'a>,
 }
 
 impl<'a> Side<'a> {
     pub fn new(name: &'static str, sample: impl FnMut() -> Result<f64> + 'a) -> Self {
-        Self { name, note: String::new(), sample: Box::new(sample) }
+        Self { name, note: String::new(), gain: 1.0, sample: Box::new(sample) }
+    }
+
+    /// The side that `prepare` makes for this name, or else one that fails with its error.
+    pub fn attempt(name: &'static str, prepare: impl FnOnce(&'static str) -> Result<Self>) -> Self {
+        contain(|| prepare(name))
+            .unwrap_or_else(|error| Self::new(name, move || Err(error.to_string().into())))
     }
 }
 
@@ -31,7 +39,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    fn of(mut seconds: Vec<f64>) -> Result<Self> {
+    pub fn of(mut seconds: Vec<f64>) -> Result<Self> {
         seconds.sort_by(f64::total_cmp);
         let [low, median, high] = [1, 2, 3].map(|quarter| seconds[seconds.len() * quarter / 4]);
         if median <= 0.0 {

@@ -57,6 +57,7 @@ functions! {
         cufftPlanMany(*mut i32, i32, *const i32, *const i32, i32, i32, *const i32, i32, i32, i32, i32);
         cufftSetStream(i32, Handle);
         cufftExecC2C(i32, u64, u64, i32);
+        cufftExecC2R(i32, u64, u64);
         cufftDestroy(i32);
     }
 }
@@ -100,25 +101,40 @@ impl Drop for Owned {
     }
 }
 
-/// A cuFFT plan for dense, batched `Complex<f32>`.
+/// A cuFFT plan for dense, batched `f32` transforms.
 pub struct Plan<'a> {
     raw: &'a Raw,
     handle: i32,
 }
 
 impl<'a> Plan<'a> {
-    /// `shape` is the batch and then the transformed axes.
+    /// A complex transform. `shape` is the batch and then the transformed axes.
     ///
     /// # Safety
     /// `stream` must outlive the plan's executions.
     pub unsafe fn new(raw: &'a Raw, shape: &[usize], stream: Handle) -> Result<Self> {
         const C2C: i32 = 0x29;
+        // SAFETY: the caller's promise.
+        unsafe { Self::of_type(raw, shape, stream, C2C) }
+    }
+
+    /// The inverse transform to a real signal of this shape.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new).
+    pub unsafe fn complex_to_real(raw: &'a Raw, shape: &[usize], stream: Handle) -> Result<Self> {
+        const C2R: i32 = 0x2c;
+        // SAFETY: the caller's promise.
+        unsafe { Self::of_type(raw, shape, stream, C2R) }
+    }
+
+    unsafe fn of_type(raw: &'a Raw, shape: &[usize], stream: Handle, kind: i32) -> Result<Self> {
         let lengths: Vec<_> = shape[1..].iter().map(|&len| len as i32).collect();
         let (mut handle, rank, batch) = (0, lengths.len() as i32, shape[0] as i32);
         let (n, dense) = (lengths.as_ptr(), null());
         // SAFETY: `n` has `rank` lengths, and the caller vouches for the stream.
         unsafe {
-            call!(raw, cufftPlanMany(&mut handle, rank, n, dense, 1, 0, dense, 1, 0, C2C, batch))?;
+            call!(raw, cufftPlanMany(&mut handle, rank, n, dense, 1, 0, dense, 1, 0, kind, batch))?;
             let plan = Self { raw, handle };
             call!(raw, cufftSetStream(handle, stream))?;
             Ok(plan)
@@ -130,6 +146,20 @@ impl<'a> Plan<'a> {
     pub unsafe fn forward(&self, input: u64, output: u64) -> Result {
         // SAFETY: the caller's promise.
         unsafe { call!(self.raw, cufftExecC2C(self.handle, input, output, -1)) }
+    }
+
+    /// # Safety
+    /// As for [`forward`](Self::forward).
+    pub unsafe fn inverse(&self, input: u64, output: u64) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.raw, cufftExecC2C(self.handle, input, output, 1)) }
+    }
+
+    /// # Safety
+    /// As for [`forward`](Self::forward), and the input is overwritten.
+    pub unsafe fn real_inverse(&self, input: u64, output: u64) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.raw, cufftExecC2R(self.handle, input, output)) }
     }
 }
 

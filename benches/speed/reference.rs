@@ -4,6 +4,7 @@
 //! weighted by one number per axis. So a point costs one pass over one transform.
 
 use crate::Result;
+use cuguard::bytemuck::Pod;
 use cuguard::{Complex, DeviceSlice, Stream};
 use std::f64::consts::TAU;
 
@@ -12,8 +13,50 @@ pub type C64 = Complex<f64>;
 /// The inputs along one axis that an output depends on, with their weights.
 pub type Weights = Vec<(usize, C64)>;
 
-/// Far above `f32` rounding, and far below any mistake.
-const TOLERANCE: f64 = 2e-5;
+/// The precision of a job.
+pub trait Scalar: Pod + Into<f64> {
+    /// Far above its rounding, and far below any mistake.
+    const TOLERANCE: f64;
+
+    fn nearest(value: f64) -> Self;
+}
+
+impl Scalar for f32 {
+    const TOLERANCE: f64 = 2e-5;
+
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Scalar for f64 {
+    const TOLERANCE: f64 = 1e-12;
+
+    fn nearest(value: f64) -> Self {
+        value
+    }
+}
+
+/// An element of the random data, seen as complex or as real.
+pub trait Sample: Copy {
+    fn widen(self) -> C64;
+}
+
+impl Sample for C32 {
+    fn widen(self) -> C64 {
+        C64::new(self.re.into(), self.im.into())
+    }
+}
+
+impl Sample for f32 {
+    fn widen(self) -> C64 {
+        f64::from(self).into()
+    }
+}
+
+pub fn narrow<T: Scalar>(value: C64) -> Complex<T> {
+    Complex::new(T::nearest(value.re), T::nearest(value.im))
+}
 
 pub fn random(len: usize) -> Vec<C32> {
     let mut generator = fastrand::Rng::new();
@@ -26,10 +69,15 @@ pub fn phases(len: usize) -> Vec<C64> {
 }
 
 /// The row-major outer product of one vector per axis.
-pub fn outer(vectors: &[Vec<C64>]) -> Vec<C32> {
-    let Some((last, rest)) = vectors.split_last() else { return vec![C32::ONE] };
-    let last: Vec<_> = last.iter().map(|it| C32::new(it.re as f32, it.im as f32)).collect();
-    outer(rest).iter().flat_map(|row| last.iter().map(move |it| row * it)).collect()
+pub fn outer<T: Scalar>(vectors: &[Vec<C64>]) -> Vec<Complex<T>> {
+    let Some((last, rest)) = vectors.split_last() else { return vec![narrow(C64::ONE)] };
+    outer::<f64>(rest).iter().flat_map(|row| last.iter().map(move |it| narrow(row * it))).collect()
+}
+
+/// The index along each axis of a row-major array's element.
+pub fn unravel(flat: usize, shape: &[usize]) -> Vec<usize> {
+    let index = |axis: usize| flat / shape[axis + 1..].iter().product::<usize>() % shape[axis];
+    (0..shape.len()).map(index).collect()
 }
 
 pub fn pick(index: usize) -> Weights {
@@ -45,10 +93,10 @@ pub fn inverse_row(n: usize, k: usize) -> Weights {
     dft_row(n, k, |_, weight| weight.conj() / n as f64)
 }
 
-fn contract(data: &[C32], shape: &[usize], weights: &[Weights]) -> C64 {
+fn contract(data: &[impl Sample], shape: &[usize], weights: &[Weights]) -> C64 {
     let stride: usize = shape[1..].iter().product();
     let inner = |index: usize| match shape.len() {
-        1 => C64::new(data[index].re.into(), data[index].im.into()),
+        1 => data[index].widen(),
         _ => contract(&data[index * stride..], &shape[1..], &weights[1..]),
     };
     weights[0].iter().map(|&(index, weight)| weight * inner(index)).sum()
@@ -59,14 +107,14 @@ pub fn sample_indices(len: usize) -> impl Iterator<Item = usize> {
     [len - 1].into_iter().chain(std::iter::repeat_with(move || fastrand::usize(..len)))
 }
 
-/// Expected values, by their index in the output seen as `f32`s.
+/// Expected values, by their index in the output seen as real numbers.
 pub struct Probes(pub Vec<(usize, f64)>);
 
 impl Probes {
     /// For a complex output of shape `to`, from `data` of shape `from`. `weights` takes an axis and
     /// the output's index along it.
     pub fn separable(
-        data: &[C32],
+        data: &[impl Sample],
         (from, to): (&[usize], &[usize]),
         weights: impl Fn(usize, usize) -> Weights,
     ) -> Self {
@@ -76,8 +124,8 @@ impl Probes {
             if taken >= 4 && terms >= 1 << 21 {
                 break;
             }
-            let index = |axis: usize| flat / to[axis + 1..].iter().product::<usize>() % to[axis];
-            let weights: Vec<_> = (0..to.len()).map(|axis| weights(axis, index(axis))).collect();
+            let at = unravel(flat, to);
+            let weights: Vec<_> = (0..to.len()).map(|axis| weights(axis, at[axis])).collect();
             let value = contract(data, from, &weights);
             probes.extend([(2 * flat, value.re), (2 * flat + 1, value.im)]);
             terms += weights.iter().map(Vec::len).product::<usize>();
@@ -99,21 +147,27 @@ impl Probes {
     }
 
     pub fn check_host(&self, output: &[f32]) -> Result {
-        self.check(|index| Ok(output[index]))
+        self.check(1.0, |index| Ok(output[index]))
     }
 
-    pub fn check_device(&self, stream: &Stream, output: DeviceSlice<f32>) -> Result {
-        self.check(|index| Ok(stream.download(output.slice(index..=index)?)?[0]))
+    /// `output` should hold the expected values times `gain`.
+    pub fn check_device<T: Scalar>(
+        &self,
+        stream: &Stream,
+        output: DeviceSlice<T>,
+        gain: f64,
+    ) -> Result {
+        self.check(gain, |index| Ok(stream.download(output.slice(index..=index)?)?[0]))
     }
 
-    fn check(&self, read: impl Fn(usize) -> Result<f32>) -> Result {
+    fn check<T: Scalar>(&self, gain: f64, read: impl Fn(usize) -> Result<T>) -> Result {
         let (mut error, mut norm) = (0.0, 0.0);
         for &(index, expected) in &self.0 {
-            error += (f64::from(read(index)?) - expected).powi(2);
+            error += (read(index)?.into() / gain - expected).powi(2);
             norm += expected.powi(2);
         }
         match (error / norm).sqrt() {
-            relative if relative <= TOLERANCE => Ok(()),
+            relative if relative <= T::TOLERANCE => Ok(()),
             relative => {
                 Err(format!("wrong output, with a relative error of {relative:.1e}").into())
             }

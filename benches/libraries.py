@@ -1,0 +1,80 @@
+"""PyTorch and CuPy behind one interface, so that each job is written once."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+Array = Any
+
+
+@dataclass
+class Library:
+    """With SciPy, they share their FFTs' first parameters: input, lengths, axes, norm."""
+
+    fft: Any
+    # The keywords that let a transform overwrite its input.
+    consume: dict[str, bool]
+
+
+@dataclass
+class Peer(Library):
+    version: str
+    upload: Callable[[Array], Array]
+    download: Callable[[Array], Array]
+    copy: Callable[[Array], Array]
+    to_complex128: Callable[[Array], Array]
+    # Takes a signal, and the number of zeros before it and after it.
+    pad: Callable[[Array, tuple[int, int]], Array]
+    # Takes a signal, a frame's length and the hop, and returns a view.
+    frames: Callable[[Array, int, int], Array]
+    synchronize: Callable[[], None]
+
+
+def load_torch() -> Peer:
+    torch = import_module("torch")
+    return Peer(
+        fft=torch.fft,
+        consume={},
+        version=f"PyTorch {torch.__version__}",
+        upload=lambda array: torch.from_numpy(array).cuda(),
+        download=lambda array: array.cpu().numpy(),
+        copy=torch.clone,
+        to_complex128=lambda array: array.to(torch.complex128),
+        pad=torch.nn.functional.pad,
+        frames=lambda x, length, hop: x.unfold(0, length, hop),
+        synchronize=torch.cuda.current_stream().synchronize,
+    )
+
+
+def load_cupy() -> Peer:
+    cupy = import_module("cupy")
+
+    def frames(x: Array, length: int, hop: int) -> Array:
+        shape = ((len(x) - length) // hop + 1, length)
+        strides = (hop * x.itemsize, x.itemsize)
+        return cupy.lib.stride_tricks.as_strided(x, shape, strides)
+
+    return Peer(
+        fft=import_module("cupyx.scipy.fft"),
+        consume={"overwrite_x": True},
+        version=f"CuPy {cupy.__version__}",
+        upload=cupy.asarray,
+        download=cupy.asnumpy,
+        copy=lambda array: array.copy(),
+        to_complex128=lambda array: array.astype(cupy.complex128),
+        pad=cupy.pad,
+        frames=frames,
+        synchronize=cupy.cuda.get_current_stream().synchronize,
+    )
+
+
+LOADERS = {"torch": load_torch, "cupy": load_cupy}
+
+
+def preload() -> None:
+    for name in ("torch", "cupyx.scipy.fft", "scipy.signal"):
+        # Whoever needs the module meets the same error again, and reports it.
+        with contextlib.suppress(Exception):
+            import_module(name)

@@ -1,0 +1,31 @@
+"""What was measured."""
+
+import math
+from dataclasses import dataclass
+
+PYTHON = ("torch", "cupy")
+FUSED = ("vkfft", "cufftdx")
+
+
+@dataclass
+class Timing:
+    median_ns: float
+    # The interquartile range over the median.
+    spread: float
+    note: str = ""
+
+    @classmethod
+    def of(cls, seconds: list[float]) -> "Timing":
+        low, median, high = (sorted(seconds)[len(seconds) * n // 4] for n in (1, 2, 3))
+        return cls(median * 1e9, (high - low) / median)
+
+
+# By case, then by side.
+Results = dict[str, dict[str, Timing]]
+
+
+def fastest(results: Results, case: str, *sides: str) -> float:
+    """The least median among `sides`, or NaN if none was measured."""
+    measured = results.get(case, {})
+    medians = [measured[side].median_ns for side in sides if side in measured]
+    return min(medians, default=math.nan)
