@@ -102,7 +102,7 @@ impl Vkfft {
             variant(SIDE, "two transforms".into(), || self.two_transforms(bench, batch, response))
         };
         match (batch.element, batch.lengths) {
-            // Its convolution is wrong for real rows and long ones, and does not compile for primes.
+            // Its convolution is wrong for real or long rows, and does not compile for primes.
             (Element::Real32, [_]) | (_, [(16385..) | 1009 | 4093]) => vec![separate()],
             (_, [16384]) => vec![convolution(Tuning::Default), separate()],
             (_, [1000 | 1024]) => [Tuning::Default, Tuning::Threads(256)].map(convolution).into(),
