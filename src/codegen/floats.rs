@@ -70,6 +70,11 @@ impl<'k, F: Float, S: Space> Floats<'k, F, S> {
         narrow.into_iter().map(widened).collect()
     }
 
+    /// See [`Pointer::prefetch`].
+    pub fn prefetch(self, guard: Predicate<'k>) {
+        self.bytes.prefetch(guard);
+    }
+
     pub fn load_complex(self, guard: Predicate<'k>) -> ComplexValue<'k, F> {
         ComplexValue::from_parts(&self.load(2, guard))
     }

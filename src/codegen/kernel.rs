@@ -1,7 +1,7 @@
 //! One kernel: its parameters, its threads, and its control flow.
 
 use super::listing::{List, Listing};
-use super::number::{Float, Number, Scalar, Stored};
+use super::number::{Number, Scalar, Stored};
 use super::pointer::{Base, Pointer, ReadOnly, Shared, Space};
 use super::value::{Predicate, Value};
 use std::cell::{Cell, RefCell};
@@ -92,11 +92,11 @@ impl<'k> Kernel<'k> {
     }
 
     /// Constants that are loaded with the kernel, aligned for any access.
-    pub fn table<F: Float>(self, values: impl Iterator<Item = f64>) -> Pointer<'k, F, ReadOnly> {
-        let values: Vec<_> = values.map(|value| F::of(value).constant()).collect();
+    pub fn table<T: Stored>(self, values: impl Iterator<Item = T>) -> Pointer<'k, T, ReadOnly> {
+        let values: Vec<_> = values.map(T::constant).collect();
         let mut declarations = self.module.declarations.borrow_mut();
         let (name, len) = (format!("table{}", declarations.len()), values.len());
-        let (kind, values) = (F::TYPE, List(&values));
+        let (kind, values) = (T::TYPE, List(&values));
         declarations.push(format!(".global .align 16 .{kind} {name}[{len}] = {{{values}}};\n"));
         Pointer::new(Base::Wide(Value::computed(self.listing(), format_args!("mov.u64"), name)))
     }

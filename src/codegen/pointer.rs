@@ -135,6 +135,12 @@ impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
         listing.guarded(guard.operand, access);
         values
     }
+
+    /// Starts moving device memory into the second-level cache.
+    pub fn prefetch(self, guard: Predicate<'k>) {
+        let (listing, address) = self.address();
+        listing.guarded(guard.operand, format_args!("prefetch.global.L2 [{address}]"));
+    }
 }
 
 impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {

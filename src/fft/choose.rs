@@ -20,6 +20,8 @@ fn hardware_of(context: &Context) -> Hardware {
         shared_per_block: limits.shared_memory,
         shared_per_multiprocessor: limits.shared_memory_per_multiprocessor,
         threads_per_multiprocessor: limits.threads_per_multiprocessor,
+        multiprocessors: limits.multiprocessors,
+        cache_bytes: limits.l2_bytes,
     }
 }
 

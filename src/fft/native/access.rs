@@ -3,10 +3,11 @@
 //! Each sum is worked out once for a thread. Its elements differ from that by constants, so most
 //! guards are decided on the host, and the rest take one comparison.
 
+use super::arrangement::Seat;
 use super::linear::{Label, Lengths, Linear, PART};
 use super::pass::Pass;
 use super::port::{Bound, View};
-use super::stages::{Element, Seat};
+use super::stages::Element;
 use crate::codegen::{ComplexValue, Float, Floats, Kernel, Output, Predicate, Space, Value};
 
 /// A thread's value of each index. Along the line, that is its first element's.
@@ -21,14 +22,16 @@ pub(super) struct Position<'k> {
 }
 
 impl<'k> Position<'k> {
+    /// `seat.thread` is below `span`.
     pub fn new(
         k: Kernel<'k>,
         pass: &Pass,
+        [block, line_count]: [Value<'k, u32>; 2],
         seat: Seat<Value<'k, u32>>,
-        line_count: Value<'k, u32>,
+        span: usize,
     ) -> Self {
         let (mut rest, mut has_line) =
-            (k.block().mul_add(pass.design.lines as u32, seat.line), k.always());
+            (block.mul_add(pass.design.lines as u32, seat.line), k.always());
         if pass.design.lines > 1 {
             (has_line, rest) = (rest.is_below(line_count), rest.min(line_count - 1));
         }
@@ -46,7 +49,8 @@ impl<'k> Position<'k> {
             }
             indices.push((label, index));
         }
-        Self { k, along: pass.along, indices, lengths: pass.thread_lengths(), has_line }
+        let lengths = pass.across.iter().copied().chain([(pass.along, span)]).collect();
+        Self { k, along: pass.along, indices, lengths, has_line }
     }
 
     /// The least and the greatest value that threads have for `sum`.
@@ -188,6 +192,10 @@ impl<'k, 'a, F: Float, S: Space> Access<'k, 'a, F, S> {
         };
         let count = if self.together || self.gap.is_none() { 1 } else { 2 };
         ((0..count).map(access).collect(), if self.together { 2 } else { 1 })
+    }
+
+    pub fn prefetch(&self, element: &Element<'k, F>) {
+        self.accesses(element).0.into_iter().for_each(|(place, guard)| place.prefetch(guard));
     }
 
     /// The one or two parts that the view has.

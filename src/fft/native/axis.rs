@@ -151,10 +151,23 @@ impl Planner {
         direction: Direction,
     ) -> Result<()> {
         ports.iter_mut().for_each(|port| port.resize(label, len));
-        match is_smooth(len) {
-            true => self.smooth_axis(ports, label, direction, false),
-            false => self.chirp_axis(ports, label, direction),
+        if is_smooth(len) {
+            return self.smooth_axis(ports, label, direction, false);
         }
+        let strided = ports.each_ref().map(|port| port.is_strided(label));
+        // The chirp is even, so its two ends can share a place on the circle.
+        let padded = self.padded_len(2 * len - 2, strided[0])?;
+        let chirp_cost =
+            self.axis_cost(padded, strided[0], Role::Filter) * padded as f64 / len as f64;
+        if self.rader_cost(len, strided).is_none_or(|cost| cost > chirp_cost) {
+            return self.chirp_axis(ports, label, padded, direction);
+        }
+        let ([from, to], response) = (ports, self.table(Table::RaderSpectrum { len }, label));
+        self.pass(from, vec![Op::Rader(direction, response)], to, label)
+    }
+
+    fn table(&self, table: Table, along: Label) -> View {
+        View::new(Buffer::Table(table), self.format, true, [(along, 1)])
     }
 
     /// A long axis is done as columns, twiddles, and rows that are written as columns. `spare` says
@@ -189,17 +202,16 @@ impl Planner {
         &mut self,
         [mut from, mut to]: [Port; 2],
         label: Label,
+        padded: usize,
         direction: Direction,
     ) -> Result<()> {
         let len = from.len(label);
-        let padded = self.padded_len(2 * len - 1, from.is_strided(label))?;
-        let table = |table| View::new(Buffer::Table(table), self.format, true, [(label, 1)]);
-        let chirp = Op::Weigh(table(Table::Chirp { len }));
+        let chirp = Op::Weigh(self.table(Table::Chirp { len }, label));
         let conjugate = (direction == Inverse).then_some(Op::Conjugate);
         from.ops.extend(conjugate.clone().into_iter().chain([chirp.clone()]));
         to.ops.splice(..0, [chirp].into_iter().chain(conjugate));
         [&mut from, &mut to].into_iter().for_each(|port| port.resize(label, padded));
-        let view = table(Table::ChirpSpectrum { len, padded });
+        let view = self.table(Table::ChirpSpectrum { len, padded }, label);
         let natural = Port { view, ops: Vec::new(), lengths: [(label, padded)].into() };
         let mut response = Response { natural, store_in: None, stored: None };
         self.cascade([from, to], &[Circle::whole(label, padded)], &mut response, None)

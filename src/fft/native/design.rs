@@ -8,7 +8,7 @@ use crate::codegen::WARP;
 use crate::fft::lengths::prime_factors;
 
 /// Primes up to this are butterflies of their own. Lengths with larger ones become convolutions.
-const LARGEST_PRIME: usize = 31;
+pub(super) const LARGEST_PRIME: usize = 31;
 const MOST_STAGES: usize = 4;
 const MOST_THREADS: usize = 1024;
 const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
@@ -25,6 +25,9 @@ pub(crate) struct Hardware {
     pub shared_per_block: usize,
     pub shared_per_multiprocessor: usize,
     pub threads_per_multiprocessor: usize,
+    pub multiprocessors: usize,
+    /// Of the second level, which all of them share.
+    pub cache_bytes: usize,
 }
 
 /// What a design has to serve.
@@ -35,6 +38,8 @@ pub(crate) struct Demand {
     pub element_bytes: usize,
     /// One, or two for there and back.
     pub transforms: usize,
+    /// Trips through shared memory besides those between the stages.
+    pub shuffles: usize,
     /// For the read and the write: whether neighbours in memory belong to different lines.
     pub strided: [bool; 2],
 }
@@ -49,6 +54,9 @@ pub(crate) struct Design {
     pub lines: usize,
     /// That should fit on a multiprocessor at once.
     pub blocks: usize,
+    /// A block asks the cache for the lines of the one this far ahead, unless it is 0.
+    pub lookahead: usize,
+    pub group: usize,
     pub cost: f64,
 }
 
@@ -187,7 +195,8 @@ impl Demand {
         let setting_up = 60.0 * threads as f64 / len as f64;
         let instructions =
             transforms * (radices.iter().enumerate().map(stage).sum::<f64>() + 3.0) + setting_up;
-        let cache_cycles = 2.0 + transforms * (2.0 + 4.7 * exchanges as f64);
+        let cache_cycles =
+            2.0 + transforms * (2.0 + 4.7 * exchanges as f64) + 4.7 * self.shuffles as f64;
         let on_chip = (instructions / 115.0).max(cache_cycles / 28.6) / filled;
 
         let penalty = |strided: bool| {
@@ -201,6 +210,14 @@ impl Demand {
         let groups = if alone { blocks * warps } else { blocks };
         let cost =
             memory.max(on_chip) + memory.min(on_chip) / groups.min(16) as f64 + 0.05 * on_chip;
-        Some(Design { radices: radices.into(), threads, lines, blocks, cost })
+        Some(Design {
+            radices: radices.into(),
+            threads,
+            lines,
+            blocks,
+            lookahead: 0 * hardware.multiprocessors,
+            group: 1,
+            cost,
+        })
     }
 }

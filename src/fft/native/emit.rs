@@ -6,7 +6,7 @@ use super::pass::Pass;
 use super::port::{Folding, Op, Port, View};
 use super::roots::{Roots, powers};
 use super::stages::{Crew, Element};
-use super::tables::root;
+use super::tables::{generator_powers, root};
 use crate::codegen::{
     ComplexValue, Float, Input, Kernel, Output, Predicate, Ptx, ReadOnly, Space, Value,
 };
@@ -56,6 +56,16 @@ fn map<'k, F: Float>(
     line.into_iter().map(|element| Element { value: change(&element), ..element }).collect()
 }
 
+/// The inverse is the forward transform between two swaps of the parts, which cost nothing.
+fn oriented<F: Float>(line: Line<F>, direction: Direction) -> Line<F> {
+    match direction {
+        Direction::Forward => line,
+        Direction::Inverse => {
+            map(line, |Element { value, .. }| ComplexValue { re: value.im, im: value.re })
+        }
+    }
+}
+
 /// Drops the imaginary part where `condition` holds, as NumPy's real inverse does.
 fn real_where<'k, F: Float>(
     condition: Predicate<'k>,
@@ -88,10 +98,17 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
             buffers: Vec::new(),
         };
         let mut position = writer.position();
-        let mut line = writer.read(&position, &pass.read, writer.crew.places(0));
+        let places = match pass.ops.iter().any(|op| matches!(op, Op::Rader(..))) {
+            true => writer.crew.spread(pass.demand.len + 1, 1),
+            false => writer.crew.places(0),
+        };
+        let mut line = writer.read(&position, &pass.read, places);
+        writer.prefetch();
         for op in &pass.ops {
             line = writer.apply(&position, op, line);
-            if matches!(op, Op::Transform(_)) && pass.demand.strided[0] != pass.demand.strided[1] {
+            if matches!(op, Op::Transform(_) | Op::Rader(..))
+                && pass.demand.strided[0] != pass.demand.strided[1]
+            {
                 position = writer.position();
             }
         }
@@ -101,7 +118,34 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
     }
 
     fn position(&self) -> Position<'k> {
-        Position::new(self.k, self.pass, self.crew.seat, self.line_count)
+        let (k, pass) = (self.k, self.pass);
+        Position::new(k, pass, [k.block(), self.line_count], self.crew.seat, pass.design.threads)
+    }
+
+    /// Asks for the lines that a later block will read, so that memory is busy while this one computes.
+    fn prefetch(&mut self) {
+        let (k, pass @ Pass { demand, design, .. }) = (self.k, self.pass);
+        if design.lookahead == 0 {
+            return;
+        }
+        // Neighbouring threads read one piece of memory, so they take turns to ask for it.
+        let (radix, mut seat) = (design.radices[0], self.crew.seat);
+        let (group, gap) = (design.group.min(radix), demand.len / radix);
+        seat.thread = (k.thread()[0] % group as u32).mul_add(gap as u32, seat.thread);
+        let block = (k.block() + design.lookahead as u32).min(k.block_count() - 1);
+        let later = Position::new(
+            k,
+            pass,
+            [block, self.line_count],
+            seat,
+            design.threads + (group - 1) * gap,
+        );
+        let input = self.access::<Input>(&later, &pass.read);
+        for elements in self.crew.places(0).chunks(radix) {
+            (0..radix)
+                .step_by(group)
+                .for_each(|first| input.prefetch(&elements[first.min(radix - group)]));
+        }
     }
 
     fn access<'p, S: Space>(
@@ -122,6 +166,9 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
     fn apply(&mut self, position: &Position<'k>, op: &Op, line: Line<'k, F>) -> Line<'k, F> {
         match op {
             Op::Transform(direction) => self.transform(line, *direction),
+            Op::Rader(direction, response) => {
+                oriented(self.rader(oriented(line, *direction), response), *direction)
+            }
             Op::Scale(scale) => map(line, |element| element.value.scaled(*scale)),
             Op::Conjugate => map(line, |element| element.value.conj()),
             Op::Weigh(view) => {
@@ -145,21 +192,26 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
         }
     }
 
-    /// The inverse is the forward transform between two swaps of the parts, which cost nothing.
     fn transform(&mut self, line: Line<'k, F>, direction: Direction) -> Line<'k, F> {
-        let oriented = |line| match direction {
-            Direction::Forward => line,
-            Direction::Inverse => {
-                map(line, |Element { value, .. }| ComplexValue { re: value.im, im: value.re })
-            }
-        };
-        let goes_back = std::mem::replace(&mut self.has_transformed, true);
+        let (line, goes_back) =
+            (oriented(line, direction), std::mem::replace(&mut self.has_transformed, true));
         self.stage = if goes_back { 0 } else { self.pass.design.radices.len() - 1 };
-        oriented(if goes_back {
-            self.crew.back(oriented(line))
-        } else {
-            self.crew.there(oriented(line))
-        })
+        oriented(if goes_back { self.crew.back(line) } else { self.crew.there(line) }, direction)
+    }
+
+    /// In the order of a generator's powers, the elements after the first are a convolution with
+    /// the roots of unity. The first is added to each result, by way of their frequency 0.
+    fn rader(&mut self, line: Line<'k, F>, response: &View) -> Line<'k, F> {
+        let order = generator_powers(self.pass.demand.len + 1);
+        let (first, others) = self.crew.gather(&line, &order);
+        let (spectrum, position) = (self.crew.there(others), self.position());
+        let (total, response) =
+            (first + spectrum[0].value, self.access::<ReadOnly>(&position, response));
+        let mut product = map(spectrum, |element| element.value * response.load(element));
+        product[0].value = (product[0].value + first)
+            .where_else(self.crew.seat.thread.equals(0), product[0].value);
+        let others = self.crew.back(product);
+        self.crew.scatter(total, others, &order)
     }
 
     /// A butterfly's elements are evenly spaced, so their twiddles are powers of one root.
@@ -251,7 +303,7 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
         let mut others = self.crew.mirror_images(&line).into_iter().zip(turns);
         let mut line = map(line, |element| {
             let (image, turn) = others.next().expect("each element has an image");
-            fold(element.value, image, turn).scaled(0.5)
+            fold(element.value, image.value, turn).scaled(0.5)
         });
         let value = ComplexValue { re: lowest.re - lowest.im, im: lowest.real(0.0) };
         line.push(Element { offset: len, exists: self.crew.seat.thread.equals(0), value });
@@ -275,7 +327,7 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
             let [own, opposite] =
                 responses.each_ref().map(|response| real_where(lowest, response.load(element)));
             let (sum, difference) = (own + opposite.conj(), own - opposite.conj());
-            let crossed = image.conj() * (difference * turn.im).times_minus_i();
+            let crossed = image.value.conj() * (difference * turn.im).times_minus_i();
             element.value.times_add(difference.scale_add(turn.re, sum), crossed)
         })
     }

@@ -15,6 +15,7 @@
 //! | `butterfly`, `stages`, `roots`, `access`, `emit` | the kernel |
 
 mod access;
+mod arrangement;
 mod axis;
 mod butterfly;
 mod cascade;

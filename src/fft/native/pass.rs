@@ -1,7 +1,7 @@
 //! One kernel's work, as plain data.
 
 use super::design::{Demand, Design};
-use super::linear::{Label, Lengths, Linear};
+use super::linear::{Label, Linear};
 use super::port::{Op, Port, View};
 use crate::error::{Result, error};
 
@@ -30,6 +30,7 @@ impl Pass {
         along: Label,
         demand: Demand,
         design: Design,
+        cache_bytes: usize,
     ) -> Result<Self> {
         let others = to.lengths.iter().filter(|&(&label, &len)| label != along && len > 1);
         let mut across: Vec<_> = others.map(|(&label, &len)| (label, len)).collect();
@@ -39,6 +40,13 @@ impl Pass {
             Some(closest.stride(label)).filter(|&it| it > 0).unwrap_or(usize::MAX)
         });
         let ops = [from.ops, ops, to.ops].concat();
+        // Neighbouring blocks share a factor that the cache could not keep for later ones.
+        let is_large = |factor: &&View| factor.reach(&to.lengths) > cache_bytes / 4;
+        if let Some(factor) = ops.iter().filter_map(Op::factor).find(is_large)
+            && let Some(outer) = across.get_mut(1..)
+        {
+            outer.sort_by_key(|&(label, _)| factor.stride(label) > 0);
+        }
         let mut pass = Self { read: from.view, ops, write: to.view, along, across, demand, design };
         pass.merge_indices();
         let lengths = pass.across.iter().map(|&(_, len)| len);
@@ -92,11 +100,6 @@ impl Pass {
     /// The blocks of the grid, and the threads of each.
     pub fn geometry(&self) -> [usize; 2] {
         [self.line_count().div_ceil(self.design.lines), self.design.lines * self.design.threads]
-    }
-
-    /// The lengths of the indices that differ between threads.
-    pub(super) fn thread_lengths(&self) -> Lengths {
-        self.across.iter().copied().chain([(self.along, self.design.threads)]).collect()
     }
 
     /// The bytes that a copy would move one way in the same time.

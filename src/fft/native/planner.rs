@@ -1,11 +1,11 @@
 //! Collects a job's passes, gives them memory, and decides where an axis is split.
 
-use super::design::{Demand, Design, Hardware};
+use super::design::{Demand, Design, Hardware, is_smooth};
 use super::linear::{Label, Lengths};
 use super::pass::Pass;
 use super::port::{Op, Port, View};
 use crate::error::{Error, Result, error};
-use crate::fft::lengths::fast_lengths;
+use crate::fft::lengths::{fast_lengths, prime_factors};
 use crate::fft::recipe::{Buffer, Spare};
 use crate::shape::{Format, MAX_RANK, element_count};
 use rustc_hash::FxHashMap;
@@ -67,7 +67,18 @@ impl Planner {
     }
 
     fn demand(&self, len: usize, transforms: usize, strided: [bool; 2]) -> Demand {
-        Demand { len, element_bytes: self.format.bytes(true), transforms, strided }
+        Demand { len, element_bytes: self.format.bytes(true), transforms, shuffles: 0, strided }
+    }
+
+    /// Its two permutations meet bank conflicts, and so count double.
+    fn rader_demand(&self, len: usize, strided: [bool; 2]) -> Demand {
+        Demand { shuffles: 4, ..self.demand(len - 1, 2, strided) }
+    }
+
+    /// The passes over memory that Rader's algorithm is worth, if it can do this length on chip.
+    pub(super) fn rader_cost(&mut self, len: usize, strided: [bool; 2]) -> Option<f64> {
+        let design = is_smooth(len - 1).then(|| self.design(self.rader_demand(len, strided)))??;
+        (prime_factors(len, len.isqrt()).1 == len).then_some(design.cost)
     }
 
     fn design(&mut self, demand: Demand) -> Option<&Design> {
@@ -157,12 +168,26 @@ impl Planner {
 
     /// Adds the pass that does `ops` along an index.
     pub(super) fn pass(&mut self, from: Port, ops: Vec<Op>, to: Port, along: Label) -> Result<()> {
-        let (len, transforms) =
-            (from.len(along), ops.iter().filter(|op| matches!(op, Op::Transform(_))).count());
+        let count = |matches: fn(&&Op) -> bool| ops.iter().filter(matches).count();
+        let (len, transforms) = (from.len(along), count(|op| matches!(op, Op::Transform(_))));
         let strided = [&from, &to].map(|port| len == 1 || port.is_strided(along));
-        let demand = self.demand(len, transforms.max(1), strided);
+        let demand = match ops[..] {
+            [Op::Rader(..)] => self.rader_demand(len, strided),
+            _ => Demand {
+                shuffles: count(|op| matches!(op, Op::Unpack | Op::WeighPacked(_))),
+                ..self.demand(len, transforms.max(1), strided)
+            },
+        };
         let design = self.design(demand).cloned().ok_or_else(|| too_long(len))?;
-        self.passes.push(Pass::new(from, ops, to, along, demand, design)?);
+        self.passes.push(Pass::new(
+            from,
+            ops,
+            to,
+            along,
+            demand,
+            design,
+            self.hardware.cache_bytes,
+        )?);
         Ok(())
     }
 

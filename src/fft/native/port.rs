@@ -37,6 +37,12 @@ impl View {
         Self { buffer, format, complex, offset, bounds: Vec::new() }
     }
 
+    /// The bytes from its first element to its last.
+    pub(super) fn reach(&self, lengths: &Lengths) -> usize {
+        let (least, greatest) = self.offset.range(lengths);
+        greatest.abs_diff(least) * self.format.bytes(false)
+    }
+
     /// How many scalars apart neighbours along an index are.
     pub(super) fn stride(&self, label: Label) -> usize {
         self.offset.coefficient(label).unsigned_abs()
@@ -58,6 +64,8 @@ pub(crate) enum Folding {
 #[derive(Clone, Debug)]
 pub(crate) enum Op {
     Transform(Direction),
+    /// The transform of a prime number of points, as a convolution of one fewer with this response.
+    Rader(Direction, View),
     Scale(f64),
     Conjugate,
     Weigh(View),
@@ -83,9 +91,13 @@ pub(crate) enum Op {
 }
 
 impl Op {
+    pub(super) fn factor(&self) -> Option<&View> {
+        if let Self::Weigh(view) = self { Some(view) } else { None }
+    }
+
     fn visit_views(&mut self, visit: &mut dyn FnMut(&mut View)) {
         match self {
-            Self::Weigh(view) => visit(view),
+            Self::Weigh(view) | Self::Rader(_, view) => visit(view),
             Self::WeighPacked(views) => views.iter_mut().for_each(visit),
             Self::Fold { mirror, .. } => mirror.visit_views(visit),
             _ => {}

@@ -11,7 +11,7 @@ pub(super) fn table<'k, F: Float>(
     k: Kernel<'k>,
     values: impl Iterator<Item = Complex<f64>>,
 ) -> Floats<'k, F, ReadOnly> {
-    k.table::<F>(values.flat_map(|value| [value.re, value.im])).into()
+    k.table(values.flat_map(|value| [value.re, value.im].map(F::of))).into()
 }
 
 /// The forward `n`th root of unity to any power up to a limit.

@@ -5,8 +5,9 @@
 //! transform of a pass runs the first one's flow backwards, which is the same transform, so it
 //! starts with the elements that the first left in each thread.
 
+use super::arrangement::{Arrangement, Exchange, Seat};
 use super::butterfly::butterfly;
-use super::design::{BANK_BYTES, Demand, Design};
+use super::design::{Demand, Design};
 use super::roots::table;
 use super::tables::root;
 use crate::codegen::{ComplexValue, Float, Kernel, Pointer, Predicate, Shared, Value};
@@ -21,105 +22,6 @@ pub(super) struct Element<'k, F> {
     /// False in the threads that a stage has no butterfly for.
     pub exists: Predicate<'k>,
     pub value: ComplexValue<'k, F>,
-}
-
-/// Which line of its block a thread works on, and which of that line's threads it is.
-#[derive(Clone, Copy)]
-pub(super) struct Seat<T> {
-    pub line: T,
-    pub thread: T,
-}
-
-impl<T: Copy> Seat<T> {
-    /// Neighbouring threads take neighbouring memory: across the lines if those are strided.
-    pub fn of<N>(id: T, design: &Design, strided: bool, number: fn(usize) -> N) -> Self
-    where
-        T: std::ops::Div<N, Output = T> + std::ops::Rem<N, Output = T>,
-    {
-        match strided {
-            true => Self { line: id % number(design.lines), thread: id / number(design.lines) },
-            false => {
-                Self { line: id / number(design.threads), thread: id % number(design.threads) }
-            }
-        }
-    }
-}
-
-/// Where the elements lie between one stage and the next.
-#[derive(Clone, Copy)]
-struct Exchange {
-    /// The product of the earlier stages' radices.
-    done: usize,
-    /// The same with this stage's.
-    run: usize,
-    /// Unused elements after each run, which spread the accesses over the banks.
-    padding: usize,
-}
-
-impl Exchange {
-    /// Where the first output of the earlier stage's butterfly goes.
-    fn scattered(self, butterfly: usize) -> usize {
-        butterfly / self.done * (self.run + self.padding) + butterfly % self.done
-    }
-
-    /// Where the element with this index is.
-    fn in_order(self, index: usize) -> usize {
-        index + index / self.run * self.padding
-    }
-}
-
-/// How a block's lines lie in shared memory.
-pub(super) struct Arrangement {
-    exchanges: Vec<Exchange>,
-    /// Elements from one line to the next.
-    pub pitch: usize,
-}
-
-impl Arrangement {
-    /// Tries each pitch and padding that there is room for, and counts the bank conflicts.
-    pub fn new(demand: &Demand, design: &Design) -> Self {
-        let (banks, room) = (BANK_BYTES / demand.element_bytes, demand.room(&design.radices));
-        let seats = |strided| {
-            let ids = 0..(design.lines * design.threads).min(8 * banks);
-            Vec::from_iter(ids.map(|id| Seat::of(id, design, strided, std::convert::identity)))
-        };
-        let [first, later] = demand.strided.map(seats);
-        let conflicts =
-            |seats: &[Seat<usize>], pitch: usize, place: &dyn Fn(usize) -> usize| -> usize {
-                let worst_bank = |together: &[Seat<usize>]| {
-                    let mut hits = [0; BANK_BYTES / 8];
-                    together.iter().for_each(|seat| {
-                        hits[(seat.line * pitch + place(seat.thread)) % banks] += 1
-                    });
-                    hits.into_iter().max().unwrap_or(0)
-                };
-                seats.chunks(banks).map(worst_bank).sum()
-            };
-        let with_pitch = |pitch: usize| {
-            let (mut done, mut total, mut exchanges) = (1, 0, Vec::new());
-            for radix in &design.radices[..design.radices.len() - 1] {
-                let writers = if done == 1 { &first } else { &later };
-                let options =
-                    (0..banks).map(|padding| Exchange { done, run: done * radix, padding });
-                let judged = options
-                    .filter(|exchange| exchange.in_order(demand.len - 1) < pitch)
-                    .map(|exchange| {
-                        let writing = conflicts(writers, pitch, &|j| exchange.scattered(j));
-                        (writing + conflicts(&later, pitch, &|j| exchange.in_order(j)), exchange)
-                    });
-                let (count, best) =
-                    judged.min_by_key(|(count, _)| *count).expect("a line fits unpadded");
-                (done, total) = (best.run, total + count);
-                exchanges.push(best);
-            }
-            (total + conflicts(&later, pitch, &|j| j) / 2, Self { exchanges, pitch })
-        };
-        (room + 1 - banks..=room)
-            .map(with_pitch)
-            .min_by_key(|(count, _)| *count)
-            .expect("there are banks")
-            .1
-    }
 }
 
 /// The threads that transform a line.
@@ -156,8 +58,13 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
 
     /// Zeros in the places of a stage's butterflies, one butterfly after another.
     pub fn places(&self, stage: usize) -> Vec<Element<'k, F>> {
-        let (k, radix, threads) = (self.k, self.design.radices[stage], self.design.threads);
-        let (count, zero) = (self.demand.len / radix, k.constant(F::of(0.0)));
+        self.spread(self.demand.len, self.design.radices[stage])
+    }
+
+    /// The places of butterflies of any radix, in a line of any length.
+    pub fn spread(&self, len: usize, radix: usize) -> Vec<Element<'k, F>> {
+        let (k, threads) = (self.k, self.design.threads);
+        let (count, zero) = (len / radix, k.constant(F::of(0.0)));
         let butterfly = |first: usize| {
             let exists = match count - first {
                 left if left < threads => self.seat.thread.is_below(left as u32),
@@ -251,6 +158,9 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
         }
         self.barrier();
         self.has_exchanged = true;
+        if self.demand.strided[0] != self.demand.strided[1] {
+            self.seat = seat(self.k, self.design, self.demand.strided[1]);
+        }
     }
 
     /// Where a stage's elements lie in its exchange with a neighbouring stage.
@@ -280,32 +190,78 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
 
     fn exchange(&mut self, line: &[Element<'k, F>], from: usize, to: usize) -> Vec<Element<'k, F>> {
         self.publish(line, self.shared_places(line, from, to));
-        if self.demand.strided[0] != self.demand.strided[1] {
-            self.seat = seat(self.k, self.design, self.demand.strided[1]);
-        }
-        let mut next = self.places(to);
-        for (place, element) in self.shared_places(&next, to, from).into_iter().zip(&mut next) {
-            element.value = ComplexValue::from_parts(&place.load(2, element.exists));
-        }
-        next
+        let next = self.places(to);
+        fetch(&next, self.shared_places(&next, to, from))
+    }
+
+    /// Where the elements lie when the line is in order, and not padded.
+    fn ordered_places(&self, line: &[Element<'k, F>]) -> Vec<Pointer<'k, F, Shared>> {
+        let first = self.own_line().step(self.seat.thread, 2);
+        line.iter().map(|element| first.offset(2 * element.offset as isize)).collect()
+    }
+
+    /// For each element `i`, the place `order[i]` in such a line.
+    fn permuted_places(
+        &self,
+        line: &[Element<'k, F>],
+        order: &[usize],
+    ) -> Vec<Pointer<'k, F, Shared>> {
+        let indices =
+            self.k.table(order.iter().map(|&index| index as u32)).step(self.seat.thread, 1);
+        let own_line = self.own_line();
+        let place = |element: &Element<'k, F>| {
+            own_line.step(indices.offset(element.offset as isize).load(1, element.exists)[0], 2)
+        };
+        line.iter().map(place).collect()
     }
 
     /// For each element `i`, the element `-i` of the same line.
-    pub fn mirror_images(&mut self, line: &[Element<'k, F>]) -> Vec<ComplexValue<'k, F>> {
+    pub fn mirror_images(&mut self, line: &[Element<'k, F>]) -> Vec<Element<'k, F>> {
+        self.publish(line, self.ordered_places(line));
         let (own_line, thread, len) = (self.own_line(), self.seat.thread, self.demand.len);
-        let forwards = own_line.step(thread, 2);
-        self.publish(
-            line,
-            line.iter().map(|element| forwards.offset(2 * element.offset as isize)).collect(),
-        );
         let backwards = own_line.step(thread, -2);
-        let image = |element: &Element<'k, F>| {
-            let place = match element.offset {
-                0 => own_line.step((thread.with(len as u32) - thread) % len as u32, 2),
-                offset => backwards.offset(2 * (len - offset) as isize),
-            };
-            ComplexValue::from_parts(&place.load(2, element.exists))
+        let place = |element: &Element<'k, F>| match element.offset {
+            0 => own_line.step((thread.with(len as u32) - thread) % len as u32, 2),
+            offset => backwards.offset(2 * (len - offset) as isize),
         };
-        line.iter().map(image).collect()
+        fetch(line, line.iter().map(place).collect())
     }
+
+    /// Takes a line of one more element than the stages have. Returns its first, and the others in
+    /// this order in the first stage's places.
+    pub fn gather(
+        &mut self,
+        line: &[Element<'k, F>],
+        order: &[usize],
+    ) -> (ComplexValue<'k, F>, Vec<Element<'k, F>>) {
+        self.publish(line, self.ordered_places(line));
+        let (first, others) = (self.own_line().load(2, self.k.always()), self.places(0));
+        (ComplexValue::from_parts(&first), fetch(&others, self.permuted_places(&others, order)))
+    }
+
+    /// Undoes [`Self::gather`]. Only the line's first thread needs to have `first`.
+    pub fn scatter(
+        &mut self,
+        first: ComplexValue<'k, F>,
+        mut others: Vec<Element<'k, F>>,
+        order: &[usize],
+    ) -> Vec<Element<'k, F>> {
+        let mut places = self.permuted_places(&others, order);
+        places.push(self.own_line());
+        others.push(Element { offset: 0, exists: self.seat.thread.equals(0), value: first });
+        self.publish(&others, places);
+        let line = self.spread(self.demand.len + 1, 1);
+        fetch(&line, self.ordered_places(&line))
+    }
+}
+
+fn fetch<'k, F: Float>(
+    line: &[Element<'k, F>],
+    places: Vec<Pointer<'k, F, Shared>>,
+) -> Vec<Element<'k, F>> {
+    let load = |(&element, place): (&Element<'k, F>, Pointer<'k, F, Shared>)| Element {
+        value: ComplexValue::from_parts(&place.load(2, element.exists)),
+        ..element
+    };
+    line.iter().zip(places).map(load).collect()
 }

@@ -20,6 +20,8 @@ pub(crate) enum Table {
     Chirp { len: usize },
     /// The response that convolves with the chirp's conjugate, on a circle of `padded` points.
     ChirpSpectrum { len: usize, padded: usize },
+    /// The response of Rader's convolution for this prime length.
+    RaderSpectrum { len: usize },
 }
 
 /// Hands out parts of one block of memory, as a stack does.

@@ -5,6 +5,8 @@ use super::problem::{Convolve, Overlap};
 use crate::fft::lengths::fast_lengths;
 use crate::kernels::TileAxis;
 
+/// Elements of `f32` in a cache line.
+const LINE: usize = 32;
 const SHORTEST_TILE: usize = 32;
 /// How many powers of two are tried as an axis's tile.
 const TILE_SIZES: usize = 8;
@@ -23,7 +25,12 @@ impl Overlap {
         let (Self { signal, kernel, start, kept }, wrapped) = (*self, self.kernel - 1);
         let (step, origin, offset) = match tile >= self.whole() {
             true => (kept, 0, start),
-            false => (tile - wrapped, start as isize - wrapped as isize, wrapped),
+            false => {
+                // A little more overlap lets each tile's output start on a cache line.
+                let whole_lines = if tile - wrapped >= 16 * LINE { LINE } else { 1 };
+                let wrapped = wrapped.next_multiple_of(whole_lines);
+                (tile - wrapped, start as isize - wrapped as isize, wrapped)
+            }
         };
         let count = kept.div_ceil(step);
         let signal = TileAxis { array: signal, tile, count, step, extent: tile, offset: 0, origin };

@@ -1,0 +1,102 @@
+//! Which thread takes which elements, and where those lie in shared memory.
+
+use super::design::{BANK_BYTES, Demand, Design};
+
+/// Which line of its block a thread works on, and which of that line's threads it is.
+#[derive(Clone, Copy)]
+pub(super) struct Seat<T> {
+    pub line: T,
+    pub thread: T,
+}
+
+impl<T: Copy> Seat<T> {
+    /// Neighbouring threads take neighbouring memory: across the lines if those are strided.
+    pub fn of<N>(id: T, design: &Design, strided: bool, number: fn(usize) -> N) -> Self
+    where
+        T: std::ops::Div<N, Output = T> + std::ops::Rem<N, Output = T>,
+    {
+        match strided {
+            true => Self { line: id % number(design.lines), thread: id / number(design.lines) },
+            false => {
+                Self { line: id / number(design.threads), thread: id % number(design.threads) }
+            }
+        }
+    }
+}
+
+/// Where the elements lie between one stage and the next.
+#[derive(Clone, Copy)]
+pub(super) struct Exchange {
+    /// The product of the earlier stages' radices.
+    pub done: usize,
+    /// The same with this stage's.
+    pub run: usize,
+    /// Unused elements after each run, which spread the accesses over the banks.
+    pub padding: usize,
+}
+
+impl Exchange {
+    /// Where the first output of the earlier stage's butterfly goes.
+    fn scattered(self, butterfly: usize) -> usize {
+        butterfly / self.done * (self.run + self.padding) + butterfly % self.done
+    }
+
+    /// Where the element with this index is.
+    pub fn in_order(self, index: usize) -> usize {
+        index + index / self.run * self.padding
+    }
+}
+
+/// How a block's lines lie in shared memory.
+pub(super) struct Arrangement {
+    pub exchanges: Vec<Exchange>,
+    /// Elements from one line to the next.
+    pub pitch: usize,
+}
+
+impl Arrangement {
+    /// Tries each pitch and padding that there is room for, and counts the bank conflicts.
+    pub fn new(demand: &Demand, design: &Design) -> Self {
+        let (banks, room) = (BANK_BYTES / demand.element_bytes, demand.room(&design.radices));
+        let seats = |strided| {
+            let ids = 0..(design.lines * design.threads).min(8 * banks);
+            Vec::from_iter(ids.map(|id| Seat::of(id, design, strided, std::convert::identity)))
+        };
+        let [first, later] = demand.strided.map(seats);
+        let conflicts =
+            |seats: &[Seat<usize>], pitch: usize, place: &dyn Fn(usize) -> usize| -> usize {
+                let worst_bank = |together: &[Seat<usize>]| {
+                    let mut hits = [0; BANK_BYTES / 8];
+                    together.iter().for_each(|seat| {
+                        hits[(seat.line * pitch + place(seat.thread)) % banks] += 1
+                    });
+                    hits.into_iter().max().unwrap_or(0)
+                };
+                seats.chunks(banks).map(worst_bank).sum()
+            };
+        let with_pitch = |pitch: usize| {
+            let (mut done, mut total, mut exchanges) = (1, 0, Vec::new());
+            for radix in &design.radices[..design.radices.len() - 1] {
+                let writers = if done == 1 { &first } else { &later };
+                let options =
+                    (0..banks).map(|padding| Exchange { done, run: done * radix, padding });
+                let judged = options
+                    .filter(|exchange| exchange.in_order(demand.len - 1) < pitch)
+                    .map(|exchange| {
+                        let writing = conflicts(writers, pitch, &|j| exchange.scattered(j));
+                        (writing + conflicts(&later, pitch, &|j| exchange.in_order(j)), exchange)
+                    });
+                let (count, best) =
+                    judged.min_by_key(|(count, _)| *count).expect("a line fits unpadded");
+                (done, total) = (best.run, total + count);
+                exchanges.push(best);
+            }
+            (total + conflicts(&later, pitch, &|j| j) / 2, Self { exchanges, pitch })
+        };
+        (room + 1 - banks..=room)
+            .map(with_pitch)
+            .min_by_key(|(count, _)| *count)
+            .expect("there are banks")
+            .1
+    }
+}
