@@ -3,7 +3,7 @@
 use super::{Args, Function, Kernel, KernelArgs, LaunchConfig};
 use crate::driver::{DeviceAttribute, Stream};
 use crate::error::{Result, ensure, error};
-use crate::raw::{Access, Claim, Current, RawStream, cu};
+use crate::raw::{Access, Claim, Current, Queue, cu};
 use crate::sys::bindings::*;
 use std::ffi::c_void;
 use std::panic::Location;
@@ -117,7 +117,7 @@ impl Kernel {
     pub(crate) unsafe fn enqueue(
         &self,
         current: &Current,
-        stream: &RawStream,
+        stream: &Queue,
         config: &LaunchConfig,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::native::Hardware;
 use super::options::{Form, Fusion};
-use super::recipe::{Choice, Method, Policy, Problem, Transform, Weight};
+use super::recipe::{Choice, Lowered, Method, Policy, Problem, Transform, Weight};
 use super::routine::{Solution, Source};
 use super::toolbox::{Factors, Toolbox};
 use super::trial::Trial;
@@ -20,7 +20,6 @@ fn hardware_of(context: &Context) -> Hardware {
         shared_per_block: limits.shared_memory,
         shared_per_multiprocessor: limits.shared_memory_per_multiprocessor,
         threads_per_multiprocessor: limits.threads_per_multiprocessor,
-        multiprocessors: limits.multiprocessors,
         cache_bytes: limits.l2_bytes,
     }
 }
@@ -41,10 +40,10 @@ pub(super) fn choose(
     factors: Factors,
 ) -> Result<Solution> {
     let hardware = hardware_of(context);
-    let Choice { forms, policy, careful } = problem.choice(fusion, hardware)?;
+    let Choice { forms, policy, careful, lowered } = problem.choice(fusion, hardware)?;
     let (name, method) = (problem.name(), Method { form: Form::Unfused, careful, hardware });
     let source = Source { problem, method, toolbox: toolbox.clone(), factors };
-    let mut chooser = Chooser { context, source, trial: None };
+    let mut chooser = Chooser { context, source, lowered, trial: None };
     let (mut best, mut time_to_beat, mut failures) = (None, Duration::MAX, Vec::new());
     for form in forms {
         let judged = chooser.build(form).and_then(|solution| match policy {
@@ -99,19 +98,21 @@ fn ends_planning(error: &Error) -> bool {
 struct Chooser<'a> {
     context: &'a Context,
     source: Source,
+    /// The first form's recipes, if the choice has already made them.
+    lowered: Option<Lowered>,
     /// Made for the first form that needs one.
     trial: Option<Trial>,
 }
 
 impl Chooser<'_> {
-    fn solve(&self, problem: &Problem, form: Form) -> Result<Solution> {
+    fn solve(&mut self, problem: &Problem, form: Form) -> Result<Solution> {
         let method = Method { form, ..self.source.method };
-        let solution = Solution::new(
-            self.context,
-            Source { problem: problem.clone(), method, ..self.source.clone() },
-        )?;
-        solution.main.load(self.context)?;
-        Ok(solution)
+        let source = Source { problem: problem.clone(), method, ..self.source.clone() };
+        let solution = match self.lowered.take() {
+            Some(lowered) => Solution::of_lowered(self.context, source, lowered),
+            None => Solution::new(self.context, source),
+        };
+        solution?.loaded(self.context)
     }
 
     /// Our own kernels are tested where they are written. cuFFT's callbacks are tried here.

@@ -20,6 +20,7 @@ mod native;
 mod options;
 mod plan;
 mod planned;
+mod prepared;
 mod product;
 mod recipe;
 mod routine;

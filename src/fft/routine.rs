@@ -3,17 +3,14 @@
 //! Buffers are nearly always aligned for the widest access. The recipes and kernels for the other
 //! cases are made when such a buffer first comes, and use the cuFFT plans that are already there.
 
-use super::recipe::{Method, Problem, Recipe};
-use super::run::{Loaded, Prepared};
+use super::prepared::{Loaded, Prepared, compile_passes};
+use super::recipe::{FULLY_ALIGNED, Lowered, Method, Problem, Recipe};
 use super::toolbox::{Factors, Toolbox};
 use super::work_area::WorkMemory;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::memory::Region;
 use std::sync::{Arc, OnceLock};
-
-/// The widest access, in bytes.
-const FULLY_ALIGNED: usize = 16;
 
 /// What a routine is made from.
 #[derive(Clone)]
@@ -41,9 +38,14 @@ pub(super) struct Solution {
 }
 
 impl Solution {
-    /// Plans, but compiles no kernel yet. A response gets memory of its own.
-    pub fn new(context: &Context, mut source: Source) -> Result<Self> {
+    /// Plans, but compiles no kernel yet.
+    pub fn new(context: &Context, source: Source) -> Result<Self> {
         let lowered = source.problem.lower(&source.method, FULLY_ALIGNED)?;
+        Self::of_lowered(context, source, lowered)
+    }
+
+    /// `lowered` is the source's, for aligned buffers. A response gets memory of its own.
+    pub fn of_lowered(context: &Context, mut source: Source, lowered: Lowered) -> Result<Self> {
         if let Some(setup) = &lowered.setup {
             source.factors[1] = Some(context.allocate_settled(setup.output.bytes())?);
         }
@@ -63,10 +65,18 @@ impl Solution {
         })
     }
 
+    fn routines(&self) -> impl Iterator<Item = &Routine> {
+        [&self.main].into_iter().chain(&self.setup)
+    }
+
+    /// Compiles and loads the kernels for aligned buffers.
+    pub fn loaded(self, context: &Context) -> Result<Self> {
+        load_together(context, &Vec::from_iter(self.routines()))?;
+        Ok(self)
+    }
+
     pub fn work_bytes(&self) -> usize {
-        self.setup
-            .iter()
-            .fold(self.main.aligned.work_bytes, |bytes, setup| bytes.max(setup.aligned.work_bytes))
+        self.routines().map(|routine| routine.aligned.work_bytes).max().unwrap_or(0)
     }
 
     /// Takes the user's response or kernel to the copy that [`Self::main`] reads.
@@ -90,12 +100,30 @@ pub(super) fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T
     }
 }
 
+#[cold]
+fn load_together(context: &Context, routines: &[&Routine]) -> Result<()> {
+    let recipes = routines.iter().map(|routine| &routine.aligned.recipe);
+    let mut passes = compile_passes(context, recipes, FULLY_ALIGNED)?;
+    for Routine { source, aligned, loaded, .. } in routines {
+        // Threads that race have only repeated some work.
+        let _ = loaded.set(aligned.load(
+            context,
+            &source.toolbox,
+            &source.factors,
+            FULLY_ALIGNED,
+            &mut passes,
+        )?);
+    }
+    Ok(())
+}
+
 impl Routine {
-    /// Compiles and loads the kernels for aligned buffers, unless that has been done.
     #[inline]
-    pub fn load(&self, context: &Context) -> Result<&Loaded> {
-        let Source { toolbox, factors, .. } = &self.source;
-        get_or_make(&self.loaded, || self.aligned.load(context, toolbox, factors, FULLY_ALIGNED))
+    fn load(&self, context: &Context) -> Result<&Loaded> {
+        if self.loaded.get().is_none() {
+            load_together(context, &[self])?;
+        }
+        Ok(self.loaded.wait())
     }
 
     #[cold]
@@ -105,7 +133,8 @@ impl Routine {
             let lowered = problem.lower(method, alignment)?;
             let recipe = lowered.setup.filter(|_| self.is_setup).unwrap_or(lowered.main);
             let prepared = Prepared::new(context, recipe, toolbox, factors)?;
-            let loaded = prepared.load(context, toolbox, factors, alignment)?;
+            let passes = compile_passes(context, [&prepared.recipe], alignment);
+            let loaded = prepared.load(context, toolbox, factors, alignment, &mut { passes }?)?;
             Ok(Box::new((prepared, loaded)))
         })?;
         Ok((&variant.0, &variant.1))

@@ -3,7 +3,7 @@
 use crate::driver::Stream;
 use crate::error::Result;
 use crate::exec::{Kernel, LaunchConfig};
-use crate::raw::{Access, Claim, Current, RawStream};
+use crate::raw::{Access, Claim, Current, Queue};
 use smallvec::SmallVec;
 use std::panic::Location;
 use std::sync::Arc;
@@ -44,7 +44,7 @@ impl Launch {
     pub unsafe fn enqueue(
         &self,
         current: &Current,
-        stream: &RawStream,
+        stream: &Queue,
         addresses: &[u64],
     ) -> Result<()> {
         assert!(self.kernel.parameter_sizes[0] <= size_of_val(addresses));

@@ -17,31 +17,50 @@ const DUMP_VARIABLE: &str = "CUGUARD_DUMP_PTX";
 /// Kernels by the digest of their text, for as long as some plan holds them.
 static IN_USE: PerContext<Mutex<HashMap<String, Weak<Kernel>>>> = PerContext::new();
 
-pub(crate) fn load(context: &Context, ptx: &Ptx) -> Result<Arc<Kernel>> {
-    let (digest, in_use) =
-        (format!("{:x}", Sha256::digest(&ptx.text)), IN_USE.get(context, || Ok(Mutex::default()))?);
-    if let Some(kernel) = lock(&in_use).get(&digest).and_then(Weak::upgrade) {
-        return Ok(kernel);
-    }
-    let kernel = load_afresh(context, ptx, &digest)?;
-    let mut in_use = lock(&in_use);
-    in_use.retain(|_, kernel| kernel.strong_count() > 0);
-    in_use.insert(digest, Arc::downgrade(&kernel));
-    Ok(kernel)
+/// A kernel that is ready to be loaded. Threads can compile side by side, but not load.
+pub(crate) enum Loadable {
+    InUse(Arc<Kernel>),
+    New { name: String, digest: String, image: Image },
 }
 
-fn load_afresh(context: &Context, ptx: &Ptx, digest: &str) -> Result<Arc<Kernel>> {
+fn in_use(context: &Context) -> Result<Arc<Mutex<HashMap<String, Weak<Kernel>>>>> {
+    IN_USE.get(context, || Ok(Mutex::default()))
+}
+
+impl Loadable {
+    pub fn compile(context: &Context, ptx: Ptx) -> Result<Self> {
+        let digest = format!("{:x}", Sha256::digest(&ptx.text));
+        if let Some(kernel) = lock(&*in_use(context)?).get(&digest).and_then(Weak::upgrade) {
+            return Ok(Self::InUse(kernel));
+        }
+        dump(&ptx, &digest);
+        let image = compile(context, &ptx, &digest).map_err(|error| {
+            error.during(format_args!("compile cuguard's own kernel `{}`", ptx.name))
+        })?;
+        Ok(Self::New { name: ptx.name, digest, image })
+    }
+
+    pub fn load(self, context: &Context) -> Result<Arc<Kernel>> {
+        let (name, digest, image) = match self {
+            Self::InUse(kernel) => return Ok(kernel),
+            Self::New { name, digest, image } => (name, digest, image),
+        };
+        let kernel = Module::load(context, &image, &[])?.function(&name)?.kernel;
+        let in_use = in_use(context)?;
+        let mut in_use = lock(&in_use);
+        in_use.retain(|_, kernel| kernel.strong_count() > 0);
+        in_use.insert(digest, Arc::downgrade(&kernel));
+        Ok(kernel)
+    }
+}
+
+fn dump(ptx: &Ptx, digest: &str) {
     if let Some(folder) = std::env::var_os(DUMP_VARIABLE).filter(|folder| !folder.is_empty()) {
         let path = Path::new(&folder).join(format!("{}-{}.ptx", ptx.name, &digest[..8]));
         if let Err(error) = std::fs::create_dir_all(&folder).and(std::fs::write(&path, &ptx.text)) {
             log::warn!("cannot write {}, as {DUMP_VARIABLE} asks: {error}", path.display());
         }
     }
-    let module = compile(context, ptx, digest).and_then(|image| Module::load(context, &image, &[]));
-    let function = module.and_then(|module| module.function(&ptx.name));
-    function
-        .map(|function| function.kernel)
-        .map_err(|error| error.during(format_args!("load cuguard's own kernel `{}`", ptx.name)))
 }
 
 fn compile(context: &Context, ptx: &Ptx, digest: &str) -> Result<Image> {
@@ -99,7 +118,8 @@ impl<V: Variant> Catalog<V> {
         if entry.kernel.get().is_none() {
             let _loading = lock(&entry.loading);
             if entry.kernel.get().is_none() {
-                let _ = entry.kernel.set(load(context, &variant.emit())?);
+                let _ =
+                    entry.kernel.set(Loadable::compile(context, variant.emit())?.load(context)?);
             }
         }
         Ok(entry.kernel.wait().clone())

@@ -15,7 +15,7 @@ mod walk;
 
 pub(crate) use hermitian::{Hermitian, MirrorAxis};
 pub(crate) use launch::{Launch, Numbers};
-pub(crate) use load::load;
+pub(crate) use load::Loadable;
 pub(crate) use multiply::Multiply;
 pub use strided::BoxAt;
 pub(crate) use tiles::{TileAxis, TileMove, Tiling};

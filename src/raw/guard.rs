@@ -26,6 +26,7 @@ pub(crate) enum Callee {
 /// Proof that a context is current on this thread.
 pub(crate) struct Current {
     driver: &'static Driver,
+    context: CUcontext,
     device: c_int,
     this_thread: PhantomData<*const ()>,
 }
@@ -88,7 +89,10 @@ impl Current {
             return Ok(());
         }
         // cuFFT reports a faulted device as a failure of its own; the driver says what it is.
-        let _ = self.memory_info();
+        // SAFETY: the context is valid while `self` is. cuFFT may have left another one current.
+        let _ = unsafe {
+            enter(self.driver, self.context, self.device, Callee::Driver, Self::memory_info)
+        };
         Err(fault::explain(Cufft::failure(call, status, self.device)))
     }
 
@@ -123,7 +127,7 @@ pub(super) unsafe fn enter<R>(
             None => log_cleanup("the current context", pop(driver).map(drop).inspect_err(|_| drop(pop(driver)))),
         }
     }
-    work(&Current { driver, device, this_thread: PhantomData })
+    work(&Current { driver, context, device, this_thread: PhantomData })
 }
 
 /// Runs `work` with whatever context is current, and puts that back if `work` binds another.

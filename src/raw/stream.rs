@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 pub(crate) struct RawStream {
     /// Set on the stream that a recording's closure gets.
     pub recording: Option<Recording>,
-    /// See [`Self::submit_relayed`].
+    /// See [`Self::submit_relayed`] and [`Self::on_two_lanes`].
     pub(super) relay: Mutex<Option<Arc<Queue>>>,
     /// The ids of some resources whose release waits for this stream's tail. That stays true while
     /// this lives, because they forget only abandoned streams.

@@ -12,6 +12,7 @@ use crate::sync::lock;
 use crate::sys::bindings::CUstream;
 use crate::sys::fork;
 use std::cell::Cell;
+use std::sync::Arc;
 
 thread_local! {
     static OPEN_LOANS: Cell<usize> = const { Cell::new(0) };
@@ -110,13 +111,9 @@ impl RawStream {
             let mut step = Step::new(&self.queue, &claims);
             self.begin(&mut step, current, false)?;
             let mut slot = lock(&self.relay);
-            let relay = match &mut *slot {
-                Some(relay) => relay,
-                empty => empty.insert(Queue::create(&self.context, self.priority(current)?)?),
-            };
-            relay.wait(current, &*self.mark(current)?)?;
+            let relay = self.branch(current, &mut slot)?;
             let enqueued = enqueue(current, relay.handle.0);
-            let rejoined = relay.mark(current).and_then(|done| self.wait(current, &done));
+            let rejoined = self.rejoin(current, relay);
             // If this stream does not cover the work, later uses follow the relay itself.
             let stray = slot.take_if(|_| rejoined.is_err());
             drop(slot);
@@ -128,6 +125,37 @@ impl RawStream {
                 }
             }
         })
+    }
+
+    /// The relay, made if need be, after all that this stream has so far.
+    fn branch<'q>(&self, current: &Current, slot: &'q mut Option<Arc<Queue>>) -> Result<&'q Queue> {
+        let relay = match slot {
+            Some(relay) => relay,
+            empty => empty.insert(Queue::create(&self.context, self.priority(current)?)?),
+        };
+        relay.wait(current, &*self.mark(current)?)?;
+        Ok(relay)
+    }
+
+    fn rejoin(&self, current: &Current, relay: &Queue) -> Result<()> {
+        self.wait(current, &*relay.mark(current)?)
+    }
+
+    /// Within a submission, gives `enqueue` two streams that run side by side at this place in the
+    /// order. A recording has one lane, which it gets twice.
+    pub fn on_two_lanes(
+        &self,
+        current: &Current,
+        enqueue: impl FnOnce([&Queue; 2]) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_recorder() {
+            return enqueue([&self.queue; 2]);
+        }
+        let mut slot = lock(&self.relay);
+        let relay = self.branch(current, &mut slot)?;
+        let enqueued = enqueue([&self.queue, relay]);
+        // The claims cover only this stream, so work that it cannot follow has to be finished.
+        enqueued.and(self.rejoin(current, relay).inspect_err(|_| drop(relay.wait_until_idle())))
     }
 
     /// Like [`Self::submit`], but holds no lock while `work` runs.

@@ -333,9 +333,11 @@ fn threads_that_ask_for_one_new_plan_share_one_planning() -> Outcome {
 
 fn a_length_that_cufft_refuses_is_named() -> Outcome {
     const INVALID_PLAN: i32 = 1;
+    let (context, builder) = (Context::primary(0)?, FftPlan::<C32>::builder(&[2_147_483_647]));
+    let words = ["2147483647", "prime factor", "next_fast_len"];
+    refused(builder.build(&context), ErrorKind::OutOfMemory, &words);
     simulator().unwrap().fail_next("cufftXtMakePlanMany", INVALID_PLAN);
-    let plan = FftPlan::<C32>::builder(&[2_147_483_647]).build(&Context::primary(0)?);
-    refused(plan, ErrorKind::Unsupported, &["2147483647", "prime factor", "next_fast_len"]);
+    refused(builder.build(&context), ErrorKind::Unsupported, &words);
     Ok(())
 }
 

@@ -15,7 +15,7 @@ const ARENA_BYTES: usize = 33 << 30;
 const GUARD: f64 = 768.0;
 
 const COUNT_OTHERS: &str = "
-    extern \"C\" __global__ void count_others(const T* data, size_t len, T guard, unsigned* count) {
+    extern \"C\" __global__ void count_others(const SCALAR* data, size_t len, SCALAR guard, unsigned* count) {
         for (size_t at = blockIdx.x * 256ull + threadIdx.x; at < len; at += gridDim.x * 256ull) {
             if (data[at] != guard) atomicAdd(count, 1);
         }
@@ -27,7 +27,7 @@ fn the_largest_arrays_are_right() -> Outcome {
     wide_strides::<f32>(&stream, "float")?;
     wide_strides::<f64>(&stream, "double")?;
     let longest = FftPlan::<Complex<f32>>::builder(&[2_147_483_647]).build(stream.context());
-    refused(longest, ErrorKind::Unsupported, &["2147483647", "prime factor"]);
+    assert!(longest.unwrap_err().to_string().contains("2147483647 has a prime factor"));
     Ok(())
 }
 
@@ -66,7 +66,7 @@ fn more_than_2_to_the_31_points(stream: &Stream) -> Outcome {
 
 /// One array of each case reaches just under or over 2^31 or 2^32 elements, and the other is packed.
 fn wide_strides<T: Float>(stream: &Stream, c_type: &str) -> Outcome {
-    let source = Source::new("count.cu", COUNT_OTHERS).define("T", c_type);
+    let source = Source::new("count.cu", COUNT_OTHERS).define("SCALAR", c_type);
     let module = stream.context().load(&source.compile_for(stream.context().device())?)?;
     let memory = stream.zeros(ARENA_BYTES / size_of::<T>())?;
     let mut arena = Arena::<T> { stream, memory, count_others: module.function("count_others")? };

@@ -32,6 +32,10 @@ mod tensors;
 
 fn main() {
     support::harness::run(&[
+        // These take longest, so they start first.
+        native::TESTS,
+        fft_sweep::TESTS,
+        filter::TESTS,
         cache::TESTS,
         callbacks::TESTS,
         codegen::TESTS,
@@ -40,8 +44,6 @@ fn main() {
         diagnostics::TESTS,
         faults::TESTS,
         fft::TESTS,
-        fft_sweep::TESTS,
-        filter::TESTS,
         fusion::TESTS,
         graphs::TESTS,
         growth::TESTS,
@@ -52,7 +54,6 @@ fn main() {
         loading::TESTS,
         memory::TESTS,
         model::TESTS,
-        native::TESTS,
         ordering::TESTS,
         soak::TESTS,
         stalls::TESTS,

@@ -2,12 +2,14 @@
 //! sweep, and a GPU all of it.
 
 mod answers;
+mod chunks;
 mod shapes;
 
 use crate::support::products::*;
 use crate::support::transforms::*;
 use crate::support::*;
 use answers::*;
+use chunks::*;
 use cuguard::fft::*;
 use cuguard::*;
 use fastrand::Rng;
@@ -24,6 +26,8 @@ tests! {
     halves_of_any_length [Half],
     on_sm_61 [Simulator], on_sm_70 [Simulator], on_sm_75 [Simulator], on_sm_80 [Simulator],
     on_sm_86 [Simulator], on_sm_89 [Simulator], on_sm_120 [Simulator],
+    transforms_in_chunks,
+    filters_and_convolutions_in_chunks,
     rows_of_a_batch_never_mix,
     a_real_inverse_ignores_what_numpy_does,
     slices_may_start_at_any_element,

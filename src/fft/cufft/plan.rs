@@ -10,7 +10,7 @@ use crate::fft::lengths::prime_factors;
 use crate::fft::options::Direction;
 use crate::fft::recipe::{Call, Embedding};
 use crate::library::Version;
-use crate::raw::{Current, Party, RawStream, Release, Resource};
+use crate::raw::{Current, Party, Queue, Release, Resource};
 use crate::shape::Format;
 use crate::sync::lock;
 use crate::sys::bindings::*;
@@ -177,7 +177,7 @@ impl CufftPlan {
     pub unsafe fn enqueue(
         &self,
         current: &Current,
-        stream: &RawStream,
+        stream: &Queue,
         direction: Direction,
         [input, output, work_area]: [u64; 3],
     ) -> Result<()> {

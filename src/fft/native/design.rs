@@ -25,7 +25,6 @@ pub(crate) struct Hardware {
     pub shared_per_block: usize,
     pub shared_per_multiprocessor: usize,
     pub threads_per_multiprocessor: usize,
-    pub multiprocessors: usize,
     /// Of the second level, which all of them share.
     pub cache_bytes: usize,
 }
@@ -173,14 +172,20 @@ impl Demand {
     ) -> Option<Design> {
         let (len, exchanges) = (self.len, radices.len() - 1);
         let words = held * self.element_bytes / 4;
-        let registers = (2 * words).max(words + 28).next_multiple_of(8).min(255);
+        let registers = (2 * words).max(words + 28);
         let warps = (threads * lines).div_ceil(WARP);
         let shared = if len > 1 { lines * self.room(radices) * self.element_bytes } else { 0 };
         // Registers come in four banks, and a warp takes its own from one of them.
-        let resident_warps = (REGISTERS_PER_MULTIPROCESSOR / 4 / (registers * WARP) * 4)
-            .min(hardware.threads_per_multiprocessor / WARP);
+        let fitting = |registers: usize| {
+            let per_bank =
+                REGISTERS_PER_MULTIPROCESSOR / 4 / (registers.next_multiple_of(8).min(255) * WARP);
+            (4 * per_bank).min(hardware.threads_per_multiprocessor / WARP) / warps
+        };
+        // A shuffle wants more, but must not decide whether a line fits on chip.
+        let by_registers = fitting(registers + self.shuffles.min(1) * words * 5 / 8)
+            .max(fitting(registers).min(1));
         let by_shared = hardware.shared_per_multiprocessor / (shared + RESERVED_SHARED_BYTES);
-        let blocks = (resident_warps / warps).min(by_shared.max(1)).min(16);
+        let blocks = by_registers.min(by_shared.max(1)).min(16);
         if blocks == 0 || shared > hardware.shared_per_block {
             return None;
         }
@@ -215,8 +220,8 @@ impl Demand {
             threads,
             lines,
             blocks,
-            lookahead: 0 * hardware.multiprocessors,
-            group: 1,
+            lookahead: hardware.cache_bytes / 12 / (lines * len * self.element_bytes),
+            group: 32 / self.element_bytes,
             cost,
         })
     }

@@ -85,7 +85,7 @@ fn fold<'k, F: Float>(
 
 impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
     fn write(k: Kernel<'k>, pass: &'a Pass, alignment: usize) -> (Vec<Buffer>, usize) {
-        k.bound_launches(pass.geometry()[1], pass.design.blocks);
+        k.bound_launches(pass.design.lines * pass.design.threads, pass.design.blocks);
         let (crew, line_count) = (Crew::new(k, &pass.demand, &pass.design), k.parameter());
         let mut writer = Self {
             k,

@@ -32,6 +32,7 @@ mod tables;
 pub(super) use axis::Course;
 pub(super) use cascade::{Circle, Packing, Response};
 pub(super) use design::{Hardware, is_smooth};
+pub(super) use emit::Emitted;
 pub(super) use linear::{Label, Linear};
 pub(super) use pass::Pass;
 pub(super) use planner::{Planner, Role};

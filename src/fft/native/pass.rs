@@ -17,6 +17,8 @@ pub(crate) struct Pass {
     pub(super) along: Label,
     /// The other indices, innermost first, with their lengths.
     pub(super) across: Vec<(Label, usize)>,
+    /// The last of those before neighbours were merged.
+    outermost: Option<Label>,
     pub(super) demand: Demand,
     pub(super) design: Design,
 }
@@ -47,7 +49,9 @@ impl Pass {
         {
             outer.sort_by_key(|&(label, _)| factor.stride(label) > 0);
         }
-        let mut pass = Self { read: from.view, ops, write: to.view, along, across, demand, design };
+        let outermost = across.last().map(|&(label, _)| label);
+        let mut pass =
+            Self { read: from.view, ops, write: to.view, along, across, outermost, demand, design };
         pass.merge_indices();
         let lengths = pass.across.iter().map(|&(_, len)| len);
         if lengths.fold(1, usize::saturating_mul) > MOST_LINES {
@@ -97,9 +101,14 @@ impl Pass {
         self.numbered_lengths().iter().product()
     }
 
-    /// The blocks of the grid, and the threads of each.
-    pub fn geometry(&self) -> [usize; 2] {
-        [self.line_count().div_ceil(self.design.lines), self.design.lines * self.design.threads]
+    /// Whether fewer lines are the same pass over fewer values of this index.
+    pub fn is_outermost(&self, label: Label) -> bool {
+        self.outermost == Some(label)
+    }
+
+    /// The blocks of the grid for this many lines, and the threads of each.
+    pub fn geometry(&self, lines: usize) -> [usize; 2] {
+        [lines.div_ceil(self.design.lines), self.design.lines * self.design.threads]
     }
 
     /// The bytes that a copy would move one way in the same time.

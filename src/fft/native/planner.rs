@@ -125,9 +125,7 @@ impl Planner {
         if whole.is_none_or(|whole| whole.cost > first_visits + visits) {
             // A transform's last pass also puts the frequencies in order.
             let rest_strided = [strided[0], strided[1] || role == Role::Transform];
-            for first in
-                (2..=LONGEST_COLUMN.min(len / 2)).filter(|first| len.is_multiple_of(*first))
-            {
+            for first in likely_firsts(len, rest_strided) {
                 let parts = self.pass_cost(first, 1, [true; 2]).zip(self.split(
                     len / first,
                     rest_strided,
@@ -225,6 +223,20 @@ impl Planner {
         let view = View::new(buffer, self.format, true, strides);
         Ok((Port { view, ops: Vec::new(), lengths: lengths.clone() }, count * element))
     }
+}
+
+/// The few divisors of a long axis that are worth trying as its strided part. Contiguous lines can
+/// be longer than strided ones, and an axis that two parts cannot hold starts with a fast one.
+fn likely_firsts(len: usize, rest_strided: [bool; 2]) -> Vec<usize> {
+    const FEW: usize = 4;
+    let balanced = (len as f64 / if rest_strided == [false; 2] { 16.0 } else { 1.0 }).sqrt();
+    let ideal = if balanced > LONGEST_COLUMN as f64 { 256.0 } else { balanced };
+    let mut divisors: Vec<_> =
+        (2..=LONGEST_COLUMN.min(len / 2)).filter(|first| len.is_multiple_of(*first)).collect();
+    let distance = |first: &usize| (*first as f64 / ideal).ln().abs();
+    divisors.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
+    divisors.truncate(FEW);
+    divisors
 }
 
 fn too_long(len: usize) -> Error {

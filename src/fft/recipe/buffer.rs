@@ -33,16 +33,22 @@ pub(crate) struct Spare {
 }
 
 impl Spare {
+    pub const ALIGNMENT: usize = 256;
+
     pub fn new(name: fn(usize) -> Buffer) -> Self {
         Self { name, used: 0, bytes: 0 }
     }
 
     pub fn take(&mut self, bytes: usize) -> Buffer {
         // Sizes that saturate are refused when they are allocated.
-        let start = self.used.checked_next_multiple_of(256).unwrap_or(usize::MAX);
+        let start = self.used.checked_next_multiple_of(Self::ALIGNMENT).unwrap_or(usize::MAX);
         self.used = start.saturating_add(bytes);
         self.bytes = self.bytes.max(self.used);
         (self.name)(start)
+    }
+
+    pub fn is_pooled(&self) -> bool {
+        (self.name)(0) == Buffer::Pooled(0)
     }
 
     pub fn mark(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Which forms to try for a problem, and how to pick among them.
 
-use super::lowering::Method;
+use super::lowering::{FULLY_ALIGNED, Lowered, Method};
 use super::problem::{Problem, Transform};
 use crate::error::{Result, ensure, error};
 use crate::fft::lengths::prime_factors;
@@ -27,6 +27,8 @@ pub(crate) struct Choice {
     pub policy: Policy,
     /// See [`Method::careful`].
     pub careful: bool,
+    /// The first form's recipes for aligned buffers, if choosing has made them.
+    pub lowered: Option<Lowered>,
 }
 
 /// The forms of the two directions, when a filter's product has this one.
@@ -60,14 +62,16 @@ impl Transform {
 
 impl Problem {
     pub fn choice(&self, fusion: Fusion, hardware: Hardware) -> Result<Choice> {
-        let choice = |forms, policy| Ok(Choice { forms, policy, careful: fusion != Fusion::Off });
+        let choice = |forms, policy| {
+            Ok(Choice { forms, policy, careful: fusion != Fusion::Off, lowered: None })
+        };
         if let Self::Transform(transform) = self
             && let Some(form) = transform.users_form()
         {
             // Unfused, the user's functions run in kernels of their own.
             let inside = (!transform.has_faulty_real_side(form)).then_some(form);
             let forms = inside.into_iter().chain([Form::Unfused]).collect();
-            return Ok(Choice { forms, policy: Policy::MostFused, careful: false });
+            return Ok(Choice { forms, policy: Policy::MostFused, careful: false, lowered: None });
         }
         let fused = self.fused_forms();
         match fusion {
@@ -87,10 +91,14 @@ impl Problem {
             Fusion::On if !fused.is_empty() => {
                 choice([fused, vec![Form::Unfused]].concat(), Policy::MostFused)
             }
-            _ if fusion == Fusion::Auto && self.favours_generated(hardware) => {
-                choice(vec![Form::Generated, Form::Unfused], Policy::Preferred)
+            _ => {
+                let lowered = (fusion == Fusion::Auto)
+                    .then(|| self.generated_if_favoured(hardware))
+                    .flatten();
+                let mut forms = vec![Form::Unfused, Form::Generated];
+                forms.rotate_left(usize::from(lowered.is_some()));
+                Ok(Choice { forms, policy: Policy::Preferred, careful: true, lowered })
             }
-            _ => choice(vec![Form::Unfused, Form::Generated], Policy::Preferred),
         }
     }
 
@@ -132,19 +140,19 @@ impl Problem {
     }
 
     /// The rule behind [`Fusion::Auto`].
-    fn favours_generated(&self, hardware: Hardware) -> bool {
-        let [input, output] = self.arrays();
+    fn generated_if_favoured(&self, hardware: Hardware) -> Option<Lowered> {
+        let lower =
+            |form| self.lower(&Method { form, careful: true, hardware }, FULLY_ALIGNED).ok();
+        let arrays = self.arrays();
         // cuFFT sums halves as halves, which overflow.
-        if input.format.is_half() {
-            return true;
+        if arrays[0].format.is_half() {
+            return lower(Form::Generated);
         }
-        let cost = |form| {
-            let lowered = self.lower(&Method { form, careful: true, hardware }, usize::MAX);
-            lowered.map_or(f64::INFINITY, |lowered| lowered.main.cost())
-        };
-        let elements = [input, output].map(|array| array.shape.iter().product::<usize>());
-        elements[0].max(elements[1]) >= SMALLEST_GENERATED
-            && cost(Form::Generated) < WORTHWHILE * cost(Form::Unfused)
+        if arrays.iter().all(|array| array.shape.iter().product::<usize>() < SMALLEST_GENERATED) {
+            return None;
+        }
+        let to_beat = lower(Form::Unfused).map_or(f64::INFINITY, |it| WORTHWHILE * it.main.cost());
+        lower(Form::Generated).filter(|generated| generated.main.cost() < to_beat)
     }
 
     /// Refuses the layouts in which cuFFT could overwrite gaps, since with callbacks it may use

@@ -2,7 +2,7 @@
 
 use super::array::Array;
 use super::buffer::{Buffer, Spare};
-use super::problem::{Convolve, Multiplication, Overlap, Transform, Weight};
+use super::problem::{Convolve, Multiplication, Overlap, Spectrum, Transform, Weight};
 use super::tiles::Tiles;
 use crate::error::Result;
 use crate::fft::native::{
@@ -63,37 +63,8 @@ fn courses(
     courses
 }
 
-pub(super) fn transform(planner: &mut Planner, transform: &Transform) -> Result<()> {
-    let Transform { layout, direction, before, after, .. } = transform;
-    let [input, output] = layout.arrays(*direction);
-    let mut axes = layout.axes.clone();
-    axes.sort_by_key(|&axis| input.strides[axis]);
-    let mut courses = courses(&axes, &layout.shape, layout.halved_axis(), *direction);
-    let mut between = match output.complex {
-        true => Some(port(Buffer::Output, output)),
-        false => transform.consumes_input().then(|| port(Buffer::Input, input)),
-    };
-    // In place, a real line shares its memory with others unless it is the innermost.
-    if layout.padded
-        && layout.shape[layout.axes[layout.axes.len() - 1] + 1..].iter().any(|&len| len > 1)
-    {
-        between = None;
-        if courses.len() == 1 {
-            courses.insert(usize::from(*direction == Direction::Forward), Course::Copy);
-        }
-    }
-    let mut from = weighed(port(Buffer::Input, input), before);
-    axes.iter().filter(|&&axis| layout.shape[axis] == 1).for_each(|&axis| from.resize(axis, 1));
-    planner.transform(
-        [from, weighed(port(Buffer::Output, output), after)],
-        &courses,
-        *direction,
-        between,
-    )
-}
-
-/// The passes of a product of spectra, and those that store its response.
-pub(super) struct Product {
+/// The passes of a job, and those that store its response, if it has one.
+pub(super) struct Passes {
     pub main: Planner,
     pub setup: Planner,
     pub stored_bytes: usize,
@@ -121,10 +92,45 @@ impl Circles {
     }
 }
 
-impl Product {
+impl Passes {
     fn new(hardware: Hardware, format: Format) -> Self {
         let planner = || Planner::new(hardware, format, Spare::new(Buffer::Pooled));
         Self { main: planner(), setup: planner(), stored_bytes: 0 }
+    }
+
+    pub fn transform(hardware: Hardware, transform: &Transform) -> Result<Self> {
+        let mut passes = Self::new(hardware, transform.layout.format);
+        // A plan reserves its work area before it knows that it will preserve an input.
+        if transform.spectrum != Spectrum::Preserved {
+            passes.main.spare = Spare::new(Buffer::Scratch);
+        }
+        let Transform { layout, direction, before, after, .. } = transform;
+        let [input, output] = layout.arrays(*direction);
+        let mut axes = layout.axes.clone();
+        axes.sort_by_key(|&axis| input.strides[axis]);
+        let mut courses = courses(&axes, &layout.shape, layout.halved_axis(), *direction);
+        let mut between = match output.complex {
+            true => Some(port(Buffer::Output, output)),
+            false => transform.consumes_input().then(|| port(Buffer::Input, input)),
+        };
+        // In place, a real line shares its memory with others unless it is the innermost.
+        if layout.padded
+            && layout.shape[layout.axes[layout.axes.len() - 1] + 1..].iter().any(|&len| len > 1)
+        {
+            between = None;
+            if courses.len() == 1 {
+                courses.insert(usize::from(*direction == Direction::Forward), Course::Copy);
+            }
+        }
+        let mut from = weighed(port(Buffer::Input, input), before);
+        axes.iter().filter(|&&axis| layout.shape[axis] == 1).for_each(|&axis| from.resize(axis, 1));
+        passes.main.transform(
+            [from, weighed(port(Buffer::Output, output), after)],
+            &courses,
+            *direction,
+            between,
+        )?;
+        Ok(passes)
     }
 
     /// Takes setup memory for a dense array.

@@ -3,13 +3,17 @@
 use super::array::Array;
 use super::buffer::{Buffer, Spare};
 use super::general::{General, Tiled, cufft_passes};
-use super::generated::{self, Product};
-use super::problem::{Problem, Spectrum};
+use super::generated::Passes;
+use super::problem::Problem;
 use super::step::{Action, Recipe, Step};
 use crate::error::Result;
 use crate::fft::native::{Hardware, Planner};
 use crate::fft::options::Form;
 
+/// The widest access, in bytes.
+pub(crate) const FULLY_ALIGNED: usize = 16;
+/// The share of their time that passes take when the cache holds what is between them.
+const CHUNKED_TIME: f64 = 0.93;
 const CALLERS: [Buffer; 2] = [Buffer::Input, Buffer::Output];
 
 /// How to lower a problem.
@@ -38,14 +42,24 @@ impl Recipe {
             consumes_input: false,
             works_in_place: false,
             steps: Vec::new(),
+            chunks: None,
             scratch_bytes: 0,
             pooled_bytes: 0,
         }
     }
 
-    fn take_passes(&mut self, planner: Planner, in_pool: bool) {
-        *(if in_pool { &mut self.pooled_bytes } else { &mut self.scratch_bytes }) =
-            planner.spare.bytes;
+    fn take_passes(&mut self, planner: Planner) {
+        let bytes = planner.spare.bytes;
+        let bytes = if self.chunks.is_some() {
+            2 * bytes.next_multiple_of(Spare::ALIGNMENT)
+        } else {
+            bytes
+        };
+        *(if planner.spare.is_pooled() {
+            &mut self.pooled_bytes
+        } else {
+            &mut self.scratch_bytes
+        }) = bytes;
         let step = |pass| Step { action: Action::Pass(Box::new(pass)), buffers: Vec::new() };
         self.steps = planner.passes.into_iter().map(step).collect();
     }
@@ -90,7 +104,8 @@ impl Recipe {
             Action::Tiles(tiling) => tiling.moved_bytes() as f64,
             Action::Hermitian(_) | Action::User(..) => 0.0,
         };
-        self.steps.iter().map(step).sum()
+        self.steps.iter().map(step).sum::<f64>()
+            * self.chunks.map_or(1.0, |it| CHUNKED_TIME * it.repeats())
     }
 }
 
@@ -98,77 +113,92 @@ impl Problem {
     /// `alignment` is that of the input and the output of the recipe that will be used, in bytes.
     pub fn lower(&self, method: &Method, alignment: usize) -> Result<Lowered> {
         let mut main = Recipe::empty(self.name(), self.arrays());
-        let (format, is_empty) = (main.input.format, main.output.len == 0);
-        // cuFFT reads real data in pairs.
-        let for_cufft = [format.bytes(true), alignment];
-        let (generates, form) = (method.form == Form::Generated, method.form);
+        (main.consumes_input, main.works_in_place) = match self {
+            Self::Transform(it) => (it.consumes_input(), it.layout.works_in_place()),
+            Self::Filter(filter) => (false, !filter.is_bank()),
+            Self::Convolution(_) => (false, false),
+        };
+        match method.form {
+            _ if main.output.len == 0 => Ok(Lowered { main, setup: self.empty_setup(0)? }),
+            Form::Generated => self.lower_to_passes(main, method.hardware),
+            _ => self.lower_to_cufft(main, method, alignment),
+        }
+    }
+
+    /// The recipe, with no steps yet, that stores a response of this size, if there is a response.
+    fn empty_setup(&self, bytes: usize) -> Result<Option<Recipe>> {
         let values = match self {
-            Self::Transform(transform) => {
-                (main.consumes_input, main.works_in_place) =
-                    (transform.consumes_input(), transform.layout.works_in_place());
-                if generates && !is_empty {
-                    // A plan reserves its work area before it knows that it will preserve an input.
-                    let in_pool = transform.spectrum == Spectrum::Preserved;
-                    let spare = Spare::new(if in_pool { Buffer::Pooled } else { Buffer::Scratch });
-                    let mut planner = Planner::new(method.hardware, format, spare);
-                    generated::transform(&mut planner, transform)?;
-                    main.take_passes(planner, in_pool);
-                } else if !is_empty {
-                    main.take_steps(method, for_cufft, |general, buffers| {
-                        general.transform(transform, form, buffers)
-                    })?;
-                }
-                return Ok(Lowered { main, setup: None });
-            }
+            Self::Transform(_) => return Ok(None),
             Self::Filter(filter) => &filter.response,
             Self::Convolution(convolution) => &convolution.arrays[1],
         };
-        main.works_in_place = matches!(self, Self::Filter(filter) if !filter.is_bank());
-        let stored = |bytes: usize| {
-            Array::new("stored response", (format, true), &[bytes / format.bytes(true)], None)
-        };
-        let setup_of = |bytes| {
-            Result::Ok(Recipe::empty(
-                format!("response of a {}", self.name()),
-                [values, &stored(bytes)?],
-            ))
-        };
-        let mut setup;
+        let shape = [bytes / values.format.bytes(true)];
+        let stored = Array::new("stored response", (values.format, true), &shape, None)?;
+        Ok(Some(Recipe::empty(format!("response of a {}", self.name()), [values, &stored])))
+    }
+
+    fn lower_to_cufft(
+        &self,
+        mut main: Recipe,
+        method: &Method,
+        alignment: usize,
+    ) -> Result<Lowered> {
+        // cuFFT reads real data in pairs.
+        let (form, for_cufft) = (method.form, [main.input.format.bytes(true), alignment]);
+        let mut setup = None;
         match self {
-            _ if is_empty => setup = setup_of(0)?,
-            Self::Filter(filter) if !generates => {
-                main.take_steps(method, for_cufft, |general, buffers| {
-                    general.filter(filter, form, buffers)
+            Self::Transform(it) => main.take_steps(method, for_cufft, |steps, buffers| {
+                steps.transform(it, form, buffers)
+            })?,
+            Self::Filter(filter) => {
+                main.take_steps(method, for_cufft, |steps, buffers| {
+                    steps.filter(filter, form, buffers)
                 })?;
-                setup = setup_of(filter.response.bytes())?;
-                setup.take_steps(method, [1, alignment], |general, _| {
-                    Ok(general.store_response(filter))
-                })?;
+                setup = self.empty_setup(filter.response.bytes())?;
+                let store = |steps: &mut General, _| {
+                    steps.store_response(filter);
+                    Ok(())
+                };
+                setup.iter_mut().try_for_each(|it| it.take_steps(method, [1, alignment], store))?;
             }
-            Self::Convolution(convolution) if !generates => {
+            Self::Convolution(convolution) => {
                 let (tiled, for_tiles) =
-                    (Tiled::new(convolution)?, [values.element_bytes(), alignment]);
-                main.take_steps(method, for_tiles, |general, buffers| {
-                    general.convolve(&tiled, form, buffers)
+                    (Tiled::new(convolution)?, [main.input.element_bytes(), alignment]);
+                main.take_steps(method, for_tiles, |steps, buffers| {
+                    steps.convolve(&tiled, form, buffers)
                 })?;
-                setup = setup_of(tiled.filter.response.bytes())?;
-                setup.take_steps(method, for_tiles, |general, buffers| {
-                    general.store_kernel(&tiled, buffers)
-                })?;
-            }
-            _ => {
-                let product = match self {
-                    Self::Convolution(convolution) => {
-                        Product::convolution(method.hardware, convolution)
-                    }
-                    Self::Filter(filter) => Product::filter(method.hardware, filter),
-                    Self::Transform(_) => unreachable!("a transform has no response"),
-                }?;
-                main.take_passes(product.main, true);
-                setup = setup_of(product.stored_bytes)?;
-                setup.take_passes(product.setup, true);
+                setup = self.empty_setup(tiled.filter.response.bytes())?;
+                let store = |steps: &mut General, buffers| steps.store_kernel(&tiled, buffers);
+                setup.iter_mut().try_for_each(|it| it.take_steps(method, for_tiles, store))?;
             }
         }
-        Ok(Lowered { main, setup: Some(setup) })
+        Ok(Lowered { main, setup })
+    }
+
+    fn lower_to_passes(&self, mut main: Recipe, hardware: Hardware) -> Result<Lowered> {
+        let in_chunks = self.in_chunks(&hardware).and_then(|(chunks, problem)| {
+            let passes = problem.passes(hardware).ok()?;
+            let can_stop_early =
+                passes.main.passes.iter().all(|pass| chunks.rows == 1 || pass.is_outermost(0));
+            (passes.main.passes.len() > 1 && can_stop_early).then_some((chunks, passes))
+        });
+        let (chunks, passes) = in_chunks.unzip();
+        let Passes { main: planner, setup, stored_bytes } =
+            passes.map_or_else(|| self.passes(hardware), Ok)?;
+        main.chunks = chunks;
+        main.take_passes(planner);
+        let mut recipe = self.empty_setup(stored_bytes)?;
+        if let Some(recipe) = &mut recipe {
+            recipe.take_passes(setup);
+        }
+        Ok(Lowered { main, setup: recipe })
+    }
+
+    fn passes(&self, hardware: Hardware) -> Result<Passes> {
+        match self {
+            Self::Transform(transform) => Passes::transform(hardware, transform),
+            Self::Filter(filter) => Passes::filter(hardware, filter),
+            Self::Convolution(convolution) => Passes::convolution(hardware, convolution),
+        }
     }
 }

@@ -7,6 +7,7 @@
 mod array;
 mod buffer;
 mod choice;
+mod chunks;
 mod general;
 mod generated;
 mod layout;
@@ -19,8 +20,9 @@ mod tiles;
 pub(super) use array::Array;
 pub(super) use buffer::{Buffer, Spare, Table};
 pub(super) use choice::{Choice, Policy, forms_of_filter};
+pub(super) use chunks::Chunks;
 pub(super) use layout::{Layout, Request};
-pub(super) use lowering::Method;
+pub(super) use lowering::{FULLY_ALIGNED, Lowered, Method};
 pub(super) use problem::{
     Convolve, FactorUse, Multiplication, Problem, Spectrum, Transform, Weight,
 };

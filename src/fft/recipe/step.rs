@@ -2,6 +2,7 @@
 
 use super::array::Array;
 use super::buffer::Buffer;
+use super::chunks::Chunks;
 use crate::error::Result;
 use crate::fft::native::Pass;
 use crate::fft::options::Direction;
@@ -18,11 +19,19 @@ pub(crate) struct Recipe {
     pub consumes_input: bool,
     pub works_in_place: bool,
     pub steps: Vec<Step>,
+    /// Only passes are done in chunks. Spare memory then has a half for each of two lanes.
+    pub chunks: Option<Chunks>,
     pub scratch_bytes: usize,
     pub pooled_bytes: usize,
 }
 
 impl Recipe {
+    pub fn passes(&self) -> impl Iterator<Item = &Pass> {
+        self.steps.iter().filter_map(|step| {
+            if let Action::Pass(pass) = &step.action { Some(&**pass) } else { None }
+        })
+    }
+
     #[inline]
     pub fn check_lengths(&self, input_bytes: usize, output_bytes: usize) -> Result<()> {
         self.input.check_buffer(input_bytes)?;

@@ -49,7 +49,10 @@ impl Overlap {
         let single = fast_lengths(whole.div_ceil(2))
             .into_iter()
             .map(|half| if whole == 1 { 1 } else { 2 * half });
-        powers.take_while(|&tile| tile < whole).chain(single).map(|tile| self.tiles(tile)).collect()
+        let powers: Vec<_> = powers.take_while(|&tile| tile < whole).collect();
+        // Where even the longest of those is too short, its overlap is next to nothing.
+        let single = single.filter(|_| powers.len() < TILE_SIZES);
+        powers.iter().copied().chain(single).map(|tile| self.tiles(tile)).collect()
     }
 }
 

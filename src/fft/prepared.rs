@@ -1,0 +1,210 @@
+//! Gathers what a recipe's steps need: cuFFT plans, kernels, tables and addresses.
+
+use super::cufft::{CufftPlan, launch_of_user_hook};
+use super::native::{Emitted, Pass};
+use super::recipe::{Action, Buffer, Inline, Recipe, Step};
+use super::toolbox::{Factors, Toolbox};
+use crate::driver::Context;
+use crate::error::{Result, error};
+use crate::exec::{Function, LaunchConfig};
+use crate::kernels::{Launch, Loadable, Numbers};
+use crate::memory::Allocation;
+use crate::raw::{Access, Resource};
+use smallvec::SmallVec;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::thread;
+
+/// A recipe with its cuFFT plans and tables. Its kernels come later, in a [`Loaded`].
+pub(super) struct Prepared {
+    pub recipe: Recipe,
+    /// One for each cuFFT step, in order.
+    pub plans: Vec<Arc<CufftPlan>>,
+    /// Scratch memory follows cuFFT's part of the work area.
+    scratch_offset: usize,
+    pub work_bytes: usize,
+}
+
+/// Where a step finds a buffer: at an offset from one of a run's addresses, or from 0.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub base: usize,
+    pub offset: u64,
+}
+
+pub(super) struct LoadedStep {
+    /// A pass in chunks has a second one, for the last chunk.
+    pub launches: Vec<Launch>,
+    pub places: SmallVec<[Place; 4]>,
+}
+
+/// A [`Prepared`] recipe's kernels and addresses, for buffers of one alignment.
+pub(super) struct Loaded {
+    pub steps: Vec<LoadedStep>,
+    /// The factors, tables, callback data, plans and modules that every run claims.
+    pub held: Vec<(Arc<Resource>, Access)>,
+    _tables: Vec<Arc<Allocation>>,
+    pub name: Arc<str>,
+}
+
+pub(super) struct CompiledPass {
+    kernel: Loadable,
+    buffers: Vec<Buffer>,
+    shared_bytes: usize,
+}
+
+/// Compiles the recipes' passes, each on a thread of its own, for buffers of this alignment.
+pub(super) fn compile_passes<'a>(
+    context: &Context,
+    recipes: impl IntoIterator<Item = &'a Recipe>,
+    alignment: usize,
+) -> Result<impl Iterator<Item = CompiledPass>> {
+    let compile = |pass: &Pass| {
+        let Emitted { ptx, buffers, shared_bytes } = pass.emit(alignment);
+        Ok(CompiledPass { kernel: Loadable::compile(context, ptx)?, buffers, shared_bytes })
+    };
+    let compiled = thread::scope(|scope| {
+        let spawn = |pass| thread::Builder::new().spawn_scoped(scope, move || compile(pass));
+        let threads =
+            recipes.into_iter().flat_map(Recipe::passes).map(spawn).collect::<Result<Vec<_>, _>>();
+        let threads = threads
+            .map_err(|cause| error!(Other, "cannot start a thread to compile on: {cause}"))?;
+        let results =
+            threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        results.collect::<Result<Vec<_>>>()
+    });
+    compiled.map(Vec::into_iter)
+}
+
+impl CompiledPass {
+    /// A launch for each of these numbers of lines.
+    fn load(self, context: &Context, pass: &Pass, line_counts: Vec<usize>) -> Result<Vec<Launch>> {
+        let kernel = self.kernel.load(context)?;
+        Function::new(context, kernel.clone()).allow_shared_memory(self.shared_bytes)?;
+        let launch = |lines: usize| {
+            let ([blocks, threads], mut numbers) = (pass.geometry(lines), Numbers::default());
+            numbers.push([lines]);
+            let config = LaunchConfig::new([blocks, 1, 1], [threads, 1, 1]);
+            Launch::new(kernel.clone(), config.shared_memory(self.shared_bytes), numbers)
+        };
+        Ok(line_counts.into_iter().map(launch).collect())
+    }
+}
+
+impl Prepared {
+    pub fn new(
+        context: &Context,
+        recipe: Recipe,
+        toolbox: &Toolbox,
+        factors: &Factors,
+    ) -> Result<Self> {
+        let plan = |step: &Step| match &step.action {
+            Action::Cufft { call, .. } => Some(toolbox.plan(context, call, factors)),
+            _ => None,
+        };
+        let plans = recipe.steps.iter().filter_map(plan).collect::<Result<Vec<_>>>()?;
+        let scratch_offset =
+            plans.iter().map(|plan| plan.work_bytes).max().unwrap_or(0).next_multiple_of(256);
+        Ok(Self {
+            work_bytes: scratch_offset.saturating_add(recipe.scratch_bytes),
+            recipe,
+            plans,
+            scratch_offset,
+        })
+    }
+
+    /// Loads the kernels for an input and an output of this alignment. `passes` starts with the recipe's.
+    pub fn load(
+        &self,
+        context: &Context,
+        toolbox: &Toolbox,
+        factors: &Factors,
+        alignment: usize,
+        passes: &mut impl Iterator<Item = CompiledPass>,
+    ) -> Result<Loaded> {
+        let (mut steps, mut tables) = (Vec::new(), Vec::new());
+        let mut held: Vec<_> =
+            self.plans.iter().map(|plan| (plan.resource.clone(), Access::Keep)).collect();
+        for Step { action, buffers } in &self.recipe.steps {
+            let (mut buffers, mut user_hooks) = (buffers.clone(), Vec::new());
+            let launches = match action {
+                Action::Cufft { call, .. } => {
+                    for inline in call.callbacks.iter().flatten() {
+                        match inline {
+                            Inline::Weigh(_, factor) => buffers.extend(factor),
+                            Inline::User(hook) => user_hooks.push(*hook),
+                        }
+                    }
+                    Vec::new()
+                }
+                Action::Copy { .. } | Action::Zero { .. } => Vec::new(),
+                Action::Multiply(work) => {
+                    vec![work.prepare(context, alignment_of(&buffers, alignment))?]
+                }
+                Action::Hermitian(work) => vec![work.prepare(context)?],
+                Action::Tiles(tiling) => vec![tiling.prepare(context)?],
+                Action::User(hook, dims) => {
+                    user_hooks.push(*hook);
+                    vec![launch_of_user_hook(context, toolbox.callback(*hook), *hook, dims)?]
+                }
+                Action::Pass(pass) => {
+                    let (compiled, lines) =
+                        (passes.next().expect("each pass is compiled"), pass.line_count());
+                    let last = self
+                        .recipe
+                        .chunks
+                        .map(|chunks| lines / chunks.rows * chunks.rows_of_last());
+                    buffers.clone_from(&compiled.buffers);
+                    compiled.load(context, pass, [lines].into_iter().chain(last).collect())?
+                }
+            };
+            held.extend(
+                launches.first().map(|launch| (launch.kernel.module.clone(), Access::Keep)),
+            );
+            let mut fixed = |memory: Option<(&Allocation, Access)>| {
+                held.extend(memory.map(|(memory, access)| (memory.resource.clone(), access)));
+                Place { base: FIXED, offset: memory.map_or(0, |(memory, _)| memory.address) }
+            };
+            let mut places = SmallVec::new();
+            for buffer in buffers {
+                places.push(match buffer {
+                    Buffer::Input => Place { base: INPUT, offset: 0 },
+                    Buffer::Output => Place { base: OUTPUT, offset: 0 },
+                    Buffer::Scratch(offset) => Place {
+                        base: WORK,
+                        offset: self.scratch_offset.saturating_add(offset) as u64,
+                    },
+                    Buffer::Pooled(offset) => Place { base: POOLED, offset: offset as u64 },
+                    Buffer::Factor(which) => fixed(Some((
+                        factors[which].as_ref().expect("a job has its factors"),
+                        Access::Read,
+                    ))),
+                    Buffer::Table(table) => {
+                        tables.push(toolbox.table(context, table, self.recipe.input.format)?);
+                        fixed(tables.last().map(|table| (&**table, Access::Keep)))
+                    }
+                });
+            }
+            let data = user_hooks.into_iter().map(|hook| toolbox.callback(hook).data.as_ref());
+            places.extend(data.map(|data| fixed(data.map(|(memory, access)| (memory, *access)))));
+            steps.push(LoadedStep { launches, places });
+        }
+        Ok(Loaded { steps, held, _tables: tables, name: self.recipe.name.as_str().into() })
+    }
+}
+
+/// The order of a run's addresses.
+pub(super) const INPUT: usize = 0;
+pub(super) const OUTPUT: usize = 1;
+pub(super) const WORK: usize = 2;
+pub(super) const POOLED: usize = 3;
+const FIXED: usize = 4;
+
+/// Our own memory is aligned for anything.
+fn alignment_of(buffers: &[Buffer], callers: usize) -> usize {
+    if buffers.iter().any(|buffer| matches!(buffer, Buffer::Input | Buffer::Output)) {
+        callers
+    } else {
+        usize::MAX
+    }
+}
