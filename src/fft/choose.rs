@@ -151,7 +151,7 @@ impl Chooser<'_> {
     /// The first form sets the trial up. It is `None` if there is no memory for one.
     fn time(&mut self, solution: &Solution) -> Result<Option<Duration>> {
         if let Some(trial) = &self.trial {
-            if solution.main.source.method.form == Form::Generated {
+            if solution.main.source.method.form.is_generated() {
                 trial.verify(solution)?;
             }
             return trial.time(solution).map(Some);

@@ -91,9 +91,26 @@ pub enum Form {
     /// The crate's own kernels, compiled for this shape, do the transform too. They need only the
     /// driver, and take any layout with axes of up to 2^30 points.
     Generated,
+    /// The same, with the way of sharing a line among threads that the crate's rule ranks second.
+    /// Only [`Fusion::Measured`] chooses it, where it turns out to be faster.
+    GeneratedSecond,
+    /// The same, with the way that the rule ranks third.
+    GeneratedThird,
 }
 
 impl Form {
+    /// In the order of their designs' ranks.
+    pub(super) const GENERATED: [Self; 3] =
+        [Self::Generated, Self::GeneratedSecond, Self::GeneratedThird];
+
+    pub(super) fn design_rank(self) -> Option<usize> {
+        Self::GENERATED.iter().position(|&form| form == self)
+    }
+
+    pub(super) fn is_generated(self) -> bool {
+        self.design_rank().is_some()
+    }
+
     pub(super) fn loads(self) -> bool {
         matches!(self, Self::Load | Self::LoadAndStore)
     }

@@ -186,14 +186,9 @@ impl Planned {
         ensure!(rows <= all, "the plan has only {all} rows");
         description.request.shape[0] = rows;
         // Kernels of our own take the number of rows as an argument, so they need no compiling.
-        if self
-            .routines
-            .iter()
-            .flatten()
-            .any(|routine| routine.source.method.form == Form::Generated)
-        {
+        if self.forms().iter().any(|form| form.is_generated()) {
             let [forward, inverse] =
-                self.forms().map(|form| if form == Form::Generated { form } else { Form::Unfused });
+                self.forms().map(|form| if form.is_generated() { form } else { Form::Unfused });
             description.fusion = Fusion::Exact { forward, inverse };
         }
         let layout = description.layout(context)?;

@@ -109,7 +109,7 @@ impl Trial {
         };
         match distance(&self.stream, self.format, actual, self.expected.region())? {
             distance if distance <= tolerance => Ok(()),
-            distance if form == Form::Generated => Err(error!(
+            distance if form.is_generated() => Err(error!(
                 Other,
                 "cuguard's own kernels differ{manner} from the unfused result by a relative {distance:.1e}; \
                  please report this as a bug in cuguard"

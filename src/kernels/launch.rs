@@ -66,10 +66,10 @@ impl Launch {
         addresses: &[u64],
     ) -> Result<()> {
         let claims = memory.iter().copied().chain([Claim::new(&self.kernel.module, Access::Keep)]);
-        // SAFETY: passed on to the caller.
-        stream
-            .raw
-            .submit(claims, |current| unsafe { self.enqueue(current, &stream.raw, addresses) })?;
+        stream.raw.submit(claims, |current| {
+            // SAFETY: passed on to the caller.
+            unsafe { self.enqueue(current, &stream.raw, addresses) }
+        })?;
         stream.raw.launched(&self.kernel.name, Location::caller())
     }
 }

@@ -15,7 +15,9 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 const DUMP_VARIABLE: &str = "CUGUARD_DUMP_PTX";
 
 /// Kernels by the digest of their text, for as long as some plan holds them.
-static IN_USE: PerContext<Mutex<HashMap<String, Weak<Kernel>>>> = PerContext::new();
+type InUse = Mutex<HashMap<String, Weak<Kernel>>>;
+
+static IN_USE: PerContext<InUse> = PerContext::new();
 
 /// A kernel that is ready to be loaded. Threads can compile side by side, but not load.
 pub(crate) enum Loadable {
@@ -23,7 +25,7 @@ pub(crate) enum Loadable {
     New { name: String, digest: String, image: Image },
 }
 
-fn in_use(context: &Context) -> Result<Arc<Mutex<HashMap<String, Weak<Kernel>>>>> {
+fn in_use(context: &Context) -> Result<Arc<InUse>> {
     IN_USE.get(context, || Ok(Mutex::default()))
 }
 

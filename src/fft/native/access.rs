@@ -125,6 +125,8 @@ impl<'k, 'a> Window<'k, 'a> {
     }
 }
 
+type Guarded<'k, F, S> = (Floats<'k, F, S>, Predicate<'k>);
+
 /// A [`View`] for one thread.
 pub(super) struct Access<'k, 'a, F, S> {
     position: &'a Position<'k>,
@@ -174,11 +176,8 @@ impl<'k, 'a, F: Float, S: Space> Access<'k, 'a, F, S> {
         Self { position, view, start, windows, gap, together }
     }
 
-    /// The address and the guard of each access that an element takes, and the scalars in each.
-    fn accesses(
-        &self,
-        element: &Element<'k, F>,
-    ) -> (Vec<(Floats<'k, F, S>, Predicate<'k>)>, usize) {
+    /// The accesses that an element takes, and the scalars in each.
+    fn accesses(&self, element: &Element<'k, F>) -> (Vec<Guarded<'k, F, S>>, usize) {
         let real = self.start.offset(self.position.excess(&self.view.offset, element.offset));
         let access = |part: isize| {
             let admitted = self

@@ -6,6 +6,7 @@
 
 use crate::codegen::WARP;
 use crate::fft::lengths::prime_factors;
+use std::cmp::Ordering;
 
 /// Primes up to this are butterflies of their own. Lengths with larger ones become convolutions.
 pub(super) const LARGEST_PRIME: usize = 31;
@@ -59,6 +60,10 @@ pub(crate) struct Design {
     pub cost: f64,
 }
 
+fn by_cost(a: &Design, b: &Design) -> Ordering {
+    a.cost.total_cmp(&b.cost)
+}
+
 /// Whether butterflies alone can transform this length.
 pub(crate) fn is_smooth(len: usize) -> bool {
     prime_factors(len, LARGEST_PRIME).1 == 1
@@ -102,11 +107,8 @@ fn run_penalty(bytes: usize, strided: bool) -> f64 {
 }
 
 impl Demand {
-    /// The fastest design, if a line fits on chip.
-    pub fn design(&self, hardware: &Hardware) -> Option<Design> {
-        self.designs(hardware).into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost))
-    }
-
+    /// The best design for each choice of radices, fastest first. There are none unless a line
+    /// fits on chip.
     pub fn designs(&self, hardware: &Hardware) -> Vec<Design> {
         let (len, mut designs) = (self.len, Vec::new());
         if len * self.element_bytes > hardware.shared_per_block {
@@ -125,6 +127,7 @@ impl Demand {
             let mut shares: Vec<_> = shares.collect();
             shares.sort_unstable();
             shares.dedup();
+            let mut candidates = Vec::new();
             for threads in shares {
                 let held =
                     radices.iter().map(|radix| (len / radix).div_ceil(threads) * radix).max();
@@ -134,10 +137,12 @@ impl Demand {
                     .into_iter()
                     .flat_map(|held| self.line_counts(threads).map(move |lines| (held, lines)))
                 {
-                    designs.extend(self.judge(hardware, &radices, [threads, lines, held]));
+                    candidates.extend(self.judge(hardware, &radices, [threads, lines, held]));
                 }
             }
+            designs.extend(candidates.into_iter().min_by(by_cost));
         }
+        designs.sort_by(by_cost);
         designs
     }
 

@@ -39,19 +39,22 @@ pub(super) struct Split {
 
 pub(crate) struct Planner {
     hardware: Hardware,
+    /// Of the design that each pass gets. Splits and tiles are chosen by the best.
+    rank: usize,
     /// What is computed, and stored between passes.
     pub(super) format: Format,
     pub spare: Spare,
     pub passes: Vec<Pass>,
     next_label: Label,
-    designs: FxHashMap<Demand, Option<Design>>,
+    designs: FxHashMap<Demand, Vec<Design>>,
     splits: FxHashMap<(usize, [bool; 2], Role), Option<Split>>,
 }
 
 impl Planner {
-    pub fn new(hardware: Hardware, format: Format, spare: Spare) -> Self {
+    pub fn new(hardware: Hardware, rank: usize, format: Format, spare: Spare) -> Self {
         Self {
             hardware,
+            rank,
             format: format.computed(),
             spare,
             passes: Vec::new(),
@@ -77,16 +80,17 @@ impl Planner {
 
     /// The passes over memory that Rader's algorithm is worth, if it can do this length on chip.
     pub(super) fn rader_cost(&mut self, len: usize, strided: [bool; 2]) -> Option<f64> {
-        let design = is_smooth(len - 1).then(|| self.design(self.rader_demand(len, strided)))??;
+        let design =
+            is_smooth(len - 1).then(|| self.designs(self.rader_demand(len, strided)).first())??;
         (prime_factors(len, len.isqrt()).1 == len).then_some(design.cost)
     }
 
-    fn design(&mut self, demand: Demand) -> Option<&Design> {
-        self.designs.entry(demand).or_insert_with(|| demand.design(&self.hardware)).as_ref()
+    fn designs(&mut self, demand: Demand) -> &[Design] {
+        self.designs.entry(demand).or_insert_with(|| demand.designs(&self.hardware))
     }
 
     fn pass_cost(&mut self, len: usize, transforms: usize, strided: [bool; 2]) -> Option<f64> {
-        self.design(self.demand(len, transforms, strided)).map(|design| design.cost)
+        self.designs(self.demand(len, transforms, strided)).first().map(|design| design.cost)
     }
 
     /// The passes over memory that a smooth axis is worth.
@@ -176,7 +180,9 @@ impl Planner {
                 ..self.demand(len, transforms.max(1), strided)
             },
         };
-        let design = self.design(demand).cloned().ok_or_else(|| too_long(len))?;
+        let rank = self.rank;
+        let design = self.designs(demand).iter().take(rank + 1).next_back().cloned();
+        let design = design.ok_or_else(|| too_long(len))?;
         self.passes.push(Pass::new(
             from,
             ops,

@@ -41,6 +41,12 @@ pub(crate) fn forms_of_filter(form: Form) -> Fusion {
     Fusion::Exact { forward, inverse }
 }
 
+/// The forms that any problem can have, then the callbacks among `fused`.
+fn every_form(fused: &[Form]) -> impl Iterator<Item = Form> {
+    let callbacks = fused.iter().copied().filter(|form| !form.is_generated());
+    [Form::Unfused].into_iter().chain(Form::GENERATED).chain(callbacks)
+}
+
 impl Transform {
     /// The form in which cuFFT calls the user's functions itself.
     pub fn users_form(&self) -> Option<Form> {
@@ -81,13 +87,7 @@ impl Problem {
             _ if fusion == Fusion::Off || self.arrays()[1].len == 0 => {
                 choice(vec![Form::Unfused], Policy::Preferred)
             }
-            Fusion::Measured => {
-                let generated = (!fused.contains(&Form::Generated)).then_some(Form::Generated);
-                choice(
-                    [Form::Unfused].into_iter().chain(generated).chain(fused).collect(),
-                    Policy::Fastest,
-                )
-            }
+            Fusion::Measured => choice(every_form(&fused).collect(), Policy::Fastest),
             Fusion::On if !fused.is_empty() => {
                 choice([fused, vec![Form::Unfused]].concat(), Policy::MostFused)
             }
@@ -122,8 +122,7 @@ impl Problem {
     }
 
     fn pinned(&self, forward: Form, inverse: Form, fused: &[Form]) -> Result<Form> {
-        let mut possible =
-            [Form::Unfused, Form::Generated].into_iter().chain(fused.iter().copied());
+        let mut possible = every_form(fused);
         let Self::Transform(Transform { direction, .. }) = self else {
             let exact = Fusion::Exact { forward, inverse };
             let form = possible.find(|&form| forms_of_filter(form) == exact);

@@ -352,7 +352,7 @@ fn weighing(array: &Array, weight: &Weight) -> Inline {
     let Action::Multiply(work) = multiply(&view, &view, &array.shape, weight).action else {
         unreachable!()
     };
-    Inline::Weigh(work, weight.factor.as_ref().map(|factor| factor.buffer))
+    Inline::Weigh(Box::new(work), weight.factor.as_ref().map(|factor| factor.buffer))
 }
 
 /// Callbacks need one cuFFT call to do it all, so that they see each element at its own offset.

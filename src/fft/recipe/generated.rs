@@ -2,12 +2,12 @@
 
 use super::array::Array;
 use super::buffer::{Buffer, Spare};
+use super::lowering::Method;
 use super::problem::{Convolve, Multiplication, Overlap, Spectrum, Transform, Weight};
 use super::tiles::Tiles;
 use crate::error::Result;
 use crate::fft::native::{
-    Circle, Course, Hardware, Label, Linear, Op, Packing, Planner, Port, Response, Role, View,
-    is_smooth,
+    Circle, Course, Label, Linear, Op, Packing, Planner, Port, Response, Role, View, is_smooth,
 };
 use crate::fft::options::Direction;
 use crate::shape::{Format, dense_strides, element_count};
@@ -93,13 +93,14 @@ impl Circles {
 }
 
 impl Passes {
-    fn new(hardware: Hardware, format: Format) -> Self {
-        let planner = || Planner::new(hardware, format, Spare::new(Buffer::Pooled));
+    fn new(method: &Method, format: Format) -> Self {
+        let rank = method.form.design_rank().unwrap_or(0);
+        let planner = || Planner::new(method.hardware, rank, format, Spare::new(Buffer::Pooled));
         Self { main: planner(), setup: planner(), stored_bytes: 0 }
     }
 
-    pub fn transform(hardware: Hardware, transform: &Transform) -> Result<Self> {
-        let mut passes = Self::new(hardware, transform.layout.format);
+    pub fn transform(method: &Method, transform: &Transform) -> Result<Self> {
+        let mut passes = Self::new(method, transform.layout.format);
         // A plan reserves its work area before it knows that it will preserve an input.
         if transform.spectrum != Spectrum::Preserved {
             passes.main.spare = Spare::new(Buffer::Scratch);
@@ -183,9 +184,9 @@ impl Passes {
         Ok(Self { stored_bytes: bytes, ..self })
     }
 
-    pub fn filter(hardware: Hardware, filter: &Multiplication) -> Result<Self> {
+    pub fn filter(method: &Method, filter: &Multiplication) -> Result<Self> {
         let (layout, format) = (&*filter.input, filter.input.format);
-        let mut product = Self::new(hardware, format);
+        let mut product = Self::new(method, format);
         let mut axes = layout.axes.clone();
         axes.sort_unstable();
         let complex_axes: Vec<_> = axes
@@ -262,9 +263,9 @@ impl Passes {
         Ok(impulse)
     }
 
-    pub fn convolution(hardware: Hardware, problem: &Convolve) -> Result<Self> {
+    pub fn convolution(method: &Method, problem: &Convolve) -> Result<Self> {
         let element @ (format, complex) = (problem.arrays[0].format, problem.arrays[0].complex);
-        let (mut product, batch_axes) = (Self::new(hardware, format), problem.batches[0].len());
+        let (mut product, batch_axes) = (Self::new(method, format), problem.batches[0].len());
         let circles_of = |tiles: &[Tiles]| {
             let circle = |(axis, &[input, _, output]): (usize, &Tiles)| Circle {
                 tiles: Some([input, output]),

@@ -120,7 +120,7 @@ impl Problem {
         };
         match method.form {
             _ if main.output.len == 0 => Ok(Lowered { main, setup: self.empty_setup(0)? }),
-            Form::Generated => self.lower_to_passes(main, method.hardware),
+            form if form.is_generated() => self.lower_to_passes(main, method),
             _ => self.lower_to_cufft(main, method, alignment),
         }
     }
@@ -175,16 +175,16 @@ impl Problem {
         Ok(Lowered { main, setup })
     }
 
-    fn lower_to_passes(&self, mut main: Recipe, hardware: Hardware) -> Result<Lowered> {
-        let in_chunks = self.in_chunks(&hardware).and_then(|(chunks, problem)| {
-            let passes = problem.passes(hardware).ok()?;
+    fn lower_to_passes(&self, mut main: Recipe, method: &Method) -> Result<Lowered> {
+        let in_chunks = self.in_chunks(&method.hardware).and_then(|(chunks, problem)| {
+            let passes = problem.passes(method).ok()?;
             let can_stop_early =
                 passes.main.passes.iter().all(|pass| chunks.rows == 1 || pass.is_outermost(0));
             (passes.main.passes.len() > 1 && can_stop_early).then_some((chunks, passes))
         });
         let (chunks, passes) = in_chunks.unzip();
         let Passes { main: planner, setup, stored_bytes } =
-            passes.map_or_else(|| self.passes(hardware), Ok)?;
+            passes.map_or_else(|| self.passes(method), Ok)?;
         main.chunks = chunks;
         main.take_passes(planner);
         let mut recipe = self.empty_setup(stored_bytes)?;
@@ -194,11 +194,11 @@ impl Problem {
         Ok(Lowered { main, setup: recipe })
     }
 
-    fn passes(&self, hardware: Hardware) -> Result<Passes> {
+    fn passes(&self, method: &Method) -> Result<Passes> {
         match self {
-            Self::Transform(transform) => Passes::transform(hardware, transform),
-            Self::Filter(filter) => Passes::filter(hardware, filter),
-            Self::Convolution(convolution) => Passes::convolution(hardware, convolution),
+            Self::Transform(transform) => Passes::transform(method, transform),
+            Self::Filter(filter) => Passes::filter(method, filter),
+            Self::Convolution(convolution) => Passes::convolution(method, convolution),
         }
     }
 }

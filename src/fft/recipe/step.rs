@@ -93,7 +93,7 @@ pub(crate) struct Embedding {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Inline {
     /// Does this to the element at each offset, with the factor in this buffer.
-    Weigh(Multiply, Option<Buffer>),
+    Weigh(Box<Multiply>, Option<Buffer>),
     User(UserHook),
 }
 
