@@ -2,7 +2,7 @@
 
 use super::complex::ComplexValue;
 use super::number::Float;
-use super::pointer::{Pointer, Space, Writable};
+use super::pointer::{Pointer, Space, Streamable, Writable};
 use super::value::{Predicate, Value};
 use crate::shape::Format;
 
@@ -37,6 +37,14 @@ impl<'k, F: Float, S: Space> Floats<'k, F, S> {
     pub fn new(bytes: Pointer<'k, u8, S>, format: Format) -> Self {
         assert_eq!(size_of::<F>(), format.bytes(false).max(4));
         Self { bytes, format, computed: std::marker::PhantomData }
+    }
+
+    /// See [`Pointer::streamed`].
+    pub fn streamed(self) -> Self
+    where
+        S: Streamable,
+    {
+        Self { bytes: self.bytes.streamed(), ..self }
     }
 
     /// See [`Pointer::offset`].

@@ -22,5 +22,5 @@ pub(crate) use complex::ComplexValue;
 pub(crate) use floats::{Floats, with_float};
 pub(crate) use kernel::{Kernel, Ptx, WARP};
 pub(crate) use number::{Float, Stored};
-pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space};
+pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space, Streamable};
 pub(crate) use value::{Predicate, Value};

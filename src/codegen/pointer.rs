@@ -15,6 +15,8 @@ pub(crate) trait Space: Copy + 'static {
 
 pub(crate) trait Writable: Space {}
 
+pub(crate) trait Streamable: Space {}
+
 /// Device memory that is only read through this pointer, but may be an [`Output`] too.
 #[derive(Clone, Copy)]
 pub(crate) struct Input;
@@ -49,12 +51,16 @@ impl Space for Shared {
 
 impl Writable for Output {}
 impl Writable for Shared {}
+impl Streamable for Input {}
+impl Streamable for Output {}
 
 /// The address of a `T`. Offsets that the host knows cost no instruction.
 #[derive(Clone, Copy)]
 pub(crate) struct Pointer<'k, T, S> {
     base: Base<'k>,
     bytes: i64,
+    /// The cache operator of its accesses.
+    caching: &'static str,
     target: PhantomData<(T, S)>,
 }
 
@@ -67,12 +73,20 @@ pub(super) enum Base<'k> {
 
 impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
     pub(super) fn new(base: Base<'k>) -> Self {
-        Self { base, bytes: 0, target: PhantomData }
+        Self { base, bytes: 0, caching: "", target: PhantomData }
     }
 
     /// The same address, for another type.
     pub(super) fn cast<U>(self) -> Pointer<'k, U, S> {
-        Pointer { base: self.base, bytes: self.bytes, target: PhantomData }
+        Pointer { base: self.base, bytes: self.bytes, caching: self.caching, target: PhantomData }
+    }
+
+    /// Says that what is accessed will not be needed again, so that caches let it go first.
+    pub fn streamed(self) -> Self
+    where
+        S: Streamable,
+    {
+        Self { caching: ".cs", ..self }
     }
 
     /// `count` elements further on.
@@ -131,7 +145,8 @@ impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
         };
         let values: Vec<_> = (0..lanes).map(register).collect();
         let (shape, registers) = vector(&values);
-        let access = format_args!("ld.{}{shape} {registers}, [{address}]", S::QUALIFIERS);
+        let access =
+            format_args!("ld.{}{}{shape} {registers}, [{address}]", S::QUALIFIERS, self.caching);
         listing.guarded(guard.operand, access);
         values
     }
@@ -151,7 +166,8 @@ impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {
         }
         let values: Vec<_> = values.iter().map(|value| value.in_register()).collect();
         let ((listing, address), (shape, registers)) = (self.address(), vector(&values));
-        let access = format_args!("st.{}{shape} [{address}], {registers}", S::QUALIFIERS);
+        let access =
+            format_args!("st.{}{}{shape} [{address}], {registers}", S::QUALIFIERS, self.caching);
         listing.guarded(guard.operand, access);
     }
 }

@@ -9,10 +9,12 @@ use cuguard::*;
 tests! {
     each_form_of_a_plan_can_be_pinned [Gpu, Toolkit],
     each_form_of_a_filter_can_be_pinned [Gpu, Toolkit],
+    each_design_of_the_engine_can_be_pinned,
     a_measured_choice_can_be_rebuilt [Gpu, Toolkit],
     a_skipped_callback_is_caught [Simulator, Toolkit],
     only_callbacks_need_a_compiler,
     the_default_generates_kernels_only_where_they_repay_it,
+    the_default_plans_without_arrays_of_the_full_size,
     without_cufft_the_default_uses_its_own_kernels,
     a_pinned_form_makes_no_cufft_plan_that_it_will_not_run [Simulator],
     what_cannot_be_fused_says_why,
@@ -41,6 +43,20 @@ fn each_form_of_a_filter_can_be_pinned() -> Outcome {
         assert_eq!(check_filter::<Complex<f32>>(&stream, FRAMES, fusion)?, fusion);
         assert_eq!(check_filter::<Real<f64>>(&stream, FRAMES, fusion)?, fusion);
         check_convolution::<Real<f32>>(&stream, [&[9000], &[65]], Mode::Full, false, fusion)?;
+    }
+    Ok(())
+}
+
+fn each_design_of_the_engine_can_be_pinned() -> Outcome {
+    let (stream, dumps) = (Context::primary(0)?.new_stream()?, tempfile::tempdir()?);
+    set_variable("CUGUARD_DUMP_PTX", dumps.path());
+    let mut kernels = 0;
+    for form in [Form::Generated, Form::GeneratedSecond, Form::GeneratedThird] {
+        let fusion = pinned(form, form);
+        assert_eq!(check_filter::<Complex<f32>>(&stream, (&[3, 360], &[1]), fusion)?, fusion);
+        assert_eq!(check_factors::<f64>(&stream, FRAMES, BOTH, fusion)?, fusion);
+        let earlier = std::mem::replace(&mut kernels, dumps.path().read_dir()?.count());
+        assert!(kernels > earlier, "{form:?} has no kernel of its own");
     }
     Ok(())
 }
@@ -96,6 +112,21 @@ fn the_default_generates_kernels_only_where_they_repay_it() -> Outcome {
     );
     let handles = plan.raw_handles(Direction::Inverse);
     assert_eq!((handles.len(), plan.raw_handles(Direction::Inverse)), (1, handles));
+    Ok(())
+}
+
+/// The pool keeps all that it ever held, so it would show even an array that came and went.
+fn the_default_plans_without_arrays_of_the_full_size() -> Outcome {
+    const POOL_GRANULE: usize = 32 << 20;
+    let context = Context::primary(0)?;
+    context.set_pool_retention(usize::MAX)?;
+    let filter = Filter::<Complex<f32>>::builder(&[1 << 16, 1024]).axes(&[1]).build(&context)?;
+    let plan = FftPlan::<Real<f32>>::builder(&[1024, 1 << 16]).axes(&[1]).only(Direction::Inverse);
+    let plan = plan.build(&context)?;
+    let _fir = Convolution::<Real<f32>>::builder(&[1 << 26], &[1025]).build(&context)?;
+    let (work, reserved) = (plan.work_area_bytes(), context.pool_usage()?.reserved);
+    assert_eq!(filter.work_area_bytes(), 0);
+    assert!(reserved <= work + 2 * POOL_GRANULE, "{reserved} bytes, with a work area of {work}");
     Ok(())
 }
 

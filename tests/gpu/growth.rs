@@ -1,7 +1,7 @@
 //! Memory and calls that must not grow with the number of steps, handles or pending releases.
 
 use crate::support::*;
-use cuguard::fft::{Filter, Real};
+use cuguard::fft::{Filter, Fusion, Real};
 use cuguard::*;
 
 tests! {
@@ -39,9 +39,10 @@ fn insist_on_pools() {
     set_variable("CUGUARD_NO_POOLS", "0");
 }
 
-/// A filter of rows of 256 that negates them.
+/// A filter of rows of 256 that negates them. With cuFFT, it needs a temporary spectrum.
 fn negation(stream: &Stream, rows: usize) -> Result<Filter<Real<f32>>> {
-    let mut filter = Filter::builder(&[rows, 256]).axes(&[1]).build(stream.context())?;
+    let mut filter =
+        Filter::builder(&[rows, 256]).axes(&[1]).fusion(Fusion::Off).build(stream.context())?;
     filter.set_response(stream, &stream.upload(&[-Complex::<f32>::ONE; 129])?)?;
     Ok(filter)
 }

@@ -23,6 +23,7 @@ tests! {
     filters_of_any_length,
     filters_over_several_axes,
     seeded_convolutions,
+    long_kernels_on_real_signals,
     halves_of_any_length [Half],
     on_sm_61 [Simulator], on_sm_70 [Simulator], on_sm_75 [Simulator], on_sm_80 [Simulator],
     on_sm_86 [Simulator], on_sm_89 [Simulator], on_sm_120 [Simulator],
@@ -159,6 +160,15 @@ fn seeded_convolutions() -> Outcome {
             GENERATED,
         )?;
     }
+    Ok(())
+}
+
+fn long_kernels_on_real_signals() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    for (taps, mode) in [(16_385, Mode::Full), (9002, Mode::Same), (12_001, Mode::Valid)] {
+        check_convolution::<Real<f32>>(&stream, [&[40_001], &[taps]], mode, false, GENERATED)?;
+    }
+    check_convolution::<Real<f64>>(&stream, [&[20_000], &[6000]], Mode::Full, true, GENERATED)?;
     Ok(())
 }
 

@@ -8,7 +8,9 @@ use super::linear::{Label, Lengths, Linear, PART};
 use super::pass::Pass;
 use super::port::{Bound, View};
 use super::stages::Element;
-use crate::codegen::{ComplexValue, Float, Floats, Kernel, Output, Predicate, Space, Value};
+use crate::codegen::{
+    ComplexValue, Float, Floats, Kernel, Output, Predicate, Space, Streamable, Value,
+};
 
 /// A thread's value of each index. Along the line, that is its first element's.
 pub(super) struct Position<'k> {
@@ -174,6 +176,13 @@ impl<'k, 'a, F: Float, S: Space> Access<'k, 'a, F, S> {
             && is_even(&view.offset)
             && view.bounds.iter().all(keeps_pairs);
         Self { position, view, start, windows, gap, together }
+    }
+
+    pub fn streamed_if(self, condition: bool) -> Self
+    where
+        S: Streamable,
+    {
+        Self { start: if condition { self.start.streamed() } else { self.start }, ..self }
     }
 
     /// The accesses that an element takes, and the scalars in each.

@@ -54,9 +54,6 @@ pub(crate) struct Design {
     pub lines: usize,
     /// That should fit on a multiprocessor at once.
     pub blocks: usize,
-    /// A block asks the cache for the lines of the one this far ahead, unless it is 0.
-    pub lookahead: usize,
-    pub group: usize,
     pub cost: f64,
 }
 
@@ -94,15 +91,16 @@ fn butterfly_cost(radix: usize) -> f64 {
 /// cache line goes to the same block, it costs less.
 fn run_penalty(bytes: usize, strided: bool) -> f64 {
     match (bytes, strided) {
-        (128.., _) => 1.0,
+        (256.., _) | (128.., false) => 1.0,
+        (128.., true) => 1.085,
         (64.., false) => 1.02,
-        (64.., true) => 1.1,
-        (32.., false) => 1.1,
-        (32.., true) => 1.5,
+        (64.., true) => 1.22,
+        (48.., false) => 1.06,
+        (32.., false) => 1.15,
+        (32.., true) => 1.6,
         (16.., false) => 1.6,
         (16.., true) => 2.8,
-        (_, false) => 2.5,
-        (_, true) => 5.0,
+        _ => 5.0,
     }
 }
 
@@ -148,9 +146,7 @@ impl Demand {
 
     fn line_counts(&self, threads: usize) -> impl Iterator<Item = usize> + use<> {
         let mut counts: Vec<_> = match self.strided {
-            [false, false] => {
-                [128, 160, 192, 256, 384].map(|block| (block / threads).max(1)).into()
-            }
+            [false, false] => [128, 160, 192, 256].map(|block| (block / threads).max(1)).into(),
             _ => (0..=8).map(|power| 1 << power).filter(|lines| lines * threads >= 64).collect(),
         };
         counts.dedup();
@@ -215,19 +211,12 @@ impl Demand {
         let in_flight = (blocks * lines * len * self.element_bytes) as f64 / 65536.0;
         let memory =
             (penalty(self.strided[0]) + penalty(self.strided[1])) / 2.0 / in_flight.min(1.0).sqrt();
-        // While one group waits for memory, the others compute.
+        // While one group waits for memory, the others compute. The warps of one block start
+        // together and are replaced together, so only a few count.
         let alone = exchanges == 0 || self.stays_in_warps(threads, lines);
-        let groups = if alone { blocks * warps } else { blocks };
+        let groups = if alone { blocks * warps.min(4) } else { blocks };
         let cost =
             memory.max(on_chip) + memory.min(on_chip) / groups.min(16) as f64 + 0.05 * on_chip;
-        Some(Design {
-            radices: radices.into(),
-            threads,
-            lines,
-            blocks,
-            lookahead: hardware.cache_bytes / 12 / (lines * len * self.element_bytes),
-            group: 32 / self.element_bytes,
-            cost,
-        })
+        Some(Design { radices: radices.into(), threads, lines, blocks, cost })
     }
 }

@@ -13,6 +13,8 @@ use crate::codegen::{
 use crate::fft::options::Direction;
 use crate::fft::recipe::Buffer;
 
+const CACHE_LINE_BYTES: usize = 128;
+
 /// A pass's kernel, with what its launch needs.
 pub(crate) struct Emitted {
     pub ptx: Ptx,
@@ -113,6 +115,7 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
             }
         }
         let output = writer.access::<Output>(&position, &pass.write);
+        let output = output.streamed_if(pass.caching.streams_writes);
         line.iter().for_each(|element| output.store(element));
         (writer.buffers, writer.crew.shared_bytes())
     }
@@ -124,15 +127,16 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
 
     /// Asks for the lines that a later block will read, so that memory is busy while this one computes.
     fn prefetch(&mut self) {
-        let (k, pass @ Pass { demand, design, .. }) = (self.k, self.pass);
-        if design.lookahead == 0 {
+        let (k, pass @ Pass { demand, design, caching, .. }) = (self.k, self.pass);
+        if caching.lookahead == 0 {
             return;
         }
         // Neighbouring threads read one piece of memory, so they take turns to ask for it.
         let (radix, mut seat) = (design.radices[0], self.crew.seat);
-        let (group, gap) = (design.group.min(radix), demand.len / radix);
+        let (group, gap) =
+            ((CACHE_LINE_BYTES / demand.element_bytes).min(radix), demand.len / radix);
         seat.thread = (k.thread()[0] % group as u32).mul_add(gap as u32, seat.thread);
-        let block = (k.block() + design.lookahead as u32).min(k.block_count() - 1);
+        let block = (k.block() + caching.lookahead as u32).min(k.block_count() - 1);
         let later = Position::new(
             k,
             pass,
@@ -159,7 +163,8 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
     }
 
     fn read(&mut self, position: &Position<'k>, view: &View, places: Line<'k, F>) -> Line<'k, F> {
-        let input = self.access::<Input>(position, view);
+        let input =
+            self.access::<Input>(position, view).streamed_if(self.pass.caching.streams_reads);
         map(places, |element| input.load(element))
     }
 

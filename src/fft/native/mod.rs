@@ -12,12 +12,15 @@
 //! | `linear`, `port`, `pass` | what a pass does, as plain data |
 //! | `design` | how threads share a line, from the device's limits |
 //! | `planner`, `cascade`, `axis` | which passes a job takes |
-//! | `butterfly`, `stages`, `roots`, `access`, `emit` | the kernel |
+//! | `caching` | what they prefetch, and what they let go of |
+//! | `tables`, `roots` | constants, on the host and in a kernel |
+//! | `butterfly`, `arrangement`, `stages`, `access`, `emit` | the kernel |
 
 mod access;
 mod arrangement;
 mod axis;
 mod butterfly;
+mod caching;
 mod cascade;
 mod design;
 mod emit;
@@ -30,6 +33,7 @@ mod stages;
 mod tables;
 
 pub(super) use axis::Course;
+pub(super) use caching::{PREFETCHED_TIME, plan_caching};
 pub(super) use cascade::{Circle, Packing, Response};
 pub(super) use design::{Hardware, is_smooth};
 pub(super) use emit::Emitted;

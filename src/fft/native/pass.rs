@@ -1,5 +1,6 @@
 //! One kernel's work, as plain data.
 
+use super::caching::Caching;
 use super::design::{Demand, Design};
 use super::linear::{Label, Linear};
 use super::port::{Op, Port, View};
@@ -21,6 +22,7 @@ pub(crate) struct Pass {
     outermost: Option<Label>,
     pub(super) demand: Demand,
     pub(super) design: Design,
+    pub(super) caching: Caching,
 }
 
 impl Pass {
@@ -50,8 +52,17 @@ impl Pass {
             outer.sort_by_key(|&(label, _)| factor.stride(label) > 0);
         }
         let outermost = across.last().map(|&(label, _)| label);
-        let mut pass =
-            Self { read: from.view, ops, write: to.view, along, across, outermost, demand, design };
+        let mut pass = Self {
+            read: from.view,
+            ops,
+            write: to.view,
+            along,
+            across,
+            outermost,
+            demand,
+            design,
+            caching: Caching::default(),
+        };
         pass.merge_indices();
         let lengths = pass.across.iter().map(|&(_, len)| len);
         if lengths.fold(1, usize::saturating_mul) > MOST_LINES {
@@ -113,7 +124,7 @@ impl Pass {
 
     /// The bytes that a copy would move one way in the same time.
     pub fn cost(&self) -> f64 {
-        self.design.cost
+        self.caching.adjust(self.design.cost)
             * self.line_count() as f64
             * (self.demand.len * self.demand.element_bytes) as f64
     }

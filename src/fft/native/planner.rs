@@ -98,9 +98,14 @@ impl Planner {
         self.split(len, [strided; 2], role).map_or(f64::INFINITY, |split| split.cost)
     }
 
-    /// The same for a contiguous real axis of even length, in passes over the real array.
+    /// Whether a contiguous line of this length is filtered in one pass.
+    pub fn filters_on_chip(&mut self, len: usize) -> bool {
+        self.split(len, [false; 2], Role::Filter).is_some_and(|split| split.first.is_none())
+    }
+
+    /// Like [`Self::axis_cost`], for a contiguous real axis of even length, in passes over the real array.
     pub fn real_axis_cost(&mut self, len: usize, role: Role) -> f64 {
-        const FOLDING: f64 = 1.15;
+        const FOLDING: f64 = 1.2;
         match self.split(len.div_ceil(2), [false; 2], role) {
             Some(Split { cost, first: None }) => FOLDING * cost,
             // A long axis is transformed in order, and unpacked by a pass of its own.

@@ -2,7 +2,7 @@
 
 use super::array::Array;
 use super::layout::Layout;
-use super::problem::{Multiplication, Problem, Transform};
+use super::problem::{Multiplication, Problem, Spectrum, Transform};
 use crate::fft::native::Hardware;
 use crate::shape::extent;
 use std::sync::Arc;
@@ -85,7 +85,14 @@ impl Problem {
         let rows = (1..=most).rev().take_while(|_| all_rows > 2 * most).find(is_aligned)?;
         let problem = match self.clone() {
             Self::Transform(whole) => {
-                Self::Transform(Transform { layout: with_rows(&whole.layout, rows), ..whole })
+                // A temporary stays in the cache, where an overwritten input would go to memory.
+                let overwrites = whole.consumes_input() && whole.layout.axes.len() > 1;
+                let spectrum = if overwrites { Spectrum::Preserved } else { whole.spectrum };
+                Self::Transform(Transform {
+                    spectrum,
+                    layout: with_rows(&whole.layout, rows),
+                    ..whole
+                })
             }
             Self::Filter(Multiplication { input, output, response }) => {
                 Self::Filter(Multiplication {

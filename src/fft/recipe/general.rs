@@ -2,13 +2,13 @@
 
 use super::array::Array;
 use super::buffer::{Buffer, Spare};
+use super::cufft_cost::axis_passes;
 use super::layout::Layout;
 use super::problem::{Convolve, FactorUse, Multiplication, Spectrum, Transform, Weight};
 use super::schedule::{Schedule, View, multiply};
 use super::step::{Action, Inline, Step, UserHook};
 use super::tiles::Tiles;
 use crate::error::{Result, error};
-use crate::fft::lengths::prime_factors;
 use crate::fft::options::{Direction, Form};
 use crate::kernels::{Multiply, TileMove, Tiling};
 use crate::shape::{Dim, Dims, element_count};
@@ -21,23 +21,6 @@ pub(super) struct General {
     pub steps: Vec<Step>,
     pub scratch_bytes: usize,
     pub pooled: Spare,
-}
-
-/// How many passes over memory cuFFT takes for an axis, roughly, as measured on Hopper.
-pub(super) fn cufft_passes(len: usize, strided: bool) -> f64 {
-    let on_chip = if strided { 1024 } else { 8192 };
-    let passes = match len {
-        1 => 0.0,
-        _ if len <= on_chip => 1.0,
-        _ if len <= 2 * on_chip => 1.4,
-        ..=0x40_0000 => 2.2,
-        _ => 3.3,
-    };
-    match (prime_factors(len, 7).1, prime_factors(len, 127).1) {
-        (1, _) => passes,
-        (_, 1) => 1.2 * passes,
-        _ => 4.0 * passes,
-    }
 }
 
 impl General {
@@ -403,7 +386,7 @@ impl Tiled {
             let passes = |(index, [axis, ..]): (usize, &Tiles)| match axis.tile.is_power_of_two() {
                 false if format.is_half() => f64::INFINITY,
                 is_power => {
-                    cufft_passes(axis.tile, index + 1 < tiles.len())
+                    axis_passes(axis.tile, index + 1 < tiles.len(), format)
                         * if is_power { 1.0 } else { 1.15 }
                 }
             };

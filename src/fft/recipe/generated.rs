@@ -7,7 +7,8 @@ use super::problem::{Convolve, Multiplication, Overlap, Spectrum, Transform, Wei
 use super::tiles::Tiles;
 use crate::error::Result;
 use crate::fft::native::{
-    Circle, Course, Label, Linear, Op, Packing, Planner, Port, Response, Role, View, is_smooth,
+    Circle, Course, Label, Linear, Op, PREFETCHED_TIME, Packing, Planner, Port, Response, Role,
+    View, is_smooth,
 };
 use crate::fft::options::Direction;
 use crate::shape::{Format, dense_strides, element_count};
@@ -266,7 +267,7 @@ impl Passes {
     pub fn convolution(method: &Method, problem: &Convolve) -> Result<Self> {
         let element @ (format, complex) = (problem.arrays[0].format, problem.arrays[0].complex);
         let (mut product, batch_axes) = (Self::new(method, format), problem.batches[0].len());
-        let circles_of = |tiles: &[Tiles]| {
+        let circles_of = |planner: &mut Planner, tiles: &[Tiles]| {
             let circle = |(axis, &[input, _, output]): (usize, &Tiles)| Circle {
                 tiles: Some([input, output]),
                 ..Circle::whole(batch_axes + axis, input.tile)
@@ -275,7 +276,12 @@ impl Passes {
             let mut packing = Packing::Complex;
             if !complex {
                 circles.rotate_right(1);
-                circles[0].paired = circles[0].count() > 1;
+                // Two tiles travel as one complex one, unless only half of that fits on chip.
+                let len = circles[0].len;
+                let is_better_halved = tiles.len() == 1
+                    && planner.filters_on_chip(len / 2)
+                    && !planner.filters_on_chip(len);
+                circles[0].paired = circles[0].count() > 1 && !is_better_halved;
                 packing = if circles[0].paired { Packing::Complex } else { Packing::Halved };
             }
             Circles {
@@ -285,9 +291,10 @@ impl Passes {
             }
         };
         let tiles = problem.cheapest_tiles(|tiles| {
-            convolution_cost(&mut product.main, &circles_of(tiles), format)
+            let circles = circles_of(&mut product.main, tiles);
+            convolution_cost(&mut product.main, &circles, format)
         });
-        let circles = circles_of(&tiles);
+        let circles = circles_of(&mut product.main, &tiles);
 
         let [signal, mut kernel, output] =
             [(0, Buffer::Input), (1, Buffer::Input), (2, Buffer::Output)].map(|(which, buffer)| {
@@ -323,6 +330,11 @@ fn convolution_cost(planner: &mut Planner, circles: &Circles, format: Format) ->
                 true => planner.real_axis_cost(circle.len, role),
                 false => planner.axis_cost(circle.len, circle.label != innermost, role),
             };
+    }
+    if let [only] = &circles.circles[..]
+        && planner.filters_on_chip(only.len >> u8::from(circles.halved().is_some()))
+    {
+        cost *= PREFETCHED_TIME;
     }
     let response: f64 = circles.circles.iter().map(|circle| circle.len as f64).product();
     let is_cached = response * format.computed().bytes(true) as f64 <= CACHED_RESPONSE_BYTES;

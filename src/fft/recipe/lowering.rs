@@ -2,18 +2,19 @@
 
 use super::array::Array;
 use super::buffer::{Buffer, Spare};
-use super::general::{General, Tiled, cufft_passes};
+use super::cufft_cost::call_passes;
+use super::general::{General, Tiled};
 use super::generated::Passes;
 use super::problem::Problem;
 use super::step::{Action, Recipe, Step};
 use crate::error::Result;
-use crate::fft::native::{Hardware, Planner};
+use crate::fft::native::{Hardware, Planner, plan_caching};
 use crate::fft::options::Form;
 
 /// The widest access, in bytes.
 pub(crate) const FULLY_ALIGNED: usize = 16;
 /// The share of their time that passes take when the cache holds what is between them.
-const CHUNKED_TIME: f64 = 0.93;
+const CHUNKED_TIME: f64 = 0.78;
 const CALLERS: [Buffer; 2] = [Buffer::Input, Buffer::Output];
 
 /// How to lower a problem.
@@ -48,7 +49,8 @@ impl Recipe {
         }
     }
 
-    fn take_passes(&mut self, planner: Planner) {
+    fn take_passes(&mut self, mut planner: Planner, method: &Method) {
+        plan_caching(&mut planner.passes, self.chunks.is_some(), method.hardware.cache_bytes);
         let bytes = planner.spare.bytes;
         let bytes = if self.chunks.is_some() {
             2 * bytes.next_multiple_of(Spare::ALIGNMENT)
@@ -89,14 +91,9 @@ impl Recipe {
         let step = |step: &Step| match &step.action {
             Action::Pass(pass) => pass.cost(),
             Action::Cufft { call, repeats, .. } => {
-                let (rank, is_real) =
-                    (call.lengths.len(), call.input.complex != call.output.complex);
-                let passes = |(axis, &len): (usize, &usize)| {
-                    cufft_passes(len, axis + 1 < rank || call.input.stride > 1)
-                };
+                let is_real = call.input.complex != call.output.complex;
                 let count = repeats.count() * call.batch * call.lengths.iter().product::<usize>();
-                (count * call.format.bytes(!is_real)) as f64
-                    * call.lengths.iter().enumerate().map(passes).sum::<f64>()
+                (count * call.format.bytes(!is_real)) as f64 * call_passes(call, repeats.count())
             }
             Action::Copy { bytes } => *bytes as f64,
             Action::Zero { bytes } => *bytes as f64 / 2.0,
@@ -186,10 +183,10 @@ impl Problem {
         let Passes { main: planner, setup, stored_bytes } =
             passes.map_or_else(|| self.passes(method), Ok)?;
         main.chunks = chunks;
-        main.take_passes(planner);
+        main.take_passes(planner, method);
         let mut recipe = self.empty_setup(stored_bytes)?;
         if let Some(recipe) = &mut recipe {
-            recipe.take_passes(setup);
+            recipe.take_passes(setup, method);
         }
         Ok(Lowered { main, setup: recipe })
     }

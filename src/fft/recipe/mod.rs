@@ -8,6 +8,7 @@ mod array;
 mod buffer;
 mod choice;
 mod chunks;
+mod cufft_cost;
 mod general;
 mod generated;
 mod layout;

@@ -9,6 +9,7 @@ use super::buffer::Buffer;
 use super::layout::Layout;
 use super::problem::Weight;
 use super::step::{Action, Call, Embedding, Step};
+use crate::fft::lengths::prime_factors;
 use crate::fft::options::Direction;
 use crate::kernels::Multiply;
 use crate::shape::{Dim, Dims};
@@ -20,6 +21,8 @@ const LARGE_CALL: usize = 1 << 18;
 /// cuFFT's real transforms go to the wrong places when their strides reach over 2^32 elements.
 /// This leaves a margin, for offsets that are signed or counted in scalars.
 const WIDEST_STRIDED_REAL: usize = 1 << 31;
+/// With a prime factor above 127 it refuses a large array, and counts the gap after the last row.
+const WIDEST_WITH_LARGE_PRIMES: usize = 1 << 30;
 
 const SCRATCH: Buffer = Buffer::Scratch(0);
 
@@ -221,6 +224,20 @@ impl<'a> Planner<'a> {
             |index| repeats.0.remove(index),
         );
 
+        let lengths: Vec<_> = group.iter().map(|&axis| shape[axis]).collect();
+        let widest = match lengths.iter().any(|&len| prime_factors(len, 127).1 > 1) {
+            true => WIDEST_WITH_LARGE_PRIMES,
+            false if from.array.complex && to.array.complex => usize::MAX,
+            false => WIDEST_STRIDED_REAL,
+        };
+        let is_too_wide = |(view, distance): (&View, usize)| {
+            let reach = (batch.len - 1) * distance + view.span(group);
+            reach > widest && !self.is_packed(view, group, batch.len, reach)
+        };
+        if [(from, batch.from), (to, batch.to)].into_iter().any(is_too_wide) {
+            return None;
+        }
+
         if let Some(real) = [from, to].into_iter().find(|view| !view.array.complex) {
             let complex = if from.array.complex { from } else { to };
             let row = *group.last()?;
@@ -233,20 +250,6 @@ impl<'a> Planner<'a> {
                 return None;
             }
             let padded = self.layout.padded || real.buffer == SCRATCH;
-            // Rows that lie back to back, perhaps padded, are right at any size.
-            let is_too_wide = |view: &View, distance: usize| {
-                let reach = (batch.len - 1) * distance + view.span(group);
-                let packed_row =
-                    view.array.shape[row] + if padded && !view.array.complex { 2 } else { 0 };
-                let outer_rows: usize =
-                    group[..group.len() - 1].iter().map(|&axis| shape[axis]).product();
-                let is_packed = (shape[row] == 1 || view.strides[row] == 1)
-                    && reach <= batch.len * outer_rows * packed_row;
-                reach > WIDEST_STRIDED_REAL && !is_packed
-            };
-            if is_too_wide(from, batch.from) || is_too_wide(to, batch.to) {
-                return None;
-            }
             // Given room, cuFFT takes an odd row for a padded one, and writes an element past its end.
             if shape[row] % 2 == 1 && !padded && !real.array.is_dense() {
                 return None;
@@ -269,7 +272,6 @@ impl<'a> Planner<'a> {
                 }
             }
         }
-        let lengths: Vec<_> = group.iter().map(|&axis| shape[axis]).collect();
         if repeats.count() > FEW_CALLS && batch.len * lengths.iter().product::<usize>() < LARGE_CALL
         {
             return None;
@@ -283,6 +285,15 @@ impl<'a> Planner<'a> {
             callbacks: [None, None],
         };
         Some(Action::Cufft { call, direction: self.direction, repeats })
+    }
+
+    /// Whether the rows lie back to back, perhaps padded, so that gathering would change nothing.
+    fn is_packed(&self, view: &View, group: &[usize], batch: usize, reach: usize) -> bool {
+        let (shape, row) = (&view.array.shape, group[group.len() - 1]);
+        let is_padded = !view.array.complex && (self.layout.padded || view.buffer == SCRATCH);
+        let rows: usize = group[..group.len() - 1].iter().map(|&axis| shape[axis]).product();
+        (shape[row] == 1 || view.strides[row] == 1)
+            && reach <= batch * rows * (shape[row] + 2 * usize::from(is_padded))
     }
 
     fn multiply(&mut self, from: &View, to: &View, weight: &Weight) {
@@ -323,17 +334,18 @@ mod tests {
     }
 
     #[test]
-    fn wide_real_arrays_are_gathered_unless_their_rows_are_packed() {
+    fn wide_arrays_that_cufft_cannot_take_are_gathered_unless_their_rows_are_packed() {
         let (rows, columns) = (request(true, &[2, 1009], &[1]), request(true, &[1024, 4], &[0]));
         for wide in [
             Request { spectrum_strides: Some(vec![4_299_161_600, 1]), ..rows.clone() },
             Request { signal_strides: Some(vec![4_202_504, 1]), ..columns },
             request(true, &[1024, 4_202_504], &[0]),
+            Request { signal_strides: Some(vec![1 << 30, 1]), ..request(false, &[2, 1009], &[1]) },
         ] {
             assert_eq!(cost_of(wide), (1, 2));
         }
         for narrow_or_packed in [
-            Request { spectrum_strides: Some(vec![1 << 30, 1]), ..rows },
+            Request { spectrum_strides: Some(vec![1 << 29, 1]), ..rows },
             request(true, &[4_202_504, 1024], &[1]),
             Request { padded: true, ..request(true, &[3, 1 << 16, 1 << 16], &[1, 2]) },
         ] {

@@ -1,12 +1,13 @@
 //! Compares the interpreter with a GPU.
 
 use super::forms::{self, Accuracy, Form};
-use super::programs::{Case, DYNAMIC_SHARED};
+use super::programs::{Case, DYNAMIC_SHARED, MIXING};
 use super::values::{is_nan, number, show};
 use crate::support::*;
 use cuguard::bytemuck::cast_slice_mut;
 use cuguard::*;
 use fastrand::Rng;
+use std::ops::RangeInclusive;
 
 const FORMS_PER_KERNEL: usize = 64;
 const SCRATCH_WORDS: usize = 4;
@@ -79,6 +80,29 @@ fn compare_forms<'a>(
     agreed
 }
 
+fn difference(stream: &Stream, case: &Case) -> Option<String> {
+    let (ours, gpu) = (interpreted(case), on_device(stream, case).unwrap());
+    let at = (0..gpu.len()).find(|&at| gpu[at] != ours[at])?;
+    let (row, thread) = (at / case.threads(), at % case.threads());
+    Some(format!(
+        "differs in row {row}, thread {thread}: GPU {:#x}, interpreter {:#x}",
+        gpu[at], ours[at]
+    ))
+}
+
+/// Finds the first result of a random kernel that differs, by leaving the others out of its digest.
+fn first_cause(stream: &Stream, case: &Case) -> String {
+    let pieces: Vec<_> = case.ptx.split(MIXING).collect();
+    let difference_in = |kept: RangeInclusive<usize>| {
+        let mixed = |(at, piece)| [piece, if kept.contains(&at) { MIXING } else { "" }];
+        let ptx = pieces.iter().copied().enumerate().flat_map(mixed).collect();
+        difference(stream, &Case { ptx, ..case.clone() })
+    };
+    let results = Vec::from_iter(0..pieces.len() - 2);
+    let first = results.partition_point(|&last| difference_in(0..=last).is_none());
+    format!("result {first} alone: {:?}, after {}", difference_in(first..=first), pieces[first])
+}
+
 pub fn seeded_kernels_give_the_same_bits_as_the_gpu() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let capability = stream.context().device().compute_capability()?;
@@ -93,14 +117,8 @@ pub fn seeded_kernels_give_the_same_bits_as_the_gpu() -> Outcome {
     // With only the forms that agree, a difference here has another cause.
     for seed in 0..effort(4, 40) {
         let case = Case::random(seed, arch, &agreed);
-        let (ours, gpu) = (interpreted(&case), on_device(&stream, &case)?);
-        let wrong: Vec<_> = (0..gpu.len()).filter(|&at| gpu[at] != ours[at]).collect();
-        if let Some(&at) = wrong.last() {
-            let (row, thread, count) = (at / case.threads(), at % case.threads(), wrong.len());
-            report.push(format!(
-                "random kernel {seed} differs in {count} of {}; row {row}, thread {thread}: GPU {:#x}, interpreter {:#x}",
-                gpu.len(), gpu[at], ours[at]
-            ));
+        if let Some(whole) = difference(&stream, &case) {
+            report.push(format!("random kernel {seed} {whole}\n{}", first_cause(&stream, &case)));
         }
     }
     assert!(report.is_empty(), "\n{}", report.join("\n"));

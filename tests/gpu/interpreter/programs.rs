@@ -5,6 +5,7 @@ use super::values::{self, fraction_bits, register_bits};
 use fastrand::Rng;
 
 /// The kernel `k(inputs, outputs, scratch)`. Inputs and outputs are rows, with a word per thread.
+#[derive(Clone)]
 pub struct Case {
     pub ptx: String,
     pub grid: [u32; 3],
@@ -12,6 +13,9 @@ pub struct Case {
     pub inputs: Vec<u64>,
     pub output_rows: usize,
 }
+
+/// How a random kernel mixes each result into its first output, since registers are soon overwritten.
+pub const MIXING: &str = "mad.lo.u64 %digest, %digest, 1000003, %tx0;";
 
 /// A random kernel's blocks pass values through this much dynamic shared memory.
 pub const DYNAMIC_SHARED: usize = 1024;
@@ -102,11 +106,14 @@ impl Case {
             form.accuracy == Accuracy::Exact && form.types.iter().all(|ty| pool(ty).is_some())
         };
         let forms = forms.iter().copied().filter(is_usable).collect();
-        let digest = case.input("b64", || 0);
-        let mut writer = Writer { rng, case, forms, pools, digest };
+        let zero = case.input("b64", || 0);
+        case.line(format!(
+            ".reg .b64 %digest, %zero; mov.b64 %digest, {zero}; mov.b64 %zero, {zero};"
+        ));
+        let mut writer = Writer { rng, case, forms, pools };
         writer.statements(30, 3, true);
         let (leaves, end) = (writer.register("pred"), writer.label());
-        writer.case.output("b64", &writer.digest);
+        writer.case.output("b64", "%digest");
         writer.case.line(format!("@{leaves} bra {end};"));
         writer.statements(4, 2, false);
         for (ty, pool) in POOLS.iter().zip(&writer.pools) {
@@ -147,8 +154,6 @@ struct Writer<'a> {
     case: Case,
     forms: Vec<&'a Form>,
     pools: [Vec<String>; 6],
-    /// Every result is mixed into it, since registers are soon overwritten.
-    digest: String,
 }
 
 impl Writer<'_> {
@@ -165,6 +170,16 @@ impl Writer<'_> {
         format!("@{}{}", if self.rng.bool() { "!" } else { "" }, self.register("pred"))
     }
 
+    /// Starts a branch. The predicate goes through a number, because ptxas 12.4 and 13.0 can take
+    /// one that an outer branch tested for a constant, even in a loop that changes it.
+    fn branch_guard(&mut self) -> String {
+        let test = if self.rng.bool() { "eq" } else { "ne" };
+        format!(
+            "selp.u64 %tx0, 1, 0, {}; setp.{test}.u64 %tp, %tx0, %zero; @%tp",
+            self.register("pred")
+        )
+    }
+
     /// `together` says that all threads of the block get here equally often.
     fn statements(&mut self, count: usize, depth: usize, together: bool) {
         for _ in 0..count {
@@ -179,7 +194,7 @@ impl Writer<'_> {
     }
 
     fn assign(&mut self, ty: &str, value: &str) {
-        let (target, digest, bits) = (self.register(ty), self.digest.clone(), register_bits(ty));
+        let (target, bits) = (self.register(ty), register_bits(ty));
         if fraction_bits(ty).is_some() {
             self.case.line(format!(
                 "setp.nan.{ty} %tp, {value}, {value}; @%tp mov.b{bits} {value}, -1;"
@@ -190,7 +205,7 @@ impl Writer<'_> {
             _ => (format!("cvt.u64.u{bits} %tx0, {value};"), format!("b{bits}")),
         };
         let guard = if self.rng.u8(..3) == 0 { self.guard() } else { String::new() };
-        self.case.line(format!("{widen} mad.lo.u64 {digest}, {digest}, 1000003, %tx0; {guard} mov.{ty} {target}, {value};"));
+        self.case.line(format!("{widen} {MIXING} {guard} mov.{ty} {target}, {value};"));
     }
 
     fn computation(&mut self) {
@@ -212,7 +227,7 @@ impl Writer<'_> {
     }
 
     fn choice(&mut self, depth: usize) {
-        let (guard, otherwise, end) = (self.guard(), self.label(), self.label());
+        let (guard, otherwise, end) = (self.branch_guard(), self.label(), self.label());
         self.case.line(format!("{guard} bra {otherwise};"));
         self.statements(3, depth, false);
         self.case.line(format!("bra {end};\n{otherwise}:"));
@@ -228,7 +243,7 @@ impl Writer<'_> {
         self.case.line(format!("and.b32 {turns}, {source}, 3;\n{top}:"));
         self.statements(2, depth, together);
         if !together {
-            let guard = self.guard();
+            let guard = self.branch_guard();
             self.case.line(format!("{guard} bra {end};"));
         }
         self.statements(2, depth, together);

@@ -1,0 +1,55 @@
+//! How a job's passes use the caches. Each rule here was measured on Hopper.
+
+use super::pass::Pass;
+use super::port::Op;
+
+/// The share of the second-level cache that is asked for ahead. Four times as much does harm.
+const PREFETCHED_SHARE: usize = 12;
+/// The share of its modelled time that a pass takes when it does not wait for memory.
+pub(crate) const PREFETCHED_TIME: f64 = 0.7;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Caching {
+    /// A block asks the cache for the lines of the one this far ahead, unless it is 0.
+    pub lookahead: usize,
+    /// Whether what is read should leave the caches first.
+    pub streams_reads: bool,
+    pub streams_writes: bool,
+}
+
+impl Caching {
+    /// Corrects a design's cost, which is never below a copy's.
+    pub fn adjust(&self, cost: f64) -> f64 {
+        if self.lookahead > 0 { (PREFETCHED_TIME * cost).max(1.0) } else { cost }
+    }
+}
+
+impl Pass {
+    fn reads_once(&self) -> bool {
+        !self.ops.iter().any(|op| matches!(op, Op::Fold { .. }))
+    }
+
+    /// A job's only pass keeps memory busy while it computes. Among several, that would push out
+    /// what the next one reads.
+    fn cache_alone(&mut self, cache_bytes: usize) {
+        let Self { demand, design, .. } = &*self;
+        let block_bytes = design.lines * demand.len * demand.element_bytes;
+        let lookahead =
+            if demand.strided[0] { 0 } else { cache_bytes / PREFETCHED_SHARE / block_bytes };
+        // A line that fills the multiprocessor leaves its own cache barely room for the response.
+        let streams = design.blocks == 1 && demand.transforms == 2;
+        self.caching = Caching { lookahead, streams_reads: streams, streams_writes: streams };
+    }
+}
+
+/// In chunks, the cache should keep only what one pass writes for the next.
+pub(crate) fn plan_caching(passes: &mut [Pass], in_chunks: bool, cache_bytes: usize) {
+    match passes {
+        [only] => only.cache_alone(cache_bytes),
+        [.., last] if in_chunks => {
+            last.caching.streams_writes = true;
+            passes.iter_mut().for_each(|pass| pass.caching.streams_reads = pass.reads_once());
+        }
+        _ => {}
+    }
+}
