@@ -11,7 +11,7 @@ mod values;
 use self::{agreement::*, language::*, limits::*, reports::*};
 
 tests! {
-    seeded_kernels_give_the_same_bits_as_the_gpu [Gpu],
+    seeded_kernels_give_the_same_bits_as_the_gpu [Gpu, Toolkit],
     seeded_kernels_run_without_a_report [Simulator],
     seeded_kernels_assemble [Simulator, Toolkit],
     nvrtcs_mathematics_is_right [Nvrtc],

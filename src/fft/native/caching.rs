@@ -1,5 +1,6 @@
 //! How a job's passes use the caches. Each rule here was measured on Hopper.
 
+use super::design::Design;
 use super::pass::Pass;
 use super::port::Op;
 
@@ -18,9 +19,8 @@ pub(super) struct Caching {
 }
 
 impl Caching {
-    /// Corrects a design's cost, which is never below a copy's.
-    pub fn adjust(&self, cost: f64) -> f64 {
-        if self.lookahead > 0 { (PREFETCHED_TIME * cost).max(1.0) } else { cost }
+    pub fn cost_of(&self, &Design { cost, memory_cost, .. }: &Design) -> f64 {
+        if self.lookahead > 0 { (PREFETCHED_TIME * cost).max(memory_cost) } else { cost }
     }
 }
 

@@ -55,6 +55,8 @@ pub(crate) struct Design {
     /// That should fit on a multiprocessor at once.
     pub blocks: usize,
     pub cost: f64,
+    /// What the cost would be if computing took no time.
+    pub memory_cost: f64,
 }
 
 fn by_cost(a: &Design, b: &Design) -> Ordering {
@@ -217,6 +219,6 @@ impl Demand {
         let groups = if alone { blocks * warps.min(4) } else { blocks };
         let cost =
             memory.max(on_chip) + memory.min(on_chip) / groups.min(16) as f64 + 0.05 * on_chip;
-        Some(Design { radices: radices.into(), threads, lines, blocks, cost })
+        Some(Design { radices: radices.into(), threads, lines, blocks, cost, memory_cost: memory })
     }
 }

@@ -124,7 +124,7 @@ impl Pass {
 
     /// The bytes that a copy would move one way in the same time.
     pub fn cost(&self) -> f64 {
-        self.caching.adjust(self.design.cost)
+        self.caching.cost_of(&self.design)
             * self.line_count() as f64
             * (self.demand.len * self.demand.element_bytes) as f64
     }

@@ -150,6 +150,10 @@ impl Problem {
         if arrays.iter().all(|array| array.shape.iter().product::<usize>() < SMALLEST_GENERATED) {
             return None;
         }
+        // The way round cuFFT's pairing takes several slow passes.
+        if matches!(self, Self::Transform(it) if it.layout.has_odd_real_rows()) {
+            return lower(Form::Generated);
+        }
         let to_beat = lower(Form::Unfused).map_or(f64::INFINITY, |it| WORTHWHILE * it.main.cost());
         lower(Form::Generated).filter(|generated| generated.main.cost() < to_beat)
     }

@@ -77,12 +77,7 @@ impl General {
     ) -> Result<()> {
         let (layout, mark) = (&*transform.layout, self.pooled.mark());
         check_halves(layout)?;
-        // cuFFT pairs up odd real rows, so that one row's NaN or rounding spoils another.
-        let has_odd_rows = layout
-            .halved_axis()
-            .is_some_and(|axis| layout.shape[axis] % 2 == 1 && layout.shape[axis] > 1);
-        let mixes_rows = has_odd_rows && layout.points() < layout.shape.iter().product();
-        let widens = self.careful && form == Form::Unfused && mixes_rows;
+        let widens = self.careful && form == Form::Unfused && layout.has_odd_real_rows();
         let weighs_real_input = layout.is_real()
             && transform.direction == Direction::Forward
             && !transform.before.is_one();

@@ -114,6 +114,12 @@ impl Layout {
         Self::new(&Request { axes: Some(axes.into()), ..Request::new(format, real, shape) })
     }
 
+    /// cuFFT transforms such rows in pairs, so that one row's NaN or rounding spoils another.
+    pub fn has_odd_real_rows(&self) -> bool {
+        let is_odd = |axis: usize| self.shape[axis] % 2 == 1 && self.shape[axis] > 1;
+        self.halved_axis().is_some_and(is_odd) && self.points() < self.shape.iter().product()
+    }
+
     pub fn is_real(&self) -> bool {
         !self.signal.complex
     }

@@ -22,8 +22,18 @@ fn interpreted(case: &Case) -> Vec<u64> {
 }
 
 fn on_device(stream: &Stream, case: &Case) -> Result<Vec<u64>> {
-    let (inputs, function) =
-        (stream.upload(&case.inputs)?, stream.context().load_ptx(&case.ptx)?.function("k")?);
+    run(stream, case, &stream.context().load_ptx(&case.ptx)?)
+}
+
+/// The optimiser of ptxas 12.4 and 13.0 gets a few of the random kernels wrong. For one, it drops a
+/// loop's exit whose predicate an outer branch has tested, though the loop changes that predicate.
+fn unoptimised_on_device(stream: &Stream, case: &Case) -> Result<Vec<u64>> {
+    let linker = Linker::new(Arch::of(stream.context().device())?).option("-O0");
+    run(stream, case, &stream.context().load(&linker.ptx(&case.ptx).link()?)?)
+}
+
+fn run(stream: &Stream, case: &Case, module: &Module) -> Result<Vec<u64>> {
+    let (inputs, function) = (stream.upload(&case.inputs)?, module.function("k")?);
     let mut outputs = stream.zeros::<u64>(case.output_rows * case.threads())?;
     let mut scratch = stream.zeros::<u64>(SCRATCH_WORDS * case.threads())?;
     let [grid, block] = [case.grid, case.block].map(|shape| shape.map(|len| len as usize));
@@ -81,7 +91,7 @@ fn compare_forms<'a>(
 }
 
 fn difference(stream: &Stream, case: &Case) -> Option<String> {
-    let (ours, gpu) = (interpreted(case), on_device(stream, case).unwrap());
+    let (ours, gpu) = (interpreted(case), unoptimised_on_device(stream, case).unwrap());
     let at = (0..gpu.len()).find(|&at| gpu[at] != ours[at])?;
     let (row, thread) = (at / case.threads(), at % case.threads());
     Some(format!(

@@ -107,9 +107,7 @@ impl Case {
         };
         let forms = forms.iter().copied().filter(is_usable).collect();
         let zero = case.input("b64", || 0);
-        case.line(format!(
-            ".reg .b64 %digest, %zero; mov.b64 %digest, {zero}; mov.b64 %zero, {zero};"
-        ));
+        case.line(format!(".reg .b64 %digest; mov.b64 %digest, {zero};"));
         let mut writer = Writer { rng, case, forms, pools };
         writer.statements(30, 3, true);
         let (leaves, end) = (writer.register("pred"), writer.label());
@@ -170,16 +168,6 @@ impl Writer<'_> {
         format!("@{}{}", if self.rng.bool() { "!" } else { "" }, self.register("pred"))
     }
 
-    /// Starts a branch. The predicate goes through a number, because ptxas 12.4 and 13.0 can take
-    /// one that an outer branch tested for a constant, even in a loop that changes it.
-    fn branch_guard(&mut self) -> String {
-        let test = if self.rng.bool() { "eq" } else { "ne" };
-        format!(
-            "selp.u64 %tx0, 1, 0, {}; setp.{test}.u64 %tp, %tx0, %zero; @%tp",
-            self.register("pred")
-        )
-    }
-
     /// `together` says that all threads of the block get here equally often.
     fn statements(&mut self, count: usize, depth: usize, together: bool) {
         for _ in 0..count {
@@ -227,7 +215,7 @@ impl Writer<'_> {
     }
 
     fn choice(&mut self, depth: usize) {
-        let (guard, otherwise, end) = (self.branch_guard(), self.label(), self.label());
+        let (guard, otherwise, end) = (self.guard(), self.label(), self.label());
         self.case.line(format!("{guard} bra {otherwise};"));
         self.statements(3, depth, false);
         self.case.line(format!("bra {end};\n{otherwise}:"));
@@ -243,7 +231,7 @@ impl Writer<'_> {
         self.case.line(format!("and.b32 {turns}, {source}, 3;\n{top}:"));
         self.statements(2, depth, together);
         if !together {
-            let guard = self.branch_guard();
+            let guard = self.guard();
             self.case.line(format!("{guard} bra {end};"));
         }
         self.statements(2, depth, together);
