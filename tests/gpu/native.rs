@@ -20,6 +20,7 @@ tests! {
     layouts_0, layouts_1,
     powers_of_two,
     larger_lengths,
+    real_rows_just_too_long_for_one_pass,
     filters_of_any_length,
     filters_over_several_axes,
     seeded_convolutions,
@@ -120,6 +121,14 @@ fn larger_lengths() -> Outcome {
     let seeded = (0..effort(4, 12)).map(|_| mixed_len(&mut rng, 513, effort(20_000, 2_000_000)));
     let lengths = seeded.chain([1000, 1009, 1088, 4093]).collect();
     check_lengths(&mut rng, lengths)
+}
+
+/// Their inverses give a block lines from both ends, which may meet inside one.
+fn real_rows_just_too_long_for_one_pass() -> Outcome {
+    let cases =
+        [65_536, 64 * 945, 64 * 1000].map(|len| (generated(true, &[2, len], &[1]), PRECISIONS[0]));
+    assert_eq!(check_all(cases.into_iter())?, 3);
+    Ok(())
 }
 
 fn filters_of_any_length() -> Outcome {

@@ -23,6 +23,16 @@ pub(super) struct Position<'k> {
     pub has_line: Predicate<'k>,
 }
 
+/// Renumbers `len` lines, so that half of each block's count up from the first and the others down
+/// from the last. Also returns whether the two have yet to meet.
+fn from_both_ends(index: Value<u32>, len: u32, lines: u32) -> (Predicate, Value<u32>) {
+    let counts_up = (index % lines).is_below(lines / 2);
+    let distance = (index / lines).mul_add(lines / 2, index % (lines / 2));
+    let exists = distance.is_below(counts_up.select(index.with(len.div_ceil(2)), len / 2));
+    let distance = distance.min(len - 1);
+    (exists, counts_up.select(distance, index.with(len - 1) - distance))
+}
+
 impl<'k> Position<'k> {
     /// `seat.thread` is below `span`.
     pub fn new(
@@ -45,7 +55,10 @@ impl<'k> Position<'k> {
             if at + 1 < pass.across.len() {
                 (index, rest) = (rest % numbered as u32, rest / numbered as u32);
             }
-            if numbered > len {
+            if at == 0 && pass.pairs_lines() {
+                let (exists, paired) = from_both_ends(index, len as u32, pass.design.lines as u32);
+                (has_line, index) = (has_line & exists, paired);
+            } else if numbered > len {
                 (has_line, index) =
                     (has_line & index.is_below(len as u32), index.min(len as u32 - 1));
             }

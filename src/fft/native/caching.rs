@@ -2,11 +2,12 @@
 
 use super::design::Design;
 use super::pass::Pass;
-use super::port::Op;
+use super::port::{Op, View};
 
 /// The share of the second-level cache that is asked for ahead. Four times as much does harm.
 const PREFETCHED_SHARE: usize = 12;
-/// The share of its modelled time that a pass takes when it does not wait for memory.
+/// The shares of its modelled time that a pass takes in fact, without prefetching and with it.
+const PLAIN_TIME: f64 = 0.9;
 pub(crate) const PREFETCHED_TIME: f64 = 0.7;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,13 +21,28 @@ pub(super) struct Caching {
 
 impl Caching {
     pub fn cost_of(&self, &Design { cost, memory_cost, .. }: &Design) -> f64 {
-        if self.lookahead > 0 { (PREFETCHED_TIME * cost).max(memory_cost) } else { cost }
+        match self.lookahead {
+            0 => (PLAIN_TIME * cost).max(1.0),
+            _ => (PREFETCHED_TIME * cost).max(memory_cost),
+        }
     }
 }
 
 impl Pass {
+    /// Whether each block takes some lines from the start of a row and as many from its end. Those
+    /// are each other's mirror images, so the block reads them from memory once.
+    pub(super) fn pairs_lines(&self) -> bool {
+        let [(label, _), _, ..] = self.across[..] else { return false };
+        let is_mirrored = |mirror: &View| mirror.offset.coefficient(label) < 0;
+        let Design { radices, lines, .. } = &self.design;
+        self.ops.iter().filter_map(Op::mirror).any(is_mirrored)
+            && matches!(radices[..], [radix] if radix > 1)
+            && lines.is_multiple_of(2)
+            && self.numbered_lengths()[0].is_multiple_of(*lines)
+    }
+
     fn reads_once(&self) -> bool {
-        !self.ops.iter().any(|op| matches!(op, Op::Fold { .. }))
+        self.pairs_lines() || self.ops.iter().all(|op| op.mirror().is_none())
     }
 
     /// A job's only pass keeps memory busy while it computes. Among several, that would push out

@@ -15,6 +15,9 @@ use std::cmp::Reverse;
 const LONGEST_AXIS: usize = 1 << 30;
 /// The longest strided part that is split off an axis.
 const LONGEST_COLUMN: usize = 2048;
+/// The longest strided lines that one stage can do, and that take about as long as a copy.
+const SINGLE_STAGE_BYTES: usize = 256;
+const FAST_COLUMN_BYTES: usize = 8 << 10;
 /// Rows of temporary arrays start on cache lines, if they are this long.
 const SHORTEST_ALIGNED_ROW: usize = 100;
 
@@ -161,7 +164,14 @@ impl Planner {
     ) -> Result<Option<usize>> {
         let len = ports[0].len(label);
         let split = self.split(len, ports.map(|port| port.is_strided(label)), role);
-        split.map(|split| split.first).ok_or_else(|| too_long(len))
+        let first = split.ok_or_else(|| too_long(len))?.first;
+        // A folding pass reads each element twice. With one stage it needs no shared memory, which
+        // leaves the multiprocessor's own cache to serve the second read.
+        let folds = role == Role::Transform && ports[0].ops.iter().any(|op| op.mirror().is_some());
+        let element_bytes = self.format.bytes(true);
+        let radix = SINGLE_STAGE_BYTES / element_bytes;
+        let suits = len.is_multiple_of(radix) && len / radix * element_bytes <= FAST_COLUMN_BYTES;
+        Ok(first.map(|first| if folds && suits && len > radix { radix } else { first }))
     }
 
     /// The smooth length from `least` on that is cheapest to filter.

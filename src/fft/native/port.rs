@@ -95,6 +95,11 @@ impl Op {
         if let Self::Weigh(view) = self { Some(view) } else { None }
     }
 
+    /// What it reads besides the line, if that is the same array backwards.
+    pub(super) fn mirror(&self) -> Option<&View> {
+        if let Self::Fold { mirror, .. } = self { Some(&mirror.view) } else { None }
+    }
+
     fn visit_views(&mut self, visit: &mut dyn FnMut(&mut View)) {
         match self {
             Self::Weigh(view) | Self::Rader(_, view) => visit(view),

@@ -1,7 +1,7 @@
 //! Which forms to try for a problem, and how to pick among them.
 
 use super::lowering::{FULLY_ALIGNED, Lowered, Method};
-use super::problem::{Problem, Transform};
+use super::problem::{Multiplication, Problem, Transform};
 use crate::error::{Result, ensure, error};
 use crate::fft::lengths::prime_factors;
 use crate::fft::native::Hardware;
@@ -151,7 +151,10 @@ impl Problem {
             return None;
         }
         // The way round cuFFT's pairing takes several slow passes.
-        if matches!(self, Self::Transform(it) if it.layout.has_odd_real_rows()) {
+        if let Self::Transform(Transform { layout, .. })
+        | Self::Filter(Multiplication { input: layout, .. }) = self
+            && layout.has_odd_real_rows()
+        {
             return lower(Form::Generated);
         }
         let to_beat = lower(Form::Unfused).map_or(f64::INFINITY, |it| WORTHWHILE * it.main.cost());

@@ -8,6 +8,8 @@ use crate::shape::Format;
 /// cuFFT can do all the axes of a transform this small in one kernel.
 const FUSED_POINTS: usize = 1 << 14;
 const FUSED_PASSES: f64 = 1.2;
+/// Most real transforms unpack in a kernel of their own, unless they are powers of two.
+const UNPACKING_PASSES: f64 = 0.2;
 /// Each of many calls leaves the GPU partly idle as it starts and ends.
 const REPEATED_CALL_TIME: f64 = 1.5;
 
@@ -15,7 +17,8 @@ pub(super) fn axis_passes(len: usize, strided: bool, format: Format) -> f64 {
     const KIB: usize = 1 << 10;
     let passes = match (len.saturating_mul(format.computed().bytes(true)) / KIB, strided) {
         _ if len == 1 => 0.0,
-        (..=64, false) | (..=8, true) => 1.0,
+        (..=64, false) | (..=1, true) => 1.0,
+        (..=8, true) => 1.1,
         (..=256, false) | (..=16, true) => 1.4,
         (..=0x8000, _) => 2.2,
         _ => 3.3,
@@ -29,7 +32,7 @@ pub(super) fn axis_passes(len: usize, strided: bool, format: Format) -> f64 {
 
 /// For a call that is made `repeats` times.
 pub(super) fn call_passes(call: &Call, repeats: usize) -> f64 {
-    let Call { lengths, format, input, .. } = call;
+    let Call { lengths, format, input, output, .. } = call;
     let of_axis = |(axis, &len): (usize, &usize)| {
         axis_passes(len, axis + 1 < lengths.len() || input.stride > 1, *format)
     };
@@ -37,6 +40,9 @@ pub(super) fn call_passes(call: &Call, repeats: usize) -> f64 {
     let points: usize = lengths.iter().product();
     if points <= FUSED_POINTS && points.is_power_of_two() && lengths.len() > 1 {
         passes = FUSED_PASSES;
+    }
+    if input.complex != output.complex && !points.is_power_of_two() {
+        passes += UNPACKING_PASSES;
     }
     passes * if repeats > 1 { REPEATED_CALL_TIME } else { 1.0 }
 }

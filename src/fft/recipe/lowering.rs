@@ -14,7 +14,7 @@ use crate::fft::options::Form;
 /// The widest access, in bytes.
 pub(crate) const FULLY_ALIGNED: usize = 16;
 /// The share of their time that passes take when the cache holds what is between them.
-const CHUNKED_TIME: f64 = 0.78;
+const CHUNKED_TIME: f64 = 0.84;
 const CALLERS: [Buffer; 2] = [Buffer::Input, Buffer::Output];
 
 /// How to lower a problem.
