@@ -185,6 +185,10 @@ impl Planned {
         );
         ensure!(rows <= all, "the plan has only {all} rows");
         description.request.shape[0] = rows;
+        // Frames that overlap may stop doing so, but the factors fit only the forward transform.
+        if self.routines[Direction::Inverse as usize].is_none() {
+            description.only = Some(Direction::Forward);
+        }
         // Kernels of our own take the number of rows as an argument, so they need no compiling.
         if self.forms().iter().any(|form| form.is_generated()) {
             let [forward, inverse] =

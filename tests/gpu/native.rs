@@ -24,6 +24,7 @@ tests! {
     filters_of_any_length,
     filters_over_several_axes,
     seeded_convolutions,
+    long_padded_axes_beside_others,
     long_kernels_on_real_signals,
     halves_of_any_length [Half],
     on_sm_61 [Simulator], on_sm_70 [Simulator], on_sm_75 [Simulator], on_sm_80 [Simulator],
@@ -40,6 +41,9 @@ tests! {
     responses_broadcast_with_the_batch,
     kernels_broadcast_with_the_batch,
     a_plan_runs_on_its_first_rows,
+    first_rows_have_only_their_plans_directions,
+    a_stride_of_zero_repeats_an_element,
+    strides_too_wide_to_pad_are_refused,
 }
 
 macro_rules! shards {
@@ -168,6 +172,21 @@ fn seeded_convolutions() -> Outcome {
             rng.bool(),
             GENERATED,
         )?;
+    }
+    Ok(())
+}
+
+/// Such an axis is split, and its result is shifted to where the padding began.
+fn long_padded_axes_beside_others() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    for shape in [[2053, 16], [4, 20_011]] {
+        FILTERS[..2]
+            .iter()
+            .try_for_each(|check| check(&stream, (&shape, &[0, 1]), GENERATED).map(drop))?;
+    }
+    FILTERS[0](&stream, (&[2, 2053, 16], &[0, 1, 2]), GENERATED)?;
+    for mode in [Mode::Same, Mode::Valid] {
+        check_convolution::<Real<f32>>(&stream, [&[5000, 4], &[2999, 3]], mode, false, GENERATED)?;
     }
     Ok(())
 }

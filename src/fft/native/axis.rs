@@ -31,6 +31,10 @@ fn packs(len: usize) -> bool {
 
 fn pack_pairs(signal: &mut Port, label: Label, len: usize) {
     signal.resize(label, len);
+    // With a stride of 0, only a bound shows that an element has two parts.
+    if signal.view.stride(label) == 0 {
+        signal.bound(Linear::of(label), len);
+    }
     signal.substitute(label, Linear::of(label) * 2 + Linear::of(PART), &[(label, len / 2)]);
 }
 

@@ -136,6 +136,10 @@ impl Planner {
         let twiddle = |direction| {
             split.map(|other| Op::Twiddle { other: Linear::of(other), n: len, direction })
         };
+        // In place, a part of a shifted axis would land in lines that other blocks have yet to read.
+        if split.is_some() && circle.tiles.is_some_and(|[_, output]| output.offset != 0) {
+            shared = None;
+        }
         let [there, back] = self.between([&from, &to], &inner, &mut shared)?;
         self.pass(
             from,

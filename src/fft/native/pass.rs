@@ -63,12 +63,23 @@ impl Pass {
             design,
             caching: Caching::default(),
         };
+        debug_assert!(pass.keeps_lines_apart(), "blocks would race in {pass:?}");
         pass.merge_indices();
         let lengths = pass.across.iter().map(|&(_, len)| len);
         if lengths.fold(1, usize::saturating_mul) > MOST_LINES {
             return Err(error!(Unsupported, "a generated kernel takes at most 2^30 lines"));
         }
         Ok(pass)
+    }
+
+    /// Blocks run in any order, so in place each line may only move along itself.
+    fn keeps_lines_apart(&self) -> bool {
+        let shift = self.write.offset.clone() + self.read.offset.clone() * -1;
+        let step = self.read.offset.coefficient(self.along);
+        let is_fixed = |&(label, _): &(Label, usize)| shift.coefficient(label) == 0;
+        self.read.buffer != self.write.buffer
+            || (self.across.iter().all(is_fixed)
+                && shift.origin.checked_rem(step).unwrap_or(shift.origin) == 0)
     }
 
     fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {

@@ -157,7 +157,7 @@ impl Port {
         self.ops.iter_mut().for_each(|op| op.visit_views(visit));
     }
 
-    fn bound(&mut self, index: Linear, len: usize) {
+    pub(super) fn bound(&mut self, index: Linear, len: usize) {
         self.visit_views(&mut |view| view.bounds.push(Bound { index: index.clone(), len }));
     }
 

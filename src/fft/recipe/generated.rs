@@ -5,7 +5,7 @@ use super::buffer::{Buffer, Spare};
 use super::lowering::Method;
 use super::problem::{Convolve, Multiplication, Overlap, Spectrum, Transform, Weight};
 use super::tiles::Tiles;
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::fft::native::{
     Circle, Course, Label, Linear, Op, PREFETCHED_TIME, Packing, Planner, Port, Response, Role,
     View, is_smooth,
@@ -16,6 +16,9 @@ use std::cmp::Reverse;
 
 /// A response above this size is read from memory for each tile, and not from the cache.
 const CACHED_RESPONSE_BYTES: f64 = (16 << 20) as f64;
+
+/// Addresses are worked out for padding too, which may be a few times an axis's length.
+const WIDEST_AXIS: usize = 1 << 51;
 
 fn port(buffer: Buffer, array: &Array) -> Port {
     Port::new(view(buffer, array), &array.shape)
@@ -108,6 +111,16 @@ impl Passes {
         }
         let Transform { layout, direction, before, after, .. } = transform;
         let [input, output] = layout.arrays(*direction);
+        for (array, &axis) in layout.axes.iter().flat_map(|axis| [(input, axis), (output, axis)]) {
+            let (stride, len) = (array.broadcast_strides()[axis], layout.shape[axis]);
+            if stride.saturating_mul(len) > WIDEST_AXIS {
+                return Err(error!(
+                    Unsupported,
+                    "{len} points with the {}'s stride of {stride} span over 2^51 elements",
+                    array.name
+                ));
+            }
+        }
         let mut axes = layout.axes.clone();
         axes.sort_by_key(|&axis| input.strides[axis]);
         let mut courses = courses(&axes, &layout.shape, layout.halved_axis(), *direction);

@@ -340,3 +340,42 @@ pub fn a_plan_runs_on_its_first_rows() -> Outcome {
         Ok(())
     })
 }
+
+pub fn first_rows_have_only_their_plans_directions() -> Outcome {
+    let context = Context::primary(0)?;
+    let stream = context.new_stream()?;
+    let frames = FftPlan::<Real<f64>>::builder(&[8, 64]).axes(&[1]).signal_strides(&[16, 1]);
+    let mut plan = frames.after(Factor::Complex).build(&context)?;
+    plan.set_after(&stream, &stream.zeros::<C64>(33)?)?;
+    let inverse =
+        plan.first_rows(1)?.inverse(&stream, &mut stream.zeros(33)?, &mut stream.zeros(64)?);
+    invalid(inverse, &["no Inverse transform"]);
+    Ok(())
+}
+
+pub fn a_stride_of_zero_repeats_an_element() -> Outcome {
+    with_each_engine(&[[3, 64], [4, 37], [2, 40_000]], |stream, shape @ [rows, len], fusion| {
+        let column = values(&[rows], false);
+        let input = stream.upload(&Vec::from_iter(column.iter().map(|value| value.re)))?;
+        let repeated = Vec::from_iter((0..rows * len).map(|at| column[at / len]));
+        for axes in [&[1][..], &[0], &[0, 1]] {
+            let builder = FftPlan::<Real<f64>>::builder(&shape).axes(axes).signal_strides(&[1, 0]);
+            let plan = builder.fusion(fusion).build(stream.context())?;
+            let mut spectrum = stream.zeros(plan.spectrum_len())?;
+            plan.forward(stream, &input, &mut spectrum)?;
+            let expected = reference::forward(&repeated, &shape, axes, true);
+            assert_close(&stream.download(&spectrum)?, &expected, TOLERANCE, (shape, axes, fusion));
+        }
+        Ok(())
+    })
+}
+
+pub fn strides_too_wide_to_pad_are_refused() -> Outcome {
+    let builder = FftPlan::<C64>::builder(&[2]).signal_strides(&[1 << 55]).lengths(&[1 << 20]);
+    refused(
+        builder.fusion(GENERATED).build(&Context::primary(0)?),
+        ErrorKind::Unsupported,
+        &["stride", "2^51"],
+    );
+    Ok(())
+}
