@@ -27,7 +27,7 @@ pub(crate) struct TileAxis {
 pub(crate) enum TileMove {
     /// Fills the tiles, with zeros where they lie outside the array.
     Gather,
-    /// The same, reading the whole array back to front.
+    /// The same, reading each array of the batch back to front.
     GatherReversed,
     /// Writes the part of the tiles that lies inside the array.
     Scatter,
@@ -69,7 +69,6 @@ impl Tiling {
         let row_len = self.axes[rank - 1].extent;
         let rows = self.total(|axis| axis.count * axis.extent) / row_len;
         let config = Pieces::push(&mut numbers, rows, row_len, element_bytes);
-        numbers.push([self.total(|axis| axis.array) - 1]);
         for axis in self.axes.iter().rev() {
             Divisor::push(&mut numbers, axis.extent);
             Divisor::push(&mut numbers, axis.count);
@@ -101,7 +100,7 @@ struct AxisValue<'k> {
 
 fn move_tiles<T: Stored>(k: Kernel, variant: TileKernel, lanes: usize) {
     let (to, from) = (k.array::<T, Output>(), k.array::<T, Input>());
-    let (pieces, last) = (Pieces::read(k), k.parameter::<u64>());
+    let pieces = Pieces::read(k);
     let axis = |_| AxisValue {
         extent: Divisor::read(k),
         count: Divisor::read(k),
@@ -124,8 +123,10 @@ fn move_tiles<T: Stored>(k: Kernel, variant: TileKernel, lanes: usize) {
             })
             .collect();
         let placed = axes.iter().zip(&coordinates);
-        let in_array =
-            placed.clone().rev().fold(rest, |at, (axis, &index)| at.mul_add(axis.array, index));
+        let is_reversed = variant.movement == TileMove::GatherReversed;
+        let in_array = placed.clone().rev().fold(rest, |at, (axis, &index)| {
+            at.mul_add(axis.array, if is_reversed { axis.array - 1 - index } else { index })
+        });
         let row_exists =
             placed.skip(1).fold(k.always(), |all, (axis, index)| all & index.is_below(axis.array));
 
@@ -135,7 +136,7 @@ fn move_tiles<T: Stored>(k: Kernel, variant: TileKernel, lanes: usize) {
             let (tile, array) = (in_tiles + column, in_array + column);
             let (source, target, written) = match variant.movement {
                 TileMove::Gather => (array, tile, in_row),
-                TileMove::GatherReversed => (last - array, tile, in_row),
+                TileMove::GatherReversed => (in_array - column, tile, in_row),
                 TileMove::Scatter => (tile, array, exists),
             };
             (from.far_step(source, lanes).load(lanes, exists), target, written)

@@ -282,11 +282,13 @@ pub fn kernels_broadcast_with_the_batch() -> Outcome {
         (batches, shapes): (Batches, Shapes),
         fusion: Fusion,
     ) -> Result<()> {
+        let correlates = shapes[0].len() == 2;
         let whole = [0, 1].map(|which| [&batches[which], shapes[which]].concat());
         let builder = Convolution::<K>::builder(&whole[0], shapes[1])
             .kernel_batch(&batches[1])
             .fusion(fusion);
-        let mut convolution = builder.build(stream.context())?;
+        let mut convolution =
+            if correlates { builder.correlate() } else { builder }.build(stream.context())?;
         let given = whole.each_ref().map(|shape| values(shape, !is_real::<K>()));
         let mut output = stream.zeros(convolution.output_len())?;
         convolution.set_kernel(stream, &upload::<f64, _>(stream, &given[1])?)?;
@@ -299,6 +301,8 @@ pub fn kernels_broadcast_with_the_batch() -> Outcome {
             .zip(kernels.chunks(shapes[1].iter().product()));
         let expected: Vec<_> = pairs
             .flat_map(|(signal, kernel)| {
+                let flipped = Vec::from_iter(kernel.iter().rev().map(C64::conj));
+                let kernel = if correlates { &flipped } else { kernel };
                 convolve(signal, shapes[0], kernel, shapes[1], Mode::Full).0
             })
             .collect();
