@@ -1,4 +1,4 @@
-//! Long runs, with `--ignored`. They need the GPU to themselves.
+//! Tests that need the GPU to themselves, and so run with `--ignored --test-threads 1`.
 
 use crate::growth::fill_the_device;
 use crate::support::products::check_filter;
@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 tests! {
+    a_plan_builds_after_a_full_device_is_dropped_unsynchronised [Gpu, Patience],
     sixteen_threads_leave_memory_and_threads_flat [Gpu, Patience],
 }
 
@@ -58,7 +59,7 @@ fn process_status(field: &str) -> usize {
 }
 
 /// cuFFT and modules need memory outside the pool, which has to wait for the frees and give it back.
-fn plan_after_dropping_a_full_device() -> Outcome {
+fn a_plan_builds_after_a_full_device_is_dropped_unsynchronised() -> Outcome {
     let rig = Rig::primary()?;
     for (len, keeps_stream) in [(1_000_003, true), (1_000_033, false)] {
         let [stream] = rig.streams();
@@ -75,8 +76,6 @@ fn plan_after_dropping_a_full_device() -> Outcome {
 }
 
 fn sixteen_threads_leave_memory_and_threads_flat() -> Outcome {
-    // Here, and not as a test of its own, because each needs all of the GPU.
-    plan_after_dropping_a_full_device()?;
     let (contexts, plans) = (
         [Context::primary(0)?, Context::create(0)?, Context::create(0)?],
         PlanCache::new(8, 1 << 28),
