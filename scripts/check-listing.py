@@ -44,7 +44,9 @@ def parts(line: str) -> list[str]:
 
 
 def for_every_kind(line: str) -> str:
-    return re.sub(r"^impl<T: Precision> (\w+)<Complex<T>> \{", r"impl<K: Kind> \1<K> {", line)
+    return re.sub(
+        r"^impl<T: Precision> (\w+)<Complex<T>> \{", r"impl<K: Kind> \1<K> {", line
+    )
 
 
 def losses(released: str, new: str) -> list[str]:
