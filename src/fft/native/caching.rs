@@ -1,7 +1,7 @@
 //! How a job's passes use the caches. Each rule here was measured on Hopper.
 
 use super::design::Design;
-use super::pass::Pass;
+use super::pass::{Caching, Pass};
 use super::port::{Op, View};
 
 /// The share of the second-level cache that is asked for ahead. Four times as much does harm.
@@ -10,25 +10,17 @@ const PREFETCHED_SHARE: usize = 12;
 const PLAIN_TIME: f64 = 0.9;
 pub(crate) const PREFETCHED_TIME: f64 = 0.7;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Caching {
-    /// A block asks the cache for the lines of the one this far ahead, unless it is 0.
-    pub lookahead: usize,
-    /// Whether what is read should leave the caches first.
-    pub streams_reads: bool,
-    pub streams_writes: bool,
-}
-
-impl Caching {
-    pub fn cost_of(&self, &Design { cost, memory_cost, .. }: &Design) -> f64 {
-        match self.lookahead {
+impl Pass {
+    /// The bytes that a copy would move one way in the same time.
+    pub fn cost(&self) -> f64 {
+        let Design { cost, memory_cost, .. } = self.design;
+        let copies = match self.caching.lookahead {
             0 => (PLAIN_TIME * cost).max(1.0),
             _ => (PREFETCHED_TIME * cost).max(memory_cost),
-        }
+        };
+        copies * self.line_count() as f64 * (self.demand.len * self.demand.element_bytes) as f64
     }
-}
 
-impl Pass {
     /// Whether each block takes some lines from the start of a row and as many from its end. Those
     /// are each other's mirror images, so the block reads them from memory once.
     pub(super) fn pairs_lines(&self) -> bool {

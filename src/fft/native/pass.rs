@@ -1,6 +1,5 @@
 //! One kernel's work, as plain data.
 
-use super::caching::Caching;
 use super::design::{Demand, Design};
 use super::linear::{Label, Linear};
 use super::port::{Op, Port, View};
@@ -23,6 +22,15 @@ pub(crate) struct Pass {
     pub(super) demand: Demand,
     pub(super) design: Design,
     pub(super) caching: Caching,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Caching {
+    /// A block asks the cache for the lines of the one this far ahead, unless it is 0.
+    pub lookahead: usize,
+    /// Whether what is read should leave the caches first.
+    pub streams_reads: bool,
+    pub streams_writes: bool,
 }
 
 impl Pass {
@@ -131,12 +139,5 @@ impl Pass {
     /// The blocks of the grid for this many lines, and the threads of each.
     pub fn geometry(&self, lines: usize) -> [usize; 2] {
         [lines.div_ceil(self.design.lines), self.design.lines * self.design.threads]
-    }
-
-    /// The bytes that a copy would move one way in the same time.
-    pub fn cost(&self) -> f64 {
-        self.caching.cost_of(&self.design)
-            * self.line_count() as f64
-            * (self.demand.len * self.demand.element_bytes) as f64
     }
 }

@@ -1,6 +1,7 @@
 //! Which forms to try for a problem, and how to pick among them.
 
-use super::lowering::{FULLY_ALIGNED, Lowered, Method};
+use super::lowering::{FULLY_ALIGNED, Lowered};
+use super::method::Method;
 use super::problem::{Multiplication, Problem, Transform};
 use crate::error::{Result, ensure, error};
 use crate::fft::lengths::prime_factors;

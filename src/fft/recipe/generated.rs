@@ -2,7 +2,7 @@
 
 use super::array::Array;
 use super::buffer::{Buffer, Spare};
-use super::lowering::Method;
+use super::method::Method;
 use super::problem::{Convolve, Multiplication, Overlap, Spectrum, Transform, Weight};
 use super::tiles::Tiles;
 use crate::error::{Result, error};

@@ -5,27 +5,17 @@ use super::buffer::{Buffer, Spare};
 use super::cufft_cost::call_passes;
 use super::general::{General, Tiled};
 use super::generated::Passes;
+use super::method::Method;
 use super::problem::Problem;
 use super::step::{Action, Recipe, Step};
 use crate::error::Result;
-use crate::fft::native::{Hardware, Planner, plan_caching};
-use crate::fft::options::Form;
+use crate::fft::native::{Planner, plan_caching};
 
 /// The widest access, in bytes.
 pub(crate) const FULLY_ALIGNED: usize = 16;
 /// The share of their time that passes take when the cache holds what is between them.
 const CHUNKED_TIME: f64 = 0.84;
 const CALLERS: [Buffer; 2] = [Buffer::Input, Buffer::Output];
-
-/// How to lower a problem.
-#[derive(Clone, Copy)]
-pub(crate) struct Method {
-    /// For a filter or a convolution, that of its product.
-    pub form: Form,
-    /// Whether to work around the inputs for which cuFFT's answer is not NumPy's.
-    pub careful: bool,
-    pub hardware: Hardware,
-}
 
 /// A problem's recipe, and for a filter or a convolution, the one that stores its response.
 pub(crate) struct Lowered {

@@ -13,6 +13,7 @@ mod general;
 mod generated;
 mod layout;
 mod lowering;
+mod method;
 mod problem;
 mod schedule;
 mod step;
@@ -23,7 +24,8 @@ pub(super) use buffer::{Buffer, Spare, Table};
 pub(super) use choice::{Choice, Policy, forms_of_filter};
 pub(super) use chunks::Chunks;
 pub(super) use layout::{Layout, Request};
-pub(super) use lowering::{FULLY_ALIGNED, Lowered, Method};
+pub(super) use lowering::{FULLY_ALIGNED, Lowered};
+pub(super) use method::Method;
 pub(super) use problem::{
     Convolve, FactorUse, Multiplication, Problem, Spectrum, Transform, Weight,
 };
