@@ -145,9 +145,10 @@ impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
         };
         let values: Vec<_> = (0..lanes).map(register).collect();
         let (shape, registers) = vector(&values);
-        let access =
-            format_args!("ld.{}{}{shape} {registers}, [{address}]", S::QUALIFIERS, self.caching);
-        listing.guarded(guard.operand, access);
+        listing.guarded(
+            guard.operand,
+            format_args!("ld.{}{}{shape} {registers}, [{address}]", S::QUALIFIERS, self.caching),
+        );
         values
     }
 
@@ -166,9 +167,10 @@ impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {
         }
         let values: Vec<_> = values.iter().map(|value| value.in_register()).collect();
         let ((listing, address), (shape, registers)) = (self.address(), vector(&values));
-        let access =
-            format_args!("st.{}{}{shape} [{address}], {registers}", S::QUALIFIERS, self.caching);
-        listing.guarded(guard.operand, access);
+        listing.guarded(
+            guard.operand,
+            format_args!("st.{}{}{shape} [{address}], {registers}", S::QUALIFIERS, self.caching),
+        );
     }
 }
 

@@ -52,14 +52,17 @@ impl<'k, T: Scalar> Value<'k, T> {
     /// Appends `opcode.type` with this value as its first input.
     fn apply<U: Scalar>(self, opcode: &str, others: &[Operand]) -> Value<'k, U> {
         let (first, gap) = (self.operand, if others.is_empty() { "" } else { ", " });
-        let inputs = format_args!("{first}{gap}{}", List(others));
-        Value::computed(self.listing, format_args!("{opcode}.{}", T::TYPE), inputs)
+        Value::computed(
+            self.listing,
+            format_args!("{opcode}.{}", T::TYPE),
+            format_args!("{first}{gap}{}", List(others)),
+        )
     }
 
     /// For instructions that see only bits, whose type is the register's.
     fn apply_to_bits(self, opcode: &str, other: Operand) -> Self {
-        let opcode = format_args!("{opcode}.{}", T::CLASS.ptx_type());
-        Self::computed(self.listing, opcode, List(&[self.operand, other]))
+        let (bits, inputs) = (T::CLASS.ptx_type(), [self.operand, other]);
+        Self::computed(self.listing, format_args!("{opcode}.{bits}"), List(&inputs))
     }
 
     /// A copy in a register of its own, for instructions that take no constant or overwrite it.
@@ -130,8 +133,8 @@ impl<'k, T: Number> Value<'k, T> {
     /// The same bits as another type of the same size.
     pub fn to_bits<U: Number>(self) -> Value<'k, U> {
         const { assert!(size_of::<T>() == size_of::<U>()) };
-        let opcode = format_args!("mov.b{}", 8 * size_of::<T>());
-        Value::computed(self.listing, opcode, self.in_register().operand)
+        let width = 8 * size_of::<T>();
+        Value::computed(self.listing, format_args!("mov.b{width}"), self.in_register().operand)
     }
 
     /// The value that the lane `self's lane ^ lanes` has. The whole warp must get here.
@@ -139,8 +142,11 @@ impl<'k, T: Number> Value<'k, T> {
         const { assert!(size_of::<T>() >= 4) };
         let (listing, whole) = (self.listing, self.in_register().operand);
         let shuffle = |class, word| {
-            let inputs = format_args!("{word}, {lanes}, 31, -1");
-            listing.compute(class, format_args!("shfl.sync.bfly.b32"), inputs)
+            listing.compute(
+                class,
+                format_args!("shfl.sync.bfly.b32"),
+                format_args!("{word}, {lanes}, 31, -1"),
+            )
         };
         if size_of::<T>() == 4 {
             return Self::new(listing, shuffle(T::CLASS, whole));
