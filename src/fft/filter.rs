@@ -30,10 +30,7 @@ pub struct Filter<K> {
 
 /// The options of a [`Filter`]. They are checked by [`build`](Self::build).
 #[must_use]
-pub struct FilterBuilder<K> {
-    settings: Settings,
-    kind: PhantomData<K>,
-}
+pub struct FilterBuilder<K>(Settings, PhantomData<K>);
 
 #[derive(Clone, Debug)]
 struct Settings {
@@ -45,7 +42,7 @@ struct Settings {
 impl<K: Kind> FilterBuilder<K> {
     /// See [`FftPlanBuilder::axes`](super::FftPlanBuilder::axes).
     pub fn axes(mut self, axes: &[usize]) -> Self {
-        self.settings.request.axes = Some(axes.into());
+        self.0.request.axes = Some(axes.into());
         self
     }
 
@@ -62,31 +59,31 @@ impl<K: Kind> FilterBuilder<K> {
     /// # Ok(()) }
     /// ```
     pub fn response_batch(mut self, lengths: &[usize]) -> Self {
-        self.settings.response_batch = Some(lengths.into());
+        self.0.response_batch = Some(lengths.into());
         self
     }
 
     /// Which kernels do the job. The default is [`Fusion::Auto`]. Of cuFFT's callbacks, a filter can
     /// have the forward transform store the product, or the inverse load it.
     pub fn fusion(mut self, fusion: Fusion) -> Self {
-        self.settings.options.fusion = fusion;
+        self.0.options.fusion = fusion;
         self
     }
 
     /// See [`FftPlanBuilder::work_area`](super::FftPlanBuilder::work_area).
     pub fn work_area(mut self, area: &WorkArea) -> Self {
-        self.settings.options.work_area = Some(area.clone());
+        self.0.options.work_area = Some(area.clone());
         self
     }
 
     /// Plans the filter in `context`.
     pub fn build(&self, context: &Context) -> Result<Filter<K>> {
-        let shape = &self.settings.request.shape;
+        let shape = &self.0.request.shape;
         self.plan(context).map_err(|error| error.during(format_args!("plan a filter of {shape:?}")))
     }
 
     fn plan(&self, context: &Context) -> Result<Filter<K>> {
-        let Settings { request, response_batch, options } = &self.settings;
+        let Settings { request, response_batch, options } = &self.0;
         let problem = Multiplication::new(Layout::new(request)?, response_batch.as_deref())?;
         let (response, unset) =
             (problem.response.clone(), "the filter has no response yet; call `set_response`");
@@ -102,10 +99,10 @@ impl<K: Kind> Filter<K> {
     /// Starts describing a filter of a dense, row-major signal of this shape.
     pub fn builder(shape: &[usize]) -> FilterBuilder<K> {
         let request = Request::new(format_of::<K>(), is_real::<K>(), shape);
-        FilterBuilder {
-            settings: Settings { request, response_batch: None, options: Options::default() },
-            kind: PhantomData,
-        }
+        FilterBuilder(
+            Settings { request, response_batch: None, options: Options::default() },
+            PhantomData,
+        )
     }
 
     /// The context that the filter belongs to.
@@ -191,13 +188,13 @@ impl<K: Kind> Filter<K> {
 
 impl<K> Clone for FilterBuilder<K> {
     fn clone(&self) -> Self {
-        Self { settings: self.settings.clone(), kind: PhantomData }
+        Self(self.0.clone(), PhantomData)
     }
 }
 
 impl<K> fmt::Debug for FilterBuilder<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("FilterBuilder").field(&self.settings).finish()
+        f.debug_tuple("FilterBuilder").field(&self.0).finish()
     }
 }
 
