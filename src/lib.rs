@@ -21,6 +21,7 @@
 //! |---|---|
 //! | devices and queues | [`Context`], [`Stream`] |
 //! | memory | [`DeviceBuffer`], [`PinnedBuffer`] |
+//! | element-wise work and reductions | [`expr`] |
 //! | your own kernels | [`Program`], [`Source`], [`Function::launch`] |
 //! | transforms, filters and convolution | [`fft`] |
 //! | graphs | [`Context::record`] |
@@ -39,6 +40,7 @@ mod compile;
 mod driver;
 mod error;
 mod exec;
+pub mod expr;
 pub mod fft;
 #[cfg(feature = "dlpack")]
 mod interop;
@@ -73,6 +75,7 @@ pub use num_complex::Complex;
 /// Compiles the examples in the README and the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/fft.md")]
 #[doc = include_str!("../docs/interop.md")]
 #[doc = include_str!("../docs/kernels.md")]

@@ -9,6 +9,7 @@ mod calls;
 mod compile;
 mod contest;
 mod convolutions;
+mod expressions;
 mod filters;
 mod graphs;
 mod growth;
@@ -89,6 +90,7 @@ fn cases() -> Vec<Case> {
         let name = format!("conv/{}-{}", spell(signal), spell(kernel));
         cases.push(case(&name, move |bench| convolutions::same(bench, signal, kernel)));
     }
+    cases.extend(expressions::cases());
     cases.extend([
         case("propagate", transforms::propagate),
         case("axis/0", |bench| transforms::axis(bench, 0)),

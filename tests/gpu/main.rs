@@ -10,6 +10,7 @@ mod codegen;
 mod compile;
 mod contexts;
 mod diagnostics;
+mod expr;
 mod faults;
 mod fft;
 mod fft_sweep;
@@ -36,6 +37,7 @@ fn main() {
         native::TESTS,
         fft_sweep::TESTS,
         filter::TESTS,
+        expr::TESTS,
         cache::TESTS,
         callbacks::TESTS,
         codegen::TESTS,

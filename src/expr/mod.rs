@@ -1,0 +1,1 @@
+//! Element-wise work and reductions, written as Rust closures.

@@ -1,0 +1,3 @@
+//! Expressions, maps and reductions.
+
+pub const TESTS: &[crate::support::harness::Test] = &[];
