@@ -16,7 +16,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import jobs
 import libraries
 import peers
 import report
@@ -94,7 +93,7 @@ def main() -> int:
     start, binary = time.monotonic(), sys.argv[1]
     arguments = [it for it in sys.argv[2:] if it != NO_PYTHON]
     cases = list_cases(binary, arguments)
-    python_cases = [] if NO_PYTHON in sys.argv else list(filter(jobs.has_job, cases))
+    python_cases = [] if NO_PYTHON in sys.argv else list(filter(peers.has_job, cases))
 
     # Importing takes seconds but not the GPU, so it can overlap.
     rust = RustSides(binary, libraries.preload if python_cases else lambda: None)

@@ -230,10 +230,6 @@ FAMILIES: dict[str, Callable[..., Job]] = {
 }
 
 
-def has_job(case: str) -> bool:
-    return case.partition("/")[0] in FAMILIES
-
-
 def job_of(case: str) -> Job:
     family, _, rest = case.partition("/")
     shapes = [tuple(map(int, it.split("x"))) for it in rest.split("-") if it]

@@ -30,10 +30,21 @@ class Peer(Library):
     # Takes a signal, a frame's length and the hop, and returns a view.
     frames: Callable[[Array, int, int], Array]
     synchronize: Callable[[], None]
+    # The ways to get the phases of one spectrum less those of another, as complex numbers.
+    cross_powers: dict[str, Callable[[Array, Array], Array]]
 
 
 def load_torch() -> Peer:
     torch = import_module("torch")
+
+    # The compiler takes no complex numbers.
+    def of_parts(a: Array, b: Array) -> Array:
+        re = a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1]
+        im = a[..., 1] * b[..., 0] - a[..., 0] * b[..., 1]
+        size = torch.hypot(re, im) + 1e-12
+        return torch.stack((re / size, im / size), -1)
+
+    compiled, parts = torch.compile(of_parts), torch.view_as_real
     return Peer(
         fft=torch.fft,
         consume={},
@@ -45,6 +56,10 @@ def load_torch() -> Peer:
         pad=torch.nn.functional.pad,
         frames=lambda x, length, hop: x.unfold(0, length, hop),
         synchronize=torch.cuda.current_stream().synchronize,
+        cross_powers={
+            "eager": lambda a, b: (a * b.conj()).sgn_(),
+            "compiled": lambda a, b: torch.view_as_complex(compiled(parts(a), parts(b))),
+        },
     )
 
 
@@ -55,6 +70,10 @@ def load_cupy() -> Peer:
         shape = ((len(x) - length) // hop + 1, length)
         strides = (hop * x.itemsize, x.itemsize)
         return cupy.lib.stride_tricks.as_strided(x, shape, strides)
+
+    def cross_power(a: Array, b: Array) -> Array:
+        product = a * cupy.conj(b)
+        return product / (abs(product) + 1e-12)
 
     return Peer(
         fft=import_module("cupyx.scipy.fft"),
@@ -67,6 +86,7 @@ def load_cupy() -> Peer:
         pad=cupy.pad,
         frames=frames,
         synchronize=cupy.cuda.get_current_stream().synchronize,
+        cross_powers={"fused": cupy.fuse(cross_power)},
     )
 
 

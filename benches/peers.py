@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from jobs import ELEMENTS, Job, Work, job_of, random, scipy, widen
+from expression_jobs import CASES
+from jobs import ELEMENTS, FAMILIES, Job, Work, job_of, random, scipy, widen
 from libraries import LOADERS, Array, Peer
 from results import Results, Timing
 
@@ -20,6 +21,10 @@ TRIALS = 3
 
 # Returns the seconds that one call took.
 Sample = Callable[[], float]
+
+
+def has_job(case: str) -> bool:
+    return case in CASES or case.partition("/")[0] in FAMILIES
 
 
 def input_of(job: Job, data: Array) -> Array:
@@ -104,7 +109,7 @@ def run(cases: list[str], results: Results, failures: list[str]) -> list[str]:
 
     for case in cases if peers else ():
         with Attempt(f"{case} (peers)", failures):
-            job, notes, sides = job_of(case), {}, {}
+            job, notes, sides = CASES[case]() if case in CASES else job_of(case), {}, {}
             expected = reference(job, data)
             for name, (peer, on_device) in peers.items():
                 with Attempt(f"{case} ({name})", failures):

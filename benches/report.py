@@ -12,7 +12,15 @@ JOB_SIDES = (
     *PYTHON,
     "copy",
 )
-OTHER_SIDES = ("cuguard", "raw", "cudarc", "copy", "cuguard-tenth", "cuguard-few")
+OTHER_SIDES = (
+    "cuguard",
+    "raw",
+    "cudarc",
+    "copy",
+    "cuguard-launch",
+    "cuguard-tenth",
+    "cuguard-few",
+)
 NOISY = 0.05
 LEGEND = (
     f"Medians; ~ marks an interquartile range over {NOISY:.0%}. Planning is cold/from "

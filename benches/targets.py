@@ -114,6 +114,13 @@ def fft_targets() -> Iterator[Target]:
     yield Target(every_job, ("cuguard-off",), "<=", NOISE, title=title)
 
 
+def expression_targets() -> Iterator[Target]:
+    yield Target("map/", ("copy",), "<=", 1.05)
+    yield Target("reduce/", ("torch",), ">=", 1)
+    yield Target("phase lucy2d lucy3d", ("torch",), ">=", 1.7)
+    yield Target("map-call", ("cuguard-launch",), "<=", 1.1)
+
+
 def other_targets() -> Iterator[Target]:
     for case in ("launch", "fft-call"):
         yield Target(case, ("raw",), "<=", 1.05)
@@ -135,5 +142,5 @@ def other_targets() -> Iterator[Target]:
 def verdicts(
     results: Results, selected: list[str], every_case: list[str]
 ) -> list[list[str]]:
-    targets = [*other_targets(), *fft_targets()]
+    targets = [*other_targets(), *fft_targets(), *expression_targets()]
     return [it.row(results, every_case) for it in targets if it.cases(selected)]

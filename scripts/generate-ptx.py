@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles the tests', examples' and benchmarks' kernels to the PTX beside them.
+"""Compiles the math functions, and the kernels outside the library, to PTX.
 
 Usage: generate-ptx.py PATH/TO/libnvrtc.so.12 [--check]
 
@@ -7,12 +7,14 @@ Use NVRTC 12.4, whose PTX every supported driver accepts.
 """
 
 import ctypes
+import re
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-SOURCES = [
+MATH = ROOT / "src/codegen/math.cu"
+SOURCES = [MATH] + [
     source
     for folder in ("benches", "examples", "tests")
     for source in sorted((ROOT / folder).rglob("kernels.cu"))
@@ -26,6 +28,7 @@ def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> bytes:
         ctypes.byref(program), source.read_bytes(), name, 0, None, None
     )
     options = ["-arch=compute_52", "-std=c++17", f"-I{source.parent}"]
+    options += ["-rdc=true"] * (source == MATH)
     array = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
     status = nvrtc.nvrtcCompileProgram(program, len(options), array)
 
@@ -41,12 +44,25 @@ def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> bytes:
     return fetch("PTX")
 
 
+def as_library(ptx: bytes) -> bytes:
+    """Puts each definition after its name, and after those it needs, with no other comments."""
+    text = re.sub(r"\s*//.*", "", ptx.decode()).replace(".visible ", "")
+    tables = re.finditer(r"^\.global .* (\w+)\[.*;$", text, re.MULTILINE)
+    header = r"^\.func +(?:\(.*?\) )?(\w+)\([^;{]*\{$"
+    functions = re.finditer(header + r"(?s:.*?)^\}$", text, re.MULTILINE)
+    helpers_first = sorted(functions, key=lambda it: it[1].startswith("cuguard_"))
+    items = [f"// {it[1]}\n{it[0]}\n" for it in [*tables, *helpers_first]]
+    return re.sub(r"\n\s*\n", "\n", "".join(items)).encode()
+
+
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     nvrtc = ctypes.CDLL(sys.argv[1])
     for source in SOURCES:
         ptx, path = compile_ptx(nvrtc, source), source.with_suffix(".ptx")
+        if source == MATH:
+            ptx = as_library(ptx)
         if "--check" not in sys.argv:
             path.write_bytes(ptx)
         elif path.read_bytes() != ptx:

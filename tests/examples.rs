@@ -263,6 +263,57 @@ fn taylor_green_reaches_the_published_values() {
     }
 }
 
+fn write_png(path: &Path, [height, width]: [u32; 2], color: png::ColorType, bytes: &[u8]) {
+    let mut encoder = png::Encoder::new(std::fs::File::create(path).unwrap(), width, height);
+    encoder.set_color(color);
+    encoder.write_header().unwrap().write_image_data(bytes).unwrap();
+}
+
+#[test]
+fn phase_correlation_finds_a_shift() {
+    assert_eq!(succeeds(&mut example("phase_correlation")), "shift: 7 rows, -11 columns\n");
+    let folder = tempdir().unwrap();
+    let [grey, colour, other] =
+        ["où est.png", "colour.png", "other.png"].map(|it| folder.path().join(it));
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut pixels = Vec::from_iter((0..31 * 45).map(|_| rng.u8(..)));
+    write_png(&grey, [31, 45], png::ColorType::Grayscale, &pixels);
+    write_png(&other, [45, 31], png::ColorType::Grayscale, &pixels);
+    pixels.rotate_right(4 * 45);
+    let colours = Vec::from_iter(pixels.iter().flat_map(|&it| [it, it, 0, rng.u8(..)]));
+    write_png(&colour, [31, 45], png::ColorType::Rgba, &colours);
+    let between = |a: &Path, b: &Path| {
+        let mut command = example("phase_correlation");
+        command.args([a, b]);
+        command
+    };
+    assert_eq!(succeeds(&mut between(&grey, &colour)), "shift: -4 rows, 0 columns\n");
+    fails_saying(&mut between(&grey, &other), "[31, 45] and [45, 31]");
+    std::fs::write(&other, "no image").unwrap();
+    fails_saying(&mut between(&grey, &other), "other.png as a PNG");
+}
+
+#[test]
+fn richardson_lucy_parts_two_stars_and_keeps_existing_files() {
+    let report = succeeds(&mut example("richardson_lucy"));
+    let gaps =
+        Vec::from_iter(report.split_whitespace().filter_map(|word| word.parse::<f32>().ok()));
+    assert!(gaps[0] > 1.0 && gaps[1] < 0.6, "{report}");
+
+    // A blur that only moves the image is undone exactly, apart from what it moved out.
+    let folder = tempdir().unwrap();
+    let paths = ["image.png", "blur.png", "new.png"].map(|name| folder.path().join(name));
+    write_png(&paths[0], [1, 4], png::ColorType::Grayscale, &[0, 51, 102, 204]);
+    write_png(&paths[1], [1, 3], png::ColorType::Grayscale, &[0, 0, 9]);
+    succeeds(example("richardson_lucy").args(&paths).arg("1"));
+    let file = std::io::BufReader::new(std::fs::File::open(&paths[2]).unwrap());
+    let mut levels = [0; 8];
+    png::Decoder::new(file).read_info().unwrap().next_frame(&mut levels).unwrap();
+    assert_eq!(levels, [51, 51, 102, 102, 204, 204, 0, 0]);
+    fails_saying(example("richardson_lucy").args(&paths), "cannot write");
+    fails_saying(example("richardson_lucy").args(&paths).arg("many"), "`many`");
+}
+
 #[test]
 fn pipeline_checks_its_result() {
     assert!(succeeds(&mut example("pipeline")).contains("relative error"));

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares seeded transforms, filters and convolutions with NumPy's and SciPy's, taken in f64.
+"""Compares seeded transforms, products, maps and reductions with NumPy's and SciPy's, in f64.
 
 Usage: numpy_agreement.py BUNDLE
 """
@@ -10,7 +10,7 @@ import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ Shape = tuple[int, ...]
 
 LIMITS = {"f32": 1e-6, "f64": 5e-15}
 # A filter or convolution rounds in up to three transforms, and a shift not at all.
-ALLOWANCES = {"transform": 1, "shift": 0, "filter": 3, "convolution": 3}
+ALLOWANCES = {"transform": 1, "shift": 0, "filter": 3, "convolution": 3, "map": 1, "reduce": 1}
 TYPES = list(itertools.product(["real", "complex"], LIMITS))
 LENGTHS = [1, 2, 3, 7, 8, 12, 15, 32, 45, 131]
 # Signal and kernel: small, even, batched, the kernel the larger, and long enough to be tiled.
@@ -40,6 +40,22 @@ CONVOLUTIONS: list[tuple[Shape, Shape]] = [
     ((2, 300, 9, 14), (4, 3, 2)),
 ]
 
+# The closures of examples/transform_files/expressions.rs.
+MAPS: dict[str, dict[str, Callable[[Array, Array], Any]]] = {
+    "real": {
+        "arithmetic": lambda a, b: (a * b - a) / (abs(b) + abs(a)),
+        "select": lambda a, b: np.where(a > b, np.minimum(a, -b), np.clip(a, -abs(b), abs(b))),
+        "powers": lambda a, b: np.exp(a) + abs(a) ** abs(b) + np.log(np.sqrt(abs(b))),
+        "angles": lambda a, b: np.sin(a) * np.cos(b) + np.arctan2(a, b) + np.tan(np.tanh(a)),
+        "integers": lambda a, b: (a.astype("i2") * 20_000 + np.floor(b).astype("i2")) + np.indices(a.shape, float)[0],
+    },
+    "complex": {
+        "arithmetic": lambda a, b: a * b.conj() - a / b,
+        "powers": lambda a, b: np.exp(a) + np.sqrt(b) * np.log(a),
+        "angles": lambda a, b: abs(a) * np.exp(1j * np.angle(b)),
+    },
+}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -51,7 +67,7 @@ class Case:
     along: Shape
     """The axes, or the kernel's shape."""
     option: str = "-"
-    """The scaling, or the mode."""
+    """The scaling, the mode, or the map."""
 
     def __str__(self) -> str:
         shape, along = (
@@ -61,6 +77,8 @@ class Case:
 
     def dtype(self, values: Array) -> np.dtype[Any]:
         """The type in which the example reads or writes these values."""
+        if values.dtype.kind == "i":
+            return values.dtype
         return np.result_type(
             f"float{self.precision[1:]}", 1j if np.iscomplexobj(values) else 1.0
         )
@@ -105,6 +123,24 @@ def cases() -> Iterator[Case]:
     ):
         yield Case("convolution", operation, *next(types), shape, kernel, mode)
 
+    for (kind, precision), length in itertools.product(TYPES, [3, 131, 50_000]):
+        for name in MAPS[kind]:
+            yield Case("map", "map", kind, precision, *layout(length), name)
+        extremes = ["min", "max", "argmin", "argmax"] * (kind == "real")
+        for operation in ["sum", "mean", *extremes]:
+            yield Case("reduce", operation, kind, precision, *layout(length))
+
+
+def expression_answer(case: Case, a: Array, b: Array) -> Any:
+    if case.family == "map":
+        return MAPS[case.kind][case.option](a, b)
+    if case.operation in ("sum", "mean", "min", "max"):
+        return getattr(a * b, case.operation)(case.along)
+    # An index counts through the reduced axes in their order.
+    last = range(-len(case.along), 0)
+    moved = np.moveaxis(a * b, sorted(case.along), last)
+    return getattr(moved.reshape(b.size, -1), case.operation)(1)
+
 
 def prepare(case: Case, rng: np.random.Generator, folder: Path) -> Array:
     """Writes the case's files and returns the answer for them."""
@@ -125,7 +161,8 @@ def prepare(case: Case, rng: np.random.Generator, folder: Path) -> Array:
         rounded.tofile(folder / name)
         return rounded.astype(values.dtype)
 
-    data = noise(case.shape)
+    # A sum near 0 would have no relative accuracy.
+    data = noise(case.shape) + (case.family == "reduce")
     if case.operation.startswith("inverse"):
         data = forward(data, axes=axes)
         if case.operation == "inverse_preserving":
@@ -134,6 +171,9 @@ def prepare(case: Case, rng: np.random.Generator, folder: Path) -> Array:
 
     if case.family == "shift":
         answer = getattr(np.fft, case.operation)(data, axes)
+    elif case.family in ("map", "reduce"):
+        shape = tuple(1 if axis in axes else n for axis, n in enumerate(case.shape))
+        answer = expression_answer(case, data, write("operand", noise(shape)))
     elif case.family == "filter":
         taps = noise(
             tuple(n if axis in axes else 1 for axis, n in enumerate(case.shape))
@@ -177,7 +217,7 @@ def main() -> None:
                     outcome = f"{got.size} elements in place of {expected.size}"
                 else:
                     error = float(
-                        np.linalg.norm(got - expected) / np.linalg.norm(expected)
+                        np.linalg.norm(got - expected) / (np.linalg.norm(expected) or 1)
                     )
                     errors.setdefault((case.family, case.precision), []).append(error)
                     if not error <= LIMITS[case.precision] * ALLOWANCES[case.family]:

@@ -2,7 +2,7 @@
 
 use super::complex::ComplexValue;
 use super::number::Float;
-use super::pointer::{Pointer, Space, Streamable, Writable};
+use super::pointer::{Pointer, Space, Writable};
 use super::value::{Predicate, Value};
 use crate::shape::Format;
 
@@ -39,14 +39,6 @@ impl<'k, F: Float, S: Space> Floats<'k, F, S> {
         Self { bytes, format, computed: std::marker::PhantomData }
     }
 
-    /// See [`Pointer::streamed`].
-    pub fn streamed(self) -> Self
-    where
-        S: Streamable,
-    {
-        Self { bytes: self.bytes.streamed(), ..self }
-    }
-
     /// See [`Pointer::offset`].
     pub fn offset(self, count: isize) -> Self {
         Self { bytes: self.bytes.offset(count * self.format.bytes(false) as isize), ..self }
@@ -64,23 +56,14 @@ impl<'k, F: Float, S: Space> Floats<'k, F, S> {
 
     /// See [`Pointer::load`].
     pub fn load(self, lanes: usize, guard: Predicate<'k>) -> Vec<Value<'k, F>> {
-        let widen: fn(Value<'k, u16>) -> Value<'k, f32> = match self.format {
-            Format::F32 | Format::F64 => return self.bytes.cast::<F>().load(lanes, guard),
-            Format::F16 => {
-                |it| Value::computed(it.listing, format_args!("cvt.f32.f16"), it.operand)
-            }
-            Format::Bf16 => |it| (it.cast::<u32>() << 16).to_bits(),
-        };
+        if !self.format.is_half() {
+            return self.bytes.cast::<F>().load(lanes, guard);
+        }
         let narrow = self.bytes.cast::<u16>().load(lanes, guard);
         let widened = |bits: Value<'k, u16>| {
-            if bits.is_zero() { bits.with(F::of(0.0)) } else { widen(bits).cast() }
+            if bits.is_zero() { bits.with(F::of(0.0)) } else { widen(self.format, bits).cast() }
         };
         narrow.into_iter().map(widened).collect()
-    }
-
-    /// See [`Pointer::prefetch`].
-    pub fn prefetch(self, guard: Predicate<'k>) {
-        self.bytes.prefetch(guard);
     }
 
     pub fn load_complex(self, guard: Predicate<'k>) -> ComplexValue<'k, F> {
@@ -91,18 +74,31 @@ impl<'k, F: Float, S: Space> Floats<'k, F, S> {
 impl<'k, F: Float, S: Writable> Floats<'k, F, S> {
     /// See [`Pointer::store`].
     pub fn store(self, values: &[Value<'k, F>], guard: Predicate<'k>) {
-        let narrow: fn(Value<f32>) -> Value<u16> = match self.format {
-            Format::F32 | Format::F64 => return self.bytes.cast::<F>().store(values, guard),
-            Format::F16 => round_to_f16,
-            Format::Bf16 => round_to_bf16,
-        };
-        let bits: Vec<_> = values.iter().map(|value| narrow(value.cast().in_register())).collect();
+        if !self.format.is_half() {
+            return self.bytes.cast::<F>().store(values, guard);
+        }
+        let bits: Vec<_> = values.iter().map(|value| narrow(self.format, value.cast())).collect();
         self.bytes.cast::<u16>().store(&bits, guard);
     }
 }
 
-fn round_to_f16(value: Value<f32>) -> Value<u16> {
-    Value::computed(value.listing, format_args!("cvt.rn.f16.f32"), value.operand)
+/// The value of a half's bits.
+pub(super) fn widen(format: Format, bits: Value<u16>) -> Value<f32> {
+    match format {
+        Format::F16 => Value::computed(bits.listing, format_args!("cvt.f32.f16"), bits.operand),
+        _ => (bits.cast::<u32>() << 16).to_bits(),
+    }
+}
+
+/// The bits of the nearest half.
+pub(super) fn narrow(format: Format, value: Value<f32>) -> Value<u16> {
+    let value = value.in_register();
+    match format {
+        Format::F16 => {
+            Value::computed(value.listing, format_args!("cvt.rn.f16.f32"), value.operand)
+        }
+        _ => round_to_bf16(value),
+    }
 }
 
 /// To the nearest, and on a tie to the even one. The instruction for it needs sm_80.

@@ -1,6 +1,7 @@
 //! One kernel: its parameters, its threads, and its control flow.
 
 use super::listing::{List, Listing};
+use super::math;
 use super::number::{Number, Scalar, Stored};
 use super::pointer::{Base, Pointer, ReadOnly, Shared, Space};
 use super::value::{Predicate, Value};
@@ -48,8 +49,9 @@ impl Ptx {
             .map(|(name, words)| format!(".param .align 8 .b8 {name}[{}]", 8 * words.get()))
             .collect();
         let text = format!(
-            ".version 8.4\n.target sm_50\n.address_size 64\n\n{}\n\
+            ".version 8.4\n.target sm_50\n.address_size 64\n\n{}{}\n\
              .visible .entry {name}({})\n{}{{\n{}\tret;\n}}\n",
+            math::definitions(&module.listing.called.borrow()),
             module.declarations.take().concat(),
             parameters.join(", "),
             module.directives.take(),
@@ -84,6 +86,11 @@ impl<'k> Kernel<'k> {
         let generic = self.next_word::<u64>(0).operand;
         let global = Value::computed(self.listing(), format_args!("cvta.to.global.u64"), generic);
         Pointer::new(Base::Wide(global))
+    }
+
+    /// The launch's next address, taken as a number. Unlike a parameter, it may change with each run.
+    pub(super) fn argument<T: Number>(self) -> Value<'k, T> {
+        self.next_word(0)
     }
 
     /// The launch's next number, from the low bits of its word.

@@ -6,21 +6,27 @@
 //! on the device.
 //!
 //! The types rule out what ptxas would find late or not at all: mixing number types, branching on
-//! a number, writing to an input, and using one kernel's value in another.
+//! a number, writing to an input, and using one kernel's value in another. Only a user's
+//! expression, which Rust has already checked, is written with [`Dynamic`] values.
 //!
 //! The output is PTX for the oldest supported GPU, which every newer one also runs.
 
+mod cells;
 mod complex;
+mod dynamic;
 mod floats;
 mod kernel;
 mod listing;
+mod math;
 mod number;
 mod pointer;
 mod value;
 
+pub(crate) use cells::Cells;
 pub(crate) use complex::ComplexValue;
+pub(crate) use dynamic::{Dynamic, Operation};
 pub(crate) use floats::{Floats, with_float};
 pub(crate) use kernel::{Kernel, Ptx, WARP};
-pub(crate) use number::{Float, Stored};
-pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space, Streamable};
+pub(crate) use number::{Float, Integer, Stored};
+pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space, Streamable, Writable};
 pub(crate) use value::{Predicate, Value};

@@ -258,6 +258,18 @@ impl ops::BitAnd for Predicate<'_> {
     }
 }
 
+impl ops::BitOr for Predicate<'_> {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        match (self.operand, other.operand) {
+            (Operand::Constant(_, 1), _) | (_, Operand::Constant(_, 0)) => self,
+            (Operand::Constant(..), _) | (_, Operand::Constant(..)) => other,
+            (_, register) => self.apply_to_bits("or", register),
+        }
+    }
+}
+
 impl ops::Not for Predicate<'_> {
     type Output = Self;
 

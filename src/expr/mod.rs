@@ -1,1 +1,51 @@
 //! Element-wise work and reductions, written as Rust closures.
+//!
+//! A closure runs once, on symbolic [`Expr`] values, and becomes a kernel. It cannot index, so
+//! running it is safe, and it needs only the driver. A [`Map`] writes its results and a [`Reduce`]
+//! combines them. A map can also be [fused](crate::fft::Fused) into a transform or a filter.
+//!
+//! ```no_run
+//! use cuguard::expr::{Expr, Map, Reduce};
+//!
+//! let stream = cuguard::Context::primary(0)?.new_stream()?;
+//! let (samples, mut scaled) = (stream.upload(&[3i16, -400, 50])?, stream.zeros(3)?);
+//!
+//! let gain = Map::new(|sample: Expr<i16>, gain: Expr<f32>| sample.cast::<f32>() * gain);
+//! gain.run(&stream, (&samples, 0.5), &mut scaled)?;
+//!
+//! let mut loudest = stream.zeros(1)?;
+//! Reduce::argmax(|x: Expr<f32>| x.abs()).run(&stream, &scaled, &mut loudest)?;
+//! assert_eq!(stream.download(&loudest)?, [1]);
+//! # Ok::<(), cuguard::Error>(())
+//! ```
+
+// A closure is traced to a `formula`. Each call's `operands` get a `binding` to one shape, which
+// the kernels cross with a `walk`.
+
+mod binding;
+mod closure;
+mod complex;
+mod element;
+mod formula;
+mod map;
+mod map_kernel;
+mod operands;
+mod operators;
+mod reduce;
+mod reduce_kernel;
+mod reduction;
+mod trace;
+mod value;
+mod view;
+mod walk;
+
+pub(crate) use binding::{Binding, Call, Role, Words};
+pub use closure::{Closure, Exprs};
+pub use element::{Element, Float, Integer, Number, Ordered};
+pub use map::Map;
+pub(crate) use map_kernel::Mapping;
+pub(crate) use operands::Given;
+pub use operands::{Arguments, InPlace, Outputs};
+pub use reduce::Reduce;
+pub use value::{Expr, position};
+pub use view::{View, ViewMut};

@@ -1,14 +1,19 @@
 //! Describes a transform, then plans it.
 
 use super::callback::{Callback, Hook};
+use super::closures::{After, Before, mapping_of};
+use super::fused::Fused;
 use super::kind::{Kind, Precision, Real, format_of, is_real};
 use super::options::{Direction, Factor, Fusion, Scaling};
 use super::plan::FftPlan;
 use super::planned::{Description, Settings};
-use super::recipe::Request;
+use super::product::Options;
+use super::recipe::{Layout, Request};
 use super::work_area::WorkArea;
 use crate::driver::Context;
-use crate::error::Result;
+use crate::error::{Result, ensure};
+use crate::expr::Mapping;
+use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -141,6 +146,71 @@ impl<K: Kind> FftPlanBuilder<K> {
     /// recordings, so keep plans, or use a [`PlanCache`](super::PlanCache).
     pub fn build(&self, context: &Context) -> Result<FftPlan<K>> {
         Ok(FftPlan::new(context, Arc::new(self.settings.plan(context)?)))
+    }
+
+    /// Plans the forward transform of what `before` returns, whose result goes to `after`. See [`Fused`].
+    ///
+    /// # Errors
+    /// A call's views give the strides and its closures do the multiplying, so the builder must have
+    /// no strides, factors or callbacks, and not be `in_place`. Otherwise this fails as planning does.
+    #[allow(clippy::type_complexity)]
+    pub fn build_forward<B: Before<K::Signal>, A: After<Complex<K::Scalar>>>(
+        &self,
+        context: &Context,
+        before: B,
+        after: A,
+    ) -> Result<Fused<(B::Inputs, A::Inputs), A::Outputs>> {
+        self.fuse(context, Direction::Forward, [mapping_of(&before)?, mapping_of(&after)?])
+    }
+
+    /// Like [`build_forward`](Self::build_forward), for the inverse transform. It leaves its
+    /// arguments unchanged, and a real one gives NumPy's answer for any spectrum.
+    #[allow(clippy::type_complexity)]
+    pub fn build_inverse<B: Before<Complex<K::Scalar>>, A: After<K::Signal>>(
+        &self,
+        context: &Context,
+        before: B,
+        after: A,
+    ) -> Result<Fused<(B::Inputs, A::Inputs), A::Outputs>> {
+        self.fuse(context, Direction::Inverse, [mapping_of(&before)?, mapping_of(&after)?])
+    }
+
+    fn fuse<A, O>(
+        &self,
+        context: &Context,
+        direction: Direction,
+        mappings: [Arc<Mapping>; 2],
+    ) -> Result<Fused<A, O>> {
+        let Settings { description, work_area, factors, callbacks } = &self.settings;
+        let Description { request, scaling, only, fusion } = description;
+        let plan = || {
+            ensure!(
+                request.signal_strides.is_none()
+                    && request.spectrum_strides.is_none()
+                    && !request.padded,
+                "it takes its layout from each call; pass views with those strides"
+            );
+            ensure!(
+                *factors == [None; 2] && callbacks.is_empty(),
+                "it cannot have factors or callbacks; do that work in its closures"
+            );
+            ensure!(only.is_none_or(|only| only == direction), "`only` names the other direction");
+            let layout = Layout::new(request)?;
+            layout.check_writable(direction)?;
+            let fusion = match (*fusion, direction) {
+                (Fusion::Exact { forward: form, .. }, Direction::Forward)
+                | (Fusion::Exact { inverse: form, .. }, Direction::Inverse) => {
+                    Fusion::Exact { forward: form, inverse: form }
+                }
+                _ => *fusion,
+            };
+            let scale = scaling.factor(direction, layout.points());
+            let options = Options { fusion, work_area: work_area.clone() };
+            Fused::new(context, layout, (direction, scale), &mappings, &options)
+        };
+        plan().map_err(|error| {
+            error.during(format_args!("plan a fused transform of {:?}", request.shape))
+        })
     }
 }
 

@@ -112,7 +112,12 @@ impl Chooser<'_> {
             Some(lowered) => Solution::of_lowered(self.context, source, lowered),
             None => Solution::new(self.context, source),
         };
-        solution?.loaded(self.context)
+        // The kernels of a job with closures depend on each call's arrays.
+        if matches!(problem, Problem::Staged(_)) {
+            solution
+        } else {
+            solution?.loaded(self.context)
+        }
     }
 
     /// Our own kernels are tested where they are written. cuFFT's callbacks are tried here.

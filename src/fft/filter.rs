@@ -1,12 +1,14 @@
 //! A transform, a product with a response, and the inverse, as one job.
 
+use super::closures::{After, Before, mapping_of};
+use super::fused::Fused;
 use super::kind::{Kind, format_of, is_real};
-use super::options::Fusion;
+use super::options::{Direction, Fusion};
 use super::product::{Options, Product};
 use super::recipe::{Array, Layout, Multiplication, Problem, Request};
 use super::work_area::WorkArea;
 use crate::driver::{Context, Stream};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use num_complex::Complex;
 use std::fmt;
@@ -80,6 +82,51 @@ impl<K: Kind> FilterBuilder<K> {
     pub fn build(&self, context: &Context) -> Result<Filter<K>> {
         let shape = &self.0.request.shape;
         self.plan(context).map_err(|error| error.during(format_args!("plan a filter of {shape:?}")))
+    }
+
+    /// Plans `after(ifft(between(fft(before(..)))))`, with a closure in the place of the response.
+    /// See [`Fused`].
+    ///
+    /// ```no_run
+    /// # use cuguard::{*, expr::*, fft::*};
+    /// # fn f(stream: Stream, mut rows: DeviceBuffer<f32>) -> Result<()> {
+    /// let gate = Map::new(|z: Expr<Complex<f32>>, floor: Expr<f32>| z * z.abs().ge(floor).cast::<f32>());
+    /// let filter = Filter::<Real<f32>>::builder(&[64, 1024]).axes(&[1]);
+    /// let filter = filter.build_fused(stream.context(), (), &gate, ())?;
+    /// filter.run(&stream, (InPlace(0), 0.01, ()), &mut rows)
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// The builder must have no [`response_batch`](Self::response_batch), since a call's arrays
+    /// broadcast by themselves. Otherwise this fails as planning does.
+    #[allow(clippy::type_complexity)]
+    pub fn build_fused<B, M, A>(
+        &self,
+        context: &Context,
+        before: B,
+        between: M,
+        after: A,
+    ) -> Result<Fused<(B::Inputs, M::Inputs, A::Inputs), A::Outputs>>
+    where
+        B: Before<K::Signal>,
+        M: After<Complex<K::Scalar>, Outputs = Complex<K::Scalar>>,
+        A: After<K::Signal>,
+    {
+        let Settings { request, response_batch, options } = &self.0;
+        let plan = || {
+            ensure!(
+                response_batch.is_none(),
+                "it has no response to give a batch; pass a view to its closure"
+            );
+            let mappings = [mapping_of(&before)?, mapping_of(&between)?, mapping_of(&after)?];
+            let layout = Layout::new(request)?;
+            let last = (Direction::Inverse, 1.0 / layout.points() as f64);
+            Fused::new(context, layout, last, &mappings, options)
+        };
+        plan().map_err(|error| {
+            error.during(format_args!("plan a fused filter of {:?}", request.shape))
+        })
     }
 
     fn plan(&self, context: &Context) -> Result<Filter<K>> {

@@ -1,7 +1,7 @@
 //! Fourier transforms, filters and convolutions, with NumPy's and SciPy's conventions.
 //!
 //! Arrays are row-major. The *signal* is what a forward transform reads and the *spectrum* is what
-//! it writes. Start at [`FftPlan`]; for whole jobs see [`Filter`] and [`Convolution`].
+//! it writes. Start at [`FftPlan`]; for whole jobs see [`Filter`], [`Convolution`] and [`Fused`].
 
 // The public types describe a problem. `recipe` lowers it to steps, for cuFFT or for `native`, our
 // own engine. `choose` picks among its forms, a `routine` holds the winner, and `run` executes it.
@@ -10,9 +10,11 @@ mod builder;
 mod cache;
 mod callback;
 mod choose;
+mod closures;
 mod convolution;
 mod cufft;
 mod filter;
+mod fused;
 mod helpers;
 mod kind;
 mod lengths;
@@ -32,8 +34,10 @@ mod work_area;
 pub use builder::FftPlanBuilder;
 pub use cache::PlanCache;
 pub use callback::{Callback, Hook};
+pub use closures::{After, Before};
 pub use convolution::{Convolution, ConvolutionBuilder};
 pub use filter::{Filter, FilterBuilder};
+pub use fused::Fused;
 pub use helpers::{fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq};
 pub use kind::{Kind, Precision, Real};
 pub use options::{Direction, Factor, Form, Fusion, Mode, Scaling};

@@ -141,6 +141,7 @@ impl Prepared {
                 Action::Multiply(work) => {
                     vec![work.prepare(context, alignment_of(&buffers, alignment))?]
                 }
+                Action::Map(mapping, binding) => Vec::from_iter(mapping.prepare(context, binding)?),
                 Action::Hermitian(work) => vec![work.prepare(context)?],
                 Action::Tiles(tiling) => vec![tiling.prepare(context)?],
                 Action::User(hook, dims) => {
@@ -153,6 +154,7 @@ impl Prepared {
                     let last = self
                         .recipe
                         .chunks
+                        .as_ref()
                         .map(|chunks| lines / chunks.rows * chunks.rows_of_last());
                     buffers.clone_from(&compiled.buffers);
                     compiled.load(context, pass, [lines].into_iter().chain(last).collect())?
@@ -168,8 +170,10 @@ impl Prepared {
             let mut places = SmallVec::new();
             for buffer in buffers {
                 places.push(match buffer {
-                    Buffer::Input => Place { base: INPUT, offset: 0 },
-                    Buffer::Output => Place { base: OUTPUT, offset: 0 },
+                    Buffer::Input => Place { base: CALLERS, offset: 0 },
+                    Buffer::Output => Place { base: CALLERS + 1, offset: 0 },
+                    Buffer::Operand(word) => Place { base: CALLERS + word, offset: 0 },
+                    Buffer::Nowhere => unreachable!("no kernel has such an address"),
                     Buffer::Scratch(offset) => Place {
                         base: WORK,
                         offset: self.scratch_offset.saturating_add(offset) as u64,
@@ -194,17 +198,18 @@ impl Prepared {
 }
 
 /// The order of a run's addresses.
-pub(super) const INPUT: usize = 0;
-pub(super) const OUTPUT: usize = 1;
-pub(super) const WORK: usize = 2;
-pub(super) const POOLED: usize = 3;
-const FIXED: usize = 4;
+pub(super) const WORK: usize = 0;
+pub(super) const POOLED: usize = 1;
+const FIXED: usize = 2;
+/// From here on are the input and the output, or the words of a call with closures.
+pub(super) const CALLERS: usize = 3;
 
-/// Our own memory is aligned for anything.
+/// Our own memory is aligned for anything, and a closure's operand only for its elements.
 fn alignment_of(buffers: &[Buffer], callers: usize) -> usize {
-    if buffers.iter().any(|buffer| matches!(buffer, Buffer::Input | Buffer::Output)) {
-        callers
-    } else {
-        usize::MAX
-    }
+    let alignment = |buffer: &Buffer| match buffer {
+        Buffer::Input | Buffer::Output => callers,
+        Buffer::Operand(_) => 1,
+        _ => usize::MAX,
+    };
+    buffers.iter().map(alignment).min().unwrap_or(usize::MAX)
 }

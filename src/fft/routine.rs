@@ -10,6 +10,7 @@ use super::work_area::WorkMemory;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::memory::Region;
+use crate::raw::{Access, Claim};
 use std::sync::{Arc, OnceLock};
 
 /// What a routine is made from.
@@ -158,7 +159,26 @@ impl Routine {
                 alignment => self.misaligned(stream.context(), alignment)?,
             };
         prepared.check(input, output)?;
+        let reading = if prepared.recipe.consumes_input { Access::Write } else { Access::Read };
+        let claims = [
+            input.claim(reading, "the input", &stream.raw)?,
+            output.claim(Access::Write, "the output", &stream.raw)?,
+        ];
         // SAFETY: the kernels were loaded for this recipe and this alignment, and the check passed.
-        unsafe { prepared.run(loaded, stream, work, input, output) }
+        unsafe { prepared.run(loaded, stream, work, &claims, &[input.address, output.address]) }
+    }
+
+    /// # Safety
+    /// The problem's stages must have the bindings of the call that has these claims and words.
+    #[track_caller]
+    pub unsafe fn run_staged(
+        &self,
+        stream: &Stream,
+        work: &WorkMemory,
+        claims: &[Claim],
+        words: &[u64],
+    ) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.aligned.run(self.load(stream.context())?, stream, work, claims, words) }
     }
 }

@@ -1,6 +1,6 @@
 //! The one executor: checks the buffers, and enqueues a recipe's steps as one submission.
 
-use super::prepared::{INPUT, Loaded, LoadedStep, OUTPUT, POOLED, Place, Prepared, WORK};
+use super::prepared::{CALLERS, Loaded, LoadedStep, POOLED, Place, Prepared, WORK};
 use super::recipe::{Action, Chunks};
 use super::work_area::WorkMemory;
 use crate::driver::Stream;
@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use std::panic::Location;
 
 /// A run's addresses.
-type Bases = [u64; 5];
+type Bases = SmallVec<[u64; 16]>;
 
 impl Prepared {
     /// Refuses buffers that the recipe cannot take.
@@ -33,7 +33,8 @@ impl Prepared {
     }
 
     /// # Safety
-    /// `loaded` must be this recipe's, for the alignment of buffers that have passed [`Self::check`].
+    /// `loaded` must be this recipe's, for the alignment of the caller's buffers. Those must fit
+    /// the recipe, have the addresses in `words`, and be what `buffers` claims.
     #[inline]
     #[track_caller]
     pub unsafe fn run(
@@ -41,18 +42,10 @@ impl Prepared {
         loaded: &Loaded,
         stream: &Stream,
         work: &WorkMemory,
-        input: Region,
-        output: Region,
+        buffers: &[Claim],
+        words: &[u64],
     ) -> Result<()> {
         let raw = &stream.raw;
-        let buffers = [
-            input.claim(
-                if self.recipe.consumes_input { Access::Write } else { Access::Read },
-                "the input",
-                raw,
-            )?,
-            output.claim(Access::Write, "the output", raw)?,
-        ];
         let pooled = (self.recipe.pooled_bytes > 0)
             .then(|| stream.allocate(self.recipe.pooled_bytes))
             .transpose()?;
@@ -62,20 +55,21 @@ impl Prepared {
         let spare =
             work.iter().chain(&pooled).map(|memory| Claim::new(&memory.resource, Access::Write));
         let callee = if self.plans.is_empty() { Callee::Driver } else { Callee::Anyone };
-        raw.submit_to(callee, buffers.into_iter().chain(held).chain(spare), |current| {
+        raw.submit_to(callee, buffers.iter().copied().chain(held).chain(spare), |current| {
             assert!(
                 work.as_ref().map_or(0, |work| work.bytes) >= self.work_bytes,
                 "plans reserve their work area"
             );
             let [work, pooled] =
                 [&work, &pooled].map(|memory| memory.as_ref().map_or(0, |it| it.address));
-            let bases = [input.address, output.address, work, pooled, 0];
+            let mut bases = Bases::from_slice(&[work, pooled, 0]);
+            bases.extend_from_slice(words);
             // SAFETY: all that the steps use is claimed, and the buffers fit the recipe.
             unsafe {
                 match &self.recipe.chunks {
-                    None => self.enqueue(loaded, current, raw, bases, false),
+                    None => self.enqueue(loaded, current, raw, &bases, false),
                     Some(chunks) => raw.on_two_lanes(current, |lanes| {
-                        self.enqueue_chunks(loaded, current, lanes, bases, chunks)
+                        self.enqueue_chunks(loaded, current, lanes, &bases, chunks)
                     }),
                 }
             }
@@ -92,18 +86,19 @@ impl Prepared {
         loaded: &Loaded,
         current: &Current,
         lanes: [&Queue; 2],
-        bases: Bases,
+        bases: &[u64],
         chunks: &Chunks,
     ) -> Result<()> {
         (0..chunks.count()).try_for_each(|chunk| {
-            let (mut bases, lane) = (bases, chunk % lanes.len());
-            bases[INPUT] += (chunk * chunks.rows * chunks.row_bytes[0]) as u64;
-            bases[OUTPUT] += (chunk * chunks.rows * chunks.row_bytes[1]) as u64;
+            let (mut bases, lane) = (Bases::from_slice(bases), chunk % lanes.len());
+            for (base, bytes) in bases[CALLERS..].iter_mut().zip(&chunks.row_bytes) {
+                *base += (chunk * chunks.rows * bytes) as u64;
+            }
             bases[WORK] += (lane * self.recipe.scratch_bytes / lanes.len()) as u64;
             bases[POOLED] += (lane * self.recipe.pooled_bytes / lanes.len()) as u64;
             // SAFETY: the chunk's rows lie in the buffers, and apart from the other lane's.
             unsafe {
-                self.enqueue(loaded, current, lanes[lane], bases, chunk + 1 == chunks.count())
+                self.enqueue(loaded, current, lanes[lane], &bases, chunk + 1 == chunks.count())
             }
         })
     }
@@ -117,7 +112,7 @@ impl Prepared {
         loaded: &Loaded,
         current: &Current,
         raw: &Queue,
-        bases: Bases,
+        bases: &[u64],
         is_last_chunk: bool,
     ) -> Result<()> {
         let mut plans = self.plans.iter();

@@ -41,7 +41,7 @@ impl Hermitian {
         numbers.push([count]);
         let padding = [&MirrorAxis { len: 1, stride: 0, mirrored: false }];
         for axis in axes.chain(padding.into_iter().cycle()).take(rank) {
-            Divisor::push(&mut numbers, axis.len);
+            <Divisor>::push(&mut numbers, axis.len);
             numbers.push([axis.stride, axis.mirrored.into()]);
         }
         let kernel = KERNELS.get(context, HermitianKernel { format: self.format, rank })?;

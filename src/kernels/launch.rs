@@ -13,6 +13,7 @@ use std::sync::Arc;
 pub(crate) struct Numbers(SmallVec<[u64; 32]>);
 
 impl Numbers {
+    #[inline]
     pub fn push(&mut self, values: impl IntoIterator<Item = usize>) {
         self.0.extend(values.into_iter().map(|value| value as u64));
     }
@@ -71,5 +72,25 @@ impl Launch {
             unsafe { self.enqueue(current, &stream.raw, addresses) }
         })?;
         stream.raw.launched(&self.kernel.name, Location::caller())
+    }
+
+    /// Submits several kernels as one, each with its addresses.
+    ///
+    /// # Safety
+    /// As for [`Self::submit`].
+    #[track_caller]
+    pub unsafe fn submit_all(
+        launches: &[(Self, impl AsRef<[u64]>)],
+        stream: &Stream,
+        memory: &[Claim],
+    ) -> Result<()> {
+        let modules = launches.iter().map(|(it, _)| Claim::new(&it.kernel.module, Access::Keep));
+        stream.raw.submit(memory.iter().copied().chain(modules), |current| {
+            launches.iter().try_for_each(|(launch, addresses)| {
+                // SAFETY: passed on to the caller.
+                unsafe { launch.enqueue(current, &stream.raw, addresses.as_ref()) }
+            })
+        })?;
+        stream.raw.launched(&launches[0].0.kernel.name, Location::caller())
     }
 }

@@ -89,8 +89,9 @@ pub(super) trait Variant: Copy + PartialEq + Send + Sync + 'static {
     fn emit(self) -> Ptx;
 }
 
-/// The variants of one kernel that each context has loaded. They stay for as long as it does.
-pub(super) struct Catalog<V>(PerContext<Entries<V>>);
+/// The variants of one kernel that each context has loaded. They stay until the context or the
+/// catalog is dropped.
+pub(crate) struct Catalog<V>(PerContext<Entries<V>>);
 
 type Entries<V> = Mutex<Vec<(V, Arc<Entry>)>>;
 
@@ -101,28 +102,41 @@ struct Entry {
     loading: Mutex<()>,
 }
 
-impl<V: Variant> Catalog<V> {
+impl<V: Clone + PartialEq + Send + Sync + 'static> Catalog<V> {
     pub const fn new() -> Self {
         Self(PerContext::new())
     }
 
-    pub fn get(&self, context: &Context, variant: V) -> Result<Arc<Kernel>> {
+    pub(super) fn get(&self, context: &Context, variant: V) -> Result<Arc<Kernel>>
+    where
+        V: Variant,
+    {
+        self.get_with(context, &variant, || variant.emit())
+    }
+
+    #[inline]
+    pub fn get_with(
+        &self,
+        context: &Context,
+        variant: &V,
+        emit: impl FnOnce() -> Ptx,
+    ) -> Result<Arc<Kernel>> {
         let entries = self.0.get(context, || Ok(Entries::default()))?;
         let entry = {
             let mut entries = lock(&entries);
-            let known = entries.iter().position(|(known, _)| *known == variant);
+            let known = entries.iter().position(|(known, _)| known == variant);
             let index = known.unwrap_or_else(|| {
-                entries.push((variant, Arc::default()));
+                entries.push((variant.clone(), Arc::default()));
                 entries.len() - 1
             });
+            if let Some(kernel) = entries[index].1.kernel.get() {
+                return Ok(kernel.clone());
+            }
             entries[index].1.clone()
         };
+        let _loading = lock(&entry.loading);
         if entry.kernel.get().is_none() {
-            let _loading = lock(&entry.loading);
-            if entry.kernel.get().is_none() {
-                let _ =
-                    entry.kernel.set(Loadable::compile(context, variant.emit())?.load(context)?);
-            }
+            let _ = entry.kernel.set(Loadable::compile(context, emit())?.load(context)?);
         }
         Ok(entry.kernel.wait().clone())
     }

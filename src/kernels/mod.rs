@@ -15,8 +15,9 @@ mod walk;
 
 pub(crate) use hermitian::{Hermitian, MirrorAxis};
 pub(crate) use launch::{Launch, Numbers};
-pub(crate) use load::Loadable;
+pub(crate) use load::{Catalog, Loadable};
 pub(crate) use multiply::Multiply;
 pub use strided::BoxAt;
 pub(crate) use tiles::{TileAxis, TileMove, Tiling};
 pub(crate) use trial_data::{distance, fill_random};
+pub(crate) use walk::Divisor;

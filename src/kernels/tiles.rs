@@ -70,8 +70,8 @@ impl Tiling {
         let rows = self.total(|axis| axis.count * axis.extent) / row_len;
         let config = Pieces::push(&mut numbers, rows, row_len, element_bytes);
         for axis in self.axes.iter().rev() {
-            Divisor::push(&mut numbers, axis.extent);
-            Divisor::push(&mut numbers, axis.count);
+            <Divisor>::push(&mut numbers, axis.extent);
+            <Divisor>::push(&mut numbers, axis.count);
             numbers.push([axis.array, axis.tile, axis.step, axis.offset, axis.origin as usize]);
         }
         let kernel = KERNELS.get(context, TileKernel { movement, rank, element_bytes })?;

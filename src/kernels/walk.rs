@@ -5,7 +5,7 @@
 //! works out one set of offsets for several loads in flight.
 
 use super::launch::Numbers;
-use crate::codegen::{Kernel, Predicate, Value, WARP};
+use crate::codegen::{Integer, Kernel, Predicate, Value, WARP};
 use crate::exec::LaunchConfig;
 use crate::shape::{Dim, Dims, MAX_RANK};
 
@@ -27,18 +27,19 @@ fn unroll(element_bytes: usize) -> usize {
     if element_bytes >= 16 { 4 } else { 8 }
 }
 
-/// A length that indices below 2^63 are divided by, with a multiplication and a shift.
+/// A length that indices are divided by, with a multiplication and a shift. An index must leave the
+/// top bit of its type clear.
 #[derive(Clone, Copy)]
-pub(super) struct Divisor<'k> {
-    pub len: Index<'k>,
-    multiplier: Index<'k>,
+pub(crate) struct Divisor<'k, I = u64> {
+    pub len: Value<'k, I>,
+    multiplier: Value<'k, I>,
     shift: Value<'k, u32>,
 }
 
-impl<'k> Divisor<'k> {
+impl<'k, I: Integer> Divisor<'k, I> {
     pub fn push(numbers: &mut Numbers, len: usize) {
         let power = len.next_power_of_two();
-        let multiplier = (((power - len) as u128) << 64) / len as u128 + 1;
+        let multiplier = (((power - len) as u128) << (8 * size_of::<I>())) / len as u128 + 1;
         numbers.push([len, multiplier as usize, power.trailing_zeros() as usize]);
     }
 
@@ -47,7 +48,7 @@ impl<'k> Divisor<'k> {
     }
 
     /// Takes the next coordinate off a flat index.
-    pub fn take(self, rest: &mut Index<'k>) -> Index<'k> {
+    pub fn take(self, rest: &mut Value<'k, I>) -> Value<'k, I> {
         let quotient = (rest.mul_high(self.multiplier) + *rest) >> self.shift;
         std::mem::replace(rest, quotient) - quotient * self.len
     }
@@ -90,7 +91,7 @@ impl<'k> Pieces<'k> {
             .next_multiple_of(WARP)
             .min(row_len.next_power_of_two());
         numbers.push([rows * per_row]);
-        Divisor::push(numbers, per_row);
+        <Divisor>::push(numbers, per_row);
         grid(rows * per_row, width)
     }
 
@@ -140,7 +141,7 @@ impl Walk {
         let row_len = dims.0.first().map_or(1, |row| row.len);
         let config = Pieces::push(&mut numbers, dims.count() / row_len, row_len, element_bytes);
         for dim in dims.0.iter().chain([&Dim::new(1, 0, 0)].into_iter().cycle()).take(rank) {
-            Divisor::push(&mut numbers, dim.len);
+            <Divisor>::push(&mut numbers, dim.len);
             numbers.push([dim.from, dim.to]);
             numbers.push((uses == Uses::Factor).then_some(dim.factor));
             numbers.push((uses == Uses::Rotation).then_some(dim.rotation));

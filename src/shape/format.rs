@@ -29,3 +29,68 @@ impl Format {
         self.bytes(false) == 2
     }
 }
+
+/// Any number that an expression can have, or one part of a complex one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Primitive {
+    /// A byte in memory, where anything but 0 is true.
+    Bool,
+    /// With its size in bytes.
+    Signed(u8),
+    Unsigned(u8),
+    Float(Format),
+}
+
+impl Primitive {
+    #[inline]
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Self::Bool => 1,
+            Self::Signed(bytes) | Self::Unsigned(bytes) => bytes.into(),
+            Self::Float(format) => format.bytes(false),
+        }
+    }
+
+    pub(crate) const fn is_float(self) -> bool {
+        matches!(self, Self::Float(_))
+    }
+}
+
+/// The type of an array's elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ElementType {
+    pub(crate) primitive: Primitive,
+    pub(crate) complex: bool,
+}
+
+impl ElementType {
+    pub(crate) const fn real(primitive: Primitive) -> Self {
+        Self { primitive, complex: false }
+    }
+
+    pub(crate) fn float(format: Format, complex: bool) -> Self {
+        Self { primitive: Primitive::Float(format), complex }
+    }
+
+    #[inline]
+    pub(crate) fn parts(self) -> usize {
+        1 + usize::from(self.complex)
+    }
+
+    #[inline]
+    pub(crate) fn bytes(self) -> usize {
+        self.primitive.bytes() * self.parts()
+    }
+}
+
+impl std::fmt::Display for ElementType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.primitive {
+            Primitive::Bool => write!(f, "bool"),
+            Primitive::Signed(bytes) => write!(f, "i{}", 8 * bytes),
+            Primitive::Unsigned(bytes) => write!(f, "u{}", 8 * bytes),
+            Primitive::Float(format) if self.complex => write!(f, "Complex<{}>", format.name()),
+            Primitive::Float(format) => write!(f, "{}", format.name()),
+        }
+    }
+}

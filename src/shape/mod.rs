@@ -7,4 +7,4 @@ mod format;
 
 pub(crate) use dims::{Dim, Dims};
 pub(crate) use extent::{MAX_RANK, check_axes, dense_strides, element_count, extent, overlaps};
-pub(crate) use format::Format;
+pub(crate) use format::{ElementType, Format, Primitive};

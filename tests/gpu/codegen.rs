@@ -3,6 +3,7 @@
 use crate::support::products::*;
 use crate::support::transforms::*;
 use crate::support::*;
+use cuguard::expr::*;
 use cuguard::fft::*;
 use cuguard::*;
 use std::fs;
@@ -28,6 +29,18 @@ fn use_every_kind_of_kernel(stream: &Stream) -> Outcome {
     check_convolution::<Real<f32>>(stream, [&[5000], &[33]], Mode::Same, false, GENERATED)?;
     check_filter::<Real<f64>>(stream, (&[2, 60], &[1]), Fusion::Measured)?;
     check_filter::<Real<f32>>(stream, (&[2, 6, 37], &[1, 2]), GENERATED)?;
+    let mixed =
+        Map::new(|z: Expr<Complex<f64>>, n: Expr<i8>| z.exp().powf((n / 3 >> n).cast::<f64>()));
+    let (mut pairs, mut index) = (stream.zeros(16)?, stream.zeros(1)?);
+    mixed.run(stream, (InPlace(0), 7), &mut pairs)?;
+    let plan = FftPlan::<Complex<f64>>::builder(&[16]).fusion(GENERATED);
+    plan.build_forward(stream.context(), &mixed, ())?.run(
+        stream,
+        ((InPlace(0), &stream.zeros(16)?), ()),
+        &mut pairs,
+    )?;
+    Reduce::argmax(|z: Expr<Complex<f64>>| z.arg().cast::<f32>().sin())
+        .run(stream, &pairs, &mut index)?;
     #[cfg(feature = "half")]
     for check in [check_filter::<Real<half::f16>>, check_filter::<Complex<half::bf16>>] {
         check(stream, (&[3, 16], &[1]), GENERATED)?;
@@ -52,10 +65,19 @@ fn emitted_kernels_assemble_for_each_gpu() -> Outcome {
         }
         names += &path.to_string_lossy();
     }
-    for kind in
-        ["copy", "multiply", "hermitian", "gather", "scatter", "random", "difference", "pass"]
-    {
-        assert!(names.contains(&format!("cuguard_{kind}_")), "no {kind} kernel among {names}");
+    for kind in [
+        "copy",
+        "multiply",
+        "hermitian",
+        "gather",
+        "scatter",
+        "random",
+        "difference",
+        "pass",
+        "map",
+        "argmax",
+    ] {
+        assert!(names.contains(&format!("cuguard_{kind}")), "no {kind} kernel among {names}");
     }
     Ok(())
 }

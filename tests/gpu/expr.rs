@@ -1,3 +1,78 @@
-//! Expressions, maps and reductions.
+//! Expressions, in maps, in reductions and fused into transforms.
 
-pub const TESTS: &[crate::support::harness::Test] = &[];
+mod functions;
+mod fused;
+mod maps;
+mod model;
+mod reductions;
+mod trees;
+
+use crate::support::reference::offsets;
+use crate::support::transforms::random_strides;
+use fastrand::Rng;
+use functions::*;
+use fused::*;
+use maps::*;
+use reductions::*;
+use trees::*;
+
+tests! {
+    fused_transforms_agree_with_the_reference,
+    fused_filters_agree_with_the_reference,
+    fused_jobs_of_other_types,
+    fused_jobs_in_chunks,
+    fused_closures_take_no_pass [Simulator],
+    fused_jobs_are_recorded_and_ordered,
+    fused_jobs_refuse_what_they_cannot_do,
+    random_trees_agree_with_the_host,
+    real_functions_are_accurate,
+    complex_functions_are_accurate,
+    views_broadcast_as_in_numpy,
+    plain_buffers_fill_the_last_axes,
+    several_outputs_are_updated_in_place,
+    new_values_and_lengths_compile_nothing [Simulator],
+    maps_are_ordered_recorded_and_shared,
+    bad_calls_are_refused,
+    bad_closures_are_refused,
+    arrays_beyond_32_bits [Gpu, NoSanitizer],
+    strides_beyond_32_bits [Gpu],
+    reductions_agree_with_the_host,
+    reductions_of_every_type,
+    ties_nan_and_empty_axes_follow_numpy,
+    long_sums_are_accurate_and_repeatable,
+}
+
+/// An array that broadcasts to some shape, in a buffer with gaps.
+#[derive(Debug)]
+struct Strided {
+    shape: Vec<usize>,
+    strides: Vec<usize>,
+    /// The elements of its buffer.
+    len: usize,
+    /// Where each element of the whole shape is.
+    places: Vec<usize>,
+}
+
+impl Strided {
+    fn new(rng: &mut Rng, whole: &[usize], broadcasts: bool) -> Self {
+        let own = |&len: &usize| if broadcasts && rng.u8(..3) == 0 { 1 } else { len };
+        let shape: Vec<_> = whole.iter().map(own).collect();
+        let strides = random_strides(rng, &shape);
+        let steps = strides.iter().zip(&shape).map(|(&by, &len)| if len == 1 { 0 } else { by });
+        let places = offsets(whole, &Vec::from_iter(steps));
+        let spare = shape.iter().take_while(|&&len| broadcasts && len == 1).count();
+        let first = rng.usize(..=spare.min(shape.len() - 1));
+        let len =
+            offsets(&shape, &strides).iter().max().map_or(0, |last| last + 1) + rng.usize(..3);
+        Self { shape: shape[first..].into(), strides: strides[first..].into(), len, places }
+    }
+}
+
+/// The index along each axis of a row-major array's element.
+fn unravel(mut flat: usize, shape: &[usize]) -> Vec<usize> {
+    let mut index = vec![0; shape.len()];
+    for (at, &len) in index.iter_mut().zip(shape).rev() {
+        (*at, flat) = (flat % len, flat / len);
+    }
+    index
+}

@@ -9,7 +9,7 @@ use super::pass::Pass;
 use super::port::{Bound, View};
 use super::stages::Element;
 use crate::codegen::{
-    ComplexValue, Float, Floats, Kernel, Output, Predicate, Space, Streamable, Value,
+    Cells, ComplexValue, Dynamic, Float, Kernel, Output, Predicate, Space, Streamable, Value,
 };
 
 /// A thread's value of each index. Along the line, that is its first element's.
@@ -140,13 +140,10 @@ impl<'k, 'a> Window<'k, 'a> {
     }
 }
 
-type Guarded<'k, F, S> = (Floats<'k, F, S>, Predicate<'k>);
-
-/// A [`View`] for one thread.
-pub(super) struct Access<'k, 'a, F, S> {
+/// Which of a [`View`]'s elements exist for one thread, and how their parts lie.
+pub(super) struct Reach<'k, 'a> {
     position: &'a Position<'k>,
     view: &'a View,
-    start: Floats<'k, F, S>,
     windows: Vec<Window<'k, 'a>>,
     /// Scalars from an element's real part to its imaginary part, if it has one.
     gap: Option<isize>,
@@ -154,12 +151,9 @@ pub(super) struct Access<'k, 'a, F, S> {
     together: bool,
 }
 
-impl<'k, 'a, F: Float, S: Space> Access<'k, 'a, F, S> {
-    /// Takes the kernel's next address, which is `aligned` if it is to a complex number.
+impl<'k, 'a> Reach<'k, 'a> {
+    /// The view's address is `aligned` if it is to a complex number.
     pub fn new(position: &'a Position<'k>, view: &'a View, aligned: bool) -> Self {
-        let array = Floats::new(position.k.array(), view.format).offset(view.offset.origin);
-        let start = (position.indices.iter())
-            .fold(array, |at, &(label, index)| at.step(index, view.offset.coefficient(label)));
         let can_fail = |bound: &&Bound| {
             let lengths = position.lengths.iter().map(|(&label, &len)| (label, len));
             let (least, greatest) = bound.index.range(&lengths.collect());
@@ -188,7 +182,36 @@ impl<'k, 'a, F: Float, S: Space> Access<'k, 'a, F, S> {
             && gap == Some(1)
             && is_even(&view.offset)
             && view.bounds.iter().all(keeps_pairs);
-        Self { position, view, start, windows, gap, together }
+        Self { position, view, windows, gap, together }
+    }
+
+    pub fn parts(&self) -> usize {
+        1 + usize::from(self.gap.is_some())
+    }
+
+    fn admissions(&self, offset: usize, part: usize) -> impl Iterator<Item = Predicate<'k>> {
+        self.windows.iter().map(move |window| window.admits(self.position, offset, part as isize))
+    }
+
+    /// Whether this part of the element at `offset` is within the bounds.
+    pub fn admits(&self, offset: usize, part: usize) -> Predicate<'k> {
+        self.admissions(offset, part).fold(self.position.k.always(), |all, one| all & one)
+    }
+}
+
+/// A [`View`]'s memory for one thread.
+pub(super) struct Access<'k, 'a, S> {
+    reach: Reach<'k, 'a>,
+    start: Cells<'k, S>,
+}
+
+impl<'k, 'a, S: Space> Access<'k, 'a, S> {
+    /// Takes the kernel's next address.
+    pub fn new(position: &'a Position<'k>, view: &'a View, aligned: bool) -> Self {
+        let array = Cells::new(position.k.array(), view.primitive).offset(view.offset.origin);
+        let start = (position.indices.iter())
+            .fold(array, |at, &(label, index)| at.step(index, view.offset.coefficient(label)));
+        Self { reach: Reach::new(position, view, aligned), start }
     }
 
     pub fn streamed_if(self, condition: bool) -> Self
@@ -199,45 +222,61 @@ impl<'k, 'a, F: Float, S: Space> Access<'k, 'a, F, S> {
     }
 
     /// The accesses that an element takes, and the scalars in each.
-    fn accesses(&self, element: &Element<'k, F>) -> (Vec<Guarded<'k, F, S>>, usize) {
-        let real = self.start.offset(self.position.excess(&self.view.offset, element.offset));
-        let access = |part: isize| {
-            let admitted = self
-                .windows
-                .iter()
-                .map(|window| window.admits(self.position, element.offset, part));
-            (
-                real.offset(part * self.gap.unwrap_or(0)),
-                admitted.fold(element.exists, |all, one| all & one),
-            )
+    fn accesses<F>(&self, element: &Element<'k, F>) -> (Vec<(Cells<'k, S>, Predicate<'k>)>, usize) {
+        let reach @ &Reach { position, view, gap, together, .. } = &self.reach;
+        let real = self.start.offset(position.excess(&view.offset, element.offset));
+        let access = |part: usize| {
+            let guard =
+                reach.admissions(element.offset, part).fold(element.exists, |all, one| all & one);
+            (real.offset(part as isize * gap.unwrap_or(0)), guard)
         };
-        let count = if self.together || self.gap.is_none() { 1 } else { 2 };
-        ((0..count).map(access).collect(), if self.together { 2 } else { 1 })
+        let lanes = if together { 2 } else { 1 };
+        ((0..reach.parts() / lanes).map(access).collect(), lanes)
     }
 
-    pub fn prefetch(&self, element: &Element<'k, F>) {
+    pub fn prefetch<F>(&self, element: &Element<'k, F>) {
         self.accesses(element).0.into_iter().for_each(|(place, guard)| place.prefetch(guard));
     }
 
     /// The one or two parts that the view has.
-    pub fn load_parts(&self, element: &Element<'k, F>) -> Vec<Value<'k, F>> {
+    pub fn load_parts<F: Float>(&self, element: &Element<'k, F>) -> Vec<Value<'k, F>> {
+        let (accesses, lanes) = self.accesses(element);
+        accesses.into_iter().flat_map(|(place, guard)| place.floats().load(lanes, guard)).collect()
+    }
+
+    /// Like [`Self::load_parts`], for an array of any type.
+    pub fn load_cells<F>(&self, element: &Element<'k, F>) -> Vec<Dynamic<'k>> {
         let (accesses, lanes) = self.accesses(element);
         accesses.into_iter().flat_map(|(place, guard)| place.load(lanes, guard)).collect()
     }
 
-    pub fn load(&self, element: &Element<'k, F>) -> ComplexValue<'k, F> {
+    pub fn load<F: Float>(&self, element: &Element<'k, F>) -> ComplexValue<'k, F> {
         let mut parts = self.load_parts(element);
         parts.push(element.value.real(0.0));
         ComplexValue::from_parts(&parts)
     }
 }
 
-impl<'k, F: Float> Access<'k, '_, F, Output> {
-    pub fn store(&self, element: &Element<'k, F>) {
+impl<'k> Access<'k, '_, Output> {
+    fn store_with<F, T>(
+        &self,
+        element: &Element<'k, F>,
+        parts: &[T],
+        store: impl Fn(Cells<'k, Output>, &[T], Predicate<'k>),
+    ) {
         let (accesses, lanes) = self.accesses(element);
-        for ((place, guard), parts) in accesses.into_iter().zip(element.value.parts().chunks(lanes))
-        {
-            place.store(parts, guard & self.position.has_line);
+        for ((place, guard), parts) in accesses.into_iter().zip(parts.chunks(lanes)) {
+            store(place, parts, guard & self.reach.position.has_line);
         }
+    }
+
+    pub fn store<F: Float>(&self, element: &Element<'k, F>) {
+        let parts = element.value.parts();
+        self.store_with(element, &parts, |place, parts, guard| place.floats().store(parts, guard));
+    }
+
+    /// Writes other values in the element's place.
+    pub fn store_cells<F>(&self, element: &Element<'k, F>, parts: &[Dynamic<'k>]) {
+        self.store_with(element, parts, Cells::store);
     }
 }

@@ -8,6 +8,7 @@ use super::port::{Folding, Op, Port, View};
 use crate::error::Result;
 use crate::fft::options::Direction::{self, Forward, Inverse};
 use crate::fft::recipe::{Buffer, Table};
+use crate::shape::Primitive;
 
 /// One step of a transform over several axes.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +69,7 @@ impl Planner {
             largest.insert(label, before.max(after).unwrap_or(1));
         }
         let fits = |port: &Port| {
-            port.view.format == self.format
+            port.view.primitive == Primitive::Float(self.format)
                 && largest.iter().all(|(&label, &len)| len <= port.len(label))
         };
         let mut between = between.filter(fits);
@@ -122,12 +123,13 @@ impl Planner {
             let mut packed = [from.clone(), to.clone()];
             packed.iter_mut().for_each(|port| pack_pairs(port, label, len));
             if self.first_part(packed.each_ref(), label, Role::Filter)?.is_none() {
-                let view = response.view(self, &to)?;
-                let mut mirror = view.clone();
-                mirror.offset.substitute(label, &(Linear::of(label) * -1 + (len / 2) as isize));
+                let product = response.product(self, &to)?;
+                let (mut mirror, image) =
+                    (product.clone(), Linear::of(label) * -1 + (len / 2) as isize);
+                mirror.visit_sums(&mut |sum| sum.substitute(label, &image));
                 let ops = vec![
                     Op::Transform(Forward),
-                    Op::WeighPacked([view, mirror]),
+                    Op::Packed(Box::new([product, mirror])),
                     Op::Transform(Inverse),
                 ];
                 let [from, to] = packed;
@@ -140,7 +142,7 @@ impl Planner {
         self.real_forward([from, there.clone()], label, len)?;
         if inner.is_empty() {
             back.view = there.view;
-            back.ops.push(Op::Weigh(response.view(self, &to)?));
+            back.ops.push(response.product(self, &to)?);
         } else {
             self.cascade([there, back.clone()], inner, response, shared)?;
         }

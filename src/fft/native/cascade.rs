@@ -5,7 +5,7 @@
 
 use super::linear::{Label, Linear, PART};
 use super::planner::{Planner, Role};
-use super::port::{Op, Port, View};
+use super::port::{Op, Port};
 use crate::error::Result;
 use crate::fft::options::Direction::{Forward, Inverse};
 use crate::fft::recipe::Buffer;
@@ -50,10 +50,14 @@ pub(crate) struct Response {
 }
 
 impl Response {
-    pub(super) fn view(&mut self, planner: &Planner, like: &Port) -> Result<View> {
-        let Some(buffer) = self.store_in else { return Ok(self.natural.view.clone()) };
+    /// The work on each frequency: the closure that the port has, or else a product with its array.
+    pub(super) fn product(&mut self, planner: &Planner, like: &Port) -> Result<Op> {
+        let Some(buffer) = self.store_in else {
+            let closure = self.natural.ops.first().cloned();
+            return Ok(closure.unwrap_or_else(|| Op::Weigh(self.natural.view.clone())));
+        };
         let stored = planner.arrange(buffer, &self.natural.lengths, like)?;
-        Ok(self.stored.insert(stored).0.view.clone())
+        Ok(Op::Weigh(self.stored.insert(stored).0.view.clone()))
     }
 }
 
@@ -125,7 +129,7 @@ impl Planner {
             other
         });
         if inner.is_empty() {
-            let product = Op::Weigh(response.view(self, &to)?);
+            let product = response.product(self, &to)?;
             return self.pass(
                 from,
                 vec![Op::Transform(Forward), product, Op::Transform(Inverse)],

@@ -1,6 +1,7 @@
 //! Writes the kernel of a pass: the read, each operation in turn, and the write.
 
 use super::access::{Access, Position};
+use super::evaluate::Evaluator;
 use super::linear::Linear;
 use super::pass::Pass;
 use super::port::{Folding, Op, Port, View};
@@ -114,9 +115,11 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
                 position = writer.position();
             }
         }
-        let output = writer.access::<Output>(&position, &pass.write);
-        let output = output.streamed_if(pass.caching.streams_writes);
-        line.iter().for_each(|element| output.store(element));
+        if pass.write.buffer != Buffer::Nowhere {
+            let output = writer.access::<Output>(&position, &pass.write);
+            let output = output.streamed_if(pass.caching.streams_writes);
+            line.iter().for_each(|element| output.store(element));
+        }
         (writer.buffers, writer.crew.shared_bytes())
     }
 
@@ -144,11 +147,14 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
             seat,
             design.threads + (group - 1) * gap,
         );
-        let input = self.access::<Input>(&later, &pass.read);
-        for elements in self.crew.places(0).chunks(radix) {
-            (0..radix)
-                .step_by(group)
-                .for_each(|first| input.prefetch(&elements[first.min(radix - group)]));
+        let read = Some(&pass.read).filter(|view| view.buffer != Buffer::Nowhere);
+        for view in read.into_iter().chain(pass.ops.iter().flat_map(Op::sources)) {
+            let input = self.access::<Input>(&later, view);
+            for elements in self.crew.places(0).chunks(radix) {
+                (0..radix)
+                    .step_by(group)
+                    .for_each(|first| input.prefetch(&elements[first.min(radix - group)]));
+            }
         }
     }
 
@@ -156,13 +162,16 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
         &mut self,
         position: &'p Position<'k>,
         view: &'p View,
-    ) -> Access<'k, 'p, F, S> {
+    ) -> Access<'k, 'p, S> {
         self.buffers.push(view.buffer);
         let is_callers = matches!(view.buffer, Buffer::Input | Buffer::Output);
-        Access::new(position, view, !is_callers || self.alignment >= view.format.bytes(true))
+        Access::new(position, view, !is_callers || self.alignment >= 2 * view.primitive.bytes())
     }
 
     fn read(&mut self, position: &Position<'k>, view: &View, places: Line<'k, F>) -> Line<'k, F> {
+        if view.buffer == Buffer::Nowhere {
+            return places;
+        }
         let input =
             self.access::<Input>(position, view).streamed_if(self.pass.caching.streams_reads);
         map(places, |element| input.load(element))
@@ -193,7 +202,16 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
                 self.fold(position, line, *folding, mirror, frequency, *n)
             }
             Op::Unpack => self.unpack(position, line),
-            Op::WeighPacked(views) => self.weigh_packed(position, line, views),
+            Op::Packed(ops) => match &**ops {
+                [Op::Weigh(own), Op::Weigh(image)] => {
+                    self.weigh_packed(position, line, [own, image])
+                }
+                ops => self.map_packed(position, line, ops),
+            },
+            Op::Map(work) => {
+                let (k, caching, buffers) = (self.k, self.pass.caching, &mut self.buffers);
+                Evaluator { k, position, caching, buffers }.evaluate(work, line)
+            }
         }
     }
 
@@ -315,17 +333,44 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
         line
     }
 
+    /// An element and its image give two frequencies, and packing needs the result for both.
+    fn map_packed(
+        &mut self,
+        position: &Position<'k>,
+        line: Line<'k, F>,
+        ops: &[Op; 2],
+    ) -> Line<'k, F> {
+        let frequency = Linear::of(self.pass.along);
+        let turns = self.turns(position, &line, &frequency, 2 * self.pass.demand.len);
+        let (images, mut unpacked) = (self.crew.mirror_images(&line), [line.clone(), line.clone()]);
+        for (index, (own, image)) in line.iter().zip(&images).enumerate() {
+            let (own, image) = (own.value.scaled(0.5), image.value.conj().scaled(0.5));
+            let (sum, turned) = (own + image, (own - image) * turns[index]);
+            (unpacked[0][index].value, unpacked[1][index].value) =
+                (sum + turned, (sum - turned).conj());
+        }
+        let [own, opposite] = unpacked;
+        let (own, opposite) =
+            (self.apply(position, &ops[0], own), self.apply(position, &ops[1], opposite));
+        let mut others = opposite.into_iter().zip(turns);
+        map(own, |element| {
+            let (image, turn) = others.next().expect("each element has an image");
+            let lowest = position.is(&frequency, element.offset, 0);
+            fold(real_where(lowest, element.value), real_where(lowest, image.value), turn.conj())
+        })
+    }
+
     /// Unpacking, the product and packing are together one sum of an element and its image.
     fn weigh_packed(
         &mut self,
         position: &Position<'k>,
         line: Line<'k, F>,
-        views: &[View; 2],
+        views: [&View; 2],
     ) -> Line<'k, F> {
         let frequency = Linear::of(self.pass.along);
         let turns = self.turns(position, &line, &frequency, 2 * self.pass.demand.len);
         let mut others = self.crew.mirror_images(&line).into_iter().zip(turns);
-        let responses = views.each_ref().map(|view| self.access::<ReadOnly>(position, view));
+        let responses = views.map(|view| self.access::<ReadOnly>(position, view));
         map(line, |element| {
             let (image, turn) = others.next().expect("each element has an image");
             let lowest = position.is(&frequency, element.offset, 0);

@@ -14,7 +14,7 @@
 //! | `planner`, `cascade`, `axis` | which passes a job takes |
 //! | `caching` | what they prefetch, and what they let go of |
 //! | `tables`, `roots` | constants, on the host and in a kernel |
-//! | `butterfly`, `arrangement`, `stages`, `access`, `emit` | the kernel |
+//! | `butterfly`, `arrangement`, `stages`, `access`, `evaluate`, `emit` | the kernel |
 
 mod access;
 mod arrangement;
@@ -24,6 +24,7 @@ mod caching;
 mod cascade;
 mod design;
 mod emit;
+mod evaluate;
 mod linear;
 mod pass;
 mod planner;

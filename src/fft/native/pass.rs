@@ -4,6 +4,7 @@ use super::design::{Demand, Design};
 use super::linear::{Label, Linear};
 use super::port::{Op, Port, View};
 use crate::error::{Result, error};
+use crate::fft::recipe::Buffer;
 
 /// A pass numbers its lines, and the blocks that take them, in 32 bits.
 const MOST_LINES: usize = 1 << 30;
@@ -54,7 +55,7 @@ impl Pass {
         let ops = [from.ops, ops, to.ops].concat();
         // Neighbouring blocks share a factor that the cache could not keep for later ones.
         let is_large = |factor: &&View| factor.reach(&to.lengths) > cache_bytes / 4;
-        if let Some(factor) = ops.iter().filter_map(Op::factor).find(is_large)
+        if let Some(factor) = ops.iter().flat_map(Op::factors).find(is_large)
             && let Some(outer) = across.get_mut(1..)
         {
             outer.sort_by_key(|&(label, _)| factor.stride(label) > 0);
@@ -86,6 +87,7 @@ impl Pass {
         let step = self.read.offset.coefficient(self.along);
         let is_fixed = |&(label, _): &(Label, usize)| shift.coefficient(label) == 0;
         self.read.buffer != self.write.buffer
+            || self.read.buffer == Buffer::Nowhere
             || (self.across.iter().all(is_fixed)
                 && shift.origin.checked_rem(step).unwrap_or(shift.origin) == 0)
     }

@@ -191,7 +191,7 @@ impl Planner {
         let demand = match ops[..] {
             [Op::Rader(..)] => self.rader_demand(len, strided),
             _ => Demand {
-                shuffles: count(|op| matches!(op, Op::Unpack | Op::WeighPacked(_))),
+                shuffles: count(|op| matches!(op, Op::Unpack | Op::Packed(_))),
                 ..self.demand(len, transforms.max(1), strided)
             },
         };
@@ -220,6 +220,10 @@ impl Planner {
     pub(super) fn temporary(&mut self, lengths: &Lengths, like: &Port) -> Result<Port> {
         let (port, bytes) = self.arrange(Buffer::Input, lengths, like)?;
         Ok(port.moved_to(self.spare.take(bytes)))
+    }
+
+    pub fn temporary_like(&mut self, port: &Port) -> Result<Port> {
+        self.temporary(&port.lengths, port)
     }
 
     /// Such an array in `buffer`, and the bytes that it takes.

@@ -1,10 +1,12 @@
 //! Arrays as a pass sees them, and the work that it does on their elements.
 
 use super::linear::{Label, Lengths, Linear};
+use crate::expr::Mapping;
 use crate::fft::options::Direction;
-use crate::fft::recipe::Buffer;
+use crate::fft::recipe::{Array, Buffer, Operand, Stage};
 use crate::kernels::TileAxis;
-use crate::shape::Format;
+use crate::shape::{ElementType, Format, Primitive};
+use std::sync::Arc;
 
 /// An element exists where `index` is at least 0 and below `len`.
 #[derive(Clone, Debug)]
@@ -17,7 +19,7 @@ pub(super) struct Bound {
 #[derive(Clone, Debug)]
 pub(crate) struct View {
     pub(super) buffer: Buffer,
-    pub(super) format: Format,
+    pub(super) primitive: Primitive,
     pub(super) complex: bool,
     /// In scalars.
     pub(super) offset: Linear,
@@ -32,15 +34,23 @@ impl View {
         complex: bool,
         strides: impl IntoIterator<Item = (Label, usize)>,
     ) -> Self {
+        Self::of(buffer, ElementType::float(format, complex), strides)
+    }
+
+    fn of(
+        buffer: Buffer,
+        ElementType { primitive, complex }: ElementType,
+        strides: impl IntoIterator<Item = (Label, usize)>,
+    ) -> Self {
         let term = |(label, stride)| Linear::of(label) * (stride << u8::from(complex)) as isize;
         let offset = strides.into_iter().map(term).fold(Linear::default(), |sum, term| sum + term);
-        Self { buffer, format, complex, offset, bounds: Vec::new() }
+        Self { buffer, primitive, complex, offset, bounds: Vec::new() }
     }
 
     /// The bytes from its first element to its last.
     pub(super) fn reach(&self, lengths: &Lengths) -> usize {
         let (least, greatest) = self.offset.range(lengths);
-        greatest.abs_diff(least) * self.format.bytes(false)
+        greatest.abs_diff(least) * self.primitive.bytes()
     }
 
     /// How many scalars apart neighbours along an index are.
@@ -85,14 +95,67 @@ pub(crate) enum Op {
     },
     /// [`Folding::Unpack`] for a line that is on chip, which gains one element.
     Unpack,
-    /// Unpacks such a line, multiplies it by a response, and packs it again. The second view is the
-    /// response's mirror image.
-    WeighPacked([View; 2]),
+    /// Unpacks such a line, does a product or a closure, and packs it again. The second is the mirror
+    /// image of the first.
+    Packed(Box<[Op; 2]>),
+    Map(Box<Evaluation>),
+}
+
+/// A user's closure, as each element of a line meets it.
+#[derive(Clone, Debug)]
+pub(crate) struct Evaluation {
+    pub(super) mapping: Arc<Mapping>,
+    /// The array of what it takes from the line or gives to it. Only its type and bounds count.
+    pub(super) domain: View,
+    /// Its inputs, and then its outputs.
+    pub(super) slots: Vec<Slot>,
+    pub(super) positions: Vec<Linear>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Slot {
+    Carried,
+    Scalar {
+        word: usize,
+        element: ElementType,
+    },
+    /// It is whole if it is not repeated along any axis.
+    Array {
+        view: View,
+        aligned: bool,
+        is_whole: bool,
+    },
+}
+
+impl Evaluation {
+    /// The arrays that it reads, which are whole or are not.
+    fn sources(&self, whole: bool) -> impl Iterator<Item = &View> {
+        self.slots.iter().enumerate().filter_map(move |(index, slot)| match slot {
+            Slot::Array { view, is_whole, .. } if *is_whole == whole => {
+                self.mapping.formula.reads(index).then_some(view)
+            }
+            _ => None,
+        })
+    }
 }
 
 impl Op {
-    pub(super) fn factor(&self) -> Option<&View> {
-        if let Self::Weigh(view) = self { Some(view) } else { None }
+    /// What it reads again for other lines.
+    pub(super) fn factors(&self) -> Vec<&View> {
+        match self {
+            Self::Weigh(view) => vec![view],
+            Self::Map(work) => work.sources(false).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// What it reads once.
+    pub(super) fn sources(&self) -> Vec<&View> {
+        match self {
+            Self::Map(work) => work.sources(true).collect(),
+            Self::Packed(ops) => ops[0].sources(),
+            _ => Vec::new(),
+        }
     }
 
     /// What it reads besides the line, if that is the same array backwards.
@@ -103,7 +166,15 @@ impl Op {
     fn visit_views(&mut self, visit: &mut dyn FnMut(&mut View)) {
         match self {
             Self::Weigh(view) | Self::Rader(_, view) => visit(view),
-            Self::WeighPacked(views) => views.iter_mut().for_each(visit),
+            Self::Packed(ops) => ops.iter_mut().for_each(|op| op.visit_views(visit)),
+            Self::Map(work) => {
+                visit(&mut work.domain);
+                for slot in &mut work.slots {
+                    if let Slot::Array { view, .. } = slot {
+                        visit(view);
+                    }
+                }
+            }
             Self::Fold { mirror, .. } => mirror.visit_views(visit),
             _ => {}
         }
@@ -111,8 +182,20 @@ impl Op {
 
     pub(super) fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
         self.visit_views(&mut |view| view.visit_sums(visit));
-        if let Self::Twiddle { other: sum, .. } | Self::Fold { frequency: sum, .. } = self {
-            visit(sum);
+        self.visit_indices(visit);
+    }
+
+    /// The sums that belong to no view.
+    fn visit_indices(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
+        match self {
+            Self::Twiddle { other, .. } => visit(other),
+            Self::Fold { frequency, mirror, .. } => {
+                visit(frequency);
+                mirror.ops.iter_mut().for_each(|op| op.visit_indices(visit));
+            }
+            Self::Packed(ops) => ops.iter_mut().for_each(|op| op.visit_indices(visit)),
+            Self::Map(work) => work.positions.iter_mut().for_each(visit),
+            _ => {}
         }
     }
 }
@@ -140,6 +223,38 @@ impl Port {
         // An axis of length 1 is broadcast, whatever stride it was given.
         port.view.offset.terms.retain(|&label, _| shape[label] > 1);
         port
+    }
+
+    /// The end where a closure makes or takes the elements of `array`.
+    pub fn of_stage(stage: &Stage, array: &Array) -> Self {
+        let shape = &stage.binding.shape;
+        let view = |buffer, element, strides: &[usize]| {
+            Self::new(View::of(buffer, element, strides.iter().copied().enumerate()), shape).view
+        };
+        let slot = |(element, operand)| match operand {
+            Operand::Carried => Slot::Carried,
+            Operand::Scalar { word } => Slot::Scalar { word, element },
+            Operand::Array { word, strides, aligned } => Slot::Array {
+                view: view(Buffer::Operand(word), element, strides),
+                aligned,
+                is_whole: stage.is_whole(strides),
+            },
+        };
+        let element = ElementType::float(array.format, array.complex);
+        let domain = view(Buffer::Nowhere, element, &stage.leading_strides());
+        let work = Evaluation {
+            mapping: stage.mapping.clone(),
+            domain: domain.clone(),
+            slots: stage.operands().into_iter().map(slot).collect(),
+            positions: stage
+                .mapping
+                .formula
+                .positions
+                .iter()
+                .map(|&axis| Linear::of(axis))
+                .collect(),
+        };
+        Self { ops: vec![Op::Map(Box::new(work))], ..Self::new(domain, shape) }
     }
 
     pub fn len(&self, label: Label) -> usize {

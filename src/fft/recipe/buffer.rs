@@ -11,6 +11,10 @@ pub(crate) enum Buffer {
     /// The job's own copy of the factor before, or with 1, of the factor after or the response.
     Factor(usize),
     Table(Table),
+    /// This word of a call with closures: an array's address, or a part of a scalar.
+    Operand(usize),
+    /// Where a pass would have an array, a closure makes or takes the elements.
+    Nowhere,
 }
 
 /// Complex constants that are made when a job is planned.

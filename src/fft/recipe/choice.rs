@@ -3,6 +3,7 @@
 use super::lowering::{FULLY_ALIGNED, Lowered};
 use super::method::Method;
 use super::problem::{Multiplication, Problem, Transform};
+use super::stage::Staged;
 use crate::error::{Result, ensure, error};
 use crate::fft::lengths::prime_factors;
 use crate::fft::native::Hardware;
@@ -11,6 +12,8 @@ use crate::shape::Format;
 
 /// Below this many elements, a job would have to run very often to repay a compilation.
 const SMALLEST_GENERATED: usize = 1 << 18;
+/// A pass repeats a closure for each of a thread's elements, so a larger one would compile for long.
+const LARGEST_IN_A_PASS: usize = 256;
 /// The generated form must promise this share of cuFFT's time, since both are estimates.
 const WORTHWHILE: f64 = 0.95;
 
@@ -69,9 +72,9 @@ impl Transform {
 
 impl Problem {
     pub fn choice(&self, fusion: Fusion, hardware: Hardware) -> Result<Choice> {
-        let choice = |forms, policy| {
-            Ok(Choice { forms, policy, careful: fusion != Fusion::Off, lowered: None })
-        };
+        // A closure can make any spectrum.
+        let careful = fusion != Fusion::Off || matches!(self, Self::Staged(_));
+        let choice = |forms, policy| Ok(Choice { forms, policy, careful, lowered: None });
         if let Self::Transform(transform) = self
             && let Some(form) = transform.users_form()
         {
@@ -105,8 +108,10 @@ impl Problem {
 
     /// The fused forms that would have something to do, the one that fuses most first.
     fn fused_forms(&self) -> Vec<Form> {
-        let Self::Transform(transform) = self else {
-            return vec![Form::Generated, Form::Store, Form::Load];
+        let transform = match self {
+            Self::Transform(transform) => transform,
+            Self::Staged(_) => return vec![Form::Generated],
+            _ => return vec![Form::Generated, Form::Store, Form::Load],
         };
         let [before, after] =
             [&transform.before, &transform.after].map(|weight| weight.factor.is_some());
@@ -128,7 +133,7 @@ impl Problem {
             let exact = Fusion::Exact { forward, inverse };
             let form = possible.find(|&form| forms_of_filter(form) == exact);
             return form.ok_or_else(|| {
-                error!(InvalidArgument, "{exact:?} is not a form that this filter can have")
+                error!(InvalidArgument, "{exact:?} is not a form that a {} can have", self.name())
             });
         };
         let form = if *direction == Direction::Forward { forward } else { inverse };
@@ -151,9 +156,15 @@ impl Problem {
         if arrays.iter().all(|array| array.shape.iter().product::<usize>() < SMALLEST_GENERATED) {
             return None;
         }
+        if let Self::Staged(staged) = self
+            && staged.stages.iter().any(|stage| stage.mapping.formula.size > LARGEST_IN_A_PASS)
+        {
+            return None;
+        }
         // The way round cuFFT's pairing takes several slow passes.
         if let Self::Transform(Transform { layout, .. })
-        | Self::Filter(Multiplication { input: layout, .. }) = self
+        | Self::Filter(Multiplication { input: layout, .. })
+        | Self::Staged(Staged { layout, .. }) = self
             && layout.has_odd_real_rows()
         {
             return lower(Form::Generated);

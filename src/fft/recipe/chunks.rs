@@ -15,12 +15,11 @@ const CHUNKS_IN_CACHE: usize = 3;
 const ALIGNMENT: usize = 16;
 
 /// A recipe's steps take some rows along axis 0, and are repeated until all are done.
-#[derive(Clone, Copy)]
 pub(crate) struct Chunks {
     pub rows: usize,
     all_rows: usize,
-    /// From one row to the next, in the input and in the output.
-    pub row_bytes: [usize; 2],
+    /// From one row to the next, at each of the caller's addresses.
+    pub row_bytes: Vec<usize>,
 }
 
 impl Chunks {
@@ -62,6 +61,7 @@ impl Problem {
             Self::Filter(filter) => {
                 !filter.input.axes.contains(&0) && filter.response.shape[0] == 1
             }
+            Self::Staged(staged) => staged.row_bytes().is_some(),
             Self::Convolution(convolution) => {
                 let rows = convolution.batches[0][0];
                 return Some((rows, arrays.map(|array| array.bytes() / rows)));
@@ -83,7 +83,13 @@ impl Problem {
         let is_aligned =
             |rows: &usize| row_bytes.iter().all(|bytes| (rows * bytes).is_multiple_of(ALIGNMENT));
         let rows = (1..=most).rev().take_while(|_| all_rows > 2 * most).find(is_aligned)?;
+        let mut row_bytes = Vec::from(row_bytes);
         let problem = match self.clone() {
+            Self::Staged(staged) => {
+                row_bytes = staged.row_bytes()?;
+                let layout = with_rows(&staged.layout, rows);
+                Self::Staged(staged.in_chunks(layout))
+            }
             Self::Transform(whole) => {
                 // A temporary stays in the cache, where an overwritten input would go to memory.
                 let overwrites = whole.consumes_input() && whole.layout.axes.len() > 1;

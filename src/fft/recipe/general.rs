@@ -6,6 +6,7 @@ use super::cufft_cost::axis_passes;
 use super::layout::Layout;
 use super::problem::{Convolve, FactorUse, Multiplication, Spectrum, Transform, Weight};
 use super::schedule::{Schedule, View, multiply};
+use super::stage::{Stage, Staged};
 use super::step::{Action, Inline, Step, UserHook};
 use super::tiles::Tiles;
 use crate::error::{Result, error};
@@ -275,6 +276,38 @@ impl General {
             self.transform(&forward, there, [from, spectrum])?;
         }
         self.transform(&inverse, back, [spectrum, to])
+    }
+
+    /// Each closure is a kernel of its own, unless it would only copy.
+    pub fn staged(&mut self, staged: &Staged) -> Result<()> {
+        let (Staged { layout, direction, scale, .. }, [input, output]) = (staged, staged.arrays());
+        let bypassed @ [from, to] = [staged.before(), staged.after()].map(Stage::bypass);
+        let [mut from, to] = [(from, input), (to, output)]
+            .map(|(callers, array)| callers.unwrap_or_else(|| self.pooled.take(array.bytes())));
+        let mut last =
+            Transform { after: Weight::scale(*scale), ..Transform::plain(layout, *direction) };
+        if bypassed[0].is_none() {
+            self.map(staged.before(), from);
+        }
+        if let Some(between) = staged.between() {
+            let spectrum = self.pooled.take(layout.spectrum.bytes());
+            let forward = Transform::plain(layout, Direction::Forward);
+            self.transform(&forward, Form::Unfused, [from, spectrum])?;
+            self.map(between, spectrum);
+            from = spectrum;
+        } else if bypassed[0].is_some() {
+            last.spectrum = Spectrum::Preserved;
+        }
+        self.transform(&last, Form::Unfused, [from, to])?;
+        if bypassed[1].is_none() {
+            self.map(staged.after(), to);
+        }
+        Ok(())
+    }
+
+    fn map(&mut self, stage: &Stage, carried: Buffer) {
+        let (binding, buffers) = stage.alone(carried);
+        self.push(Action::Map(stage.mapping.clone(), Box::new(binding)), &buffers);
     }
 
     /// Takes the user's response to the job's own copy.

@@ -2,8 +2,10 @@
 
 use super::array::Array;
 use super::buffer::{Buffer, Spare};
+use super::layout::Layout;
 use super::method::Method;
 use super::problem::{Convolve, Multiplication, Overlap, Spectrum, Transform, Weight};
+use super::stage::Staged;
 use super::tiles::Tiles;
 use crate::error::{Result, error};
 use crate::fft::native::{
@@ -67,6 +69,25 @@ fn courses(
     courses
 }
 
+/// The steps of a transform, in the order of an input with these strides.
+fn courses_of(layout: &Layout, strides: &[usize], direction: Direction) -> Vec<Course> {
+    let mut axes = layout.axes.clone();
+    axes.sort_by_key(|&axis| strides[axis]);
+    courses(&axes, &layout.shape, layout.halved_axis(), direction)
+}
+
+fn check_span(layout: &Layout, name: &str, strides: &[usize]) -> Result<()> {
+    for (stride, len) in layout.axes.iter().map(|&axis| (strides[axis], layout.shape[axis])) {
+        if stride.saturating_mul(len) > WIDEST_AXIS {
+            return Err(error!(
+                Unsupported,
+                "{len} points with the {name}'s stride of {stride} span over 2^51 elements"
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// The passes of a job, and those that store its response, if it has one.
 pub(super) struct Passes {
     pub main: Planner,
@@ -86,6 +107,15 @@ struct Circles {
 impl Circles {
     fn halved(&self) -> Option<Label> {
         (self.packing == Packing::Halved).then_some(self.circles[0].label)
+    }
+
+    fn is_padded(&self) -> bool {
+        self.circles.iter().any(|circle| circle.tiles.is_some())
+    }
+
+    /// Whether they have the frequencies that `layout` has, and no others.
+    fn are_own_spectrum(&self, layout: &Layout) -> bool {
+        !self.is_padded() && self.halved() == layout.halved_axis()
     }
 
     /// The shape of a kernel that fills the circles.
@@ -111,19 +141,10 @@ impl Passes {
         }
         let Transform { layout, direction, before, after, .. } = transform;
         let [input, output] = layout.arrays(*direction);
-        for (array, &axis) in layout.axes.iter().flat_map(|axis| [(input, axis), (output, axis)]) {
-            let (stride, len) = (array.broadcast_strides()[axis], layout.shape[axis]);
-            if stride.saturating_mul(len) > WIDEST_AXIS {
-                return Err(error!(
-                    Unsupported,
-                    "{len} points with the {}'s stride of {stride} span over 2^51 elements",
-                    array.name
-                ));
-            }
+        for array in [input, output] {
+            check_span(layout, array.name, &array.broadcast_strides())?;
         }
-        let mut axes = layout.axes.clone();
-        axes.sort_by_key(|&axis| input.strides[axis]);
-        let mut courses = courses(&axes, &layout.shape, layout.halved_axis(), *direction);
+        let mut courses = courses_of(layout, &input.strides, *direction);
         let mut between = match output.complex {
             true => Some(port(Buffer::Output, output)),
             false => transform.consumes_input().then(|| port(Buffer::Input, input)),
@@ -137,13 +158,74 @@ impl Passes {
                 courses.insert(usize::from(*direction == Direction::Forward), Course::Copy);
             }
         }
-        let mut from = weighed(port(Buffer::Input, input), before);
-        axes.iter().filter(|&&axis| layout.shape[axis] == 1).for_each(|&axis| from.resize(axis, 1));
-        passes.main.transform(
-            [from, weighed(port(Buffer::Output, output), after)],
-            &courses,
+        let ports = [
+            weighed(port(Buffer::Input, input), before),
+            weighed(port(Buffer::Output, output), after),
+        ];
+        passes.add_transform(layout, ports, &courses, *direction, between)?;
+        Ok(passes)
+    }
+
+    fn add_transform(
+        &mut self,
+        layout: &Layout,
+        [mut from, to]: [Port; 2],
+        courses: &[Course],
+        direction: Direction,
+        between: Option<Port>,
+    ) -> Result<()> {
+        layout
+            .axes
+            .iter()
+            .filter(|&&axis| layout.shape[axis] == 1)
+            .for_each(|&axis| from.resize(axis, 1));
+        self.main.transform([from, to], courses, direction, between)
+    }
+
+    pub fn staged(method: &Method, staged: &Staged) -> Result<Self> {
+        let Staged { layout, direction, scale, stages } = staged;
+        let (mut passes, [input, output]) = (Self::new(method, layout.format), staged.arrays());
+        for strides in stages.iter().flat_map(|stage| stage.binding.rows()) {
+            check_span(layout, "argument", strides)?;
+        }
+        let (mut from, mut to) =
+            (Port::of_stage(staged.before(), input), Port::of_stage(staged.after(), output));
+        to.ops.splice(..0, (*scale != 1.0).then_some(Op::Scale(*scale)));
+        let (strides, mut spare) = (staged.before().leading_strides(), None);
+        if let Some(between) = staged.between() {
+            let (natural, circles) =
+                (Port::of_stage(between, &layout.spectrum), passes.circles_of(layout, &[])?);
+            if circles.are_own_spectrum(layout) {
+                let mut response = Response { natural, store_in: None, stored: None };
+                passes.main.convolve(
+                    [from, to],
+                    &circles.circles,
+                    circles.packing,
+                    &mut response,
+                    None,
+                )?;
+                return Ok(passes);
+            }
+            // A closure needs the true frequencies, which a padded convolution never has.
+            let spectrum = passes.main.temporary_like(&natural)?;
+            spare = Some(spectrum.clone());
+            let courses = courses_of(layout, &strides, Direction::Forward);
+            passes.add_transform(
+                layout,
+                [from, spectrum.clone()],
+                &courses,
+                Direction::Forward,
+                spare.clone(),
+            )?;
+            from = spectrum;
+            from.ops = natural.ops;
+        }
+        passes.add_transform(
+            layout,
+            [from, to],
+            &courses_of(layout, &strides, *direction),
             *direction,
-            between,
+            spare,
         )?;
         Ok(passes)
     }
@@ -198,9 +280,8 @@ impl Passes {
         Ok(Self { stored_bytes: bytes, ..self })
     }
 
-    pub fn filter(method: &Method, filter: &Multiplication) -> Result<Self> {
-        let (layout, format) = (&*filter.input, filter.input.format);
-        let mut product = Self::new(method, format);
+    /// The circles of a filter, whose response has the shape `batch`.
+    fn circles_of(&mut self, layout: &Layout, batch: &[usize]) -> Result<Circles> {
         let mut axes = layout.axes.clone();
         axes.sort_unstable();
         let complex_axes: Vec<_> = axes
@@ -224,24 +305,29 @@ impl Passes {
                 return Ok(Circle::whole(label, len));
             }
             // Circular convolution is the middle of the linear one with two periods of the kernel.
-            let padded = product.main.padded_len(2 * len, label + 1 < layout.shape.len())?;
+            let padded = self.main.padded_len(2 * len, label + 1 < layout.shape.len())?;
             let [input, _, output] =
                 Overlap { signal: len, kernel: 2 * len, start: len, kept: len }.tiles(padded);
             Ok(Circle { tiles: Some([input, output]), ..Circle::whole(label, padded) })
         };
         let circles = order.into_iter().map(circle).collect::<Result<Vec<_>>>()?;
-        let is_padded = circles.iter().any(|circle| circle.tiles.is_some());
         let packing = if halved.is_some() { Packing::Halved } else { Packing::Complex };
-        let circles = Circles { circles, packing, batch: filter.response.shape.clone() };
+        Ok(Circles { circles, packing, batch: batch.into() })
+    }
 
+    pub fn filter(method: &Method, filter: &Multiplication) -> Result<Self> {
+        let (layout, format) = (&*filter.input, filter.input.format);
+        let mut product = Self::new(method, format);
+        let circles = product.circles_of(layout, &filter.response.shape)?;
         let mut response = port(Buffer::Input, &filter.response);
-        if is_padded || halved != layout.halved_axis() {
+        if !circles.are_own_spectrum(layout) {
             let impulse = product.impulse_response(filter, response, &circles)?;
             response = product.response_of(impulse, format, &circles)?;
         }
         let ports =
             [port(Buffer::Input, &layout.signal), port(Buffer::Output, &filter.output.signal)];
-        let in_output = !layout.is_real() && !format.is_half() && !is_padded && !filter.is_bank();
+        let in_output =
+            !layout.is_real() && !format.is_half() && !circles.is_padded() && !filter.is_bank();
         let shared = in_output.then(|| ports[1].clone());
         product.finish(ports, &circles, response, shared)
     }

@@ -88,11 +88,17 @@ impl Recipe {
             Action::Copy { bytes } => *bytes as f64,
             Action::Zero { bytes } => *bytes as f64 / 2.0,
             Action::Multiply(work) => (work.dims.count() * work.format.bytes(work.complex)) as f64,
+            Action::Map(mapping, binding) => {
+                let bytes: usize = mapping.formula.types.iter().map(|it| it.bytes()).sum();
+                // A pass that has the closure in it moves its other arrays too.
+                binding.count() as f64
+                    * (bytes as f64 / 2.0).min(self.input.format.bytes(true) as f64)
+            }
             Action::Tiles(tiling) => tiling.moved_bytes() as f64,
             Action::Hermitian(_) | Action::User(..) => 0.0,
         };
         self.steps.iter().map(step).sum::<f64>()
-            * self.chunks.map_or(1.0, |it| CHUNKED_TIME * it.repeats())
+            * self.chunks.as_ref().map_or(1.0, |it| CHUNKED_TIME * it.repeats())
     }
 }
 
@@ -103,7 +109,7 @@ impl Problem {
         (main.consumes_input, main.works_in_place) = match self {
             Self::Transform(it) => (it.consumes_input(), it.layout.works_in_place()),
             Self::Filter(filter) => (false, !filter.is_bank()),
-            Self::Convolution(_) => (false, false),
+            Self::Convolution(_) | Self::Staged(_) => (false, false),
         };
         match method.form {
             _ if main.output.len == 0 => Ok(Lowered { main, setup: self.empty_setup(0)? }),
@@ -115,7 +121,7 @@ impl Problem {
     /// The recipe, with no steps yet, that stores a response of this size, if there is a response.
     fn empty_setup(&self, bytes: usize) -> Result<Option<Recipe>> {
         let values = match self {
-            Self::Transform(_) => return Ok(None),
+            Self::Transform(_) | Self::Staged(_) => return Ok(None),
             Self::Filter(filter) => &filter.response,
             Self::Convolution(convolution) => &convolution.arrays[1],
         };
@@ -137,6 +143,7 @@ impl Problem {
             Self::Transform(it) => main.take_steps(method, for_cufft, |steps, buffers| {
                 steps.transform(it, form, buffers)
             })?,
+            Self::Staged(it) => main.take_steps(method, [1; 2], |steps, _| steps.staged(it))?,
             Self::Filter(filter) => {
                 main.take_steps(method, for_cufft, |steps, buffers| {
                     steps.filter(filter, form, buffers)
@@ -186,6 +193,7 @@ impl Problem {
             Self::Transform(transform) => Passes::transform(method, transform),
             Self::Filter(filter) => Passes::filter(method, filter),
             Self::Convolution(convolution) => Passes::convolution(method, convolution),
+            Self::Staged(staged) => Passes::staged(method, staged),
         }
     }
 }

@@ -16,6 +16,7 @@ mod lowering;
 mod method;
 mod problem;
 mod schedule;
+mod stage;
 mod step;
 mod tiles;
 
@@ -29,4 +30,5 @@ pub(super) use method::Method;
 pub(super) use problem::{
     Convolve, FactorUse, Multiplication, Problem, Spectrum, Transform, Weight,
 };
+pub(super) use stage::{Moment, Operand, Stage, Staged};
 pub(super) use step::{Action, Call, Embedding, Inline, Recipe, Step, UserHook};

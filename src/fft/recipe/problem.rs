@@ -3,6 +3,7 @@
 use super::array::{Array, broadcast};
 use super::buffer::Buffer;
 use super::layout::Layout;
+use super::stage::Staged;
 use crate::error::{Result, ensure, error};
 use crate::fft::options::{Direction, Mode};
 use crate::shape::{Format, element_count};
@@ -16,6 +17,7 @@ pub(crate) enum Problem {
     Transform(Transform),
     Filter(Multiplication),
     Convolution(Convolve),
+    Staged(Staged),
 }
 
 /// An array that multiplies the data, and is repeated along its axes of length 1.
@@ -225,6 +227,7 @@ impl Problem {
             Self::Transform(transform) => transform.layout.arrays(transform.direction),
             Self::Filter(filter) => [&filter.input.signal, &filter.output.signal],
             Self::Convolution(Convolve { arrays: [signal, _, output], .. }) => [signal, output],
+            Self::Staged(staged) => staged.arrays(),
         }
     }
 
@@ -236,6 +239,12 @@ impl Problem {
             }
             Self::Filter(it) => format!("filter of {:?}", it.input.signal.shape),
             Self::Convolution(it) => format!("convolution of {:?}", it.arrays[0].shape),
+            Self::Staged(it) if it.between().is_some() => {
+                format!("fused filter of {:?}", it.layout.signal.shape)
+            }
+            Self::Staged(it) => {
+                format!("fused {:?} FFT of {:?}", it.direction, it.layout.signal.shape)
+            }
         }
     }
 }

@@ -4,10 +4,12 @@ use super::array::Array;
 use super::buffer::Buffer;
 use super::chunks::Chunks;
 use crate::error::Result;
+use crate::expr::{Binding, Mapping};
 use crate::fft::native::Pass;
 use crate::fft::options::Direction;
 use crate::kernels::{Hermitian, Multiply, Tiling};
 use crate::shape::{Dims, Format};
+use std::sync::Arc;
 
 /// Steps that take an input to an output.
 pub(crate) struct Recipe {
@@ -61,6 +63,8 @@ pub(crate) enum Action {
         bytes: usize,
     },
     Multiply(Multiply),
+    /// The buffers are in the order of its operands.
+    Map(Arc<Mapping>, Box<Binding>),
     Hermitian(Hermitian),
     Tiles(Tiling),
     /// A kernel that calls the user's function for each element of a walk.

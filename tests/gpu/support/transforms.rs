@@ -28,7 +28,7 @@ pub struct Case {
 }
 
 /// Axes in any order, with gaps between elements and rows.
-fn random_strides(rng: &mut Rng, shape: &[usize]) -> Vec<usize> {
+pub fn random_strides(rng: &mut Rng, shape: &[usize]) -> Vec<usize> {
     let mut order: Vec<_> = (0..shape.len()).rev().collect();
     if rng.bool() {
         rng.shuffle(&mut order);

@@ -1,16 +1,19 @@
-//! Transforms, filters and convolves raw files, for `scripts/checks/numpy_agreement.py`.
+//! Transforms, filters, convolves, maps and reduces raw files, for `scripts/checks/numpy_agreement.py`.
 //!
 //! `transform_files FOLDER` reads one case from each line of its standard input:
 //!
 //! ```text
 //! forward real f32 4,131 1 ortho          operation, kind, precision, signal shape, axes, scaling
 //! convolve complex f64 4,500 31 same      ... or for a convolution, the kernel's shape and the mode
+//! map real f32 4,131 0 angles             ... or the axes that the operand lacks, and the closure
 //! ```
 //!
-//! It reads `FOLDER/input`, and `FOLDER/operand` for a response or kernel. It writes
+//! It reads `FOLDER/input`, and `FOLDER/operand` for a response, a kernel or a second argument. It writes
 //! `FOLDER/output`, and answers with one line: `ok`, or what went wrong.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod expressions;
 
 use common::Result;
 use cuguard::bytemuck::{self, Pod};
@@ -49,6 +52,10 @@ fn run_line(stream: &Stream, folder: &Path, line: &str) -> Result {
     let case =
         Case { stream, folder, operation, shape: numbers(shape)?, along: numbers(along)?, option };
     match (kind, precision) {
+        ("real", "f32") if case.is_expression() => case.real_expression::<f32>(),
+        ("real", "f64") if case.is_expression() => case.real_expression::<f64>(),
+        ("complex", "f32") if case.is_expression() => case.complex_expression::<f32>(),
+        ("complex", "f64") if case.is_expression() => case.complex_expression::<f64>(),
         ("real", "f32") => case.real::<f32>(),
         ("real", "f64") => case.real::<f64>(),
         ("complex", "f32") => case.complex::<f32>(),

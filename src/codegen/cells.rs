@@ -1,0 +1,108 @@
+//! Arrays of any primitive, which are read and written as [`Dynamic`] values.
+
+use super::dynamic::Dynamic;
+use super::floats::Floats;
+use super::number::Float;
+use super::pointer::{Pointer, Space, Streamable, Writable};
+use super::value::{Predicate, Value};
+use crate::shape::{Format, Primitive};
+
+/// The address of a `primitive`. Its methods are those of a [`Pointer`].
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'k, S> {
+    bytes: Pointer<'k, u8, S>,
+    primitive: Primitive,
+}
+
+impl<'k, S: Space> Cells<'k, S> {
+    pub fn new(bytes: Pointer<'k, u8, S>, primitive: Primitive) -> Self {
+        Self { bytes, primitive }
+    }
+
+    /// The same array, if it holds floats that are computed as `F`.
+    pub fn floats<F: Float>(self) -> Floats<'k, F, S> {
+        let Primitive::Float(format) = self.primitive else { panic!("the array has no floats") };
+        Floats::new(self.bytes, format)
+    }
+
+    pub fn streamed(self) -> Self
+    where
+        S: Streamable,
+    {
+        Self { bytes: self.bytes.streamed(), ..self }
+    }
+
+    pub fn offset(self, count: isize) -> Self {
+        Self { bytes: self.bytes.offset(count * self.primitive.bytes() as isize), ..self }
+    }
+
+    pub fn step(self, index: Value<'k, u32>, stride: isize) -> Self {
+        Self { bytes: self.bytes.step(index, stride * self.primitive.bytes() as isize), ..self }
+    }
+
+    pub fn far_step(self, index: Value<'k, u64>, stride: usize) -> Self {
+        Self { bytes: self.bytes.far_step(index, stride * self.primitive.bytes()), ..self }
+    }
+
+    pub fn prefetch(self, guard: Predicate<'k>) {
+        self.bytes.prefetch(guard);
+    }
+
+    pub fn load(self, lanes: usize, guard: Predicate<'k>) -> Vec<Dynamic<'k>> {
+        let Self { bytes, primitive } = self;
+        let extended = |word: Value<'k, u32>| match primitive {
+            Primitive::Bool => Dynamic::of(!word.equals(0), primitive),
+            _ => Dynamic::of(word, primitive).fitted(),
+        };
+        macro_rules! each {
+            ($array:expr, $convert:expr) => {
+                $array.load(lanes, guard).into_iter().map($convert).collect()
+            };
+        }
+        match (primitive, primitive.bytes()) {
+            (Primitive::Float(Format::F64), _) => {
+                each!(self.floats::<f64>(), |it| Dynamic::of(it, primitive))
+            }
+            (Primitive::Float(_), _) => {
+                each!(self.floats::<f32>(), |it| Dynamic::of(it, primitive))
+            }
+            (_, 1) => each!(bytes, |it| extended(it.in_16_bits().cast())),
+            (_, 2) => each!(bytes.cast::<u16>(), |it| extended(it.cast())),
+            (_, 4) => each!(bytes.cast::<u32>(), extended),
+            _ => each!(bytes.cast::<u64>(), |it| Dynamic::of(it, primitive)),
+        }
+    }
+}
+
+impl<'k, S: Writable> Cells<'k, S> {
+    pub fn store(self, values: &[Dynamic<'k>], guard: Predicate<'k>) {
+        let Self { bytes, primitive } = self;
+        let word = |value: Dynamic<'k>| value.cast(Primitive::Unsigned(4)).typed::<u32>();
+        macro_rules! each {
+            ($array:expr, $convert:expr) => {
+                $array.store(&Vec::from_iter(values.iter().copied().map($convert)), guard)
+            };
+        }
+        match (primitive, primitive.bytes()) {
+            (Primitive::Float(Format::F64), _) => each!(self.floats::<f64>(), Dynamic::typed),
+            (Primitive::Float(_), _) => each!(self.floats::<f32>(), Dynamic::typed),
+            (_, 1) => each!(bytes, |it| word(it).cast::<u16>().low_byte()),
+            (_, 2) => each!(bytes.cast::<u16>(), |it| word(it).cast()),
+            (_, 4) => each!(bytes.cast::<u32>(), word),
+            _ => each!(bytes.cast::<u64>(), Dynamic::typed),
+        }
+    }
+}
+
+/// A byte has no register of its own.
+impl<'k> Value<'k, u8> {
+    fn in_16_bits(self) -> Value<'k, u16> {
+        Value::new(self.listing, self.operand)
+    }
+}
+
+impl<'k> Value<'k, u16> {
+    fn low_byte(self) -> Value<'k, u8> {
+        Value::new(self.listing, self.operand)
+    }
+}

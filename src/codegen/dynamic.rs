@@ -1,0 +1,292 @@
+//! Values whose type is known only when the kernel is written, for users' expressions. Those were
+//! checked as Rust, so nothing here checks them again.
+//!
+//! A type that is narrower than 32 bits lives in a 32-bit register. Each operation wraps or rounds
+//! its result, so the register always holds a value of the narrow type.
+
+use super::floats::{narrow, widen};
+use super::kernel::Kernel;
+use super::listing::{Class, List, Listing, Operand};
+use super::number::Scalar;
+use super::value::{Predicate, Value};
+use crate::shape::{Format, Primitive};
+use std::marker::PhantomData;
+
+/// Every operation is defined for all operands. `docs/expressions.md` gives the results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Operation {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Neg,
+    Abs,
+    Min,
+    Max,
+    MulAdd,
+    Sqrt,
+    And,
+    Or,
+    Xor,
+    Not,
+    Shl,
+    Shr,
+    Less,
+    LessOrEqual,
+    Equal,
+    /// Takes the condition, then the value where it holds, then the other.
+    Select,
+    Cast(Primitive),
+    /// To a whole number, in the PTX mode of this name.
+    Round(&'static str),
+    /// The function of this name in `math.cu`.
+    Call(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Dynamic<'k> {
+    listing: &'k Listing,
+    /// Always a register.
+    operand: Operand,
+    pub primitive: Primitive,
+    /// Invariant, as a [`Value`]'s is.
+    kernel: PhantomData<fn(&'k ()) -> &'k ()>,
+}
+
+/// The register that holds a primitive, and the type that instructions see in it.
+fn register_of(primitive: Primitive) -> (Class, &'static str) {
+    match primitive {
+        Primitive::Bool => (Class::Predicate, "pred"),
+        Primitive::Signed(8) => (Class::Bits64, "s64"),
+        Primitive::Signed(_) => (Class::Bits32, "s32"),
+        Primitive::Unsigned(8) => (Class::Bits64, "u64"),
+        Primitive::Unsigned(_) => (Class::Bits32, "u32"),
+        Primitive::Float(Format::F64) => (Class::Float64, "f64"),
+        Primitive::Float(_) => (Class::Float32, "f32"),
+    }
+}
+
+impl<'k> Kernel<'k> {
+    /// The value whose register has these bits.
+    pub fn dynamic_constant(self, primitive: Primitive, bits: u64) -> Dynamic<'k> {
+        Dynamic::of(self.constant(0u32), Primitive::Unsigned(4)).constant(primitive, bits)
+    }
+
+    /// The launch's next address, taken as the bits of a register.
+    pub fn dynamic_argument(self, primitive: Primitive) -> Dynamic<'k> {
+        match register_of(primitive).0 {
+            Class::Predicate => self.dynamic_argument(Primitive::Unsigned(4)).cast(primitive),
+            Class::Bits64 => Dynamic::of(self.argument::<u64>(), primitive),
+            Class::Float64 => Dynamic::of(self.argument::<f64>(), primitive),
+            Class::Float32 => Dynamic::of(self.argument::<f32>(), primitive),
+            _ => Dynamic::of(self.argument::<u32>(), primitive),
+        }
+    }
+}
+
+impl<'k> Dynamic<'k> {
+    /// `value` is in the register of `primitive`, and is one of its values.
+    pub fn of<T: Scalar>(value: Value<'k, T>, primitive: Primitive) -> Self {
+        assert!(T::CLASS == register_of(primitive).0);
+        let (listing, operand) = (value.listing, value.in_register().operand);
+        Self { listing, operand, primitive, kernel: PhantomData }
+    }
+
+    /// `T` has the same register.
+    pub fn typed<T: Scalar>(self) -> Value<'k, T> {
+        assert!(T::CLASS == register_of(self.primitive).0);
+        Value::new(self.listing, self.operand)
+    }
+
+    fn emit(self, primitive: Primitive, opcode: &str, inputs: &[Operand]) -> Self {
+        let class = register_of(primitive).0;
+        let operand = self.listing.compute(class, format_args!("{opcode}"), List(inputs));
+        Self { operand, primitive, ..self }
+    }
+
+    /// Appends `name.type` on this value and `others`.
+    fn instruction(self, result: Primitive, name: &str, others: &[Self]) -> Self {
+        let inputs: Vec<_> = [self].iter().chain(others).map(|it| it.operand).collect();
+        self.emit(result, &format!("{name}.{}", register_of(self.primitive).1), &inputs)
+    }
+
+    /// Like [`Self::instruction`], for those that see only bits.
+    fn on_bits(self, name: &str, others: &[Self]) -> Self {
+        let inputs: Vec<_> = [self].iter().chain(others).map(|it| it.operand).collect();
+        let bits = register_of(self.primitive).0.ptx_type();
+        self.emit(self.primitive, &format!("{name}.{bits}"), &inputs)
+    }
+
+    fn constant(self, primitive: Primitive, bits: u64) -> Self {
+        let (class, bits) = match register_of(primitive).0 {
+            Class::Predicate => return self.constant(Primitive::Unsigned(4), bits).cast(primitive),
+            Class::Bits32 => (Class::Bits32, bits as u32 as u64),
+            class => (class, bits),
+        };
+        let opcode = format!("mov.{}", class.ptx_type());
+        self.emit(primitive, &opcode, &[Operand::Constant(class, bits)])
+    }
+
+    /// The nearest value of the same type.
+    fn number(self, value: i64) -> Self {
+        let bits = match register_of(self.primitive).0 {
+            Class::Float32 => (value as f32).bits(),
+            Class::Float64 => (value as f64).bits(),
+            _ => value as u64,
+        };
+        self.constant(self.primitive, bits)
+    }
+
+    /// A copy that [`Self::assign`] may change.
+    pub fn variable(self) -> Self {
+        self.on_bits("mov", &[])
+    }
+
+    pub fn assign(self, value: Self) {
+        let bits = register_of(self.primitive).0.ptx_type();
+        self.listing.line(format_args!("\tmov.{bits} {}, {};", self.operand, value.operand));
+    }
+
+    /// Wraps or rounds what the register holds to the value's own type.
+    pub(super) fn fitted(self) -> Self {
+        let primitive = self.primitive;
+        let extend = |sign: char, bytes: u8| {
+            self.emit(primitive, &format!("cvt.{sign}32.{sign}{}", 8 * bytes), &[self.operand])
+        };
+        match primitive {
+            Primitive::Signed(bytes @ ..4) => extend('s', bytes),
+            Primitive::Unsigned(bytes @ ..4) => extend('u', bytes),
+            Primitive::Float(format) if format.is_half() => {
+                Self::of(widen(format, narrow(format, self.typed())), primitive)
+            }
+            _ => self,
+        }
+    }
+
+    fn compare(self, relation: &str, other: Self) -> Predicate<'k> {
+        let [a, b] = [self, other].map(|it| match it.primitive {
+            Primitive::Bool => it.cast(Primitive::Unsigned(4)),
+            _ => it,
+        });
+        a.instruction(Primitive::Bool, &format!("setp.{relation}"), &[b]).typed()
+    }
+
+    pub fn is_below(self, other: Self) -> Predicate<'k> {
+        self.compare("lt", other)
+    }
+
+    pub fn is_nan(self) -> Predicate<'k> {
+        match self.primitive.is_float() {
+            true => self.compare("nan", self),
+            false => Value::new(self.listing, false.constant()),
+        }
+    }
+
+    /// `self` where `condition` holds, and `other` elsewhere.
+    pub fn where_else(self, condition: Predicate<'k>, other: Self) -> Self {
+        match (condition.operand, self.primitive) {
+            (Operand::Constant(_, 0), _) => other,
+            (Operand::Constant(..), _) => self,
+            (_, Primitive::Bool) => {
+                Self::of((condition & self.typed()) | (!condition & other.typed()), Primitive::Bool)
+            }
+            _ => self.on_bits("selp", &[other, Self::of(condition, Primitive::Bool)]),
+        }
+    }
+
+    /// Converts as Rust's `as` does. Anything but 0 is true, and halves are reached through `f32`.
+    pub fn cast(self, to: Primitive) -> Self {
+        use Primitive::{Bool, Float, Signed, Unsigned};
+        let (from, (class, name)) = (self.primitive, register_of(to));
+        let convert = |rounding: &str| self.instruction(to, &format!("cvt{rounding}.{name}"), &[]);
+        match (from, to) {
+            _ if from == to => self,
+            (Bool, _) => {
+                let zero = self.constant(to, 0);
+                zero.number(1).where_else(self.typed(), zero)
+            }
+            (_, Bool) => Self::of(!self.compare("eq", self.number(0)), to),
+            _ if class == register_of(from).0 => Self { primitive: to, ..self }.fitted(),
+            (Float(_), Float(Format::F64)) => convert(""),
+            (_, Float(_)) => convert(".rn").fitted(),
+            (Float(_), Signed(bytes) | Unsigned(bytes)) => {
+                let mut whole = convert(".rzi");
+                if bytes < 4 {
+                    let count = 1 << (8 * bytes);
+                    let least = if to == Signed(bytes) { -count / 2 } else { 0 };
+                    for (name, edge) in [("max", least), ("min", least + count - 1)] {
+                        whole = whole.instruction(to, name, &[whole.number(edge)]);
+                    }
+                }
+                whole.number(0).where_else(self.is_nan(), whole)
+            }
+            _ => convert("").fitted(),
+        }
+    }
+
+    /// PTX leaves open a division by 0, and the one that overflows.
+    fn divide_integers(self, name: &str, divisor: Self) -> Self {
+        let (zero, primitive) = (self.number(0), self.primitive);
+        let by_zero = divisor.compare("eq", zero);
+        let by_minus_one = match primitive {
+            Primitive::Signed(_) => divisor.compare("eq", self.number(-1)),
+            _ => by_zero.with(false),
+        };
+        let harmless = self.number(1).where_else(by_zero | by_minus_one, divisor);
+        let result = self.instruction(primitive, name, &[harmless]);
+        let negated = zero.instruction(primitive, "sub", &[result]);
+        zero.where_else(by_zero, negated.where_else(by_minus_one, result))
+    }
+
+    fn call(self, name: &str, others: &[Self]) -> Self {
+        let class = register_of(self.primitive).0;
+        let arguments: Vec<_> = [self].iter().chain(others).map(|it| it.operand).collect();
+        let name = format!("cuguard_{name}_{}", class.ptx_type());
+        Self { operand: self.listing.call(class, name, &arguments), ..self }
+    }
+
+    /// `self` is the first operand.
+    pub fn apply(self, operation: Operation, others: &[Self]) -> Self {
+        use Operation::*;
+        let (primitive, is_float) = (self.primitive, self.primitive.is_float());
+        let plain = |name: &str| self.instruction(primitive, name, others);
+        let either = |integer, float| plain(if is_float { float } else { integer });
+        let holds = |relation| Self::of(self.compare(relation, others[0]), Primitive::Bool);
+        let count = || {
+            let count = others[0].cast(Primitive::Unsigned(4));
+            count.on_bits("and", &[count.number(8 * primitive.bytes() as i64 - 1)])
+        };
+        let result = match operation {
+            Add => either("add", "add.rn"),
+            Sub => either("sub", "sub.rn"),
+            Mul => either("mul.lo", "mul.rn"),
+            MulAdd => either("mad.lo", "fma.rn"),
+            Div if is_float => plain("div.rn"),
+            Div => self.divide_integers("div", others[0]),
+            Rem if is_float => self.call("fmod", others),
+            Rem => self.divide_integers("rem", others[0]),
+            Neg if is_float => plain("neg"),
+            Neg => self.number(0).instruction(primitive, "sub", &[self]),
+            Abs if matches!(primitive, Primitive::Unsigned(_)) => self,
+            Abs => plain("abs"),
+            Sqrt => plain("sqrt.rn"),
+            And => self.on_bits("and", others),
+            Or => self.on_bits("or", others),
+            Xor => self.on_bits("xor", others),
+            Not => self.on_bits("not", others),
+            Shl => self.on_bits("shl", &[count()]),
+            Shr => self.instruction(primitive, "shr", &[count()]),
+            Round(mode) => plain(&format!("cvt.{mode}.{}", register_of(primitive).1)),
+            Call(name) => self.call(name, others),
+            Min => return self.where_else(self.is_below(others[0]) | self.is_nan(), others[0]),
+            Max => return self.where_else(others[0].is_below(self) | self.is_nan(), others[0]),
+            Less => return holds("lt"),
+            LessOrEqual => return holds("le"),
+            Equal => return holds("eq"),
+            Select => return others[0].where_else(self.typed(), others[1]),
+            Cast(to) => return self.cast(to),
+        };
+        result.fitted()
+    }
+}

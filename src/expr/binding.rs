@@ -1,0 +1,267 @@
+//! Checks a call's operands, and lays them over one shape by NumPy's rules.
+//!
+//! These checks are all that keeps a kernel inside its buffers.
+
+use super::operands::{Arguments, Given, Outputs, sealed::List};
+use super::view::Axes;
+use crate::error::{Error, Result, ensure, error};
+use crate::raw::{Access, Claim, RawStream};
+use crate::shape::{ElementType, dense_strides, element_count};
+use smallvec::SmallVec;
+use std::fmt;
+
+/// Indices and offsets below this are worked out in 32 bits.
+pub(super) const NARROW: usize = 1 << 31;
+
+/// A kernel's addresses: one for each array, and the bits of each part of each scalar.
+pub(crate) type Words = SmallVec<[u64; 16]>;
+
+/// What an operand is to the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    Scalar,
+    /// It is `aligned` if one access can take two neighbouring primitives.
+    Array {
+        aligned: bool,
+    },
+}
+
+/// All that a kernel needs to know of some operands, but for their addresses and values.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Binding {
+    pub shape: Axes,
+    pub roles: SmallVec<[Role; 16]>,
+    /// For each array in turn, the stride along each axis, with 0 where it is repeated.
+    pub strides: SmallVec<[usize; 16]>,
+    /// Whether an offset may reach [`NARROW`].
+    pub is_wide: bool,
+}
+
+impl Binding {
+    /// For this many dense, aligned arrays.
+    #[inline]
+    pub fn dense(shape: &[usize], arrays: usize) -> Self {
+        let mut binding = Self { shape: shape.into(), ..Self::default() };
+        for _ in 0..arrays {
+            let strides = dense_strides(shape).into_iter().zip(shape);
+            binding.strides.extend(strides.map(|(stride, &len)| if len == 1 { 0 } else { stride }));
+            binding.roles.push(Role::Array { aligned: true });
+        }
+        binding
+    }
+
+    /// The strides of each array.
+    #[inline]
+    pub fn rows(&self) -> impl Iterator<Item = &[usize]> + Clone {
+        self.strides.chunks_exact(self.shape.len())
+    }
+
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+/// The arguments of one call, and then its outputs.
+pub(crate) struct Call<'a> {
+    list: List<'a>,
+    arguments: usize,
+}
+
+/// How errors name an operand.
+#[derive(Clone, Copy)]
+struct Name {
+    index: usize,
+    arguments: usize,
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.index.checked_sub(self.arguments) {
+            Some(output) => write!(f, "output {output}"),
+            None => write!(f, "argument {}", self.index),
+        }
+    }
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn new<I, O>(arguments: &'a impl Arguments<I>, outputs: &'a impl Outputs<O>) -> Self {
+        let mut list = List::default();
+        arguments.list(&mut list);
+        let count = list.0.len();
+        outputs.list(&mut list);
+        Self { list, arguments: count }
+    }
+
+    #[inline]
+    pub fn operands(&self) -> &[Given<'a>] {
+        &self.list.0
+    }
+
+    fn name(&self, index: usize) -> Name {
+        Name { index, arguments: self.arguments }
+    }
+
+    /// The claims on its arrays. An output must share no memory with another operand, which
+    /// borrows rule out except for two lookups of one module global.
+    #[inline]
+    pub fn claims(&self, stream: &RawStream) -> Result<SmallVec<[Claim<'a>; 8]>> {
+        let mut claims = SmallVec::new();
+        for (index, given) in self.operands().iter().enumerate() {
+            let Given::Array(region, _) = *given else { continue };
+            if index < self.arguments {
+                claims.push(region.claim(Access::Read, "an argument", stream)?);
+                continue;
+            }
+            claims.push(region.claim(Access::Write, "an output", stream)?);
+            for (earlier, other) in self.operands()[..index].iter().enumerate() {
+                ensure!(
+                    !matches!(*other, Given::Array(other, _) if region.check_disjoint(other).is_err()),
+                    "{} overlaps {}; to read an output, pass `InPlace`",
+                    self.name(index),
+                    self.name(earlier)
+                );
+            }
+        }
+        Ok(claims)
+    }
+
+    /// The shape that the first operands, which have these types, broadcast to.
+    #[inline]
+    pub fn shape(&self, types: &[ElementType]) -> Result<Axes> {
+        let (mut shape, mut is_fixed) = (Axes::new(), false);
+        let operands = &self.operands()[..types.len()];
+        for (index, given) in operands.iter().enumerate() {
+            if let Given::Array(_, Some(layout)) = given {
+                self.broadcast(&mut shape, index, &layout.shape)?;
+                is_fixed |= index >= self.arguments;
+            }
+        }
+        if shape.is_empty() {
+            shape.push(1);
+        }
+        // A plain buffer has one axis, where that can mean anything but "the last axes".
+        let last = shape.len() - 1;
+        for (index, (given, element)) in operands.iter().zip(types).enumerate() {
+            if let Given::Array(region, None) = given
+                && shape[last] == 1
+                && !is_fixed
+                && (index < self.arguments || shape.iter().all(|&len| len == 1))
+            {
+                shape[last] = region.bytes >> element.bytes().trailing_zeros();
+            }
+        }
+        element_count(&shape).map(|_| shape)
+    }
+
+    fn broadcast(&self, shape: &mut Axes, index: usize, own: &[usize]) -> Result<()> {
+        let mut pairs = shape.iter().rev().zip(own.iter().rev());
+        ensure!(
+            pairs.all(|(&len, &own)| len == own || len == 1 || own == 1),
+            "{} has the shape {own:?}, which does not broadcast with the {shape:?} before it",
+            self.name(index)
+        );
+        while shape.len() < own.len() {
+            shape.insert(0, 1);
+        }
+        let pairs = shape.iter_mut().rev().zip(own.iter().rev());
+        pairs.filter(|(len, _)| **len == 1).for_each(|(len, &own)| *len = own);
+        Ok(())
+    }
+
+    /// Lays the operand with this index over the binding's shape. `types` has every operand's.
+    #[inline]
+    pub fn bind(
+        &self,
+        index: usize,
+        types: &[ElementType],
+        binding: &mut Binding,
+        words: &mut Words,
+    ) -> Result<()> {
+        let element = types[index];
+        let (region, layout) = match self.operands()[index] {
+            Given::Array(region, layout) => (region, layout),
+            Given::Scalar(bits) => {
+                words.extend_from_slice(&bits[..element.parts()]);
+                binding.roles.push(Role::Scalar);
+                return Ok(());
+            }
+            Given::InPlace(output) => {
+                return self.bind(self.output_for(index, output, types)?, types, binding, words);
+            }
+        };
+        let (len, first) =
+            (region.bytes >> element.bytes().trailing_zeros(), binding.strides.len());
+        let Binding { shape, strides, .. } = binding;
+        shape.iter().for_each(|_| strides.push(0));
+        let mut axes = strides[first..].iter_mut().zip(shape.iter()).rev();
+        let (mut covered, mut fits) = (1, true);
+        match layout {
+            Some(layout) => {
+                for (&own, &step) in layout.shape.iter().zip(&layout.strides).rev() {
+                    match axes.next() {
+                        _ if own == 1 => {}
+                        Some((stride, &len)) if len == own => {
+                            (*stride, covered) = (step, covered * own)
+                        }
+                        _ => fits = false,
+                    }
+                }
+            }
+            None => {
+                while covered != len
+                    && let Some((stride, &own)) = axes.next()
+                {
+                    (*stride, covered) = (if own == 1 { 0 } else { covered }, covered * own);
+                }
+                fits = covered == len;
+            }
+        }
+        if !fits || (index >= self.arguments && covered != binding.count()) {
+            return Err(self.misfit(index, len, &binding.shape));
+        }
+        let pair = 2 * element.primitive.bytes() as u64;
+        binding.roles.push(Role::Array { aligned: region.address & (pair - 1) == 0 });
+        binding.is_wide |= len >= NARROW;
+        words.push(region.address);
+        Ok(())
+    }
+
+    /// The operand that `InPlace(output)` stands for.
+    fn output_for(&self, index: usize, output: usize, types: &[ElementType]) -> Result<usize> {
+        let (name, outputs) = (self.name(index), types.get(self.arguments..).unwrap_or(&[]));
+        ensure!(
+            output < outputs.len(),
+            "{name} is `InPlace({output})`, but no such output can be read"
+        );
+        let (own, other) = (types[index], outputs[output]);
+        ensure!(
+            own == other,
+            "{name} is `InPlace({output})` and has the type {own}, but that output has {other}"
+        );
+        Ok(self.arguments + output)
+    }
+
+    #[cold]
+    fn misfit(&self, index: usize, len: usize, shape: &[usize]) -> Error {
+        let (name, is_output) = (self.name(index), index >= self.arguments);
+        match (self.operands()[index], is_output) {
+            (Given::Array(_, Some(layout)), _) => error!(
+                InvalidArgument,
+                "{name} has the shape {:?}, which {} {shape:?}",
+                layout.shape,
+                if is_output { "is not the result's" } else { "does not broadcast to" }
+            ),
+            (_, true) => error!(
+                InvalidArgument,
+                "{name} has {len} elements, but the result has the shape {shape:?}"
+            ),
+            (_, false) => error!(
+                InvalidArgument,
+                "{name} has {len} elements, which do not broadcast to the shape {shape:?}; a plain \
+                 buffer must fill its last axes, so give any other a `View`"
+            ),
+        }
+    }
+}

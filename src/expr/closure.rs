@@ -1,0 +1,123 @@
+//! The closures that can be traced, and the element types that they take and give.
+
+use super::element::Element;
+use super::formula::{Formula, Node};
+use super::trace::{Slots, Symbol, trace};
+use super::value::Expr;
+use crate::error::Result;
+
+mod sealed {
+    use super::Slots;
+
+    pub trait Exprs: Sized {
+        /// Makes the next arguments of a closure.
+        fn declare(arguments: &mut Slots) -> Self;
+        fn list(self, results: &mut Slots);
+    }
+
+    pub trait Closure<A> {
+        fn run(self, slots: &mut [Slots; 2]);
+    }
+}
+
+/// What a closure takes or returns: an [`Expr`], or a tuple or an array of such. This trait is sealed.
+pub trait Exprs: sealed::Exprs {
+    /// The same arrangement of element types, such as `(f32, [u8; 3])`.
+    type Elements;
+}
+
+/// A closure of up to eight arguments, which are [`Exprs`], as is its result. `A` is the tuple of
+/// their types, which the closure must spell out. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "this closure cannot be traced",
+    note = "give each argument's type, such as `|x: Expr<f32>|`, and return `Expr`s"
+)]
+pub trait Closure<A>: sealed::Closure<A> {
+    /// The element type of its one argument, or else the tuple of them.
+    type Inputs;
+    /// The element types of its result.
+    type Outputs;
+}
+
+pub(super) fn formula_of<A>(closure: impl Closure<A>) -> Result<Formula> {
+    trace(|slots| closure.run(slots))
+}
+
+impl<T: Element> sealed::Exprs for Expr<T> {
+    fn declare(arguments: &mut Slots) -> Self {
+        let slot = arguments.types.len();
+        arguments.types.push(T::TYPE);
+        Self::by_parts(|part| Symbol::leaf(Node::Input { slot, part }))
+    }
+
+    fn list(self, results: &mut Slots) {
+        results.types.push(T::TYPE);
+        results.parts.extend(&self.parts[..T::TYPE.parts()]);
+    }
+}
+
+impl<T: Element> Exprs for Expr<T> {
+    type Elements = T;
+}
+
+impl<E: Exprs, const N: usize> sealed::Exprs for [E; N] {
+    fn declare(arguments: &mut Slots) -> Self {
+        std::array::from_fn(|_| E::declare(arguments))
+    }
+
+    fn list(self, results: &mut Slots) {
+        self.into_iter().for_each(|item| item.list(results));
+    }
+}
+
+impl<E: Exprs, const N: usize> Exprs for [E; N] {
+    type Elements = [E::Elements; N];
+}
+
+macro_rules! closures {
+    ($($name:ident)*) => {
+        impl<F: FnOnce($($name),*) -> R, R: Exprs, $($name: Exprs),*> sealed::Closure<($($name,)*)> for F {
+            #[allow(unused_variables)]
+            fn run(self, [arguments, results]: &mut [Slots; 2]) {
+                self($($name::declare(arguments)),*).list(results);
+            }
+        }
+
+        // Parentheses around one type make no tuple.
+        #[allow(unused_parens)]
+        impl<F: FnOnce($($name),*) -> R, R: Exprs, $($name: Exprs),*> Closure<($($name,)*)> for F {
+            type Inputs = ($($name::Elements),*);
+            type Outputs = R::Elements;
+        }
+    };
+}
+
+macro_rules! tuples {
+    ($only:ident) => {
+        closures!();
+        closures!($only);
+    };
+    ($first:ident $($rest:ident)+) => {
+        impl<$first: Exprs, $($rest: Exprs),+> sealed::Exprs for ($first, $($rest),+) {
+            fn declare(arguments: &mut Slots) -> Self {
+                ($first::declare(arguments), $($rest::declare(arguments)),+)
+            }
+
+            #[allow(non_snake_case)]
+            fn list(self, results: &mut Slots) {
+                let ($first, $($rest),+) = self;
+                $first.list(results);
+                $($rest.list(results);)+
+            }
+        }
+
+        impl<$first: Exprs, $($rest: Exprs),+> Exprs for ($first, $($rest),+) {
+            type Elements = ($first::Elements, $($rest::Elements),+);
+        }
+
+        closures!($first $($rest)+);
+        tuples!($($rest)+);
+    };
+}
+
+tuples!(A B C D E G H I);

@@ -1,0 +1,109 @@
+//! The types that an expression can have, and what each can do.
+
+use crate::shape::{ElementType, Format, Primitive};
+use bytemuck::Pod;
+use num_complex::Complex;
+
+pub(super) mod sealed {
+    pub trait Element: Copy {
+        const TYPE: super::ElementType;
+
+        /// What the registers of its parts hold.
+        fn bits(self) -> [u64; 2];
+    }
+
+    pub trait Float {
+        fn nearest(value: f64) -> Self;
+    }
+}
+
+/// Any type of an [`Expr`](super::Expr): `bool` or a [`Number`]. This trait is sealed.
+pub trait Element: sealed::Element + Send + Sync + 'static {
+    /// What a buffer of it holds. That is the type itself, but `u8` for `bool`, which is written as
+    /// 0 or 1 and is true for anything but 0.
+    type Stored: Pod;
+}
+
+/// An [`Integer`], a [`Float`], or a [`Complex`] of floats.
+pub trait Number: Element {}
+
+/// Any [`Element`] that is not complex.
+pub trait Ordered: Element {}
+
+/// A signed or unsigned integer of 8, 16, 32 or 64 bits.
+pub trait Integer: Number + Ordered {}
+
+/// `f32` or `f64`, and with the `half` feature `f16` or `bf16`.
+pub trait Float: Number + Ordered + sealed::Float + Pod {}
+
+macro_rules! ordered {
+    ($type:ty as $stored:ty, $primitive:expr, |$it:ident| $bits:expr) => {
+        impl sealed::Element for $type {
+            const TYPE: ElementType = ElementType::real($primitive);
+
+            #[inline]
+            fn bits(self) -> [u64; 2] {
+                let $it = self;
+                [$bits, 0]
+            }
+        }
+
+        impl Element for $type {
+            type Stored = $stored;
+        }
+
+        impl Ordered for $type {}
+    };
+}
+
+macro_rules! integers {
+    ($kind:ident: $($type:ty),+) => {$(
+        ordered!($type as $type, Primitive::$kind(size_of::<$type>() as u8), |it| it as u64);
+        impl Number for $type {}
+        impl Integer for $type {}
+    )+};
+}
+
+macro_rules! floats {
+    ($($type:ty: $format:ident in $register:ty, $nearest:expr;)+) => {$(
+        ordered!($type as $type, Primitive::Float(Format::$format), |it| {
+            <$register>::from(it).to_bits().into()
+        });
+        impl Number for $type {}
+        impl Float for $type {}
+
+        impl sealed::Float for $type {
+            fn nearest(value: f64) -> Self {
+                $nearest(value)
+            }
+        }
+    )+};
+}
+
+ordered!(bool as u8, Primitive::Bool, |it| it.into());
+integers!(Signed: i8, i16, i32, i64);
+integers!(Unsigned: u8, u16, u32, u64);
+floats! {
+    f32: F32 in f32, |it| it as f32;
+    f64: F64 in f64, std::convert::identity;
+}
+#[cfg(feature = "half")]
+floats! {
+    half::f16: F16 in f32, half::f16::from_f64;
+    half::bf16: Bf16 in f32, half::bf16::from_f64;
+}
+
+impl<T: Float> sealed::Element for Complex<T> {
+    const TYPE: ElementType = ElementType { complex: true, ..T::TYPE };
+
+    #[inline]
+    fn bits(self) -> [u64; 2] {
+        [self.re.bits()[0], self.im.bits()[0]]
+    }
+}
+
+impl<T: Float> Element for Complex<T> {
+    type Stored = Self;
+}
+
+impl<T: Float> Number for Complex<T> {}

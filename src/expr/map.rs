@@ -1,0 +1,95 @@
+//! A closure that is applied to each element.
+
+use super::binding::{Binding, Call, Words};
+use super::closure::{Closure, formula_of};
+use super::map_kernel::Mapping;
+use super::operands::{Arguments, Outputs};
+use crate::driver::Stream;
+use crate::error::Result;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// A closure that computes each element of its outputs from the same element of its arguments.
+///
+/// `I` and `O` are the element types of its arguments and results, such as `Map<(f32, u8), f32>`.
+/// A map belongs to no context, and any number of threads may share it.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// # fn f(stream: Stream, image: DeviceBuffer<u8>, gains: DeviceBuffer<f32>) -> Result<()> {
+/// let expose = Map::new(|pixel: Expr<u8>, gain: Expr<f32>| {
+///     let value = pixel.cast::<f32>() * gain;
+///     (value.cast::<u8>(), value.gt(255.0))
+/// });
+/// // One gain for each of the three colours.
+/// let (mut exposed, mut clipped) = (stream.zeros(image.len())?, stream.zeros(image.len())?);
+/// let pixels = View::new(&image, &[480, 640, 3])?;
+/// expose.run(&stream, (pixels, &gains), (&mut exposed, &mut clipped))
+/// # }
+/// ```
+///
+/// The first call in a context compiles a kernel, so keep the map. It compiles again only for
+/// another number of axes, or another choice of which arguments are scalars.
+pub struct Map<I, O> {
+    mapping: Result<Arc<Mapping>>,
+    types: PhantomData<fn(I) -> O>,
+}
+
+impl<I, O> Map<I, O> {
+    /// Runs `closure` once and keeps what it did. If that is too much, or it used an [`Expr`](super::Expr) of
+    /// another closure, every use of the map reports that.
+    pub fn new<A>(closure: impl Closure<A, Inputs = I, Outputs = O>) -> Self {
+        let mapping = formula_of(closure).map(|formula| Arc::new(Mapping::new(formula)));
+        Self { mapping, types: PhantomData }
+    }
+
+    /// Enqueues the closure for each element of the shape that the arrays broadcast to.
+    ///
+    /// # Errors
+    /// The shapes must broadcast, and each output must have the whole shape. An [`InPlace`](super::InPlace)
+    /// must name an output of its type, a [`position`](super::position) an axis of the shape, and
+    /// each buffer must belong to the stream's context.
+    #[inline]
+    #[track_caller]
+    pub fn run(
+        &self,
+        stream: &Stream,
+        arguments: impl Arguments<I>,
+        outputs: impl Outputs<O>,
+    ) -> Result<()> {
+        run(self.mapping()?, stream, &Call::new(&arguments, &outputs))
+            .map_err(|error| error.during("run a map"))
+    }
+
+    #[inline]
+    pub(crate) fn mapping(&self) -> Result<&Arc<Mapping>> {
+        self.mapping.as_ref().map_err(Clone::clone)
+    }
+}
+
+#[track_caller]
+fn run(mapping: &Mapping, stream: &Stream, call: &Call) -> Result<()> {
+    let types = &mapping.formula.types;
+    let claims = call.claims(&stream.raw)?;
+    let (mut binding, mut words) =
+        (Binding { shape: call.shape(types)?, ..Binding::default() }, Words::new());
+    (0..types.len()).try_for_each(|index| call.bind(index, types, &mut binding, &mut words))?;
+    match &mapping.prepare(stream.context(), &binding)? {
+        // SAFETY: every array is claimed, and the binding keeps the kernel inside each.
+        Some(launch) => unsafe { launch.submit(stream, &claims, &words) },
+        None => Ok(()),
+    }
+}
+
+impl<I, O> Clone for Map<I, O> {
+    fn clone(&self) -> Self {
+        Self { mapping: self.mapping.clone(), types: PhantomData }
+    }
+}
+
+impl<I, O> fmt::Debug for Map<I, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Map").field(&self.mapping).finish()
+    }
+}

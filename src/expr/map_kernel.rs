@@ -1,0 +1,92 @@
+//! The kernel that writes a formula's results.
+
+use super::binding::Binding;
+use super::formula::Formula;
+use super::view::Axes;
+use super::walk::{
+    Arrangement, Elements, Index, Reader, THREADS, Walk, check_shape, push_walk, strides_along,
+    unroll,
+};
+use crate::codegen::{Kernel, Output, Ptx};
+use crate::driver::Context;
+use crate::error::Result;
+use crate::exec::LaunchConfig;
+use crate::kernels::{Catalog, Launch, Numbers};
+use std::fmt;
+
+/// A formula with the kernels that it has been compiled to.
+pub(crate) struct Mapping {
+    pub formula: Formula,
+    unroll: usize,
+    kernels: Catalog<Arrangement>,
+}
+
+impl Mapping {
+    pub(super) fn new(formula: Formula) -> Self {
+        Self { unroll: unroll(&formula), formula, kernels: Catalog::new() }
+    }
+
+    /// Refuses a binding that [`Self::prepare`] would.
+    pub fn check(&self, binding: &Binding) -> Result<()> {
+        check_shape(&self.formula, binding)
+    }
+
+    /// The launch for a binding of all the formula's inputs and outputs, unless that is empty.
+    #[inline]
+    pub fn prepare(&self, context: &Context, binding: &Binding) -> Result<Option<Launch>> {
+        let (formula, count) = (&self.formula, binding.count());
+        check_shape(formula, binding)?;
+        if count == 0 {
+            return crate::sys::fork::check().map(|()| None);
+        }
+        let arrangement = Arrangement::of(formula, binding);
+        let kernel = self.kernels.get_with(context, &arrangement, || {
+            Ptx::emit("cuguard_map".into(), |k| match arrangement.is_wide {
+                false => self.write::<u32>(k, &arrangement),
+                true => self.write::<u64>(k, &arrangement),
+            })
+        })?;
+        // Neighbouring threads write neighbouring elements of the last output.
+        let mut order: Axes = (0..arrangement.rank).collect();
+        let written = &binding.strides[binding.strides.len() - order.len()..];
+        order.sort_unstable_by_key(|&axis| written[axis]);
+        let mut numbers = Numbers::default();
+        numbers.push([count]);
+        let axis = |&axis: &usize| (binding.shape[axis], strides_along(formula, binding, axis));
+        push_walk(&mut numbers, arrangement.is_wide, order.iter().map(axis));
+        let config = LaunchConfig::covering([count.div_ceil(self.unroll), 1, 1], [THREADS, 1, 1]);
+        Ok(Some(Launch::new(kernel, config, numbers)))
+    }
+
+    fn write<I: Index>(&self, k: Kernel, arrangement: &Arrangement) {
+        let (formula, Arrangement { roles, rank, .. }) = (&self.formula, arrangement);
+        k.bound_launches(THREADS, 1);
+        let reader = Reader::new(k, formula, roles);
+        let outputs = formula.outputs().iter().zip(&roles[formula.inputs().len()..]);
+        let outputs =
+            Vec::from_iter(outputs.map(|(&it, &role)| Elements::<Output>::read(k, it, role)));
+        let (count, rows) = (k.parameter::<I>(), arrangement.arrays() + formula.positions.len());
+        let walk = Walk::read(k, *rank, rows);
+
+        let number = |value: usize| I::from(value as u32);
+        let [block, thread] = [k.block(), k.thread()[0]].map(|it| it.cast::<I>());
+        let first = block.mul_add(number(THREADS * self.unroll), thread);
+        let element = |turn: usize| {
+            let index = first + number(turn * THREADS);
+            (index.is_below(count), walk.advance(vec![k.constant(number(0)); rows], index))
+        };
+        let elements = Vec::from_iter((0..self.unroll).map(element));
+        for ((guard, offsets), results) in elements.iter().zip(reader.evaluate(&elements)) {
+            let offsets = &offsets[arrangement.arrays() - outputs.len()..];
+            for ((output, &offset), parts) in outputs.iter().zip(offsets).zip(results) {
+                output.store(offset, &parts, *guard);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Mapping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} operations", self.formula.size)
+    }
+}

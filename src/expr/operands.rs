@@ -1,0 +1,126 @@
+//! What a call can give for a closure's arguments and results.
+
+use super::element::Element;
+use super::view::{Layout, View, ViewMut};
+use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region};
+use smallvec::SmallVec;
+
+/// An argument that has the value which the output with this number holds before the call. Outputs
+/// are counted from 0, through any tuples and arrays.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// # fn f(stream: Stream, x: DeviceBuffer<f32>, mut y: DeviceBuffer<f32>) -> Result<()> {
+/// let axpy = Map::new(|a: Expr<f32>, x: Expr<f32>, y: Expr<f32>| a * x + y);
+/// axpy.run(&stream, (2.0, &x, InPlace(0)), &mut y)
+/// # }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct InPlace(pub usize);
+
+/// One argument or output, without its type.
+#[derive(Clone, Copy)]
+pub(crate) enum Given<'a> {
+    Scalar([u64; 2]),
+    /// A plain buffer has no layout.
+    Array(Region<'a>, Option<&'a Layout>),
+    InPlace(usize),
+}
+
+pub(super) mod sealed {
+    #[allow(missing_debug_implementations)]
+    #[derive(Default)]
+    pub struct List<'a>(pub(crate) super::SmallVec<[super::Given<'a>; 8]>);
+
+    pub trait Arguments<I> {
+        fn list<'a>(&'a self, list: &mut List<'a>);
+    }
+
+    pub trait Outputs<O> {
+        fn list<'a>(&'a self, list: &mut List<'a>);
+    }
+}
+
+/// What a call gives for arguments with the element types `I`. This trait is sealed.
+///
+/// For one `Expr<T>` that is a scalar `T`, a shared buffer or slice, a [`View`] or [`InPlace`]. Where
+/// the closure has several arguments, or a tuple or an array, so does the call.
+#[diagnostic::on_unimplemented(message = "`{Self}` does not fit a closure's arguments of `{I}`")]
+pub trait Arguments<I>: sealed::Arguments<I> {}
+
+/// What a call gives for results with the element types `O`. This trait is sealed.
+///
+/// For one `Expr<T>` that is an exclusive buffer or slice, or a [`ViewMut`]. Where the closure
+/// returns a tuple or an array, the call gives one.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot take a closure's results of `{O}`")]
+pub trait Outputs<O>: sealed::Outputs<O> {}
+
+macro_rules! operands {
+    ($trait:ident: $($($type:ty),+ => |$it:ident| $given:expr;)+) => {$($(
+        impl<T: Element> sealed::$trait<T> for $type {
+            #[inline]
+            fn list<'a>(&'a self, list: &mut sealed::List<'a>) {
+                let $it = self;
+                list.0.push($given);
+            }
+        }
+
+        impl<T: Element> $trait<T> for $type {}
+    )+)+};
+}
+
+operands! { Arguments:
+    T => |it| Given::Scalar(it.bits());
+    InPlace => |it| Given::InPlace(it.0);
+    &DeviceBuffer<T::Stored> => |it| Given::Array(it.as_slice().region(), None);
+    DeviceSlice<'_, T::Stored>, &DeviceSlice<'_, T::Stored>, &DeviceSliceMut<'_, T::Stored>
+        => |it| Given::Array(it.region(), None);
+    View<'_, T::Stored>, &View<'_, T::Stored>, &ViewMut<'_, T::Stored>
+        => |it| Given::Array(it.slice.region(), Some(&it.layout));
+}
+
+operands! { Outputs:
+    &mut DeviceBuffer<T::Stored> => |it| Given::Array(it.as_slice().region(), None);
+    DeviceSliceMut<'_, T::Stored>, &mut DeviceSliceMut<'_, T::Stored>
+        => |it| Given::Array(it.region(), None);
+    ViewMut<'_, T::Stored>, &mut ViewMut<'_, T::Stored>
+        => |it| Given::Array(it.slice.region(), Some(&it.layout));
+}
+
+macro_rules! tuples {
+    ($trait:ident: $only:ident $element:ident) => {
+        impl<$only: $trait<$element>, $element, const N: usize> sealed::$trait<[$element; N]> for [$only; N] {
+            #[inline]
+            fn list<'a>(&'a self, list: &mut sealed::List<'a>) {
+                self.iter().for_each(|item| item.list(list));
+            }
+        }
+
+        impl<$only: $trait<$element>, $element, const N: usize> $trait<[$element; N]> for [$only; N] {}
+    };
+    ($trait:ident: $first:ident $head:ident, $($rest:ident $tail:ident),+) => {
+        tuples!(@one $trait: $first $head, $($rest $tail),+);
+        tuples!($trait: $($rest $tail),+);
+    };
+    (@one $trait:ident: $($name:ident $element:ident),+) => {
+        impl<$($name: $trait<$element>, $element),+> sealed::$trait<($($element),+)> for ($($name),+) {
+            #[inline]
+            #[allow(non_snake_case)]
+            fn list<'a>(&'a self, list: &mut sealed::List<'a>) {
+                let ($($name),+) = self;
+                $($name.list(list);)+
+            }
+        }
+
+        impl<$($name: $trait<$element>, $element),+> $trait<($($element),+)> for ($($name),+) {}
+    };
+}
+
+tuples!(Arguments: A P, B Q, C R, D S, E T, F U, G V, H W);
+tuples!(Outputs: A P, B Q, C R, D S, E T, F U, G V, H W);
+
+impl sealed::Arguments<()> for () {
+    fn list<'a>(&'a self, _: &mut sealed::List<'a>) {}
+}
+
+impl Arguments<()> for () {}

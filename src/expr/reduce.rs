@@ -1,0 +1,119 @@
+//! A closure whose results are combined along some axes.
+
+use super::binding::Call;
+use super::closure::{Closure, formula_of};
+use super::element::{Element, Number, Ordered};
+use super::operands::{Arguments, Outputs};
+use super::reduce_kernel::Combine;
+use super::reduction::Reduction;
+use crate::driver::Stream;
+use crate::error::Result;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// The sum, the mean or an extreme of a closure's results, over all axes or some.
+///
+/// `I` has the element types of its arguments, and `O` is that of its output. As a
+/// [`Map`](super::Map) does, it belongs to no context, and compiles on its first call in each.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// # fn f(stream: Stream, spectra: DeviceBuffer<Complex<f32>>) -> Result<()> {
+/// let energy = Reduce::sum(|z: Expr<Complex<f32>>| z.norm_sqr()).axes(&[1]);
+/// let mut energies = stream.zeros(64)?;
+/// energy.run(&stream, View::new(&spectra, &[64, 513])?, &mut energies)
+/// # }
+/// ```
+///
+/// The same arrays give the same bits on every run. Ties, NaN and empty axes are as in NumPy.
+pub struct Reduce<I, O> {
+    reduction: Result<Arc<Reduction>>,
+    axes: Option<Vec<usize>>,
+    types: PhantomData<fn(I) -> O>,
+}
+
+impl<I, O: Element> Reduce<I, O> {
+    fn new<A>(combine: Combine, closure: impl Closure<A>) -> Self {
+        let reduction =
+            formula_of(closure).map(|it| Arc::new(Reduction::new(combine, it, O::TYPE)));
+        Self { reduction, axes: None, types: PhantomData }
+    }
+
+    /// The axes to combine along. The default is all of them.
+    #[must_use]
+    pub fn axes(self, axes: &[usize]) -> Self {
+        Self { axes: Some(axes.into()), ..self }
+    }
+
+    /// Enqueues the reduction of the shape that the arguments broadcast to. The output has the axes
+    /// that are left. A view may also keep the others, with length 1.
+    ///
+    /// # Errors
+    /// The shapes must broadcast and have the axes, the output must fit, and each buffer must belong
+    /// to the stream's context. Only a sum and a mean can be taken of no elements.
+    #[track_caller]
+    pub fn run(
+        &self,
+        stream: &Stream,
+        arguments: impl Arguments<I>,
+        output: impl Outputs<O>,
+    ) -> Result<()> {
+        let reduction = self.reduction.as_ref().map_err(Clone::clone)?;
+        (reduction.run(stream, &Call::new(&arguments, &output), self.axes.as_deref()))
+            .map_err(|error| error.during(format_args!("take the {}", reduction.combine.name())))
+    }
+}
+
+impl<I, O: Number> Reduce<I, O> {
+    /// The sum, which is 0 for no elements. Floats are added pairwise, and halves as `f32`. Integers
+    /// wrap, so cast narrow ones in the closure.
+    pub fn sum<A>(closure: impl Closure<A, Inputs = I, Outputs = O>) -> Self {
+        Self::new(Combine::Sum, closure)
+    }
+
+    /// The sum divided by the number of elements, which is NaN for none. For integers, cast them to
+    /// a float in the closure, or the program does not build.
+    pub fn mean<A>(closure: impl Closure<A, Inputs = I, Outputs = O>) -> Self {
+        const { assert!(O::TYPE.primitive.is_float(), "a mean needs floats") };
+        Self::new(Combine::Mean, closure)
+    }
+}
+
+impl<I, O: Ordered> Reduce<I, O> {
+    /// The least value, or NaN if there is one. For `bool`, whether all are true.
+    pub fn min<A>(closure: impl Closure<A, Inputs = I, Outputs = O>) -> Self {
+        Self::new(Combine::Min, closure)
+    }
+
+    /// The greatest value, or NaN if there is one. For `bool`, whether any is true.
+    pub fn max<A>(closure: impl Closure<A, Inputs = I, Outputs = O>) -> Self {
+        Self::new(Combine::Max, closure)
+    }
+}
+
+impl<I> Reduce<I, i64> {
+    /// The index of the first NaN, or else of the first least value. Over several axes, it counts
+    /// through them in row-major order.
+    pub fn argmin<A>(closure: impl Closure<A, Inputs = I, Outputs: Ordered>) -> Self {
+        Self::new(Combine::ArgMin, closure)
+    }
+
+    /// Like [`argmin`](Self::argmin), for the greatest value.
+    pub fn argmax<A>(closure: impl Closure<A, Inputs = I, Outputs: Ordered>) -> Self {
+        Self::new(Combine::ArgMax, closure)
+    }
+}
+
+impl<I, O> Clone for Reduce<I, O> {
+    fn clone(&self) -> Self {
+        Self { reduction: self.reduction.clone(), axes: self.axes.clone(), types: PhantomData }
+    }
+}
+
+impl<I, O> fmt::Debug for Reduce<I, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let combine = self.reduction.as_ref().map(|reduction| reduction.combine);
+        f.debug_tuple("Reduce").field(&combine).field(&self.axes).finish()
+    }
+}

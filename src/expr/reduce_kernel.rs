@@ -1,0 +1,256 @@
+//! The kernel that combines a formula's results along some axes.
+//!
+//! A block has several *teams*, each of which takes one segment of the elements that one output
+//! combines. Each thread combines a few of them, and then its team combines those in a tree. With
+//! several segments the results are partial, and the next launch takes them as its elements. No
+//! thread adds up more than [`MOST_ROUNDS`] values in turn, and the order depends only on the shapes.
+
+use super::binding::Role;
+use super::formula::Formula;
+use super::walk::{Arrangement, Elements, Index, Reader, THREADS, Walk, unroll};
+use crate::codegen::{Cells, Dynamic, Kernel, Operation, Output, Predicate, Ptx, Value};
+use crate::shape::{ElementType, Format, Primitive};
+
+pub(super) const MOST_ROUNDS: usize = 16;
+/// Room for the two parts of each thread's result.
+pub(super) const SHARED_BYTES: usize = 2 * 8 * THREADS;
+const INDEX: Primitive = Primitive::Signed(8);
+const ALIGNED: Role = Role::Array { aligned: true };
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Combine {
+    Sum,
+    Mean,
+    Min,
+    Max,
+    ArgMin,
+    ArgMax,
+}
+
+impl Combine {
+    pub fn name(self) -> &'static str {
+        ["sum", "mean", "min", "max", "argmin", "argmax"][self as usize]
+    }
+
+    pub fn adds(self) -> bool {
+        matches!(self, Self::Sum | Self::Mean)
+    }
+
+    pub fn finds_index(self) -> bool {
+        matches!(self, Self::ArgMin | Self::ArgMax)
+    }
+
+    fn seeks_least(self) -> bool {
+        matches!(self, Self::Min | Self::ArgMin)
+    }
+
+    /// The arrays that hold partial results, for elements of this type.
+    pub fn partial_types(self, element: ElementType) -> Vec<ElementType> {
+        let primitive = match element.primitive {
+            Primitive::Float(format) => Primitive::Float(format.computed()),
+            Primitive::Bool => Primitive::Unsigned(1),
+            integer => integer,
+        };
+        let index = self.finds_index().then_some(ElementType::real(INDEX));
+        [ElementType { primitive, ..element }].into_iter().chain(index).collect()
+    }
+
+    /// The bits of the value that changes no result.
+    fn neutral(self, primitive: Primitive) -> u64 {
+        let infinity = if self.seeks_least() { f64::INFINITY } else { f64::NEG_INFINITY };
+        let unused = 64 - 8 * primitive.bytes();
+        match (primitive, self.seeks_least()) {
+            _ if self.adds() => 0,
+            (Primitive::Float(Format::F64), _) => infinity.to_bits(),
+            (Primitive::Float(_), _) => (infinity as f32).to_bits().into(),
+            (Primitive::Signed(_), true) => (i64::MAX >> unused) as u64,
+            (Primitive::Signed(_), false) => (i64::MIN >> unused) as u64,
+            (_, true) => u64::MAX >> unused,
+            (_, false) => 0,
+        }
+    }
+
+    /// Whether `later` takes the place of `earlier`. As in NumPy, the first NaN wins.
+    fn displaces<'k>(self, later: Dynamic<'k>, earlier: Dynamic<'k>) -> Predicate<'k> {
+        let pair = if self.seeks_least() { [earlier, later] } else { [later, earlier] };
+        !pair[0].apply(Operation::LessOrEqual, &pair[1..]).typed::<bool>() & !earlier.is_nan()
+    }
+
+    /// Combines two results. One with an index has that as its second part.
+    fn both<'k>(self, a: &[Dynamic<'k>], b: &[Dynamic<'k>], in_order: bool) -> Vec<Dynamic<'k>> {
+        let pairs = a.iter().zip(b);
+        if self.adds() {
+            return pairs.map(|(a, &b)| a.apply(Operation::Add, &[b])).collect();
+        }
+        let mut takes = self.displaces(b[0], a[0]);
+        if self.finds_index() && !in_order {
+            takes = takes | (b[1].is_below(a[1]) & !self.displaces(a[0], b[0]));
+        }
+        pairs.map(|(&a, b)| b.where_else(takes, a)).collect()
+    }
+}
+
+/// What a kernel is compiled for, besides its formula.
+#[derive(Clone, PartialEq)]
+pub(super) struct Variant {
+    pub arrangement: Arrangement,
+    pub reduced_rank: usize,
+    /// The type that is written at the end, and whether its array is aligned.
+    pub output: (ElementType, Role),
+}
+
+/// One level of a reduction. Its formula gives a value, or a value with its index.
+///
+/// The launch's addresses are the formula's arguments, the output and the partial results. Its
+/// numbers are those that `write` reads, in that order.
+#[derive(Clone, Copy)]
+pub(super) struct Level<'a> {
+    pub combine: Combine,
+    pub formula: &'a Formula,
+    pub variant: &'a Variant,
+}
+
+impl Level<'_> {
+    pub fn emit(&self) -> Ptx {
+        Ptx::emit(format!("cuguard_{}", self.combine.name()), |k| {
+            match self.variant.arrangement.is_wide {
+                false => self.write::<u32>(k),
+                true => self.write::<u64>(k),
+            }
+        })
+    }
+
+    fn write<I: Index>(&self, k: Kernel) {
+        let (Self { combine, formula, .. }, Variant { arrangement, reduced_rank, output }) =
+            (*self, self.variant);
+        k.bound_launches(THREADS, 1);
+        let (reader, types) = (
+            Reader::new(k, formula, &arrangement.roles),
+            combine.partial_types(formula.outputs()[0]),
+        );
+        let target = Elements::<Output>::read(k, output.0, output.1);
+        let partials =
+            Vec::from_iter(types.iter().map(|&it| Elements::<Output>::read(k, it, ALIGNED)));
+        let [outputs, len, segment_len, segments, blocks_across] =
+            [(); 5].map(|()| k.parameter::<I>());
+        let [team_size, team_shift, seat_shift] = [(); 3].map(|()| k.parameter::<u32>());
+        let total = k.parameter::<u64>();
+        let rows = arrangement.arrays() + formula.positions.len();
+        let kept = Walk::<I>::read(k, arrangement.rank - reduced_rank, rows + 1);
+        let reduced = Walk::<I>::read(k, *reduced_rank, rows);
+
+        let (thread, teams) = (k.thread()[0], k.constant(THREADS as u32) / team_size);
+        let (team, seat) =
+            ((thread >> team_shift) & (teams - 1), (thread >> seat_shift) & (team_size - 1));
+        let block = k.block().cast::<I>();
+        let (segment, place) = (block / blocks_across, block % blocks_across);
+        let place = place.mul_add(teams.cast::<I>(), team.cast::<I>());
+        let exists = place.is_below(outputs);
+        let mut start = kept.advance(vec![k.constant(I::from(0)); rows + 1], place);
+        let written = start.pop().expect("the output has a row");
+        let first = segment.mul_add(segment_len, seat.cast::<I>());
+        let end = exists.select(segment.mul_add(segment_len, segment_len).min(len), I::from(0));
+
+        let own = self.gather(k, &reader, &reduced, &start, [first, end, team_size.cast()]);
+        self.combine_team(k, &own, seat, [team_size, seat_shift]);
+
+        let (writes, is_last) = (exists & seat.equals(0), segments.equals(I::from(1)));
+        for (partial, parts) in partials.iter().zip(own.chunks(types[0].parts())) {
+            partial.store(place.mul_add(segments, segment), parts, writes & !is_last);
+        }
+        let mut result = own[usize::from(combine.finds_index())..].to_vec();
+        for part in &mut result {
+            if combine == Combine::Mean {
+                let total = Dynamic::of(total, Primitive::Unsigned(8)).cast(part.primitive);
+                *part = part.apply(Operation::Div, &[total]);
+            }
+            *part = part.cast(output.0.primitive);
+        }
+        target.store(written, &result, writes & is_last);
+    }
+
+    /// Combines the elements `first`, `first + step` and so on below `end`, into variables.
+    fn gather<'k, I: Index>(
+        &self,
+        k: Kernel<'k>,
+        reader: &Reader<'k, '_>,
+        walk: &Walk<'k, I>,
+        start: &[Value<'k, I>],
+        [first, end, step]: [Value<'k, I>; 3],
+    ) -> Vec<Dynamic<'k>> {
+        let (combine, element) = (self.combine, self.formula.outputs()[0]);
+        let primitive = combine.partial_types(element)[0].primitive;
+        let mut neutral =
+            vec![k.dynamic_constant(primitive, combine.neutral(primitive)); element.parts()];
+        // A thread's own indices rise, and those that it reads from memory need not.
+        let in_order = self.formula.outputs().len() == 1;
+        neutral.extend(combine.finds_index().then(|| match in_order {
+            true => Dynamic::of(first, I::PRIMITIVE),
+            false => k.dynamic_constant(INDEX, i64::MAX as u64),
+        }));
+        let own = Vec::from_iter(neutral.iter().map(|part| part.variable()));
+        let unroll = unroll(self.formula) as u32;
+        k.for_each([first, end, step * I::from(unroll)].map(Value::cast), |round| {
+            let indices = (0..unroll).map(|turn| step.mul_add(I::from(turn), round.cast::<I>()));
+            let indices = Vec::from_iter(indices);
+            let place =
+                |&index: &Value<'k, I>| (index.is_below(end), walk.advance(start.into(), index));
+            let places = Vec::from_iter(indices.iter().map(place));
+            let mut values = Vec::new();
+            for ((outputs, (guard, _)), &index) in
+                reader.evaluate(&places).iter().zip(&places).zip(&indices)
+            {
+                let masked = |(part, other): (&Dynamic<'k>, &Dynamic<'k>)| {
+                    part.cast(other.primitive).where_else(*guard, *other)
+                };
+                let mut parts = Vec::from_iter(outputs.iter().flatten().zip(&neutral).map(masked));
+                parts.extend((parts.len() < own.len()).then(|| Dynamic::of(index, I::PRIMITIVE)));
+                values.push(parts);
+            }
+            while values.len() > 1 {
+                values =
+                    values.chunks(2).map(|it| combine.both(&it[0], &it[1], in_order)).collect();
+            }
+            assign(&own, combine.both(&own, &values[0], in_order));
+        });
+        own.iter().zip(self.part_primitives()).map(|(part, to)| part.cast(to)).collect()
+    }
+
+    fn part_primitives(&self) -> impl Iterator<Item = Primitive> {
+        let types = self.combine.partial_types(self.formula.outputs()[0]);
+        types.into_iter().flat_map(|it| vec![it.primitive; it.parts()])
+    }
+
+    /// Leaves the whole team's result in the variables of its first seat.
+    fn combine_team<'k>(
+        &self,
+        k: Kernel<'k>,
+        own: &[Dynamic<'k>],
+        seat: Value<'k, u32>,
+        [team_size, seat_shift]: [Value<'k, u32>; 2],
+    ) {
+        let (thread, always) = (k.thread()[0], k.always());
+        let slot = |part: usize, thread| {
+            let bytes = k.shared::<u8>().offset((part * SHARED_BYTES / 2) as isize);
+            Cells::new(bytes, own[part].primitive).step(thread, 1)
+        };
+        for half in (0..THREADS.ilog2()).rev().map(|level| 1u32 << level) {
+            // The upper half of those still at work hands over to the lower. Each slot is used once.
+            k.when(k.constant(half).is_below(team_size), || {
+                let hands_over = (seat - half).is_below(half);
+                (0..own.len())
+                    .for_each(|part| slot(part, thread).store(&own[part..=part], hands_over));
+                k.barrier();
+                k.when(seat.is_below(half), || {
+                    let partner = thread + (k.constant(half) << seat_shift);
+                    let other = (0..own.len()).flat_map(|part| slot(part, partner).load(1, always));
+                    assign(own, self.combine.both(own, &Vec::from_iter(other), false));
+                });
+            });
+        }
+    }
+}
+
+fn assign<'k>(variables: &[Dynamic<'k>], values: Vec<Dynamic<'k>>) {
+    variables.iter().zip(values).for_each(|(variable, value)| variable.assign(value));
+}

@@ -1,0 +1,239 @@
+//! The symbolic value that a closure works on, and its methods for real types.
+
+use super::element::{Element, Float, Number, Ordered};
+use super::formula::Node;
+use super::trace::Symbol;
+use crate::codegen::Operation::{self, *};
+use std::fmt;
+use std::marker::PhantomData;
+
+/// The value of type `T` that each element will have on the device.
+///
+/// It has Rust's operators, with another `Expr` or a constant on either side. Types never convert
+/// by themselves, except that a complex value combines with a real one of its precision. Since the
+/// value is not known when the closure runs, comparisons are methods, and [`select`](Expr::select)
+/// takes the place of `if`.
+///
+/// ```
+/// use cuguard::expr::{Expr, Map};
+///
+/// let decibels = Map::new(|power: Expr<f32>| power.gt(1e-10).select(10.0 * power.log10(), -100.0));
+/// ```
+///
+/// Every operation has a result for all operands. Integers wrap, and floats round after each
+/// operation as Rust's do. An `Expr` means nothing outside the closure that made it.
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Expr<T> {
+    /// A real value has only the first.
+    pub(super) parts: [Symbol; 2],
+    element: PhantomData<T>,
+}
+
+/// The element's index along an axis of the shape that the arguments broadcast to.
+///
+/// ```
+/// use cuguard::expr::{Expr, Map, position};
+///
+/// let ramp = Map::new(|x: Expr<f32>| x * position(0).cast::<f32>());
+/// ```
+pub fn position(axis: usize) -> Expr<i64> {
+    Expr::of([Symbol::leaf(Node::Position { axis }); 2])
+}
+
+impl<T: Element> From<T> for Expr<T> {
+    fn from(constant: T) -> Self {
+        let bits = constant.bits();
+        Self::by_parts(|part| Symbol::leaf(Node::Constant(T::TYPE.primitive, bits[part])))
+    }
+}
+
+impl<T: Element> Expr<T> {
+    pub(super) fn of(parts: [Symbol; 2]) -> Self {
+        Self { parts, element: PhantomData }
+    }
+
+    pub(super) fn by_parts(mut part: impl FnMut(usize) -> Symbol) -> Self {
+        let first = part(0);
+        Self::of([first, if T::TYPE.complex { part(1) } else { first }])
+    }
+
+    /// Applies an operation to each part of the operands.
+    pub(super) fn apply<U: Element, const N: usize>(
+        operation: Operation,
+        operands: [Self; N],
+    ) -> Expr<U> {
+        Expr::by_parts(|part| Symbol::apply(operation, &operands.map(|it| it.parts[part])))
+    }
+
+    /// Converts as Rust's `as` does. A float is cut towards zero and held to an integer's range,
+    /// with 0 for NaN, and an integer keeps its low bits. Anything but 0 is `true`. Conversions to
+    /// `f16` and `bf16` round to `f32` first.
+    ///
+    /// A complex value converts only to another complex type, or the program does not build. Take
+    /// its [`re`](Expr::re) or [`abs`](Expr::abs) to get a real one.
+    pub fn cast<U: Element>(self) -> Expr<U> {
+        const { assert!(U::TYPE.complex || !T::TYPE.complex, "the cast would drop an imaginary part") };
+        Expr::by_parts(|part| match part < T::TYPE.parts() {
+            true => Symbol::apply(Cast(U::TYPE.primitive), &[self.parts[part]]),
+            false => Symbol::leaf(Node::Constant(U::TYPE.primitive, 0)),
+        })
+    }
+
+    /// Whether the two are equal. NaN equals nothing.
+    pub fn eq(self, other: impl Into<Self>) -> Expr<bool> {
+        let other = other.into();
+        let part = |part: usize| Symbol::apply(Equal, &[self.parts[part], other.parts[part]]);
+        Expr::by_parts(|_| {
+            if T::TYPE.complex { Symbol::apply(And, &[0, 1].map(part)) } else { part(0) }
+        })
+    }
+
+    /// Whether the two are not equal.
+    pub fn ne(self, other: impl Into<Self>) -> Expr<bool> {
+        Expr::apply(Not, [self.eq(other)])
+    }
+
+    /// Whether it, or a part of it, is NaN.
+    pub fn is_nan(self) -> Expr<bool> {
+        self.ne(self)
+    }
+}
+
+impl Expr<bool> {
+    /// `yes` where this holds, and `no` elsewhere. Both are computed.
+    pub fn select<T: Element>(self, yes: impl Into<Expr<T>>, no: impl Into<Expr<T>>) -> Expr<T> {
+        let (yes, no) = (yes.into(), no.into());
+        Expr::by_parts(|part| {
+            Symbol::apply(Select, &[self.parts[0], yes.parts[part], no.parts[part]])
+        })
+    }
+}
+
+impl<T: Ordered> Expr<T> {
+    /// `self < other`. Like the other comparisons, it is false if either is NaN.
+    pub fn lt(self, other: impl Into<Self>) -> Expr<bool> {
+        Self::apply(Less, [self, other.into()])
+    }
+
+    /// `self <= other`.
+    pub fn le(self, other: impl Into<Self>) -> Expr<bool> {
+        Self::apply(LessOrEqual, [self, other.into()])
+    }
+
+    /// `self > other`.
+    pub fn gt(self, other: impl Into<Self>) -> Expr<bool> {
+        other.into().lt(self)
+    }
+
+    /// `self >= other`.
+    pub fn ge(self, other: impl Into<Self>) -> Expr<bool> {
+        other.into().le(self)
+    }
+
+    /// The smaller one, or NaN if either is, as in NumPy.
+    pub fn min(self, other: impl Into<Self>) -> Self {
+        Self::apply(Min, [self, other.into()])
+    }
+
+    /// The larger one, or NaN if either is.
+    pub fn max(self, other: impl Into<Self>) -> Self {
+        Self::apply(Max, [self, other.into()])
+    }
+
+    /// `self.max(least).min(greatest)`.
+    pub fn clamp(self, least: impl Into<Self>, greatest: impl Into<Self>) -> Self {
+        self.max(least).min(greatest)
+    }
+}
+
+impl<T: Number + Ordered> Expr<T> {
+    /// The absolute value. A signed integer's least value stays as it is.
+    pub fn abs(self) -> Self {
+        Self::apply(Abs, [self])
+    }
+
+    /// `self * factor + term`, with one rounding in `f32` and `f64`.
+    pub fn mul_add(self, factor: impl Into<Self>, term: impl Into<Self>) -> Self {
+        Self::apply(MulAdd, [self, factor.into(), term.into()])
+    }
+}
+
+impl<T: Number> Expr<T>
+where
+    Self: std::ops::Mul<Output = Self>,
+{
+    /// The power with a constant exponent, by repeated multiplication.
+    pub fn powi(self, exponent: u32) -> Self {
+        match exponent {
+            0 => Expr::from(true).cast(),
+            1 => self,
+            _ if exponent % 2 == 1 => self.powi(exponent - 1) * self,
+            _ => (self * self).powi(exponent / 2),
+        }
+    }
+}
+
+macro_rules! functions {
+    ($($(#[$doc:meta])+ $name:ident($($other:ident)?) = $operation:expr;)+) => {$(
+        $(#[$doc])+
+        pub fn $name(self $(, $other: impl Into<Self>)?) -> Self {
+            Self::apply($operation, [self $(, $other.into())?])
+        }
+    )+};
+}
+
+/// The functions from `exp` on are those of CUDA's math library, which are within a few units in
+/// the last place. Angles are in radians.
+impl<T: Float> Expr<T> {
+    functions! {
+        /// The largest whole number that is not above it.
+        floor() = Round("rmi");
+        /// The smallest whole number that is not below it.
+        ceil() = Round("rpi");
+        /// The nearest whole number, and on a tie the even one, as NumPy's `round`.
+        round_ties_even() = Round("rni");
+        /// The square root, correctly rounded.
+        sqrt() = Sqrt;
+        /// Its magnitude with the sign of `sign`.
+        copysign(sign) = Call("copysign");
+        /// `e` to this power.
+        exp() = Call("exp");
+        /// The natural logarithm.
+        ln() = Call("log");
+        /// The logarithm to base 2.
+        log2() = Call("log2");
+        /// The logarithm to base 10.
+        log10() = Call("log10");
+        /// The power with any exponent.
+        powf(exponent) = Call("pow");
+        /// The sine.
+        sin() = Call("sin");
+        /// The cosine.
+        cos() = Call("cos");
+        /// The tangent.
+        tan() = Call("tan");
+        /// The inverse sine.
+        asin() = Call("asin");
+        /// The inverse cosine.
+        acos() = Call("acos");
+        /// The inverse tangent.
+        atan() = Call("atan");
+        /// The angle of the point (`x`, `self`), from -π to π.
+        atan2(x) = Call("atan2");
+        /// The hyperbolic sine.
+        sinh() = Call("sinh");
+        /// The hyperbolic cosine.
+        cosh() = Call("cosh");
+        /// The hyperbolic tangent.
+        tanh() = Call("tanh");
+        /// The square root of the sum of the two squares, which overflows only if the result does.
+        hypot(other) = Call("hypot");
+    }
+}
+
+impl<T: Element> fmt::Debug for Expr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Expr<{}>", T::TYPE)
+    }
+}

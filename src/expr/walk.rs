@@ -1,0 +1,227 @@
+//! How a thread finds an element in each of a closure's arrays, and reads its arguments there.
+//!
+//! An element's flat index is split into coordinates, and lengths and strides are parameters. So
+//! one kernel serves every shape with as many axes. A position is an offset in an array that does
+//! not exist, with a stride of 1 along its axis.
+
+use super::binding::{Binding, Role};
+use super::formula::Formula;
+use crate::codegen::{Cells, Dynamic, Input, Integer, Kernel, Predicate, Space, Value, Writable};
+use crate::error::{Result, ensure};
+use crate::kernels::{Divisor, Numbers};
+use crate::shape::{ElementType, Primitive};
+
+pub(super) const THREADS: usize = 256;
+/// What a kernel's 4 KiB of parameters have room for, besides its addresses.
+const MOST_STRIDES: usize = 360;
+/// With more bytes than this in flight for each thread, memory goes no faster.
+const BYTES_IN_FLIGHT: usize = 64;
+/// Repeating a formula beyond this size would only make it slower to compile.
+const LARGEST_UNROLLED: usize = 512;
+
+/// The type of indices and offsets.
+pub(super) trait Index: Integer + From<u32> {
+    const PRIMITIVE: Primitive = Primitive::Unsigned(size_of::<Self>() as u8);
+}
+
+impl Index for u32 {}
+impl Index for u64 {}
+
+/// The elements that a thread takes at once, so that their loads overlap.
+pub(super) fn unroll(formula: &Formula) -> usize {
+    let read = formula.inputs().iter().enumerate().filter(|&(slot, _)| formula.reads(slot));
+    let bytes: usize = read.map(|(_, element)| element.bytes()).sum();
+    let tune = std::env::var("TUNE_BYTES").map_or(BYTES_IN_FLIGHT, |it| it.parse().unwrap());
+    let most = (tune / bytes.max(1)).min(LARGEST_UNROLLED / formula.size.max(1));
+    1 << most.clamp(1, 16).ilog2()
+}
+
+/// Refuses a shape that lacks a position's axis, or whose strides would not fit in a kernel's parameters.
+#[inline]
+pub(super) fn check_shape(formula: &Formula, binding: &Binding) -> Result<()> {
+    let rank = binding.shape.len();
+    ensure!(
+        binding.strides.len() + rank * (formula.positions.len() + 3) <= MOST_STRIDES,
+        "with {rank} axes, a call takes at most {} arrays and positions",
+        MOST_STRIDES / rank - 3
+    );
+    for axis in &formula.positions {
+        let shape = &binding.shape[..];
+        ensure!(
+            *axis < rank,
+            "the closure takes the position along axis {axis}, but the shape is {shape:?}"
+        );
+    }
+    Ok(())
+}
+
+/// The strides of a binding's arrays along one axis, and then those of the formula's positions.
+#[inline]
+pub(super) fn strides_along<'a>(
+    formula: &'a Formula,
+    binding: &'a Binding,
+    axis: usize,
+) -> impl Iterator<Item = usize> + 'a {
+    let positions = formula.positions.iter().map(move |&own| usize::from(own == axis));
+    binding.rows().map(move |row| row[axis]).chain(positions)
+}
+
+/// Some axes, innermost first, with the strides of several arrays along each.
+pub(super) struct Walk<'k, I> {
+    /// The outermost axis needs no divisor.
+    axes: Vec<(Option<Divisor<'k, I>>, Vec<Value<'k, I>>)>,
+}
+
+/// Gives a launch the numbers that [`Walk::read`] takes: each axis's length and strides.
+#[inline]
+pub(super) fn push_walk<S: Iterator<Item = usize>>(
+    numbers: &mut Numbers,
+    is_wide: bool,
+    mut axes: impl ExactSizeIterator<Item = (usize, S)>,
+) {
+    while let Some((len, strides)) = axes.next() {
+        match (axes.len(), is_wide) {
+            (0, _) => {}
+            (_, false) => Divisor::<u32>::push(numbers, len.max(1)),
+            (_, true) => Divisor::<u64>::push(numbers, len.max(1)),
+        }
+        numbers.push(strides);
+    }
+}
+
+impl<'k, I: Index> Walk<'k, I> {
+    pub fn read(k: Kernel<'k>, rank: usize, arrays: usize) -> Self {
+        let axis = |axis| {
+            let divisor = (axis + 1 < rank).then(|| Divisor::read(k));
+            (divisor, (0..arrays).map(|_| k.parameter()).collect())
+        };
+        Self { axes: (0..rank).map(axis).collect() }
+    }
+
+    /// Adds the offsets of the element with this flat index to `offsets`.
+    pub fn advance(
+        &self,
+        mut offsets: Vec<Value<'k, I>>,
+        mut index: Value<'k, I>,
+    ) -> Vec<Value<'k, I>> {
+        for (divisor, strides) in &self.axes {
+            let coordinate = divisor.map_or(index, |divisor| divisor.take(&mut index));
+            for (offset, &stride) in offsets.iter_mut().zip(strides) {
+                *offset = coordinate.mul_add(stride, *offset);
+            }
+        }
+        offsets
+    }
+}
+
+/// An array of elements at one of the launch's addresses.
+#[derive(Clone, Copy)]
+pub(super) struct Elements<'k, S> {
+    cells: Cells<'k, S>,
+    parts: usize,
+    /// The parts that one access moves.
+    lanes: usize,
+}
+
+impl<'k, S: Space> Elements<'k, S> {
+    pub fn read(k: Kernel<'k>, element: ElementType, role: Role) -> Self {
+        let parts = element.parts();
+        let lanes = if role == (Role::Array { aligned: true }) { parts } else { 1 };
+        Self { cells: Cells::new(k.array(), element.primitive), parts, lanes }
+    }
+
+    fn accesses<I: Index>(self, offset: Value<'k, I>) -> impl Iterator<Item = Cells<'k, S>> {
+        let first = self.cells.far_step(offset.cast(), self.parts);
+        (0..self.parts).step_by(self.lanes).map(move |part| first.offset(part as isize))
+    }
+
+    pub fn load<I: Index>(self, offset: Value<'k, I>, guard: Predicate<'k>) -> Vec<Dynamic<'k>> {
+        self.accesses(offset).flat_map(|cells| cells.load(self.lanes, guard)).collect()
+    }
+
+    pub fn store<I: Index>(self, offset: Value<'k, I>, parts: &[Dynamic<'k>], guard: Predicate<'k>)
+    where
+        S: Writable,
+    {
+        let accesses = self.accesses(offset).zip(parts.chunks(self.lanes));
+        accesses.for_each(|(cells, parts)| cells.store(parts, guard));
+    }
+}
+
+enum Argument<'k> {
+    Scalar(Vec<Dynamic<'k>>),
+    Array(Elements<'k, Input>),
+}
+
+/// A formula's arguments, which are the launch's first addresses.
+pub(super) struct Reader<'k, 'a> {
+    k: Kernel<'k>,
+    formula: &'a Formula,
+    arguments: Vec<Argument<'k>>,
+}
+
+impl<'k, 'a> Reader<'k, 'a> {
+    pub fn new(k: Kernel<'k>, formula: &'a Formula, roles: &[Role]) -> Self {
+        let argument = |(&element, &role): (&ElementType, &Role)| match role {
+            Role::Scalar => Argument::Scalar(
+                (0..element.parts()).map(|_| k.dynamic_argument(element.primitive)).collect(),
+            ),
+            Role::Array { .. } => Argument::Array(Elements::read(k, element, role)),
+        };
+        Self { k, formula, arguments: formula.inputs().iter().zip(roles).map(argument).collect() }
+    }
+
+    /// The formula's outputs for several elements, each with its guard and with offsets that start
+    /// with those of the arrays and end with the positions. All the loads come first.
+    pub fn evaluate<I: Index>(
+        &self,
+        elements: &[(Predicate<'k>, Vec<Value<'k, I>>)],
+    ) -> Vec<Vec<Vec<Dynamic<'k>>>> {
+        let load = |(guard, offsets): &(Predicate<'k>, Vec<Value<'k, I>>)| {
+            let mut offsets = offsets.iter();
+            let argument = |(slot, argument): (usize, &Argument<'k>)| match argument {
+                Argument::Scalar(parts) => parts.clone(),
+                Argument::Array(array) => {
+                    let offset = offsets.next().filter(|_| self.formula.reads(slot));
+                    offset.map_or_else(Vec::new, |&offset| array.load(offset, *guard))
+                }
+            };
+            Vec::from_iter(self.arguments.iter().enumerate().map(argument))
+        };
+        let inputs = Vec::from_iter(elements.iter().map(load));
+        let evaluate = |((_, offsets), inputs): (&(_, Vec<Value<'k, I>>), &Vec<_>)| {
+            let positions = &offsets[offsets.len() - self.formula.positions.len()..];
+            let positions = positions.iter().map(|&it| Dynamic::of(it, I::PRIMITIVE));
+            self.formula.evaluate(self.k, inputs, &Vec::from_iter(positions))
+        };
+        elements.iter().zip(&inputs).map(evaluate).collect()
+    }
+}
+
+/// What a kernel of a formula is compiled for.
+#[derive(Clone, PartialEq)]
+pub(super) struct Arrangement {
+    pub roles: smallvec::SmallVec<[Role; 16]>,
+    pub rank: usize,
+    pub is_wide: bool,
+}
+
+impl Arrangement {
+    #[inline]
+    pub fn of(formula: &Formula, binding: &Binding) -> Self {
+        // A real array is read one primitive at a time, wherever it starts.
+        let role = |(&role, element): (&Role, &ElementType)| match role {
+            Role::Array { .. } if !element.complex => Role::Array { aligned: true },
+            _ => role,
+        };
+        Self {
+            roles: binding.roles.iter().zip(&formula.types).map(role).collect(),
+            rank: binding.shape.len(),
+            is_wide: binding.is_wide || binding.count() >= super::binding::NARROW,
+        }
+    }
+
+    pub fn arrays(&self) -> usize {
+        self.roles.iter().filter(|&&role| role != Role::Scalar).count()
+    }
+}

@@ -1,0 +1,200 @@
+//! A transform or a filter with closures fused into it.
+
+use super::choose::{begin_planning, choose};
+use super::options::{Direction, Fusion};
+use super::product::Options;
+use super::recipe::{Layout, Moment, Problem, Stage, Staged, forms_of_filter};
+use super::routine::{Routine, Solution, Source};
+use super::work_area::{WorkArea, WorkMemory};
+use crate::driver::{Context, Stream};
+use crate::error::{Result, ensure};
+use crate::expr::{Arguments, Binding, Call, Given, Mapping, Outputs, Words};
+use crate::shape::ElementType;
+use crate::sync::lock;
+use lru::LruCache;
+use smallvec::SmallVec;
+use std::fmt;
+use std::marker::PhantomData;
+use std::num::NonZero;
+use std::sync::{Arc, Mutex};
+
+/// The layouts of arguments whose kernels a job keeps loaded.
+const MOST_LAYOUTS: NonZero<usize> = NonZero::new(16).unwrap();
+
+/// A transform or a filter with [`Map`](crate::expr::Map)s before, between and after its transforms.
+/// In the crate's own kernels they take no pass over memory.
+///
+/// It comes from [`build_forward`](super::FftPlanBuilder::build_forward),
+/// [`build_inverse`](super::FftPlanBuilder::build_inverse) or
+/// [`build_fused`](super::FilterBuilder::build_fused). `A` is a tuple with the element types that a
+/// call gives to each closure, and `O` has those of the outputs.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*, fft::*};
+/// # fn f(stream: Stream, samples: DeviceBuffer<i16>, window: DeviceBuffer<f32>) -> Result<()> {
+/// let windowed = Map::new(|sample: Expr<i16>, window: Expr<f32>| sample.cast::<f32>() * window);
+/// let power = Map::new(|z: Expr<Complex<f32>>, gain: Expr<f32>| z.norm_sqr() * gain);
+/// let plan = FftPlan::<Real<f32>>::builder(&[64, 1024]).axes(&[1]);
+/// let plan = plan.build_forward(stream.context(), &windowed, &power)?;
+///
+/// let mut powers = stream.zeros(plan.output_len())?; // 64 rows of 513
+/// plan.run(&stream, ((&samples, &window), 0.5), &mut powers)
+/// # }
+/// ```
+///
+/// Kernels are compiled for the strides of a call's arrays, so the first call with each layout
+/// compiles. Any number of threads and streams may share the job.
+pub struct Fused<A, O> {
+    job: Job,
+    types: PhantomData<fn(A) -> O>,
+}
+
+struct Job {
+    /// For dense arrays. It is never loaded, but holds the form and cuFFT's plans, which a call
+    /// inside a recording could not make.
+    planned: Routine,
+    staged: Staged,
+    /// Those of a call's operands.
+    types: Vec<ElementType>,
+    routines: Mutex<LruCache<Bindings, Arc<Routine>>>,
+    work: Arc<WorkMemory>,
+    context: Context,
+}
+
+type Bindings = SmallVec<[Binding; 3]>;
+
+impl<A, O> Fused<A, O> {
+    /// With three `mappings` it is a filter. `direction` is that of the last transform.
+    pub(super) fn new(
+        context: &Context,
+        layout: Layout,
+        (direction, scale): (Direction, f64),
+        mappings: &[Arc<Mapping>],
+        options: &Options,
+    ) -> Result<Self> {
+        begin_planning(context)?;
+        let [input, output] = layout.arrays(direction);
+        let places = match mappings.len() {
+            2 => vec![(Moment::Before, input), (Moment::After, output)],
+            _ => vec![(Moment::Before, output), (Moment::Between, input), (Moment::After, output)],
+        };
+        let (mut stages, mut types) = (Vec::new(), Vec::new());
+        for (mapping, (moment, array)) in mappings.iter().zip(places) {
+            let stage = Stage::dense(mapping.clone(), moment, &array.shape, types.len());
+            mapping.check(&stage.alone_binding())?;
+            types.extend(stage.given_types());
+            stages.push(stage);
+        }
+        let staged = Staged { layout: Arc::new(layout), direction, scale, stages };
+        let work = WorkArea::memory_for(options.work_area.as_ref(), context)?;
+        // There are no arrays yet to measure with.
+        let fusion = if options.fusion == Fusion::Measured { Fusion::Auto } else { options.fusion };
+        let problem = Problem::Staged(staged.clone());
+        let planned = choose(context, problem, fusion, &Arc::default(), [None, None])?.main;
+        work.reserve(context, planned.aligned.work_bytes)?;
+        let routines = Mutex::new(LruCache::new(MOST_LAYOUTS));
+        let job = Job { planned, staged, types, routines, work, context: context.clone() };
+        Ok(Self { job, types: PhantomData })
+    }
+
+    /// The context that the job belongs to.
+    pub fn context(&self) -> &Context {
+        &self.job.context
+    }
+
+    /// The shape that the first closure's arguments broadcast to.
+    pub fn input_shape(&self) -> &[usize] {
+        &self.job.staged.arrays()[0].shape
+    }
+
+    /// The shape of each output, which the last closure's arguments broadcast to.
+    pub fn output_shape(&self) -> &[usize] {
+        &self.job.staged.arrays()[1].shape
+    }
+
+    /// The elements of each output.
+    pub fn output_len(&self) -> usize {
+        self.job.staged.arrays()[1].len
+    }
+
+    /// See [`FftPlan::fusion`](super::FftPlan::fusion).
+    pub fn fusion(&self) -> Fusion {
+        forms_of_filter(self.job.planned.source.method.form)
+    }
+
+    /// Enqueues the job. `arguments` has an entry for each closure, with all the arguments that do
+    /// not come from a transform, or `()` if there are none. Where the job has no closure before,
+    /// that entry is the input.
+    ///
+    /// # Errors
+    /// Each array must broadcast to the shape at its closure, each output must have the whole shape,
+    /// and all must belong to the job's context. [`InPlace`](crate::expr::InPlace) serves the last
+    /// closure, and the first if it has the same shape.
+    #[track_caller]
+    pub fn run(
+        &self,
+        stream: &Stream,
+        arguments: impl Arguments<A>,
+        outputs: impl Outputs<O>,
+    ) -> Result<()> {
+        (self.job.run(stream, &Call::new(&arguments, &outputs))).map_err(|error| {
+            error.during(format_args!("run a {}", self.job.planned.aligned.recipe.name))
+        })
+    }
+}
+
+impl Job {
+    #[track_caller]
+    fn run(&self, stream: &Stream, call: &Call) -> Result<()> {
+        crate::sys::fork::check()?;
+        self.context.raw().check_stream("it", &stream.raw.context, "build it there too")?;
+        let (claims, mut indices) = (call.claims(&stream.raw)?, 0..self.types.len());
+        let (mut bindings, mut words, mut starts) = (Bindings::new(), Words::new(), [0; 3]);
+        for (stage, start) in self.staged.stages.iter().zip(&mut starts) {
+            let mut binding = Binding::dense(&stage.binding.shape, 0);
+            // Only there is an element of the output read before its own line is written.
+            let may_read_output = stage.moment != Moment::Between
+                && binding.shape == self.staged.after().binding.shape;
+            *start = words.len();
+            for index in indices.by_ref().take(stage.given_types().len()) {
+                ensure!(
+                    may_read_output || !matches!(call.operands()[index], Given::InPlace(_)),
+                    "argument {index} is `InPlace`, but its closure does not work on the output's elements"
+                );
+                call.bind(index, &self.types, &mut binding, &mut words)?;
+            }
+            bindings.push(binding);
+        }
+        let known = lock(&self.routines).get(&bindings).cloned();
+        let routine = known.map_or_else(|| self.compile(bindings, starts), Ok)?;
+        // SAFETY: the routine was made for these bindings, which keep it inside the claimed arrays.
+        unsafe { routine.run_staged(stream, &self.work, &claims, &words) }
+    }
+
+    /// Threads that race only repeat some work.
+    #[cold]
+    fn compile(&self, bindings: Bindings, first_words: [usize; 3]) -> Result<Arc<Routine>> {
+        let mut staged = self.staged.clone();
+        for ((stage, binding), first_word) in
+            staged.stages.iter_mut().zip(&bindings).zip(first_words)
+        {
+            (stage.binding, stage.first_word) = (binding.clone(), first_word);
+        }
+        let source = Source { problem: Problem::Staged(staged), ..self.planned.source.clone() };
+        let routine = Arc::new(Solution::new(&self.context, source)?.loaded(&self.context)?.main);
+        self.work.reserve(&self.context, routine.aligned.work_bytes)?;
+        // Dropping kernels may block, so it happens once the lock is let go.
+        let _evicted = lock(&self.routines).push(bindings, routine.clone());
+        Ok(routine)
+    }
+}
+
+impl<A, O> fmt::Debug for Fused<A, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fused")
+            .field("input_shape", &self.input_shape())
+            .field("output_shape", &self.output_shape())
+            .field("context", self.context())
+            .finish_non_exhaustive()
+    }
+}

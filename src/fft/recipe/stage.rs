@@ -1,0 +1,203 @@
+//! A transform or a filter with the user's closures around it, as plain data.
+
+use super::array::Array;
+use super::buffer::Buffer;
+use super::layout::Layout;
+use crate::expr::{Binding, Mapping, Role};
+use crate::fft::options::Direction;
+use crate::shape::{ElementType, dense_strides};
+use std::sync::Arc;
+
+/// Where a closure runs, which says what it takes from the transforms and gives to them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Moment {
+    Before,
+    Between,
+    After,
+}
+
+/// One closure, with the layout of what a call gives it.
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
+    pub mapping: Arc<Mapping>,
+    pub moment: Moment,
+    /// The call's operands for it.
+    pub binding: Binding,
+    /// Where their words start among the call's.
+    pub first_word: usize,
+}
+
+/// One of a closure's inputs or outputs.
+#[derive(Clone, Copy)]
+pub(crate) enum Operand<'a> {
+    /// What a transform gives to the closure, or takes from it.
+    Carried,
+    Scalar {
+        word: usize,
+    },
+    Array {
+        word: usize,
+        strides: &'a [usize],
+        aligned: bool,
+    },
+}
+
+impl Stage {
+    /// The stage with a dense array for each operand.
+    pub fn dense(
+        mapping: Arc<Mapping>,
+        moment: Moment,
+        shape: &[usize],
+        first_word: usize,
+    ) -> Self {
+        let mut stage = Self { mapping, moment, binding: Binding::default(), first_word };
+        stage.binding = Binding::dense(shape, stage.given_types().len());
+        stage
+    }
+
+    /// The types of the operands that a call gives.
+    pub fn given_types(&self) -> &[ElementType] {
+        let types = &self.mapping.formula.types;
+        let [takes, gives] =
+            [Moment::Before, Moment::After].map(|end| usize::from(self.moment != end));
+        &types[takes..types.len() - gives]
+    }
+
+    /// The formula's inputs, and then its outputs.
+    pub fn operands(&self) -> Vec<(ElementType, Operand<'_>)> {
+        let (mut next, mut rows) = (self.first_word, self.binding.rows());
+        let given = self.binding.roles.iter().zip(self.given_types()).map(|(role, element)| {
+            let word = next;
+            next += if *role == Role::Scalar { element.parts() } else { 1 };
+            match *role {
+                Role::Scalar => Operand::Scalar { word },
+                Role::Array { aligned } => {
+                    let strides = rows.next().expect("each array has strides");
+                    Operand::Array { word, strides, aligned }
+                }
+            }
+        });
+        let carried = |end| (self.moment != end).then_some(Operand::Carried);
+        let operands =
+            carried(Moment::Before).into_iter().chain(given).chain(carried(Moment::After));
+        self.mapping.formula.types.iter().copied().zip(operands).collect()
+    }
+
+    /// Whether an array has an element of its own for each of the stage's.
+    pub fn is_whole(&self, strides: &[usize]) -> bool {
+        strides.iter().zip(&self.binding.shape).all(|(&stride, &len)| stride > 0 || len == 1)
+    }
+
+    /// The caller's array, if the stage only copies it and cuFFT could take it as it is.
+    pub(super) fn bypass(&self) -> Option<Buffer> {
+        let dense = Binding::dense(&self.binding.shape, 1);
+        let Binding { roles, strides, .. } = &self.binding;
+        (self.mapping.formula.is_identity() && *roles == dense.roles && *strides == dense.strides)
+            .then_some(Buffer::Operand(self.first_word))
+    }
+
+    /// The binding and the addresses of the stage as a kernel of its own, which carries its data in
+    /// the dense array `carried`.
+    pub(super) fn alone(&self, carried: Buffer) -> (Binding, Vec<Buffer>) {
+        let own = Binding::dense(&self.binding.shape, 1);
+        let mut binding =
+            Binding { is_wide: self.binding.is_wide, ..Binding::dense(&own.shape, 0) };
+        let mut buffers = Vec::new();
+        for (element, operand) in self.operands() {
+            let (role, strides) = match operand {
+                Operand::Carried => {
+                    buffers.push(carried);
+                    (own.roles[0], &own.strides[..])
+                }
+                Operand::Scalar { word } => {
+                    buffers.extend((word..).take(element.parts()).map(Buffer::Operand));
+                    (Role::Scalar, &[][..])
+                }
+                Operand::Array { word, strides, aligned } => {
+                    buffers.push(Buffer::Operand(word));
+                    (Role::Array { aligned }, strides)
+                }
+            };
+            binding.roles.push(role);
+            binding.strides.extend_from_slice(strides);
+        }
+        (binding, buffers)
+    }
+
+    pub fn alone_binding(&self) -> Binding {
+        self.alone(Buffer::Nowhere).0
+    }
+
+    /// The strides that decide in which order passes go through the stage: those of its last whole array.
+    pub fn leading_strides(&self) -> Vec<usize> {
+        let whole = self.binding.rows().filter(|strides| self.is_whole(strides)).last();
+        whole.map_or_else(|| dense_strides(&self.binding.shape), <[_]>::to_vec)
+    }
+
+    /// The stage of a chunk with this many rows along axis 0.
+    fn in_chunks(&mut self, rows: usize) {
+        let (types, rank) = (self.given_types().to_vec(), self.binding.shape.len());
+        let Binding { shape, roles, strides, .. } = &mut self.binding;
+        let arrays = roles.iter_mut().zip(types).filter(|(role, _)| **role != Role::Scalar);
+        for ((role, element), strides) in arrays.zip(strides.chunks(rank)) {
+            if rows * strides[0] * element.parts() % 2 == 1 {
+                *role = Role::Array { aligned: false };
+            }
+        }
+        shape[0] = rows;
+    }
+}
+
+/// `after(transform(before(..)))`, or with a closure between, `after(inverse(between(forward(before(..)))))`.
+#[derive(Clone)]
+pub(crate) struct Staged {
+    /// It is dense, since the call's arrays bring their own strides.
+    pub layout: Arc<Layout>,
+    /// That of the last transform.
+    pub direction: Direction,
+    pub scale: f64,
+    /// In the order of their moments.
+    pub stages: Vec<Stage>,
+}
+
+impl Staged {
+    pub fn before(&self) -> &Stage {
+        &self.stages[0]
+    }
+
+    pub fn between(&self) -> Option<&Stage> {
+        self.stages.iter().find(|stage| stage.moment == Moment::Between)
+    }
+
+    pub fn after(&self) -> &Stage {
+        &self.stages[self.stages.len() - 1]
+    }
+
+    /// What the first closure gives, and what the last takes.
+    pub fn arrays(&self) -> [&Array; 2] {
+        match self.between() {
+            Some(_) => [&self.layout.signal; 2],
+            None => self.layout.arrays(self.direction),
+        }
+    }
+
+    /// For each of the call's words, the bytes from one row along axis 0 to the next. A position
+    /// along that axis makes rows differ, and then there are none.
+    pub(super) fn row_bytes(&self) -> Option<Vec<usize>> {
+        let mut words = Vec::new();
+        for (element, operand) in self.stages.iter().flat_map(Stage::operands) {
+            match operand {
+                Operand::Carried => {}
+                Operand::Scalar { .. } => words.resize(words.len() + element.parts(), 0),
+                Operand::Array { strides, .. } => words.push(strides[0] * element.bytes()),
+            }
+        }
+        let counts_rows = |stage: &Stage| stage.mapping.formula.positions.contains(&0);
+        (!self.layout.axes.contains(&0) && !self.stages.iter().any(counts_rows)).then_some(words)
+    }
+
+    pub(super) fn in_chunks(mut self, layout: Arc<Layout>) -> Self {
+        self.stages.iter_mut().for_each(|stage| stage.in_chunks(layout.shape[0]));
+        Self { layout, ..self }
+    }
+}
