@@ -44,15 +44,34 @@ def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> bytes:
     return fetch("PTX")
 
 
+def as_block(function: str) -> str:
+    """A function's body, in the form that src/codegen/math.rs describes."""
+    body = function[function.index("{") :]
+    for pattern, replacement in [
+        (r"ld\.param\.\w(\d+\s+%\w+), \[cuguard_\w+_param_(\d)\]", r"mov.b\1, given\2"),
+        (r"st\.param(\.\w+)\s+\[func_retval0\+0\]", r"mov\1 returned"),
+        (r"\bret;", "bra $Lreturn;"),
+        (r"\}$", "$Lreturn:\n}"),
+        (r"\s*\.local .*__local_depot\d+\[(4|28)\];", ""),
+        (r"__local_depot\d+", "math_depot"),
+    ]:
+        body = re.sub(pattern, replacement, body)
+    if re.search(r"_param_\d|\s\.local ", body):
+        sys.exit(f"this function cannot be inlined:\n{body}")
+    return body
+
+
 def as_library(ptx: bytes) -> bytes:
     """Puts each definition after its name, and after those it needs, with no other comments."""
     text = re.sub(r"\s*//.*", "", ptx.decode()).replace(".visible ", "")
     tables = re.finditer(r"^\.global .* (\w+)\[.*;$", text, re.MULTILINE)
     header = r"^\.func +(?:\(.*?\) )?(\w+)\([^;{]*\{$"
-    functions = re.finditer(header + r"(?s:.*?)^\}$", text, re.MULTILINE)
-    helpers_first = sorted(functions, key=lambda it: it[1].startswith("cuguard_"))
-    items = [f"// {it[1]}\n{it[0]}\n" for it in [*tables, *helpers_first]]
-    return re.sub(r"\n\s*\n", "\n", "".join(items)).encode()
+    functions = list(re.finditer(header + r"(?s:.*?)^\}$", text, re.MULTILINE))
+    ours = [it for it in functions if it[1].startswith("cuguard_")]
+    items = [(it[1], it[0]) for it in [*tables, *functions] if it not in ours]
+    items += [(it[1], as_block(it[0])) for it in ours]
+    library = "".join(f"// {name}\n{item}\n" for name, item in items)
+    return re.sub(r"\n\s*\n", "\n", library).encode()
 
 
 def main() -> None:

@@ -7,6 +7,7 @@
 use super::floats::{narrow, widen};
 use super::kernel::Kernel;
 use super::listing::{Class, List, Listing, Operand};
+use super::math;
 use super::number::Scalar;
 use super::value::{Predicate, Value};
 use crate::shape::{Format, Primitive};
@@ -242,8 +243,7 @@ impl<'k> Dynamic<'k> {
     fn call(self, name: &str, others: &[Self]) -> Self {
         let class = register_of(self.primitive).0;
         let arguments: Vec<_> = [self].iter().chain(others).map(|it| it.operand).collect();
-        let name = format!("cuguard_{name}_{}", class.ptx_type());
-        Self { operand: self.listing.call(class, name, &arguments), ..self }
+        Self { operand: math::call(self.listing, name, class, &arguments), ..self }
     }
 
     /// `self` is the first operand.

@@ -48,10 +48,10 @@ impl Ptx {
         let parameters: Vec<_> = used
             .map(|(name, words)| format!(".param .align 8 .b8 {name}[{}]", 8 * words.get()))
             .collect();
+        let [helpers, local] = math::declarations(&module.listing);
         let text = format!(
-            ".version 8.4\n.target sm_50\n.address_size 64\n\n{}{}\n\
-             .visible .entry {name}({})\n{}{{\n{}\tret;\n}}\n",
-            math::definitions(&module.listing.called.borrow()),
+            ".version 8.4\n.target sm_50\n.address_size 64\n\n{helpers}{}\n\
+             .visible .entry {name}({})\n{}{{\n{local}{}\tret;\n}}\n",
             module.declarations.take().concat(),
             parameters.join(", "),
             module.directives.take(),

@@ -58,8 +58,8 @@ pub(super) struct Listing {
     text: RefCell<String>,
     registers: [Cell<u32>; CLASSES.len()],
     labels: Cell<u32>,
-    /// The functions that the body calls.
-    pub called: RefCell<BTreeSet<String>>,
+    /// The bodies of the math functions that it has used.
+    pub inlined: RefCell<BTreeSet<&'static str>>,
 }
 
 impl Listing {
@@ -89,22 +89,6 @@ impl Listing {
     pub fn compute(&self, class: Class, opcode: fmt::Arguments, inputs: impl Display) -> Operand {
         let result = self.register(class);
         self.line(format_args!("\t{opcode} {result}, {inputs};"));
-        result
-    }
-
-    /// Appends a call of a function whose arguments and result are of one class.
-    pub fn call(&self, class: Class, name: String, arguments: &[Operand]) -> Operand {
-        let (kind, result) = (class.ptx_type(), self.register(class));
-        let names: Vec<_> = (0..arguments.len()).map(|index| format!("given{index}")).collect();
-        self.line(format_args!("\t{{\n\t.param .{kind} returned;"));
-        for (name, argument) in names.iter().zip(arguments) {
-            self.line(format_args!(
-                "\t.param .{kind} {name};\n\tst.param.{kind} [{name}], {argument};"
-            ));
-        }
-        self.line(format_args!("\tcall (returned), {name}, ({});", names.join(", ")));
-        self.line(format_args!("\tld.param.{kind} {result}, [returned];\n\t}}"));
-        self.called.borrow_mut().insert(name);
         result
     }
 

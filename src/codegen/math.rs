@@ -1,21 +1,48 @@
-//! Picks what a kernel calls out of the PTX of CUDA's math functions.
+//! CUDA's math functions, from their PTX.
+//!
+//! The driver's linker inlines nothing, and a call would make a kernel keep its values in fewer
+//! registers. So each use is a copy of the function's body.
 
-use std::collections::BTreeSet;
+use super::listing::{Class, Listing, Operand};
 
-/// Each definition follows a line with its name, and the definitions that it needs.
+/// Each item follows a line with its name. First come tables and helpers, each before its users, and
+/// then the bodies, which take `given0` and `given1` and leave `returned`.
 const LIBRARY: &str = include_str!("math.ptx");
+/// The local memory that a few of the bodies use, for huge angles.
+const DEPOT: &str = "math_depot";
 
-pub(super) fn definitions(called: &BTreeSet<String>) -> String {
-    if called.is_empty() {
-        return String::new();
+fn items() -> impl DoubleEndedIterator<Item = (&'static str, &'static str)> {
+    let items = Vec::from_iter(LIBRARY.split("// ").filter_map(|item| item.split_once('\n')));
+    items.into_iter().map(|(name, text)| (name.trim_end(), text))
+}
+
+/// Appends the function of this name, whose arguments and result are of one class.
+pub(super) fn call(listing: &Listing, name: &str, class: Class, arguments: &[Operand]) -> Operand {
+    let (kind, result) = (class.ptx_type(), listing.register(class));
+    let name = format!("cuguard_{name}_{kind}");
+    let (_, body) = items().find(|(own, _)| *own == name).expect("math.cu has the function");
+    listing.line(format_args!("\t{{\n\t.reg .{kind} returned, given0, given1;"));
+    for (index, argument) in arguments.iter().enumerate() {
+        listing.line(format_args!("\tmov.{kind} given{index}, {argument};"));
     }
-    let mut chosen = Vec::new();
-    for item in LIBRARY.rsplit("// ") {
-        let Some((name, text)) = item.split_once('\n') else { continue };
-        let name = name.trim_end();
-        if called.contains(name) || chosen.iter().any(|user: &&str| user.contains(name)) {
-            chosen.push(text);
+    listing.line(format_args!("{body}\tmov.{kind} {result}, returned;\n\t}}"));
+    listing.inlined.borrow_mut().insert(body);
+    result
+}
+
+/// What the functions in `listing` need declared: outside the kernel, and at its start.
+pub(super) fn declarations(listing: &Listing) -> [String; 2] {
+    let mut users = Vec::from_iter(listing.inlined.take());
+    let bodies = users.len();
+    if bodies == 0 {
+        return Default::default();
+    }
+    for (name, text) in items().rev().filter(|(name, _)| !name.starts_with("cuguard_")) {
+        if users.iter().any(|user| user.contains(name)) {
+            users.push(text);
         }
     }
-    chosen.into_iter().rev().collect()
+    let depot = users.iter().any(|user| user.contains(DEPOT));
+    let depot = depot.then(|| format!("\t.local .align 8 .b8 {DEPOT}[32];\n"));
+    [users[bodies..].iter().rev().copied().collect(), depot.unwrap_or_default()]
 }

@@ -5,7 +5,7 @@ use crate::shape::{ElementType, Primitive};
 use smallvec::SmallVec;
 
 /// A function of the math library is about as much code as this many plain operations.
-const CALL_SIZE: usize = 16;
+const CALL_SIZE: usize = 50;
 
 /// One real value. Complex arithmetic is spelled out while tracing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

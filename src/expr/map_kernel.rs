@@ -60,7 +60,6 @@ impl Mapping {
 
     fn write<I: Index>(&self, k: Kernel, arrangement: &Arrangement) {
         let (formula, Arrangement { roles, rank, .. }) = (&self.formula, arrangement);
-        k.bound_launches(THREADS, 1);
         let reader = Reader::new(k, formula, roles);
         let outputs = formula.outputs().iter().zip(&roles[formula.inputs().len()..]);
         let outputs =

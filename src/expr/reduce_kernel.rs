@@ -123,7 +123,6 @@ impl Level<'_> {
     fn write<I: Index>(&self, k: Kernel) {
         let (Self { combine, formula, .. }, Variant { arrangement, reduced_rank, output }) =
             (*self, self.variant);
-        k.bound_launches(THREADS, 1);
         let (reader, types) = (
             Reader::new(k, formula, &arrangement.roles),
             combine.partial_types(formula.outputs()[0]),

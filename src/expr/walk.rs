@@ -30,10 +30,11 @@ impl Index for u64 {}
 /// The elements that a thread takes at once, so that their loads overlap.
 pub(super) fn unroll(formula: &Formula) -> usize {
     let read = formula.inputs().iter().enumerate().filter(|&(slot, _)| formula.reads(slot));
-    let bytes: usize = read.map(|(_, element)| element.bytes()).sum();
+    // A narrow value takes a whole register all the same.
+    let bytes: usize = read.map(|(_, element)| element.bytes().max(4)).sum();
     let tune = std::env::var("TUNE_BYTES").map_or(BYTES_IN_FLIGHT, |it| it.parse().unwrap());
     let most = (tune / bytes.max(1)).min(LARGEST_UNROLLED / formula.size.max(1));
-    1 << most.clamp(1, 16).ilog2()
+    1 << most.clamp(1, tune / 4).ilog2()
 }
 
 /// Refuses a shape that lacks a position's axis, or whose strides would not fit in a kernel's parameters.

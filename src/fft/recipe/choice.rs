@@ -13,7 +13,7 @@ use crate::shape::Format;
 /// Below this many elements, a job would have to run very often to repay a compilation.
 const SMALLEST_GENERATED: usize = 1 << 18;
 /// A pass repeats a closure for each of a thread's elements, so a larger one would compile for long.
-const LARGEST_IN_A_PASS: usize = 256;
+const LARGEST_IN_A_PASS: usize = 300;
 /// The generated form must promise this share of cuFFT's time, since both are estimates.
 const WORTHWHILE: f64 = 0.95;
 
