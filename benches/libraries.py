@@ -73,7 +73,7 @@ def load_cupy() -> Peer:
 
     def cross_power(a: Array, b: Array) -> Array:
         product = a * cupy.conj(b)
-        return product / (abs(product) + 1e-12)
+        return product / (cupy.abs(product) + 1e-12)
 
     return Peer(
         fft=import_module("cupyx.scipy.fft"),

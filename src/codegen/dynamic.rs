@@ -149,6 +149,16 @@ impl<'k> Dynamic<'k> {
         self.listing.line(format_args!("\tmov.{bits} {}, {};", self.operand, value.operand));
     }
 
+    /// See [`Value::shuffle_xor`]. It is not a `bool`.
+    pub fn shuffle_xor(self, lanes: u32) -> Self {
+        match register_of(self.primitive).0 {
+            Class::Bits64 => Self::of(self.typed::<u64>().shuffle_xor(lanes), self.primitive),
+            Class::Float64 => Self::of(self.typed::<f64>().shuffle_xor(lanes), self.primitive),
+            Class::Float32 => Self::of(self.typed::<f32>().shuffle_xor(lanes), self.primitive),
+            _ => Self::of(self.typed::<u32>().shuffle_xor(lanes), self.primitive),
+        }
+    }
+
     /// Wraps or rounds what the register holds to the value's own type.
     pub(super) fn fitted(self) -> Self {
         let primitive = self.primitive;

@@ -25,6 +25,7 @@ pub(super) enum Node {
 impl Node {
     pub fn size(&self) -> usize {
         match self {
+            Self::Apply(Operation::Call("reciprocal" | "copysign"), _) => 1,
             Self::Apply(Operation::Call(_) | Operation::Rem, _) => CALL_SIZE,
             Self::Input { .. } => 0,
             _ => 1,

@@ -4,15 +4,17 @@ use super::binding::Binding;
 use super::formula::Formula;
 use super::view::Axes;
 use super::walk::{
-    Arrangement, Elements, Index, Reader, THREADS, Walk, check_shape, push_walk, strides_along,
-    unroll,
+    Arrangement, Elements, Index, Reader, Walk, check_shape, push_walk, strides_along, unroll,
 };
 use crate::codegen::{Kernel, Output, Ptx};
 use crate::driver::Context;
 use crate::error::Result;
 use crate::exec::LaunchConfig;
-use crate::kernels::{Catalog, Launch, Numbers};
+use crate::kernels::{Catalog, Launch, Numbers, THREADS};
 use std::fmt;
+
+/// For each thread. On Hopper, both half and twice as many are slower.
+const BYTES_IN_FLIGHT: usize = 32;
 
 /// A formula with the kernels that it has been compiled to.
 pub(crate) struct Mapping {
@@ -23,7 +25,7 @@ pub(crate) struct Mapping {
 
 impl Mapping {
     pub(super) fn new(formula: Formula) -> Self {
-        Self { unroll: unroll(&formula), formula, kernels: Catalog::new() }
+        Self { unroll: unroll(&formula, BYTES_IN_FLIGHT), formula, kernels: Catalog::new() }
     }
 
     /// Refuses a binding that [`Self::prepare`] would.

@@ -16,6 +16,16 @@ pub(super) fn parts<T: Float>(z: Pair<T>) -> [Expr<T>; 2] {
     z.parts.map(|part| Expr::of([part; 2]))
 }
 
+/// One reciprocal serves both parts, as in NumPy. That of a half is kept in `f32`, where it fits.
+fn divided<T: Float>(z: Pair<T>, by: Expr<T>) -> Pair<T> {
+    fn through<T: Float, Wide: Float>(z: Pair<T>, by: Expr<T>) -> Pair<T> {
+        let reciprocal: Expr<Wide> =
+            Expr::apply(Operation::Call("reciprocal"), [by.cast::<Wide>()]);
+        (z.cast::<Complex<Wide>>() * reciprocal).cast()
+    }
+    if size_of::<T>() == 8 { through::<T, f64>(z, by) } else { through::<T, f32>(z, by) }
+}
+
 /// An operator on two expressions, and on one and a constant.
 macro_rules! operator {
     ($trait:ident $method:ident <$($type:ident: $($bound:ident)+)?> ($left:ty, $right:ty) -> $result:ty,
@@ -70,13 +80,13 @@ operator!(Div div <T: Float> (Complex<T>, Complex<T>) -> Complex<T>, |x, y| {
     let zero = T::nearest(0.0);
     let ratio = small.eq(zero).select::<T>(zero, small / large);
     let (scale, crossed) = (large + small * ratio, second - first * ratio);
-    pair((first + second * ratio) / scale, is_flat.select::<T>(crossed, -crossed) / scale)
+    divided(pair(first + second * ratio, is_flat.select(crossed, -crossed)), scale)
 });
 
 operator!(Add add <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| pair(parts(z)[0] + x, parts(z)[1]));
 operator!(Sub sub <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| pair(parts(z)[0] - x, parts(z)[1]));
 operator!(Mul mul <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| Self::apply(Operation::Mul, [z, pair(x, x)]));
-operator!(Div div <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| Self::apply(Operation::Div, [z, pair(x, x)]));
+operator!(Div div <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| divided(z, x));
 operator!(Add add <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| z + x);
 operator!(Sub sub <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| -z + x);
 operator!(Mul mul <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| z * x);

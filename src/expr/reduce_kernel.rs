@@ -7,8 +7,9 @@
 
 use super::binding::Role;
 use super::formula::Formula;
-use super::walk::{Arrangement, Elements, Index, Reader, THREADS, Walk, unroll};
-use crate::codegen::{Cells, Dynamic, Kernel, Operation, Output, Predicate, Ptx, Value};
+use super::walk::{Arrangement, Elements, Index, Reader, Walk, unroll};
+use crate::codegen::{Cells, Dynamic, Kernel, Operation, Output, Predicate, Ptx, Value, WARP};
+use crate::kernels::THREADS;
 use crate::shape::{ElementType, Format, Primitive};
 
 pub(super) const MOST_ROUNDS: usize = 16;
@@ -16,6 +17,11 @@ pub(super) const MOST_ROUNDS: usize = 16;
 pub(super) const SHARED_BYTES: usize = 2 * 8 * THREADS;
 const INDEX: Primitive = Primitive::Signed(8);
 const ALIGNED: Role = Role::Array { aligned: true };
+
+/// The elements that a thread takes at once.
+pub(super) fn round_len(formula: &Formula) -> usize {
+    unroll(formula, 64)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Combine {
@@ -123,6 +129,10 @@ impl Level<'_> {
     fn write<I: Index>(&self, k: Kernel) {
         let (Self { combine, formula, .. }, Variant { arrangement, reduced_rank, output }) =
             (*self, self.variant);
+        if round_len(formula) >= 8 {
+            // With fewer registers, the compiler waits for the first loads before it starts the others.
+            k.bound_launches(THREADS, 4);
+        }
         let (reader, types) = (
             Reader::new(k, formula, &arrangement.roles),
             combine.partial_types(formula.outputs()[0]),
@@ -151,7 +161,7 @@ impl Level<'_> {
         let end = exists.select(segment.mul_add(segment_len, segment_len).min(len), I::from(0));
 
         let own = self.gather(k, &reader, &reduced, &start, [first, end, team_size.cast()]);
-        self.combine_team(k, &own, seat, [team_size, seat_shift]);
+        self.combine_team(k, &own, (team_size - 1) << seat_shift);
 
         let (writes, is_last) = (exists & seat.equals(0), segments.equals(I::from(1)));
         for (partial, parts) in partials.iter().zip(own.chunks(types[0].parts())) {
@@ -188,14 +198,17 @@ impl Level<'_> {
             false => k.dynamic_constant(INDEX, i64::MAX as u64),
         }));
         let own = Vec::from_iter(neutral.iter().map(|part| part.variable()));
-        let unroll = unroll(self.formula) as u32;
-        k.for_each([first, end, step * I::from(unroll)].map(Value::cast), |round| {
-            let indices = (0..unroll).map(|turn| step.mul_add(I::from(turn), round.cast::<I>()));
-            let indices = Vec::from_iter(indices);
-            let place =
-                |&index: &Value<'k, I>| (index.is_below(end), walk.advance(start.into(), index));
-            let places = Vec::from_iter(indices.iter().map(place));
-            let mut values = Vec::new();
+        let unroll = round_len(self.formula) as u32;
+        let take_round = |first: Value<'k, I>, is_whole: bool| {
+            let indices =
+                Vec::from_iter((0..unroll).map(|turn| step.mul_add(I::from(turn), first)));
+            let place = |&index: &Value<'k, I>| {
+                (
+                    if is_whole { k.always() } else { index.is_below(end) },
+                    walk.advance(start.into(), index),
+                )
+            };
+            let (places, mut values) = (Vec::from_iter(indices.iter().map(place)), Vec::new());
             for ((outputs, (guard, _)), &index) in
                 reader.evaluate(&places).iter().zip(&places).zip(&indices)
             {
@@ -211,7 +224,17 @@ impl Level<'_> {
                     values.chunks(2).map(|it| combine.both(&it[0], &it[1], in_order)).collect();
             }
             assign(&own, combine.both(&own, &values[0], in_order));
+        };
+        // Only the last round can reach past the end, so the others need no guards.
+        let (reach, stride) = (step * I::from(unroll - 1), step * I::from(unroll));
+        let whole_rounds = [first, end.max(reach) - reach, stride].map(Value::cast);
+        let [last] = k.repeat(whole_rounds, [first], |_, [first]| {
+            take_round(first, true);
+            [first + stride]
         });
+        if unroll > 1 {
+            k.when(last.is_below(end), || take_round(last, false));
+        }
         own.iter().zip(self.part_primitives()).map(|(part, to)| part.cast(to)).collect()
     }
 
@@ -220,30 +243,29 @@ impl Level<'_> {
         types.into_iter().flat_map(|it| vec![it.primitive; it.parts()])
     }
 
-    /// Leaves the whole team's result in the variables of its first seat.
-    fn combine_team<'k>(
-        &self,
-        k: Kernel<'k>,
-        own: &[Dynamic<'k>],
-        seat: Value<'k, u32>,
-        [team_size, seat_shift]: [Value<'k, u32>; 2],
-    ) {
-        let (thread, always) = (k.thread()[0], k.always());
+    /// Leaves the whole team's result in the variables of its first seat. `seat_bits` are those in
+    /// which the numbers of a team's threads differ.
+    fn combine_team<'k>(&self, k: Kernel<'k>, own: &[Dynamic<'k>], seat_bits: Value<'k, u32>) {
+        let thread = k.thread()[0];
+        let take = |other: Vec<Dynamic<'k>>| assign(own, self.combine.both(own, &other, false));
         let slot = |part: usize, thread| {
             let bytes = k.shared::<u8>().offset((part * SHARED_BYTES / 2) as isize);
             Cells::new(bytes, own[part].primitive).step(thread, 1)
         };
-        for half in (0..THREADS.ilog2()).rev().map(|level| 1u32 << level) {
-            // The upper half of those still at work hands over to the lower. Each slot is used once.
-            k.when(k.constant(half).is_below(team_size), || {
-                let hands_over = (seat - half).is_below(half);
-                (0..own.len())
-                    .for_each(|part| slot(part, thread).store(&own[part..=part], hands_over));
+        for distance in (0..THREADS.ilog2()).map(|bit| 1u32 << bit) {
+            k.when(!(seat_bits & distance).equals(0), || {
+                if distance < WARP as u32 {
+                    return take(own.iter().map(|part| part.shuffle_xor(distance)).collect());
+                }
+                // A thread hands over at the lowest bit of its seat, so each slot is used once.
+                let so_far = thread & seat_bits & (2 * distance - 1);
+                for (part, value) in own.iter().enumerate() {
+                    slot(part, thread).store(&[*value], so_far.equals(distance));
+                }
                 k.barrier();
-                k.when(seat.is_below(half), || {
-                    let partner = thread + (k.constant(half) << seat_shift);
-                    let other = (0..own.len()).flat_map(|part| slot(part, partner).load(1, always));
-                    assign(own, self.combine.both(own, &Vec::from_iter(other), false));
+                k.when(so_far.equals(0), || {
+                    let parts = (0..own.len()).map(|part| slot(part, thread + distance));
+                    take(parts.flat_map(|cells| cells.load(1, k.always())).collect());
                 });
             });
         }

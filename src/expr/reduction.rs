@@ -2,20 +2,20 @@
 
 use super::binding::{Binding, Call, Role, Words};
 use super::formula::Formula;
-use super::reduce_kernel::{Combine, Level, MOST_ROUNDS, SHARED_BYTES, Variant};
+use super::reduce_kernel::{Combine, Level, MOST_ROUNDS, SHARED_BYTES, Variant, round_len};
 use super::view::Axes;
-use super::walk::{Arrangement, THREADS, check_shape, push_walk, strides_along, unroll};
+use super::walk::{Arrangement, check_shape, push_walk, strides_along};
 use crate::codegen::WARP;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::exec::LaunchConfig;
-use crate::kernels::{Catalog, Launch, Numbers};
+use crate::kernels::{Catalog, Launch, Numbers, THREADS};
 use crate::memory::Allocation;
 use crate::raw::{Access, Claim};
 use crate::shape::{ElementType, check_axes};
 
 /// Enough blocks to keep any GPU busy to the end. It is fixed, so that all GPUs add in one order.
-const ENOUGH_BLOCKS: usize = 4096;
+const ENOUGH_BLOCKS: usize = 2048;
 const ALIGNED: Role = Role::Array { aligned: true };
 
 /// The kernels that combine partial results, which all reductions of one kind and type share.
@@ -69,18 +69,17 @@ impl Geometry {
         let closest = |axes: &[usize]| axes.iter().map(|&axis| task.stride(axis)).min();
         let along_rows =
             closest(&task.kept).is_none_or(|kept| Some(kept) >= closest(&task.reduced));
-        let tune = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
         let for_rounds = |rounds: usize| len.div_ceil(unroll * rounds).next_power_of_two();
+        // Rows want a warp each, and columns neighbours that fill two cache lines.
         let team_size = match along_rows {
             true if outputs < ENOUGH_BLOCKS => for_rounds(1),
-            true => for_rounds(tune("TUNE_ROUNDS", 4)).max(for_rounds(1).min(WARP)),
-            false => for_rounds(1)
-                .min(THREADS / outputs.next_power_of_two().min(tune("TUNE_ACROSS", WARP))),
+            true => for_rounds(4).max(for_rounds(1).min(WARP)),
+            false => for_rounds(1).min(THREADS / outputs.next_power_of_two().min(2 * WARP)),
         }
         .min(THREADS);
         let (blocks_across, round) = (outputs.div_ceil(THREADS / team_size), team_size * unroll);
         let rounds = len.div_ceil(round);
-        let spread = rounds.saturating_mul(blocks_across) / tune("TUNE_BLOCKS", ENOUGH_BLOCKS);
+        let spread = rounds.saturating_mul(blocks_across) / ENOUGH_BLOCKS;
         let rounds = if rounds <= MOST_ROUNDS { rounds } else { spread.clamp(1, MOST_ROUNDS) };
         let segment_len = rounds * round;
         Self {
@@ -216,7 +215,7 @@ impl Reduction {
         }?;
 
         let Geometry { team_size, along_rows, blocks_across, segment_len, segments } =
-            Geometry::new(task, unroll(formula));
+            Geometry::new(task, round_len(formula));
         let blocks = blocks_across.saturating_mul(segments);
         ensure!(
             blocks <= context.limits().grid[0],

@@ -75,6 +75,7 @@ impl<T: Element> Expr<T> {
     pub fn cast<U: Element>(self) -> Expr<U> {
         const { assert!(U::TYPE.complex || !T::TYPE.complex, "the cast would drop an imaginary part") };
         Expr::by_parts(|part| match part < T::TYPE.parts() {
+            true if T::TYPE.primitive == U::TYPE.primitive => self.parts[part],
             true => Symbol::apply(Cast(U::TYPE.primitive), &[self.parts[part]]),
             false => Symbol::leaf(Node::Constant(U::TYPE.primitive, 0)),
         })
@@ -183,8 +184,8 @@ macro_rules! functions {
     )+};
 }
 
-/// The functions from `exp` on are those of CUDA's math library, which are within a few units in
-/// the last place. Angles are in radians.
+/// The functions from `exp` on are within a few units in the last place.
+/// Angles are in radians.
 impl<T: Float> Expr<T> {
     functions! {
         /// The largest whole number that is not above it.

@@ -11,11 +11,8 @@ use crate::error::{Result, ensure};
 use crate::kernels::{Divisor, Numbers};
 use crate::shape::{ElementType, Primitive};
 
-pub(super) const THREADS: usize = 256;
 /// What a kernel's 4 KiB of parameters have room for, besides its addresses.
 const MOST_STRIDES: usize = 360;
-/// With more bytes than this in flight for each thread, memory goes no faster.
-const BYTES_IN_FLIGHT: usize = 64;
 /// Repeating a formula beyond this size would only make it slower to compile.
 const LARGEST_UNROLLED: usize = 512;
 
@@ -27,14 +24,13 @@ pub(super) trait Index: Integer + From<u32> {
 impl Index for u32 {}
 impl Index for u64 {}
 
-/// The elements that a thread takes at once, so that their loads overlap.
-pub(super) fn unroll(formula: &Formula) -> usize {
+/// The elements that a thread takes at once, so that it has about this many bytes in flight.
+pub(super) fn unroll(formula: &Formula, in_flight: usize) -> usize {
     let read = formula.inputs().iter().enumerate().filter(|&(slot, _)| formula.reads(slot));
     // A narrow value takes a whole register all the same.
     let bytes: usize = read.map(|(_, element)| element.bytes().max(4)).sum();
-    let tune = std::env::var("TUNE_BYTES").map_or(BYTES_IN_FLIGHT, |it| it.parse().unwrap());
-    let most = (tune / bytes.max(1)).min(LARGEST_UNROLLED / formula.size.max(1));
-    1 << most.clamp(1, tune / 4).ilog2()
+    let most = (in_flight / bytes.max(4)).min(LARGEST_UNROLLED / formula.size.max(1));
+    1 << most.max(1).ilog2()
 }
 
 /// Refuses a shape that lacks a position's axis, or whose strides would not fit in a kernel's parameters.

@@ -20,4 +20,4 @@ pub(crate) use multiply::Multiply;
 pub use strided::BoxAt;
 pub(crate) use tiles::{TileAxis, TileMove, Tiling};
 pub(crate) use trial_data::{distance, fill_random};
-pub(crate) use walk::Divisor;
+pub(crate) use walk::{Divisor, THREADS};

@@ -2,7 +2,7 @@
 
 use super::launch::Launch;
 use super::load::{Catalog, Variant};
-use super::walk::{Uses, Walk};
+use super::walk::{THREADS, Uses, Walk};
 use crate::codegen::{
     ComplexValue, Float, Floats, Input, Kernel, Output, Ptx, ReadOnly, Value, with_float,
 };
@@ -75,6 +75,10 @@ fn multiply<'k, F: Float>(k: Kernel<'k>, variant: MultiplyKernel) {
     let to = Floats::<F, Output>::new(k.array(), format);
     let from = Floats::<F, Input>::new(k.array(), format);
     let factor = (factor_lanes > 0).then(|| Floats::<F, ReadOnly>::new(k.array(), format));
+    if factor.is_some() {
+        // With fewer registers, the compiler waits for the first loads before it starts the others.
+        k.bound_launches(THREADS, 4);
+    }
     let walker = walk.read(k);
     // For the even and the odd lanes.
     let scales = [(); 2].map(|()| k.parameter::<f64>().cast::<F>());

@@ -9,7 +9,7 @@ use crate::codegen::{Integer, Kernel, Predicate, Value, WARP};
 use crate::exec::LaunchConfig;
 use crate::shape::{Dim, Dims, MAX_RANK};
 
-const THREADS: usize = 256;
+pub(crate) const THREADS: usize = 256;
 const MOST_BLOCKS: usize = i32::MAX as usize;
 
 /// Walks are padded to one of these numbers of dimensions, so that few kernels serve all. The

@@ -126,6 +126,11 @@ pub fn complex_functions_are_accurate() -> Outcome {
     #[cfg(feature = "half")]
     check_complex::<half::bf16>(&stream, 0.08)?;
 
+    let (exact, mut results) =
+        (Map::new(|z: Expr<Complex<f32>>| z * 5.0 / z.abs()), stream.zeros(1)?);
+    exact.run(&stream, Complex::new(3.0, 4.0), &mut results)?;
+    assert_eq!(stream.download(&results)?, [Complex::new(3.0, 4.0)]);
+
     // Squares of these would overflow or vanish, and constants can stand on either side.
     let extremes = Map::new(|a: Expr<Complex<f32>>, b: Expr<Complex<f32>>| {
         [
