@@ -49,6 +49,7 @@ mod library;
 mod memory;
 mod raw;
 mod shape;
+pub mod signal;
 mod sync;
 mod sys;
 

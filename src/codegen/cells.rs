@@ -3,7 +3,7 @@
 use super::dynamic::Dynamic;
 use super::floats::Floats;
 use super::number::Float;
-use super::pointer::{Pointer, Space, Streamable, Writable};
+use super::pointer::{Base, Pointer, Space, Streamable, Writable};
 use super::value::{Predicate, Value};
 use crate::shape::{Format, Primitive};
 
@@ -17,6 +17,11 @@ pub(crate) struct Cells<'k, S> {
 impl<'k, S: Space> Cells<'k, S> {
     pub fn new(bytes: Pointer<'k, u8, S>, primitive: Primitive) -> Self {
         Self { bytes, primitive }
+    }
+
+    /// The place in device memory that has this address.
+    pub fn at(address: Dynamic<'k>, primitive: Primitive) -> Self {
+        Self::new(Pointer::new(Base::Wide(address.typed())), primitive)
     }
 
     /// The same array, if it holds floats that are computed as `F`.

@@ -109,15 +109,22 @@ impl<'a> Call<'a> {
     pub fn claims(&self, stream: &RawStream) -> Result<SmallVec<[Claim<'a>; 8]>> {
         let mut claims = SmallVec::new();
         for (index, given) in self.operands().iter().enumerate() {
-            let Given::Array(region, _) = *given else { continue };
-            if index < self.arguments {
-                claims.push(region.claim(Access::Read, "an argument", stream)?);
-                continue;
-            }
+            let region = match *given {
+                Given::Array(region, _) if index >= self.arguments => region,
+                Given::Array(region, _) => {
+                    claims.push(region.claim(Access::Read, "an argument", stream)?);
+                    continue;
+                }
+                Given::Address(region, access) => {
+                    claims.push(region.claim(access, "a buffer", stream)?);
+                    continue;
+                }
+                _ => continue,
+            };
             claims.push(region.claim(Access::Write, "an output", stream)?);
             for (earlier, other) in self.operands()[..index].iter().enumerate() {
                 ensure!(
-                    !matches!(*other, Given::Array(other, _) if region.check_disjoint(other).is_err()),
+                    !matches!(*other, Given::Array(other, _) | Given::Address(other, _) if region.check_disjoint(other).is_err()),
                     "{} overlaps {}; to read an output, pass `InPlace`",
                     self.name(index),
                     self.name(earlier)
@@ -184,6 +191,11 @@ impl<'a> Call<'a> {
             Given::Array(region, layout) => (region, layout),
             Given::Scalar(bits) => {
                 words.extend_from_slice(&bits[..element.parts()]);
+                binding.roles.push(Role::Scalar);
+                return Ok(());
+            }
+            Given::Address(region, _) => {
+                words.push(region.address);
                 binding.roles.push(Role::Scalar);
                 return Ok(());
             }

@@ -6,7 +6,7 @@ use super::trace::{Slots, Symbol, trace};
 use super::value::Expr;
 use crate::error::Result;
 
-mod sealed {
+pub(super) mod sealed {
     use super::Slots;
 
     pub trait Exprs: Sized {

@@ -36,6 +36,10 @@ pub trait Integer: Number + Ordered {}
 /// `f32` or `f64`, and with the `half` feature `f16` or `bf16`.
 pub trait Float: Number + Ordered + sealed::Float + Pod {}
 
+pub(crate) fn nearest<T: Float>(value: f64) -> T {
+    T::nearest(value)
+}
+
 macro_rules! ordered {
     ($type:ty as $stored:ty, $primitive:expr, |$it:ident| $bits:expr) => {
         impl sealed::Element for $type {

@@ -1,6 +1,6 @@
 //! A traced closure as plain data, and the code that it becomes inside any kernel.
 
-use crate::codegen::{Dynamic, Kernel, Operation};
+use crate::codegen::{Cells, Dynamic, Input, Kernel, Operation, Output, Predicate};
 use crate::shape::{ElementType, Primitive};
 use smallvec::SmallVec;
 
@@ -20,9 +20,22 @@ pub(super) enum Node {
     Constant(Primitive, u64),
     /// Its operands are earlier nodes.
     Apply(Operation, SmallVec<[usize; 3]>),
+    /// From an address, where a condition holds.
+    Load(Primitive, [usize; 2]),
+    /// An address, a condition and a value. It is needed although it gives nothing.
+    Store([usize; 3]),
 }
 
 impl Node {
+    fn operands(&self) -> &[usize] {
+        match self {
+            Self::Apply(_, operands) => operands,
+            Self::Load(_, operands) => operands,
+            Self::Store(operands) => operands,
+            _ => &[],
+        }
+    }
+
     pub fn size(&self) -> usize {
         match self {
             Self::Apply(Operation::Call("reciprocal" | "copysign"), _) => 1,
@@ -56,7 +69,7 @@ impl Formula {
         results: Vec<usize>,
         [inputs, outputs]: [Vec<ElementType>; 2],
     ) -> Self {
-        let mut is_needed = vec![false; nodes.len()];
+        let mut is_needed = Vec::from_iter(nodes.iter().map(|node| matches!(node, Node::Store(_))));
         results.iter().for_each(|&result| is_needed[result] = true);
         let (mut positions, mut reads, mut size) = (Vec::new(), 0, 0);
         for (index, node) in nodes.iter().enumerate().rev() {
@@ -64,8 +77,7 @@ impl Formula {
                 _ if !is_needed[index] => continue,
                 Node::Input { slot, .. } => reads |= 1 << slot,
                 Node::Position { axis } => positions.push(*axis),
-                Node::Apply(_, operands) => operands.iter().for_each(|&it| is_needed[it] = true),
-                Node::Constant(..) => {}
+                _ => node.operands().iter().for_each(|&it| is_needed[it] = true),
             }
             size += node.size();
         }
@@ -107,36 +119,59 @@ impl Formula {
     }
 
     /// Writes the code for one element. `inputs` has the parts of each input that it
-    /// [reads](Self::reads), and `positions` follows [`Self::positions`]. Returns each output's parts.
+    /// [reads](Self::reads), and `positions` follows [`Self::positions`].
     pub fn evaluate<'k>(
         &self,
         k: Kernel<'k>,
         inputs: &[Vec<Dynamic<'k>>],
         positions: &[Dynamic<'k>],
-    ) -> Vec<Vec<Dynamic<'k>>> {
-        let mut values: Vec<Option<Dynamic>> = Vec::with_capacity(self.nodes.len());
-        let known = |values: &[Option<Dynamic<'k>>], node: usize| {
-            values[node].expect("what is needed has been computed")
+    ) -> Evaluated<'k> {
+        let (mut values, mut stores) = (Vec::<Option<Dynamic>>::new(), Vec::new());
+        let known = |values: &[Option<Dynamic<'k>>], nodes: &[usize]| {
+            Vec::from_iter(
+                nodes.iter().map(|&it| values[it].expect("what is needed has been computed")),
+            )
         };
         for node in &self.nodes {
-            let value = node.as_ref().map(|node| match *node {
-                Node::Input { slot, part } => inputs[slot][part],
-                Node::Position { axis } => {
-                    let index = self.positions.iter().take_while(|&&it| it != axis).count();
-                    positions[index].cast(Primitive::Signed(8))
-                }
-                Node::Constant(primitive, bits) => k.dynamic_constant(primitive, bits),
-                Node::Apply(operation, ref operands) => {
-                    let operands = Vec::from_iter(operands.iter().map(|&it| known(&values, it)));
-                    operands[0].apply(operation, &operands[1..])
-                }
+            let value = node.as_ref().and_then(|node| {
+                let operands = known(&values, node.operands());
+                Some(match *node {
+                    Node::Input { slot, part } => inputs[slot][part],
+                    Node::Position { axis } => {
+                        let index = self.positions.iter().take_while(|&&it| it != axis).count();
+                        positions[index].cast(Primitive::Signed(8))
+                    }
+                    Node::Constant(primitive, bits) => k.dynamic_constant(primitive, bits),
+                    Node::Apply(operation, _) => operands[0].apply(operation, &operands[1..]),
+                    Node::Load(primitive, _) => {
+                        Cells::<Input>::at(operands[0], primitive).load(1, operands[1].typed())[0]
+                    }
+                    Node::Store(_) => {
+                        stores.push([operands[0], operands[1], operands[2]]);
+                        return None;
+                    }
+                })
             });
             values.push(value);
         }
-        let mut results = self.results.iter().map(|&node| known(&values, node));
-        self.outputs()
-            .iter()
-            .map(|output| results.by_ref().take(output.parts()).collect())
-            .collect()
+        let mut results = known(&values, &self.results).into_iter();
+        let outputs = self.outputs().iter().map(|it| results.by_ref().take(it.parts()).collect());
+        Evaluated { outputs: outputs.collect(), stores }
+    }
+}
+
+pub(crate) struct Evaluated<'k> {
+    /// The parts of each.
+    pub outputs: Vec<Vec<Dynamic<'k>>>,
+    stores: Vec<[Dynamic<'k>; 3]>,
+}
+
+impl<'k> Evaluated<'k> {
+    /// Makes the formula's writes by index, where the element exists.
+    pub fn scatter(&self, exists: Predicate<'k>) {
+        for &[address, condition, value] in &self.stores {
+            Cells::<Output>::at(address, value.primitive)
+                .store(&[value], exists & condition.typed());
+        }
     }
 }

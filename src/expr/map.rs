@@ -62,6 +62,12 @@ impl<I, O> Map<I, O> {
             .map_err(|error| error.during("run a map"))
     }
 
+    /// Refuses the map if it could not run on dense arrays of this shape.
+    pub(crate) fn check_for(&self, shape: &[usize]) -> Result<()> {
+        let mapping = self.mapping()?;
+        mapping.check(&Binding::dense(shape, mapping.formula.types.len()))
+    }
+
     #[inline]
     pub(crate) fn mapping(&self) -> Result<&Arc<Mapping>> {
         self.mapping.as_ref().map_err(Clone::clone)

@@ -27,6 +27,7 @@ mod closure;
 mod complex;
 mod element;
 mod formula;
+mod indexed;
 mod map;
 mod map_kernel;
 mod operands;
@@ -41,7 +42,9 @@ mod walk;
 
 pub(crate) use binding::{Binding, Call, Role, Words};
 pub use closure::{Closure, Exprs};
+pub(crate) use element::nearest;
 pub use element::{Element, Float, Integer, Number, Ordered};
+pub(crate) use indexed::{Indexed, Scattered, Whole};
 pub use map::Map;
 pub(crate) use map_kernel::Mapping;
 pub(crate) use operands::Given;

@@ -3,6 +3,7 @@
 use super::element::Element;
 use super::view::{Layout, View, ViewMut};
 use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region};
+use crate::raw::Access;
 use smallvec::SmallVec;
 
 /// An argument that has the value which the output with this number holds before the call. Outputs
@@ -25,6 +26,8 @@ pub(crate) enum Given<'a> {
     /// A plain buffer has no layout.
     Array(Region<'a>, Option<&'a Layout>),
     InPlace(usize),
+    /// A buffer that the closure indexes. To the kernel, its address is a scalar.
+    Address(Region<'a>, Access),
 }
 
 pub(super) mod sealed {

@@ -62,9 +62,10 @@ impl Tape {
 }
 
 impl Symbol {
-    fn recorded(node: impl FnOnce(&mut Tape) -> Node) -> Self {
+    /// `node` gets the way from a symbol to its node.
+    pub(super) fn recorded(node: impl FnOnce(&mut dyn FnMut(Self) -> usize) -> Node) -> Self {
         let record = |tape: &mut Tape| {
-            let node = node(tape);
+            let node = node(&mut |symbol| tape.node_of(&symbol));
             tape.add(node)
         };
         let recorded = TAPE.try_with(|tape| tape.borrow_mut().as_mut().map(record));
@@ -76,8 +77,8 @@ impl Symbol {
     }
 
     pub(super) fn apply(operation: Operation, operands: &[Self]) -> Self {
-        Self::recorded(|tape| {
-            Node::Apply(operation, operands.iter().map(|it| tape.node_of(it)).collect())
+        Self::recorded(|nodes| {
+            Node::Apply(operation, operands.iter().copied().map(nodes).collect())
         })
     }
 }
@@ -100,7 +101,8 @@ pub(super) fn trace(run: impl FnOnce(&mut [Slots; 2])) -> Result<Formula> {
         tape.size <= LARGEST_SIZE,
         "the closure has more than {LARGEST_SIZE} operations; split it into several"
     );
-    ensure!(!outputs.types.is_empty(), "the closure returns nothing");
+    let stores = || tape.nodes.iter().any(|node| matches!(node, Node::Store(_)));
+    ensure!(!outputs.types.is_empty() || stores(), "the closure returns nothing");
     let count = inputs.types.len() + outputs.types.len();
     ensure!(
         count <= MOST_OPERANDS,

@@ -81,6 +81,17 @@ impl<T: Element> Expr<T> {
         })
     }
 
+    /// Multiplies each part by a real number of its own precision.
+    pub(crate) fn scaled<R: Float>(self, by: Expr<R>) -> Self {
+        const {
+            assert!(
+                T::TYPE.primitive.is_float()
+                    && T::TYPE.primitive.bytes() == R::TYPE.primitive.bytes()
+            )
+        };
+        Self::apply(Mul, [self, Self::of(by.parts)])
+    }
+
     /// Whether the two are equal. NaN equals nothing.
     pub fn eq(self, other: impl Into<Self>) -> Expr<bool> {
         let other = other.into();

@@ -189,7 +189,7 @@ impl<'k, 'a> Reader<'k, 'a> {
         let evaluate = |((_, offsets), inputs): (&(_, Vec<Value<'k, I>>), &Vec<_>)| {
             let positions = &offsets[offsets.len() - self.formula.positions.len()..];
             let positions = positions.iter().map(|&it| Dynamic::of(it, I::PRIMITIVE));
-            self.formula.evaluate(self.k, inputs, &Vec::from_iter(positions))
+            self.formula.evaluate(self.k, inputs, &Vec::from_iter(positions)).outputs
         };
         elements.iter().zip(&inputs).map(evaluate).collect()
     }

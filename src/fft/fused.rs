@@ -137,15 +137,28 @@ impl<A, O> Fused<A, O> {
         arguments: impl Arguments<A>,
         outputs: impl Outputs<O>,
     ) -> Result<()> {
-        (self.job.run(stream, &Call::new(&arguments, &outputs))).map_err(|error| {
-            error.during(format_args!("run a {}", self.job.planned.aligned.recipe.name))
-        })
+        self.run_rows(stream, self.job.staged.layout.shape[0], arguments, outputs)
+    }
+
+    /// Like [`Self::run`], with another length along axis 0 if that is not transformed. Only the
+    /// crate's own kernels can do that inside a recording, and they need no compiling for it.
+    #[track_caller]
+    pub(crate) fn run_rows(
+        &self,
+        stream: &Stream,
+        rows: usize,
+        arguments: impl Arguments<A>,
+        outputs: impl Outputs<O>,
+    ) -> Result<()> {
+        let name = &self.job.planned.aligned.recipe.name;
+        (self.job.run(stream, rows, &Call::new(&arguments, &outputs)))
+            .map_err(|error| error.during(format_args!("run a {name}")))
     }
 }
 
 impl Job {
     #[track_caller]
-    fn run(&self, stream: &Stream, call: &Call) -> Result<()> {
+    fn run(&self, stream: &Stream, rows: usize, call: &Call) -> Result<()> {
         crate::sys::fork::check()?;
         self.context.raw().check_stream("it", &stream.raw.context, "build it there too")?;
         let (claims, mut indices) = (call.claims(&stream.raw)?, 0..self.types.len());
@@ -155,6 +168,9 @@ impl Job {
             // Only there is an element of the output read before its own line is written.
             let may_read_output = stage.moment != Moment::Between
                 && binding.shape == self.staged.after().binding.shape;
+            if !self.staged.layout.axes.contains(&0) {
+                binding.shape[0] = rows;
+            }
             *start = words.len();
             for index in indices.by_ref().take(stage.given_types().len()) {
                 ensure!(
@@ -175,6 +191,10 @@ impl Job {
     #[cold]
     fn compile(&self, bindings: Bindings, first_words: [usize; 3]) -> Result<Arc<Routine>> {
         let mut staged = self.staged.clone();
+        let rows = bindings[0].shape[0];
+        if rows != staged.before().binding.shape[0] {
+            staged.layout = staged.layout.with_rows(rows);
+        }
         for ((stage, binding), first_word) in
             staged.stages.iter_mut().zip(&bindings).zip(first_words)
         {

@@ -64,7 +64,7 @@ impl<T: Precision> Kind for Complex<T> {
     type Signal = Self;
 }
 
-pub(super) fn format_of<K: Kind>() -> Format {
+pub(crate) fn format_of<K: Kind>() -> Format {
     <K::Scalar as sealed::Precision>::FORMAT
 }
 

@@ -39,6 +39,7 @@ pub use convolution::{Convolution, ConvolutionBuilder};
 pub use filter::{Filter, FilterBuilder};
 pub use fused::Fused;
 pub use helpers::{fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq};
+pub(crate) use kind::format_of;
 pub use kind::{Kind, Precision, Real};
 pub use options::{Direction, Factor, Form, Fusion, Mode, Scaling};
 pub use plan::FftPlan;

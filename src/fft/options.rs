@@ -25,7 +25,7 @@ pub enum Scaling {
 }
 
 impl Scaling {
-    pub(super) fn factor(self, direction: Direction, points: usize) -> f64 {
+    pub(crate) fn factor(self, direction: Direction, points: usize) -> f64 {
         match (self, direction) {
             (Self::Backward, Direction::Inverse) | (Self::Forward, Direction::Forward) => {
                 1.0 / points as f64

@@ -16,8 +16,8 @@ impl Format {
     }
 
     /// The size of a real number, or with `complex` of a pair.
-    pub(crate) fn bytes(self, complex: bool) -> usize {
-        [2, 2, 4, 8][self as usize] << usize::from(complex)
+    pub(crate) const fn bytes(self, complex: bool) -> usize {
+        [2, 2, 4, 8][self as usize] << complex as usize
     }
 
     /// The format that arithmetic on this one is done in.
@@ -43,10 +43,10 @@ pub enum Primitive {
 
 impl Primitive {
     #[inline]
-    pub(crate) fn bytes(self) -> usize {
+    pub(crate) const fn bytes(self) -> usize {
         match self {
             Self::Bool => 1,
-            Self::Signed(bytes) | Self::Unsigned(bytes) => bytes.into(),
+            Self::Signed(bytes) | Self::Unsigned(bytes) => bytes as usize,
             Self::Float(format) => format.bytes(false),
         }
     }

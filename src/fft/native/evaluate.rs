@@ -61,6 +61,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
             )
         }));
 
+        let mut scatters = Vec::new();
         // For each element and output, the parts of each copy in turn.
         let results = line.iter().zip(loaded).map(|(element, loaded)| {
             let mut results = vec![Vec::new(); outputs.len()];
@@ -76,11 +77,19 @@ impl<'k, 'a> Evaluator<'k, 'a> {
                     Dynamic::of(position.value(sum) + excess as u32, Primitive::Unsigned(4))
                 });
                 let computed = formula.evaluate(k, &inputs, &Vec::from_iter(positions));
-                results.iter_mut().zip(computed).for_each(|(all, parts)| all.extend(parts));
+                results
+                    .iter_mut()
+                    .zip(&computed.outputs)
+                    .for_each(|(all, parts)| all.extend(parts));
+                scatters.push((computed, element, copy));
             }
             results
         });
         let results = Vec::from_iter(results);
+        for (computed, element, copy) in scatters.into_iter().filter(|_| outputs.is_empty()) {
+            computed
+                .scatter(domain.admits(element.offset, copy) & element.exists & position.has_line);
+        }
 
         for (index, (slot, views)) in outputs.iter().zip(&views[inputs.len()..]).enumerate() {
             let &Slot::Array { aligned, .. } = slot else {

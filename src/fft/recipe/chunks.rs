@@ -1,11 +1,9 @@
 //! Cuts a batch into chunks that stay in the second-level cache from one pass to the next.
 
 use super::array::Array;
-use super::layout::Layout;
 use super::problem::{Multiplication, Problem, Spectrum, Transform};
 use crate::fft::native::Hardware;
 use crate::shape::extent;
-use std::sync::Arc;
 
 /// In a smaller cache, a chunk's passes would be over before the next could be launched.
 const SMALLEST_CACHE_BYTES: usize = 32 << 20;
@@ -43,15 +41,6 @@ fn row_bytes(array: &Array) -> Option<usize> {
     (array.strides[0] >= reach).then(|| array.strides[0].checked_mul(array.element_bytes()))?
 }
 
-/// The lengths of its buffers are left as they are, since only the whole job's are checked.
-fn with_rows(layout: &Layout, rows: usize) -> Arc<Layout> {
-    let mut layout = layout.clone();
-    [&mut layout.shape, &mut layout.signal.shape, &mut layout.spectrum.shape]
-        .into_iter()
-        .for_each(|shape| shape[0] = rows);
-    Arc::new(layout)
-}
-
 impl Problem {
     /// The number of rows that are all treated alike, if axis 0 has such rows, and their bytes.
     fn rows(&self) -> Option<(usize, [usize; 2])> {
@@ -87,7 +76,7 @@ impl Problem {
         let problem = match self.clone() {
             Self::Staged(staged) => {
                 row_bytes = staged.row_bytes()?;
-                let layout = with_rows(&staged.layout, rows);
+                let layout = staged.layout.with_rows(rows);
                 Self::Staged(staged.in_chunks(layout))
             }
             Self::Transform(whole) => {
@@ -96,14 +85,14 @@ impl Problem {
                 let spectrum = if overwrites { Spectrum::Preserved } else { whole.spectrum };
                 Self::Transform(Transform {
                     spectrum,
-                    layout: with_rows(&whole.layout, rows),
+                    layout: whole.layout.with_rows(rows),
                     ..whole
                 })
             }
             Self::Filter(Multiplication { input, output, response }) => {
                 Self::Filter(Multiplication {
-                    input: with_rows(&input, rows),
-                    output: with_rows(&output, rows),
+                    input: input.with_rows(rows),
+                    output: output.with_rows(rows),
                     response,
                 })
             }

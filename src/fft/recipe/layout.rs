@@ -5,6 +5,7 @@ use crate::error::{Result, ensure, error};
 use crate::fft::options::{Direction, Factor};
 use crate::kernels::{Hermitian, MirrorAxis};
 use crate::shape::{Format, check_axes, dense_strides, element_count};
+use std::sync::Arc;
 
 /// A transform as the user describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -112,6 +113,16 @@ impl Layout {
     /// A dense transform whose arrays have its own lengths.
     pub fn dense(format: Format, real: bool, shape: &[usize], axes: &[usize]) -> Result<Self> {
         Self::new(&Request { axes: Some(axes.into()), ..Request::new(format, real, shape) })
+    }
+
+    /// The same with this length along axis 0. The lengths of its buffers are left as they are, since
+    /// only the whole job's are checked.
+    pub fn with_rows(&self, rows: usize) -> Arc<Self> {
+        let mut layout = self.clone();
+        [&mut layout.shape, &mut layout.signal.shape, &mut layout.spectrum.shape]
+            .into_iter()
+            .for_each(|shape| shape[0] = rows);
+        Arc::new(layout)
     }
 
     /// cuFFT transforms such rows in pairs, so that one row's NaN or rounding spoils another.

@@ -1,0 +1,48 @@
+//! Goes through many frames a block at a time, so that their spectra take little memory.
+
+/// A block's spectra stay in the second-level cache of a large GPU.
+const BLOCK_BYTES: usize = 16 << 20;
+
+/// Every block has one shape, so that one kernel serves all.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Blocks {
+    /// The channels and the frames of the whole, and of a block.
+    whole: [usize; 2],
+    pub shape: [usize; 2],
+}
+
+/// The last block along an axis moves back to fit, and so repeats some of the one before.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    /// Its first channel and frame.
+    pub start: [usize; 2],
+    /// How many of its frames another block has had.
+    pub repeated: usize,
+    /// Which of the blocks along the frames it is.
+    pub column: usize,
+}
+
+impl Blocks {
+    pub fn new(whole @ [channels, frames]: [usize; 2], frame_bytes: usize) -> Self {
+        let share = |count: usize, most: usize| count.div_ceil(count.div_ceil(most.max(1)).max(1));
+        let own_frames = share(frames, BLOCK_BYTES / frame_bytes);
+        Self { whole, shape: [share(channels, BLOCK_BYTES / frame_bytes / own_frames), own_frames] }
+    }
+
+    pub fn columns(&self) -> usize {
+        self.whole[1].div_ceil(self.shape[1])
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Block> {
+        let starts = move |axis: usize| (0..self.whole[axis]).step_by(self.shape[axis].max(1));
+        let fitted =
+            move |axis: usize, start: usize| start.min(self.whole[axis] - self.shape[axis]);
+        starts(0).flat_map(move |channel| {
+            starts(1).enumerate().map(move |(column, frame)| Block {
+                start: [fitted(0, channel), fitted(1, frame)],
+                repeated: frame - fitted(1, frame),
+                column,
+            })
+        })
+    }
+}

@@ -1,0 +1,207 @@
+//! Cosine and sine transforms over any axes.
+
+use super::cosines::{Cosines, Line};
+use super::kind::SignalKind;
+use super::memory::{check_buffers, check_len};
+use crate::driver::{Context, Stream};
+use crate::error::{Result, ensure};
+use crate::expr::{Float, Whole};
+use crate::fft::{Direction, Precision, Real, Scaling};
+use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::shape::{check_axes, element_count};
+use std::fmt;
+use std::marker::PhantomData;
+
+/// A prepared `scipy.fft.dctn` or `dstn` and its inverse, of real arrays in `f32` or `f64`.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(stream: Stream, mut blocks: DeviceBuffer<f32>) -> Result<()> {
+/// let dct = Dct::<f32>::builder(&[4096, 8, 8]).axes(&[1, 2]).scaling(Scaling::Ortho).build(stream.context())?;
+/// dct.forward_in_place(&stream, &mut blocks)
+/// # }
+/// ```
+pub struct Dct<T> {
+    /// For each [`Direction`], one for each axis.
+    steps: [Vec<Cosines<T>>; 2],
+    shape: Vec<usize>,
+    context: Context,
+}
+
+/// The options of a [`Dct`]. They are checked by [`build`](Self::build).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct DctBuilder<T> {
+    shape: Vec<usize>,
+    axes: Vec<usize>,
+    kind: u8,
+    is_sine: bool,
+    scaling: Scaling,
+    precision: PhantomData<T>,
+}
+
+impl<T: Precision + Float<Stored = T>> DctBuilder<T>
+where
+    Real<T>: SignalKind,
+{
+    /// The axes to transform. The default is all of them.
+    pub fn axes(mut self, axes: &[usize]) -> Self {
+        self.axes = axes.into();
+        self
+    }
+
+    /// Makes it the cosine transform of this type, from 1 to 4. The default is that of type 2.
+    pub fn cosine(self, kind: u8) -> Self {
+        Self { kind, is_sine: false, ..self }
+    }
+
+    /// Makes it the sine transform of this type, from 1 to 4.
+    pub fn sine(self, kind: u8) -> Self {
+        Self { kind, is_sine: true, ..self }
+    }
+
+    /// SciPy's `norm`. With [`Scaling::Ortho`], the transform is an orthogonal matrix.
+    pub fn scaling(self, scaling: Scaling) -> Self {
+        Self { scaling, ..self }
+    }
+
+    /// Plans the transform in `context`.
+    ///
+    /// # Errors
+    /// The type must be from 1 to 4. There must be an axis, and each must have a point, or two for
+    /// the cosine transform of type 1.
+    pub fn build(&self, context: &Context) -> Result<Dct<T>> {
+        let (shape, name) = (&self.shape, if self.is_sine { "sine" } else { "cosine" });
+        self.plan(context)
+            .map_err(|error| error.during(format_args!("plan a {name} transform of {shape:?}")))
+    }
+
+    fn plan(&self, context: &Context) -> Result<Dct<T>> {
+        let Self { ref shape, ref axes, kind, is_sine, scaling, .. } = *self;
+        element_count(shape)?;
+        check_axes(shape, axes)?;
+        ensure!((1..=4).contains(&kind), "the type is {kind}; make it 1, 2, 3 or 4");
+        ensure!(!axes.is_empty(), "a transform needs at least one axis");
+        let least = 1 + usize::from(kind == 1 && !is_sine);
+        for &axis in axes {
+            ensure!(
+                shape[axis] >= least,
+                "axis {axis} has length {}; make it at least {least}",
+                shape[axis]
+            );
+        }
+        let step = |direction: Direction, axis: usize| {
+            let line = Line {
+                shape: [&shape[..axis], &shape[axis..=axis], &shape[axis + 1..]]
+                    .map(|it| it.iter().product()),
+                // Types 2 and 3 undo each other, and the others themselves.
+                kind: if direction == Direction::Inverse && matches!(kind, 2 | 3) {
+                    5 - kind
+                } else {
+                    kind
+                },
+                is_sine,
+                is_orthogonal: scaling == Scaling::Ortho,
+                scale: 1.0,
+            };
+            Cosines::new(context, Line { scale: scaling.factor(direction, line.period()), ..line })
+        };
+        let [forward, inverse] = [Direction::Forward, Direction::Inverse]
+            .map(|direction| axes.iter().map(|&axis| step(direction, axis)).collect::<Result<_>>());
+        Ok(Dct { steps: [forward?, inverse?], shape: shape.clone(), context: context.clone() })
+    }
+}
+
+impl<T: Precision + Float<Stored = T>> Dct<T>
+where
+    Real<T>: SignalKind,
+{
+    /// Starts describing a transform of a row-major array of this shape.
+    pub fn builder(shape: &[usize]) -> DctBuilder<T> {
+        let (axes, scaling) = ((0..shape.len()).collect(), Scaling::default());
+        DctBuilder {
+            shape: shape.into(),
+            axes,
+            kind: 2,
+            is_sine: false,
+            scaling,
+            precision: PhantomData,
+        }
+    }
+
+    /// The context that the transform belongs to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Transforms `input` into `output`.
+    ///
+    /// # Errors
+    /// Here and in the other calls, each buffer must have the shape that was planned, and belong to
+    /// the job's context.
+    #[track_caller]
+    pub fn forward<'s, 'd>(
+        &self,
+        stream: &Stream,
+        input: impl Into<DeviceSlice<'s, T>>,
+        output: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        self.run(stream, Direction::Forward, Some(input.into()), output.into())
+    }
+
+    /// Undoes [`forward`](Self::forward), as `idctn` or `idstn` of the same type does.
+    #[track_caller]
+    pub fn inverse<'s, 'd>(
+        &self,
+        stream: &Stream,
+        input: impl Into<DeviceSlice<'s, T>>,
+        output: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        self.run(stream, Direction::Inverse, Some(input.into()), output.into())
+    }
+
+    /// Replaces `data` by its transform.
+    #[track_caller]
+    pub fn forward_in_place<'d>(
+        &self,
+        stream: &Stream,
+        data: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        self.run(stream, Direction::Forward, None, data.into())
+    }
+
+    /// Replaces `data` by its inverse transform.
+    #[track_caller]
+    pub fn inverse_in_place<'d>(
+        &self,
+        stream: &Stream,
+        data: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        self.run(stream, Direction::Inverse, None, data.into())
+    }
+
+    #[track_caller]
+    fn run(
+        &self,
+        stream: &Stream,
+        direction: Direction,
+        mut input: Option<DeviceSlice<T>>,
+        output: DeviceSliceMut<T>,
+    ) -> Result<()> {
+        input.map_or(Ok(()), |input| check_len("input", input.len(), &self.shape))?;
+        check_len("output", output.len(), &self.shape)?;
+        let regions = input.map(DeviceSlice::region).into_iter().chain([output.region()]);
+        check_buffers(&self.context, stream, &Vec::from_iter(regions))?;
+        let output = Whole::writing(output);
+        for step in &self.steps[direction as usize] {
+            step.run(stream, input.take().map_or(output.to_read(), Whole::reading), output)?;
+        }
+        Ok(())
+    }
+}
+
+impl<T> fmt::Debug for Dct<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Dct({:?})", self.shape)
+    }
+}

@@ -1,0 +1,134 @@
+//! How a signal is cut into overlapping frames, which a transform reads where they lie.
+
+use super::window::check_values;
+use crate::error::{Result, ensure};
+use crate::expr::{Element, Expr, Indexed, position};
+use crate::shape::{MAX_RANK, dense_strides, element_count};
+
+/// Where the frames lie against the signal: PyTorch's `center` and `pad_mode`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Centring {
+    /// Frame `f` has its middle at sample `f * hop`, and the signal is mirrored at its ends.
+    #[default]
+    Reflect,
+    /// The same, with zeros beyond the ends.
+    Zeros,
+    /// Frame `f` starts at sample `f * hop`, and there are only whole frames.
+    None,
+}
+
+/// A short-time transform as the user describes it.
+#[derive(Clone, Debug)]
+pub(super) struct Request {
+    pub shape: Vec<usize>,
+    pub window: Vec<f64>,
+    pub hop: usize,
+    pub fft_len: Option<usize>,
+    pub centring: Centring,
+    pub frames: Option<usize>,
+    pub is_normalised: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Framing {
+    /// The axes before time.
+    pub batch: Vec<usize>,
+    pub len: usize,
+    /// The samples that a channel has in memory. Any others up to `len` are zeros.
+    pub stored: usize,
+    /// In the middle of a whole frame.
+    pub window: Vec<f64>,
+    pub hop: usize,
+    /// How far before the signal the first frame starts.
+    pub margin: usize,
+    pub reflects: bool,
+    pub frames: usize,
+}
+
+/// A signal's channels and its length.
+pub(super) fn split_time(shape: &[usize]) -> Result<(&[usize], usize)> {
+    element_count(shape)?;
+    let (len, batch) = shape.split_last().expect("a shape has an axis");
+    Ok((batch, *len))
+}
+
+impl Request {
+    pub fn framing(&self) -> Result<Framing> {
+        let (&Self { hop, centring, .. }, (batch, len)) = (self, split_time(&self.shape)?);
+        check_values("window", &self.window)?;
+        ensure!(batch.len() + 2 <= MAX_RANK, "a signal has at most {} axes", MAX_RANK - 1);
+        let (width, fft_len) = (self.window.len(), self.fft_len.unwrap_or(self.window.len()));
+        ensure!(hop > 0, "the hop is 0; make it at least 1");
+        ensure!(
+            (width..=1 << 30).contains(&fft_len),
+            "`fft_len` is {fft_len}; make it at least the window's {width} values, and at most 2^30"
+        );
+        let margin = if centring == Centring::None { 0 } else { fft_len / 2 };
+        ensure!(
+            self.frames.is_some() || len + 2 * margin >= fft_len,
+            "the signal has {len} samples and a frame has {fft_len}; lengthen the signal, or shorten the window"
+        );
+        let frames = self.frames.unwrap_or_else(|| 1 + (len + 2 * margin - fft_len) / hop);
+        ensure!(frames > 0, "there are no frames; make `frames` at least 1");
+        element_count(&[frames, hop.max(fft_len)])?;
+        let scale = if self.is_normalised { (fft_len as f64).sqrt().recip() } else { 1.0 };
+        let mut window = vec![0.0; fft_len];
+        window[(fft_len - width) / 2..]
+            .iter_mut()
+            .zip(&self.window)
+            .for_each(|(to, from)| *to = from * scale);
+        let (batch, reflects) = (batch.into(), centring == Centring::Reflect);
+        Ok(Framing { batch, len, stored: len, window, hop, margin, reflects, frames })
+    }
+}
+
+impl Framing {
+    pub fn fft_len(&self) -> usize {
+        self.window.len()
+    }
+
+    pub fn channels(&self) -> usize {
+        self.batch.iter().product()
+    }
+
+    /// The batch, followed by these axes.
+    pub fn shape(&self, last: &[usize]) -> Vec<usize> {
+        [&self.batch, last].concat()
+    }
+
+    pub fn check_reflection(&self) -> Result<()> {
+        let Self { len, margin, .. } = self;
+        ensure!(
+            !self.reflects || len > margin,
+            "a signal of {len} samples is too short to reflect {margin} of them; give it at least {}, \
+             shorten the frames, or centre with zeros",
+            margin + 1
+        );
+        Ok(())
+    }
+
+    /// The number of the channel, where the first axes are the batch.
+    pub fn channel(&self) -> Expr<i64> {
+        let strides = dense_strides(&self.batch).into_iter().enumerate();
+        strides.fold(0.into(), |sum, (axis, stride)| position(axis).mul_add(stride as i64, sum))
+    }
+
+    /// The time of a place in a frame. It may lie outside the signal.
+    pub fn time(&self, frame: Expr<i64>, place: Expr<i64>) -> Expr<i64> {
+        frame.mul_add(self.hop as i64, -(self.margin as i64)) + place
+    }
+
+    pub fn sample<S: Element>(
+        &self,
+        signal: Indexed<S>,
+        channel: Expr<i64>,
+        mut time: Expr<i64>,
+    ) -> Expr<S> {
+        if self.reflects {
+            time = time.abs().min(2 * (self.len as i64 - 1) - time);
+        }
+        let exists = time.cast::<u64>().lt(self.stored.min(self.len) as u64);
+        signal.get(channel * self.stored as i64 + time, exists)
+    }
+}

@@ -1,0 +1,89 @@
+//! Triangular bands that are evenly spaced in pitch. It is all on the host.
+
+use crate::error::{Result, ensure};
+
+const MOST_BANDS: usize = 1 << 16;
+
+/// The formula for pitch: torchaudio's `mel_scale`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MelScale {
+    /// `2595 * log10(1 + hertz / 700)`.
+    #[default]
+    Htk,
+    /// Linear up to 1000 Hz, and logarithmic above.
+    Slaney,
+}
+
+impl MelScale {
+    /// Only ratios of differences matter, so each scale has a unit that keeps it simple.
+    fn pitch(self, hertz: f64) -> f64 {
+        match self {
+            Self::Htk => (hertz / 700.0).ln_1p(),
+            Self::Slaney if hertz < 1000.0 => hertz * 15.0 / 1000.0,
+            Self::Slaney => 15.0 + 27.0 * (hertz / 1000.0).log(6.4),
+        }
+    }
+
+    fn hertz(self, pitch: f64) -> f64 {
+        match self {
+            Self::Htk => 700.0 * pitch.exp_m1(),
+            Self::Slaney if pitch < 15.0 => pitch * 1000.0 / 15.0,
+            Self::Slaney => 1000.0 * 6.4f64.powf((pitch - 15.0) / 27.0),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Bank {
+    pub sample_rate: f64,
+    pub bands: usize,
+    pub range: [f64; 2],
+    pub scale: MelScale,
+    pub has_equal_areas: bool,
+}
+
+/// Each band's weights for equally many neighbouring frequencies, from its own first one on.
+pub(super) struct Weights {
+    pub firsts: Vec<i64>,
+    pub values: Vec<f64>,
+}
+
+impl Bank {
+    pub fn weights(&self, fft_len: usize) -> Result<Weights> {
+        let Self { sample_rate, bands, range: [lowest, highest], scale, .. } = *self;
+        ensure!(
+            sample_rate > 0.0 && sample_rate.is_finite(),
+            "the sample rate is {sample_rate}; make it positive"
+        );
+        ensure!(
+            (1..=MOST_BANDS).contains(&bands),
+            "there are {bands} bands; make them 1 to {MOST_BANDS}"
+        );
+        ensure!(
+            0.0 <= lowest && lowest < highest && highest.is_finite(),
+            "the bands reach from {lowest} to {highest} Hz; make the first at least 0, and the second higher"
+        );
+        let [low, high] = self.range.map(|hertz| scale.pitch(hertz));
+        let edge = |at: usize| scale.hertz(low + (high - low) * at as f64 / (bands + 1) as f64);
+        let (edges, bins) = (Vec::from_iter((0..bands + 2).map(edge)), fft_len / 2 + 1);
+        // As in torchaudio, the last frequency counts as half the sample rate, also for an odd length.
+        let spacing = sample_rate / 2.0 / (bins - 1).max(1) as f64;
+        let bin = |hertz: f64| ((hertz / spacing).ceil() as usize).min(bins);
+        let width =
+            edges.windows(3).map(|band| bin(band[2]) - bin(band[0])).max().unwrap_or(0).max(1);
+        let (mut firsts, mut values) = (Vec::new(), Vec::new());
+        for band in edges.windows(3) {
+            let first = bin(band[0]).min(bins - width);
+            let height = if self.has_equal_areas { 2.0 / (band[2] - band[0]) } else { 1.0 };
+            firsts.push(first as i64);
+            values.extend((first..first + width).map(|bin| {
+                let hertz = bin as f64 * spacing;
+                let [rising, falling] =
+                    [0, 2].map(|end| (hertz - band[end]) / (band[1] - band[end]));
+                height * rising.min(falling).max(0.0)
+            }));
+        }
+        Ok(Weights { firsts, values })
+    }
+}

@@ -1,0 +1,262 @@
+//! A change of the sample rate by a ratio of whole numbers.
+
+use super::history::History;
+use super::kind::SignalKind;
+use super::memory::{Owned, check_buffers, check_len};
+use super::polyphase::{Polyphase, Types};
+use super::window::{Window, check_values};
+use crate::driver::{Context, Stream};
+use crate::error::{Result, ensure};
+use crate::fft::{Kind, format_of};
+use crate::memory::{DeviceSlice, DeviceSliceMut};
+use std::f64::consts::PI;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// Its filter then has 20 million taps.
+const LARGEST_FACTOR: usize = 1 << 20;
+/// The zeros of the ideal filter that are kept on each side, as in SciPy.
+const ZEROS: usize = 10;
+
+/// A prepared `scipy.signal.resample_poly`, for whole signals or for chunks.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(stream: Stream, stereo: DeviceBuffer<f32>) -> Result<()> {
+/// let resampler = Resampler::<Real<f32>>::builder(2, 48_000, 44_100).build(stream.context())?;
+/// let mut output = stream.zeros(2 * resampler.output_samples(stereo.len() / 2))?;
+/// resampler.resample(&stream, &stereo, &mut output)
+/// # }
+/// ```
+///
+/// An output depends on some later inputs, so chunks come out [`delay`](Self::delay) samples late.
+/// Without those first samples, the outputs of [`process`](Self::process) and [`finish`](Self::finish)
+/// are the whole signal's. What it remembers lives on the device, so a recorded call carries on from
+/// one replay to the next.
+pub struct Resampler<K: Kind> {
+    history: History<K::Signal>,
+    filter: Polyphase,
+    /// The taps for a whole signal, and for chunks.
+    taps: [Owned<K::Scalar>; 2],
+    /// From the filter's first tap to its middle one.
+    middle: usize,
+    context: Context,
+}
+
+/// The options of a [`Resampler`]. They are checked by [`build`](Self::build).
+#[must_use]
+pub struct ResamplerBuilder<K>(Settings, PhantomData<K>);
+
+#[derive(Clone, Debug)]
+struct Settings {
+    channels: usize,
+    ratio: [usize; 2],
+    window: Window,
+    taps: Option<Vec<f64>>,
+}
+
+/// A windowed sinc with a sum of 1, which keeps `1 / factor` of the frequencies.
+fn low_pass(factor: usize, window: Window) -> Vec<f64> {
+    let mut taps = window.symmetric(2 * ZEROS * factor + 1);
+    for (at, tap) in taps.iter_mut().enumerate().filter(|(at, _)| *at != ZEROS * factor) {
+        let angle = PI * (at as f64 / factor as f64 - ZEROS as f64);
+        *tap *= angle.sin() / angle;
+    }
+    let sum: f64 = taps.iter().sum();
+    taps.into_iter().map(|tap| tap / sum).collect()
+}
+
+fn greatest_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_divisor(b, a % b) }
+}
+
+impl<K: SignalKind> ResamplerBuilder<K> {
+    /// The window of the filter that is designed. The default is `Kaiser(5.0)`.
+    pub fn window(mut self, window: Window) -> Self {
+        (self.0.window, self.0.taps) = (window, None);
+        self
+    }
+
+    /// Uses these taps, at `up` times the input's rate once the ratio is in its lowest terms, in
+    /// place of a designed filter.
+    pub fn taps(mut self, taps: &[f64]) -> Self {
+        self.0.taps = Some(taps.into());
+        self
+    }
+
+    /// Plans the resampler in `context`.
+    ///
+    /// # Errors
+    /// There must be a channel, and the taps must be finite. In its lowest terms, each side of the
+    /// ratio must be from 1 to 2^20.
+    pub fn build(&self, context: &Context) -> Result<Resampler<K>> {
+        let [up, down] = self.0.ratio;
+        self.plan(context)
+            .map_err(|error| error.during(format_args!("plan a resampler by {up}/{down}")))
+    }
+
+    fn plan(&self, context: &Context) -> Result<Resampler<K>> {
+        let Settings { channels, ratio, window, ref taps } = self.0;
+        ensure!(!ratio.contains(&0), "a rate is 0; make both at least 1");
+        let [up, down] = ratio.map(|side| side / greatest_divisor(ratio[0], ratio[1]));
+        ensure!(
+            up.max(down) <= LARGEST_FACTOR,
+            "the ratio is {up}/{down} at its simplest; use a near one of at most 2^20"
+        );
+        let values = match taps {
+            _ if up == down => vec![1.0],
+            Some(taps) => taps.clone(),
+            None => low_pass(up.max(down), window),
+        };
+        check_values("filter", &values)?;
+        let (middle, taps) = ((values.len() - 1) / 2, values.len().div_ceil(up));
+        let table = |shift: usize| {
+            let tap = |at: usize| {
+                values
+                    .get(at / up * up + (at % up * down + shift) % up)
+                    .map_or(0.0, |tap| tap * up as f64)
+            };
+            Owned::rounded(context, (0..taps * up).map(tap))
+        };
+        let types = Types {
+            format: format_of::<K>(),
+            parts: [size_of::<K::Signal>() / size_of::<K::Scalar>(), 1],
+        };
+        Ok(Resampler {
+            history: History::new(context, channels, taps - 1)?,
+            filter: Polyphase { types, up, down, taps, has_own_taps: false },
+            taps: [table(middle)?, table(middle % down)?],
+            middle,
+            context: context.clone(),
+        })
+    }
+}
+
+impl<K: SignalKind> Resampler<K> {
+    /// Starts describing a resampler of this many channels, whose output has `up / down` times the
+    /// input's rate. The two may be the rates themselves.
+    pub fn builder(channels: usize, up: usize, down: usize) -> ResamplerBuilder<K> {
+        ResamplerBuilder(
+            Settings { channels, ratio: [up, down], window: Window::Kaiser(5.0), taps: None },
+            PhantomData,
+        )
+    }
+
+    /// The context that the resampler belongs to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The samples that a channel of this many gives: `samples * up / down`, rounded up.
+    pub fn output_samples(&self, samples: usize) -> usize {
+        let count = (samples as u128 * self.filter.up as u128).div_ceil(self.filter.down as u128);
+        count.try_into().unwrap_or(usize::MAX)
+    }
+
+    /// What the samples in a channel of each chunk but the last must be a multiple of.
+    pub fn period(&self) -> usize {
+        self.filter.down
+    }
+
+    /// The samples that come out of chunks before the whole signal's first.
+    pub fn delay(&self) -> usize {
+        self.middle / self.filter.down
+    }
+
+    /// Resamples a whole signal, with a row for each channel. It neither uses nor changes what is
+    /// remembered of chunks.
+    ///
+    /// # Errors
+    /// The channels must share the signal equally, each must have [`output_samples`](Self::output_samples)
+    /// in the output, and the buffers must belong to the resampler's context.
+    #[track_caller]
+    pub fn resample<'s, 'd>(
+        &self,
+        stream: &Stream,
+        signal: impl Into<DeviceSlice<'s, K::Signal>>,
+        output: impl Into<DeviceSliceMut<'d, K::Signal>>,
+    ) -> Result<()> {
+        let (signal, output) = (signal.into(), output.into());
+        self.check(stream, signal, &output, 0)?;
+        let arrays = [self.taps[0].slice().region(), signal.region(), output.region()];
+        self.filter.run(stream, (&self.history, false), self.middle, arrays)
+    }
+
+    /// Resamples the next chunk.
+    ///
+    /// # Errors
+    /// As for [`resample`](Self::resample), and each channel must have whole [`period`](Self::period)s.
+    #[track_caller]
+    pub fn process<'s, 'd>(
+        &mut self,
+        stream: &Stream,
+        chunk: impl Into<DeviceSlice<'s, K::Signal>>,
+        output: impl Into<DeviceSliceMut<'d, K::Signal>>,
+    ) -> Result<()> {
+        let (chunk, output, period) = (chunk.into(), output.into(), self.period());
+        let len = self.history.samples_in("chunk", chunk.len())?;
+        ensure!(
+            len.is_multiple_of(period),
+            "the chunk has {len} samples; make them a multiple of {period}, or call `finish`"
+        );
+        self.check(stream, chunk, &output, 0)?;
+        let Self { history, filter, taps, middle, .. } = self;
+        let arrays = [taps[1].slice().region(), chunk.region(), output.region()];
+        history.advance(stream, chunk, |history| {
+            filter.run(stream, (history, true), *middle % period, arrays)
+        })
+    }
+
+    /// Resamples the last chunk, which may have any length, and starts a new signal.
+    ///
+    /// # Errors
+    /// As for [`resample`](Self::resample), but each channel of the output has [`delay`](Self::delay)
+    /// more samples.
+    #[track_caller]
+    pub fn finish<'s, 'd>(
+        &mut self,
+        stream: &Stream,
+        chunk: impl Into<DeviceSlice<'s, K::Signal>>,
+        output: impl Into<DeviceSliceMut<'d, K::Signal>>,
+    ) -> Result<()> {
+        let (chunk, output) = (chunk.into(), output.into());
+        self.check(stream, chunk, &output, self.delay())?;
+        let arrays = [self.taps[1].slice().region(), chunk.region(), output.region()];
+        self.filter.run(stream, (&self.history, true), self.middle % self.period(), arrays)?;
+        self.history.clear(stream)
+    }
+
+    fn check(
+        &self,
+        stream: &Stream,
+        input: DeviceSlice<K::Signal>,
+        output: &DeviceSliceMut<K::Signal>,
+        more: usize,
+    ) -> Result<()> {
+        let samples = self.output_samples(self.history.samples_in("input", input.len())?);
+        check_len("output", output.len(), &[self.history.channels, samples.saturating_add(more)])?;
+        check_buffers(&self.context, stream, &[input.region(), output.region()])
+    }
+}
+
+impl<K> Clone for ResamplerBuilder<K> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<K> fmt::Debug for ResamplerBuilder<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ResamplerBuilder({} channels, by {:?})", self.0.channels, self.0.ratio)
+    }
+}
+
+impl<K: Kind> fmt::Debug for Resampler<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Resampler({} channels, by {}/{})",
+            self.history.channels, self.filter.up, self.filter.down
+        )
+    }
+}

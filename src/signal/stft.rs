@@ -1,0 +1,196 @@
+//! The short-time Fourier transform.
+
+use super::framing::{Centring, Framing, Request};
+use super::kind::{GENERATED, SignalKind};
+use super::memory::{Owned, check_len};
+use crate::driver::{Context, Stream};
+use crate::error::Result;
+use crate::expr::{Arguments, Expr, Indexed, Map, Outputs, Whole, position};
+use crate::fft::{After, FftPlan, Fused, Kind};
+use crate::memory::DeviceSlice;
+use num_complex::Complex;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// A prepared `torch.stft`: the spectra of a signal's windowed frames, or any expression of them.
+///
+/// The result has the signal's channels, then the frames, then the frequencies. A real signal keeps
+/// `fft_len / 2 + 1` of those. `A` and `O` are the element types of a closure's other arguments and
+/// of its results.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*, fft::*, signal::*};
+/// # fn f(stream: Stream, stereo: DeviceBuffer<f32>) -> Result<()> {
+/// let stft = Stft::<Real<f32>>::builder(&[2, 48_000], &Window::Hann.periodic(1024), 256);
+/// let power = stft.build_fused(stream.context(), &Map::new(|z: Expr<Complex<f32>>| z.norm_sqr()))?;
+/// assert_eq!(power.output_shape(), [2, 188, 513]);
+/// power.forward(&stream, &stereo, &mut stream.zeros(power.output_len())?)
+/// # }
+/// ```
+pub struct Stft<K: Kind, A = (), O = Complex<<K as Kind>::Scalar>> {
+    plan: Fused<(Windowed<K>, A), O>,
+    window: Owned<K::Scalar>,
+    signal_shape: Vec<usize>,
+}
+
+type Windowed<K> = (Indexed<<K as Kind>::Signal>, <K as Kind>::Scalar);
+
+/// The options of an [`Stft`] or an [`Istft`](super::Istft). They are checked when it is built.
+#[must_use]
+pub struct StftBuilder<K> {
+    pub(super) request: Request,
+    kind: PhantomData<K>,
+}
+
+impl<K: SignalKind> Stft<K> {
+    /// Starts describing the transform of a signal of this shape, in frames that are `hop` samples apart.
+    pub fn builder(signal_shape: &[usize], window: &[f64], hop: usize) -> StftBuilder<K> {
+        let (shape, window, centring) = (signal_shape.into(), window.into(), Centring::default());
+        let request = Request {
+            shape,
+            window,
+            hop,
+            fft_len: None,
+            centring,
+            frames: None,
+            is_normalised: false,
+        };
+        StftBuilder { request, kind: PhantomData }
+    }
+}
+
+impl<K: SignalKind> StftBuilder<K> {
+    /// The length of a frame, with the window in its middle. The default is the window's.
+    pub fn fft_len(mut self, len: usize) -> Self {
+        self.request.fft_len = Some(len);
+        self
+    }
+
+    /// Where the frames lie. The default is [`Centring::Reflect`].
+    pub fn centring(mut self, centring: Centring) -> Self {
+        self.request.centring = centring;
+        self
+    }
+
+    /// The number of frames, in place of as many as the signal has. With it, the signal's length is
+    /// PyTorch's `length` of an inverse.
+    pub fn frames(mut self, count: usize) -> Self {
+        self.request.frames = Some(count);
+        self
+    }
+
+    /// Divides the spectra by the square root of a frame's length.
+    pub fn normalised(mut self) -> Self {
+        self.request.is_normalised = true;
+        self
+    }
+
+    /// Plans the transform in `context`.
+    ///
+    /// # Errors
+    /// The hop must not be 0, the window must be finite and fit in a frame, and the signal must fill
+    /// a frame or, to be reflected, more than half of one.
+    pub fn build(&self, context: &Context) -> Result<Stft<K>> {
+        self.build_fused(context, ())
+    }
+
+    /// Like [`build`](Self::build), with a map that takes each frequency of each frame.
+    pub fn build_fused<M: After<Complex<K::Scalar>>>(
+        &self,
+        context: &Context,
+        after: M,
+    ) -> Result<Stft<K, M::Inputs, M::Outputs>> {
+        let shape = &self.request.shape;
+        (self.request.framing().and_then(|framing| Stft::new(context, &framing, after)))
+            .map_err(|error| error.during(format_args!("plan a short-time transform of {shape:?}")))
+    }
+}
+
+impl<K: SignalKind, A, O> Stft<K, A, O> {
+    fn new(
+        context: &Context,
+        framing: &Framing,
+        after: impl After<Complex<K::Scalar>, Inputs = A, Outputs = O>,
+    ) -> Result<Self> {
+        framing.check_reflection()?;
+        let axis = framing.batch.len();
+        let windowed = Map::new(|signal: Indexed<K::Signal>, window: Expr<K::Scalar>| {
+            let time = framing.time(position(axis), position(axis + 1));
+            framing.sample(signal, framing.channel(), time).scaled(window)
+        });
+        let plan = FftPlan::<K>::builder(&framing.shape(&[framing.frames, framing.fft_len()]));
+        Ok(Self {
+            plan: plan
+                .axes(&[axis + 1])
+                .fusion(GENERATED)
+                .build_forward(context, &windowed, after)?,
+            window: Owned::rounded(context, framing.window.iter().copied())?,
+            signal_shape: framing.shape(&[framing.len]),
+        })
+    }
+
+    /// The context that the transform belongs to.
+    pub fn context(&self) -> &Context {
+        self.plan.context()
+    }
+
+    /// The channels, the frames and the frequencies.
+    pub fn output_shape(&self) -> &[usize] {
+        self.plan.output_shape()
+    }
+
+    /// The elements of each output.
+    pub fn output_len(&self) -> usize {
+        self.plan.output_len()
+    }
+
+    /// Transforms `signal`, and gives the closure its other `arguments`. A strided
+    /// [`ViewMut`](crate::expr::ViewMut) puts the frequencies before the frames, as PyTorch has them.
+    ///
+    /// # Errors
+    /// The signal must have the shape that was planned. The rest is as for [`Fused::run`].
+    #[track_caller]
+    pub fn forward_with<'s>(
+        &self,
+        stream: &Stream,
+        signal: impl Into<DeviceSlice<'s, K::Signal>>,
+        arguments: impl Arguments<A>,
+        outputs: impl Outputs<O>,
+    ) -> Result<()> {
+        let signal = signal.into();
+        check_len("signal", signal.len(), &self.signal_shape)?;
+        self.plan.run(stream, ((Whole::reading(signal), self.window.slice()), arguments), outputs)
+    }
+}
+
+impl<K: SignalKind, O> Stft<K, (), O> {
+    /// Like [`forward_with`](Self::forward_with), where there are no other arguments.
+    #[track_caller]
+    pub fn forward<'s>(
+        &self,
+        stream: &Stream,
+        signal: impl Into<DeviceSlice<'s, K::Signal>>,
+        outputs: impl Outputs<O>,
+    ) -> Result<()> {
+        self.forward_with(stream, signal, (), outputs)
+    }
+}
+
+impl<K> Clone for StftBuilder<K> {
+    fn clone(&self) -> Self {
+        Self { request: self.request.clone(), kind: PhantomData }
+    }
+}
+
+impl<K> fmt::Debug for StftBuilder<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Request { shape, window, hop, .. } = &self.request;
+        write!(f, "StftBuilder({shape:?}, a window of {}, a hop of {hop})", window.len())
+    }
+}
+
+impl<K: Kind, A, O> fmt::Debug for Stft<K, A, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stft({:?} to {:?})", self.signal_shape, self.plan.output_shape())
+    }
+}

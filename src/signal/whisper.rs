@@ -1,0 +1,111 @@
+//! The input of the speech model Whisper.
+
+use super::framing::{Framing, split_time};
+use super::mel::Mel;
+use super::mel_bank::MelScale;
+use super::memory::Owned;
+use super::stft::Stft;
+use super::window::Window;
+use crate::driver::{Context, Stream};
+use crate::error::Result;
+use crate::expr::{Expr, InPlace, Map, Reduce, View, ViewMut};
+use crate::fft::Real;
+use crate::memory::{DeviceSlice, DeviceSliceMut};
+
+const SAMPLE_RATE: usize = 16_000;
+const SAMPLES: usize = 30 * SAMPLE_RATE;
+const HOP: usize = 160;
+const FRAMES: usize = SAMPLES / HOP;
+
+/// What Hugging Face's `WhisperFeatureExtractor` makes of clips at 16 kHz.
+///
+/// Each clip is cut or padded with zeros to 30 seconds. The result has the clips' axes, then the
+/// bands, then 3000 frames.
+///
+/// ```no_run
+/// # use cuguard::{*, signal::*};
+/// # fn f(stream: Stream, speech: DeviceBuffer<f32>) -> Result<()> {
+/// let features = WhisperFeatures::new(stream.context(), &[speech.len()], 80)?;
+/// features.forward(&stream, &speech, &mut stream.zeros(80 * 3000)?)
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct WhisperFeatures {
+    mel: Mel<f32>,
+    loudest: Reduce<f32, f32>,
+    compress: Map<(f32, f32), f32>,
+    output_shape: Vec<usize>,
+}
+
+impl WhisperFeatures {
+    /// Plans the features of clips of this shape. Most of the models take 80 bands, and the latest 128.
+    ///
+    /// # Errors
+    /// The shape must have 1 to 15 axes, and there must be a band.
+    pub fn new(context: &Context, signal_shape: &[usize], bands: usize) -> Result<Self> {
+        let plan = || {
+            let (batch, stored) = split_time(signal_shape)?;
+            let frames = Stft::<Real<f32>>::builder(
+                &[batch, &[SAMPLES]].concat(),
+                &Window::Hann.periodic(400),
+                HOP,
+            );
+            let framing = Framing { stored, frames: FRAMES, ..frames.request.framing()? };
+            let mel = Mel::builder(&frames, SAMPLE_RATE as f64, bands)
+                .scale(MelScale::Slaney)
+                .equal_areas();
+            Ok(Self {
+                mel: mel.plan(context, &framing)?,
+                loudest: Reduce::max(|power: Expr<f32>| power).axes(&[1]),
+                // It keeps the 80 decibels below the loudest band.
+                compress: Map::new(|power: Expr<f32>, loudest: Expr<f32>| {
+                    (power.max(loudest * 1e-8).max(1e-10).log10() + 4.0) / 4.0
+                }),
+                output_shape: framing.shape(&[bands, FRAMES]),
+            })
+        };
+        plan().map_err(|error: crate::error::Error| {
+            error.during(format_args!("plan Whisper's features of {signal_shape:?}"))
+        })
+    }
+
+    /// The context that the job belongs to.
+    pub fn context(&self) -> &Context {
+        self.mel.context()
+    }
+
+    /// The clips, the bands and the frames.
+    pub fn output_shape(&self) -> &[usize] {
+        &self.output_shape
+    }
+
+    /// The elements of the output.
+    pub fn output_len(&self) -> usize {
+        self.mel.output_len()
+    }
+
+    /// Writes the features of `clips`.
+    ///
+    /// # Errors
+    /// Both must have the shapes that were planned, and belong to the job's context.
+    #[track_caller]
+    pub fn forward<'s, 'd>(
+        &self,
+        stream: &Stream,
+        clips: impl Into<DeviceSlice<'s, f32>>,
+        output: impl Into<DeviceSliceMut<'d, f32>>,
+    ) -> Result<()> {
+        let (mut output, each) =
+            (output.into(), self.output_shape[self.output_shape.len() - 2] * FRAMES);
+        let count = self.output_len() / each;
+        let mut loudest = Owned::<f32>::temporary(stream, &[count])?;
+        self.mel.write_bands(stream, clips.into(), output.as_mut_slice(), true)?;
+        let mut output = ViewMut::new(output, &[count, each])?;
+        self.loudest.run(stream, &output, loudest.slice_mut())?;
+        self.compress.run(
+            stream,
+            (InPlace(0), View::new(loudest.slice(), &[count, 1])?),
+            &mut output,
+        )
+    }
+}
