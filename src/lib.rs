@@ -20,7 +20,8 @@
 //! | For | Start at |
 //! |---|---|
 //! | devices and queues | [`Context`], [`Stream`] |
-//! | memory | [`DeviceBuffer`], [`PinnedBuffer`] |
+//! | memory | [`DeviceBuffer`], [`PinnedBuffer`], [`ManagedBuffer`], [`GrowableBuffer`], [`IpcHandle`] |
+//! | async services | [`Stream::synchronize_async`], [`Stream::download_async`] |
 //! | element-wise work and reductions | [`expr`] |
 //! | your own kernels | [`Program`], [`Source`], [`Function::launch`] |
 //! | transforms, filters and convolution | [`fft`] |
@@ -53,17 +54,23 @@ mod sync;
 mod sys;
 
 pub use compile::{Arch, Compiled, DiskCache, Linker, Program, Source, Target};
-pub use driver::{Context, Device, DeviceAttribute, Event, Stream};
+pub use driver::{
+    Context, Device, DeviceAttribute, Event, IpcHandle, PerThreadStream, Refused, Stream,
+};
 pub use error::{Error, ErrorCode, ErrorKind, Result};
 pub use exec::{
-    Args, ByValue, CapturedWork, Function, FunctionAttribute, Graph, Indirect, KernelArg,
-    KernelArgs, LaunchConfig, Module,
+    Args, ByValue, CapturedWork, Edge, Function, FunctionAttribute, Graph, Indirect, KernelArg,
+    KernelArgs, LaunchConfig, Module, Recorder, TensorMap, TensorMapBuilder, Texel, Texture,
+    TextureBuilder,
 };
 #[cfg(feature = "dlpack")]
 pub use interop::dlpack;
 pub use kernels::BoxAt;
 pub use library::{Library, Version};
-pub use memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Lend, PinnedBuffer, PoolUsage};
+pub use memory::{
+    Advice, DeviceBuffer, DeviceSlice, DeviceSliceMut, Download, GrowableBuffer, Lend,
+    ManagedBuffer, PinnedBuffer, Pitched, PoolUsage, Residence,
+};
 pub use sys::driver_symbol;
 
 pub use bytemuck;

@@ -269,6 +269,12 @@ fn pipeline_checks_its_result() {
 }
 
 #[test]
+fn service_answers_every_request_in_batches() {
+    let report = succeeds(&mut example("service"));
+    assert!(report.contains("512 requests") && report.contains("relative error"), "{report}");
+}
+
+#[test]
 fn doctor_lists_devices_or_says_what_to_install() {
     let doctor = |driver: &Path| succeeds(example("doctor").env("CUGUARD_DRIVER_PATH", driver));
     let report = doctor(tempdir().unwrap().path());

@@ -1,4 +1,5 @@
 //! Host time per call. cudarc is as its users get it: on a stream of its own, tracking events.
+//! `cudarc-untracked` has that turned off, and so leaves the order between streams to its user.
 
 use crate::Result;
 use crate::bench::Bench;
@@ -14,6 +15,7 @@ use cuguard::{Context, DeviceBuffer, Function, LaunchConfig, Stream};
 use std::cell::RefCell;
 use std::hint::{black_box, spin_loop};
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -23,6 +25,7 @@ const ROUNDS: usize = 300;
 const PTX: &str = include_str!("kernels.ptx");
 const COUNT: u32 = 256;
 const FACTOR: f32 = 1.5;
+const CUDARC: [&str; 2] = ["cudarc", "cudarc-untracked"];
 
 /// Times a batch of calls, and then waits for them.
 fn host_time<E>(
@@ -63,20 +66,42 @@ impl Lane {
     }
 
     fn launch_raw(&mut self, raw: &Raw, gain: &Function) -> Result {
-        let mut values = (self.output.as_raw(), self.input.as_raw(), FACTOR, COUNT);
-        let mut pointers = [
-            (&raw mut values.0).cast(),
-            (&raw mut values.1).cast(),
-            (&raw mut values.2).cast(),
-            (&raw mut values.3).cast(),
-        ];
-        let (gain, stream, args) =
-            (gain.as_raw() as Handle, handle(&self.stream), pointers.as_mut_ptr());
-        // SAFETY: as in `launch`, and the arrays are used on this stream only.
+        // SAFETY: both arrays have `COUNT` elements, and are used on this stream only.
         unsafe {
-            call!(raw, cuLaunchKernel(gain, 1, 1, 1, COUNT, 1, 1, 0, stream, args, null_mut()))
+            launch_raw(raw, gain, handle(&self.stream), self.output.as_raw(), self.input.as_raw())
         }
     }
+}
+
+/// # Safety
+/// Both addresses must hold `COUNT` floats, which no unordered work uses.
+unsafe fn launch_raw(
+    raw: &Raw,
+    gain: &Function,
+    stream: Handle,
+    output: u64,
+    input: u64,
+) -> Result {
+    let mut values = (output, input, FACTOR, COUNT);
+    let mut pointers = [
+        (&raw mut values.0).cast(),
+        (&raw mut values.1).cast(),
+        (&raw mut values.2).cast(),
+        (&raw mut values.3).cast(),
+    ];
+    let (gain, args) = (gain.as_raw() as Handle, pointers.as_mut_ptr());
+    // SAFETY: the arguments are the kernel's, and the caller answers for the arrays.
+    unsafe { call!(raw, cuLaunchKernel(gain, 1, 1, 1, COUNT, 1, 1, 0, stream, args, null_mut())) }
+}
+
+/// A stream of cudarc's for the side `name`, which checks its own output after each sample.
+fn peer_stream(name: &str) -> Result<Arc<driver::CudaStream>> {
+    let context = CudaContext::new(0)?;
+    if name == CUDARC[1] {
+        // SAFETY: the side uses one stream, and waits for it before it drops anything.
+        unsafe { context.disable_event_tracking() };
+    }
+    Ok(context.new_stream()?)
 }
 
 /// The kernel, its input and its expected output.
@@ -109,34 +134,69 @@ pub fn launch(bench: &Bench) -> Result<Vec<Outcome>> {
         host_time(|| lane.launch_raw(&bench.raw, &gain), || stream.synchronize())
     };
 
-    let peer = CudaContext::new(0)?.new_stream()?;
-    let kernel = peer.context().load_module(PTX.into())?.load_function("gain")?;
-    let (input, output) = (peer.clone_htod(values)?, RefCell::new(peer.alloc_zeros(values.len())?));
-    let config =
-        driver::LaunchConfig { grid_dim: (1, 1, 1), block_dim: (COUNT, 1, 1), shared_mem_bytes: 0 };
-    let cudarc = || {
-        let output = &mut *output.borrow_mut();
-        let launch = || {
-            let mut builder = peer.launch_builder(&kernel);
-            builder.arg(&mut *output).arg(&input).arg(&FACTOR).arg(&COUNT);
-            // SAFETY: as in `Lane::launch`.
-            unsafe { builder.launch(config) }?;
-            Ok(())
-        };
-        host_time(launch, || peer.synchronize())
+    let cudarc = |name| -> Result<Side> {
+        let peer = peer_stream(name)?;
+        let kernel = peer.context().load_module(PTX.into())?.load_function("gain")?;
+        let (input, mut output) = (peer.clone_htod(values)?, peer.alloc_zeros(values.len())?);
+        let (grid_dim, block_dim, probes) = ((1, 1, 1), (COUNT, 1, 1), &probes);
+        Ok(Side::new(name, move || {
+            let launch = || {
+                let mut builder = peer.launch_builder(&kernel);
+                builder.arg(&mut output).arg(&input).arg(&FACTOR).arg(&COUNT);
+                let config = driver::LaunchConfig { grid_dim, block_dim, shared_mem_bytes: 0 };
+                // SAFETY: as in `Lane::launch`.
+                unsafe { builder.launch(config) }?;
+                Ok(())
+            };
+            let seconds = host_time(launch, || peer.synchronize())?;
+            let written: Vec<f32> = peer.clone_dtoh(&output)?;
+            peer.synchronize()?;
+            probes.check_host(&written).map(|()| seconds)
+        }))
     };
 
-    let sides =
-        vec![Side::new("cuguard", ours), Side::new("raw", raw), Side::new("cudarc", cudarc)];
-    race(bench, ROUNDS, sides, |side| {
-        if side.name != "cudarc" {
-            return check_lanes(&lanes, side, &probes);
-        }
-        (side.sample)()?;
-        let written = peer.clone_dtoh(&*output.borrow())?;
-        peer.synchronize()?;
-        probes.check_host(&written)
+    let mut sides = vec![Side::new("cuguard", ours), Side::new("raw", raw)];
+    sides.extend(CUDARC.map(|name| Side::attempt(name, cudarc)));
+    race(bench, ROUNDS, sides, |side| match CUDARC.contains(&side.name) {
+        true => (side.sample)().map(drop),
+        false => check_lanes(&lanes, side, &probes),
     })
+}
+
+/// Each operation uploads a small array, as a tensor library does its shapes, and launches from it. The
+/// time is to completion.
+pub fn small_upload(bench: &Bench) -> Result<Vec<Outcome>> {
+    const OPERATIONS: usize = 1000;
+    let (gain, values, probes) = gain(bench)?;
+    let lanes = RefCell::new(vec![Lane::new(bench, values)?]);
+    let time = |operation: &dyn Fn(&mut Lane) -> Result| {
+        let (lane, start) = (&mut lanes.borrow_mut()[0], Instant::now());
+        (0..OPERATIONS).try_for_each(|_| operation(lane))?;
+        lane.stream.synchronize()?;
+        Ok(per_call(start.elapsed(), OPERATIONS))
+    };
+    let with = |upload: fn(&Stream, &[f32]) -> cuguard::Result<DeviceBuffer<f32>>| {
+        time(&|lane| {
+            lane.input = upload(&lane.stream, values)?;
+            lane.launch(&gain)
+        })
+    };
+    let raw = |lane: &mut Lane| {
+        let (mut input, bytes, stream) = (0, size_of_val(values), handle(&lane.stream));
+        // SAFETY: the memory holds the values, and is used and freed on one stream.
+        unsafe {
+            call!(bench.raw, cuMemAllocAsync(&mut input, bytes, stream))?;
+            call!(bench.raw, cuMemcpyHtoDAsync_v2(input, values.as_ptr().cast(), bytes, stream))?;
+            launch_raw(&bench.raw, &gain, stream, lane.output.as_raw(), input)?;
+            call!(bench.raw, cuMemFreeAsync(input, stream))
+        }
+    };
+    let sides = vec![
+        Side::new("cuguard", || with(Stream::enqueue_upload)),
+        Side::new("cuguard-waiting", || with(Stream::upload)),
+        Side::new("raw", || time(&raw)),
+    ];
+    race(bench, ROUNDS / 10, sides, |side| check_lanes(&lanes, side, &probes))
 }
 
 /// The seconds from the first thread's start to the last one's end, over the calls that each made.
@@ -200,34 +260,34 @@ pub fn fft(bench: &Bench) -> Result<Vec<Outcome>> {
         })
     };
 
-    let peer = CudaContext::new(0)?.new_stream()?;
-    let peer_plan = CudaFft::plan_1d(POINTS as i32, cufftType::CUFFT_C2C, 1, peer.clone())?;
-    let values: Vec<_> =
-        bench.data[..POINTS].iter().map(|it| float2 { x: it.re, y: it.im }).collect();
-    let (mut input, output) = (peer.clone_htod(&values)?, RefCell::new(peer.alloc_zeros(POINTS)?));
-    let cudarc = || {
-        let output = &mut *output.borrow_mut();
-        let forward = || Ok(peer_plan.exec_c2c(&mut input, output, FftDirection::Forward)?);
-        host_time(forward, || peer.synchronize())
+    let probes = Probes::transform(&bench.data, &[POINTS], &[0]);
+    let cudarc = |name| -> Result<Side> {
+        let (peer, probes) = (peer_stream(name)?, &probes);
+        let plan = CudaFft::plan_1d(POINTS as i32, cufftType::CUFFT_C2C, 1, peer.clone())?;
+        let values: Vec<_> =
+            bench.data[..POINTS].iter().map(|it| float2 { x: it.re, y: it.im }).collect();
+        let (mut input, mut output) = (peer.clone_htod(&values)?, peer.alloc_zeros(POINTS)?);
+        Ok(Side::new(name, move || {
+            let forward = || Ok(plan.exec_c2c(&mut input, &mut output, FftDirection::Forward)?);
+            let seconds = host_time(forward, || peer.synchronize())?;
+            let written: Vec<float2> = peer.clone_dtoh(&output)?;
+            peer.synchronize()?;
+            let written: Vec<_> = written.iter().flat_map(|it| [it.x, it.y]).collect();
+            probes.check_host(&written).map(|()| seconds)
+        }))
     };
 
-    let probes = Probes::transform(&bench.data, &[POINTS], &[0]);
-    let sides =
-        vec![Side::new("cuguard", ours), Side::new("raw", raw), Side::new("cudarc", cudarc)];
-    race(bench, ROUNDS, sides, |side| {
-        if side.name != "cudarc" {
-            return bench.check::<f32>(side, &probes);
-        }
-        (side.sample)()?;
-        let written: Vec<float2> = peer.clone_dtoh(&*output.borrow())?;
-        peer.synchronize()?;
-        probes.check_host(&written.iter().flat_map(|it| [it.x, it.y]).collect::<Vec<_>>())
+    let mut sides = vec![Side::new("cuguard", ours), Side::new("raw", raw)];
+    sides.extend(CUDARC.map(|name| Side::attempt(name, cudarc)));
+    race(bench, ROUNDS, sides, |side| match CUDARC.contains(&side.name) {
+        true => (side.sample)().map(drop),
+        false => bench.check::<f32>(side, &probes),
     })
 }
 
 pub fn alloc(bench: &Bench) -> Result<Vec<Outcome>> {
     const BYTES: usize = 1 << 20;
-    let (stream, peer) = (&bench.stream, CudaContext::new(0)?.new_stream()?);
+    let stream = &bench.stream;
     let ours = || {
         // SAFETY: nothing reads the memory.
         black_box(unsafe { stream.uninit::<u8>(BYTES) }?);
@@ -241,24 +301,28 @@ pub fn alloc(bench: &Bench) -> Result<Vec<Outcome>> {
             call!(bench.raw, cuMemFreeAsync(address, handle(stream)))
         }
     };
-    let cudarc = || {
-        // SAFETY: nothing reads the memory.
-        black_box(unsafe { peer.alloc::<u8>(BYTES) }?);
-        Ok(())
+    let cudarc = |name| -> Result<Side> {
+        let peer = peer_stream(name)?;
+        Ok(Side::new(name, move || {
+            // SAFETY: nothing reads the memory.
+            let alloc = || Ok(unsafe { peer.alloc::<u8>(BYTES) }.map(black_box).map(drop)?);
+            host_time(alloc, || peer.synchronize())
+        }))
     };
-    let sides = vec![
+    let mut sides = vec![
         Side::new("cuguard", || host_time(ours, || stream.synchronize())),
         Side::new("raw", || host_time(raw, || stream.synchronize())),
-        Side::new("cudarc", || host_time(cudarc, || peer.synchronize())),
     ];
+    sides.extend(CUDARC.map(|name| Side::attempt(name, cudarc)));
     // There is no output, so success is all there is to check.
     race(bench, ROUNDS, sides, |side| (side.sample)().map(drop))
 }
 
 /// Allocates, launches from a buffer that every stream reads, and drops: among 20,000 live buffers
-/// on 200 streams, and in a second context among a tenth as many.
+/// on 200 streams, and in a second context among a tenth as many. The raw sides only launch on as many
+/// streams, which shows how much of any growth is the driver's.
 pub fn crowded(bench: &Bench) -> Result<Vec<Outcome>> {
-    let side = |name, crowd: usize| -> Result<Side> {
+    let side = |name: &'static str, crowd: usize| -> Result<Side> {
         let context = Context::create(0)?;
         let gain = context.load_ptx(PTX)?.function("gain")?;
         let streams: Vec<_> =
@@ -269,7 +333,18 @@ pub fn crowded(bench: &Bench) -> Result<Vec<Outcome>> {
             .take(100 * crowd)
             .map(|stream| stream.zeros::<f32>(COUNT as usize));
         let (live, mut turn) = (live.collect::<cuguard::Result<Vec<_>>>()?, 0);
+        context.synchronize()?;
         Ok(Side::new(name, move || {
+            if name.starts_with("raw") {
+                let launch = || {
+                    turn += 1;
+                    let (stream, own) =
+                        (handle(&streams[turn % crowd]), &live[crowd + turn % crowd]);
+                    // SAFETY: each stream writes an array of its own, and none writes the input.
+                    unsafe { launch_raw(&bench.raw, &gain, stream, own.as_raw(), live[0].as_raw()) }
+                };
+                return context.with_current(|| host_time(launch, || context.synchronize()))?;
+            }
             let operation = || {
                 turn += 1;
                 let (stream, config) =
@@ -286,7 +361,7 @@ pub fn crowded(bench: &Bench) -> Result<Vec<Outcome>> {
             host_time(operation, || context.synchronize())
         }))
     };
-    race(bench, ROUNDS / 3, vec![side("cuguard", 200)?, side("cuguard-tenth", 20)?], |side| {
-        (side.sample)().map(drop)
-    })
+    let crowds = [("cuguard", 200), ("cuguard-tenth", 20), ("raw", 200), ("raw-tenth", 20)];
+    let sides = crowds.into_iter().map(|(name, crowd)| side(name, crowd)).collect::<Result<_>>()?;
+    race(bench, ROUNDS / 3, sides, |side| (side.sample)().map(drop))
 }

@@ -12,7 +12,7 @@ const ROUNDS: usize = 60;
 const CALLS: usize = 32;
 
 /// Holds its stream until the word at `gate` is set, and at most for the given nanoseconds.
-const WAIT: &str = "
+pub const WAIT: &str = "
 .version 7.0
 .target sm_52
 .address_size 64

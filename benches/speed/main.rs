@@ -21,6 +21,7 @@ mod race;
 mod raw;
 mod reference;
 mod response;
+mod service;
 mod table;
 mod transfers;
 mod transforms;
@@ -110,7 +111,11 @@ fn cases() -> Vec<Case> {
         case("launch-8-threads", calls::launch_from_threads),
         case("fft-call", calls::fft),
         case("alloc", calls::alloc),
+        case("small-upload", calls::small_upload),
         case("crowded", calls::crowded),
+        case("service", service::service),
+        #[cfg(unix)]
+        case("service-cpu", service::long_wait),
     ]);
     cases.extend(growth::cases());
     cases.extend(compile::cases());

@@ -3,7 +3,8 @@
 use super::{Device, Limits};
 use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::raw::{
-    ContextOwner, Graveyard, Keeper, Party, Pool, RawContext, RawStream, Row, Unfenced, log_if_long,
+    ContextOwner, Graveyard, Keeper, Party, Pool, RawContext, RawStream, Row, Unfenced,
+    log_if_long, postpone,
 };
 use crate::sync::lock;
 use crate::sys::fork;
@@ -44,6 +45,12 @@ pub(super) struct Shared {
     pool: Arc<Pool>,
     limits: Limits,
     raw: Arc<RawContext>,
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        postpone(|| (self.unfenced.clone(), self.graveyard.clone(), self.pool.clone()));
+    }
 }
 
 impl Context {

@@ -127,6 +127,19 @@ impl Device {
         Ok(value)
     }
 
+    /// An attribute that is a count or a size.
+    pub(crate) fn limit(self, attribute: CUdevice_attribute) -> Result<usize> {
+        self.attribute(DeviceAttribute(attribute)).map(|value| value as usize)
+    }
+
+    /// Refuses a device that lacks `feature`.
+    pub(crate) fn require(self, Feature(attribute, name): Feature) -> Result<()> {
+        match self.limit(attribute)? {
+            0 => Err(error!(Unsupported, "device {} does not support {name}", self.handle)),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether this device can reach the memory of `peer` directly.
     pub fn can_access_peer(self, peer: Self) -> Result<bool> {
         let (driver, mut can) = (driver()?, 0);
@@ -134,6 +147,29 @@ impl Device {
         unsafe { global!(driver.cuDeviceCanAccessPeer(&mut can, self.handle, peer.handle)) }?;
         Ok(can != 0)
     }
+}
+
+/// Something that not every device can do: the attribute that tells, and its name in errors.
+pub(crate) struct Feature(CUdevice_attribute, &'static str);
+
+impl Feature {
+    pub const REGISTRATION: Self =
+        Self(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, "pinning memory that already exists");
+    /// Elsewhere, the host faults if it touches any managed memory while any kernel runs.
+    pub const MANAGED_MEMORY: Self = Self(
+        CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+        "managed memory that the host can use while kernels run; use a pinned buffer",
+    );
+    pub const VIRTUAL_MEMORY: Self = Self(
+        CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+        "virtual memory, which a growable buffer needs",
+    );
+    pub const IPC: Self =
+        Self(CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED, "sharing between processes");
+    pub const TENSOR_MAPS: Self = Self(
+        CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED,
+        "tensor maps, which need compute capability 9.0 or later",
+    );
 }
 
 /// What launches and allocations are checked against, read once for each context.
@@ -148,12 +184,13 @@ pub(crate) struct Limits {
     pub threads_per_multiprocessor: usize,
     pub l2_bytes: usize,
     pub has_pools: bool,
+    /// Whether it could copy from ordinary host memory after the call has returned.
+    pub reaches_pageable_memory: bool,
 }
 
 impl Limits {
     pub fn of(device: Device) -> Result<Self> {
-        let get =
-            |attribute| device.attribute(DeviceAttribute(attribute)).map(|value| value as usize);
+        let get = |attribute| device.limit(attribute);
         // The values for y and z follow the one for x.
         let xyz = |x| Result::Ok([get(x)?, get(x + 1)?, get(x + 2)?]);
         Ok(Self {
@@ -169,6 +206,7 @@ impl Limits {
             threads_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
             l2_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
             has_pools: get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
+            reaches_pageable_memory: get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)? != 0,
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Context, Stream};
 use crate::error::{Result, ensure, error};
-use crate::raw::{RawEvent, Row, cu};
+use crate::raw::{Current, Place, RawEvent, Row, cu};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
@@ -11,7 +11,8 @@ use std::time::Duration;
 /// A point in a [`Stream`], to wait for or to time. Buffers need none: they are ordered for you.
 #[derive(Clone)]
 pub struct Event {
-    raw: Arc<RawEvent>,
+    pub(super) raw: Arc<RawEvent>,
+    pub(super) place: Place,
     stream: Row,
     timed: bool,
     context: Context,
@@ -39,16 +40,32 @@ impl Stream {
 
 impl Event {
     fn record(stream: &Stream, timed: bool) -> Result<Self> {
-        let context = stream.context();
+        let create = |current: &Current| RawEvent::new(&stream.raw.context, current, timed);
+        Ok(Self { timed, ..Self::record_new(stream, create)? })
+    }
+
+    /// Records the event that `create` makes.
+    pub(super) fn record_new(
+        stream: &Stream,
+        create: impl Fn(&Current) -> Result<RawEvent>,
+    ) -> Result<Self> {
+        let (context, queue) = (stream.context(), &stream.raw);
         let attempt = || {
             context.raw().enter(|current| {
-                stream.raw.check_live(current, "record an event")?;
-                let event = RawEvent::new(context.raw(), current, timed)?;
-                stream.raw.record(current, &event).map(|()| event)
+                queue.check_live(current, "record an event")?;
+                let event = create(current)?;
+                let ((), place) = queue.placed(|| queue.record(current, &event))?;
+                Ok((Arc::new(event), place))
             })
         };
-        let raw = Arc::new(context.retry_after_trim(None, attempt)?);
-        Ok(Self { raw, stream: stream.raw.row(), timed, context: context.clone() })
+        let (raw, place) = context.retry_after_trim(None, attempt)?;
+        Ok(Self { raw, place, stream: queue.row(), timed: false, context: context.clone() })
+    }
+
+    /// An event that another process has recorded.
+    pub(super) fn opened(context: &Context, raw: RawEvent) -> Self {
+        let (raw, place) = (Arc::new(raw), Place::alone());
+        Self { raw, place, stream: 0, timed: false, context: context.clone() }
     }
 
     /// The `CUevent`, valid while `self` is. Do not record it again.

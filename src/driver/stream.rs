@@ -2,7 +2,7 @@
 
 use super::context::{Context, POOLED_STREAMS};
 use crate::error::{Result, ensure, error};
-use crate::raw::{Keeper, Queue, RawStream, StreamOwner, cu, global};
+use crate::raw::{Keeper, PER_THREAD, Queue, RawStream, StreamOwner, cu, global};
 use crate::sys::fork;
 use std::ffi::c_void;
 use std::fmt;
@@ -91,8 +91,6 @@ impl Context {
 impl Stream {
     /// `CU_STREAM_LEGACY`.
     pub(crate) const LEGACY: usize = 1;
-    /// `CU_STREAM_PER_THREAD`.
-    const PER_THREAD: usize = 2;
     /// The -1 with which a DLPack consumer asks for no synchronisation.
     const NONE: usize = usize::MAX;
 
@@ -100,7 +98,7 @@ impl Stream {
         Self { raw, context: context.clone() }
     }
 
-    fn live(context: &Context, queue: Arc<Queue>) -> Self {
+    pub(super) fn live(context: &Context, queue: Arc<Queue>) -> Self {
         Self::new(context, RawStream::live(context.pool(), queue))
     }
 
@@ -143,9 +141,9 @@ impl Stream {
     /// `handle` must stay valid until `owner` releases it.
     unsafe fn adopt(context: &Context, handle: *mut c_void, owner: StreamOwner) -> Result<Self> {
         ensure!(
-            handle.addr() != Self::PER_THREAD,
+            handle.addr() != PER_THREAD,
             "cannot adopt the per-thread default stream: its handle means a different stream on each \
-             thread, and a `Stream` may be used from any; pass an explicit stream"
+             thread, and a `Stream` may be used from any; pass an explicit stream, or use `Context::per_thread_stream`"
         );
         ensure!(
             handle.addr() != Self::NONE,
@@ -208,7 +206,9 @@ impl Stream {
 
 impl PartialEq for Stream {
     fn eq(&self, other: &Self) -> bool {
-        self.as_raw() == other.as_raw() && self.context == other.context
+        self.as_raw() == other.as_raw()
+            && self.raw.thread == other.raw.thread
+            && self.context == other.context
     }
 }
 

@@ -1,8 +1,9 @@
 //! Kernel arguments. Tuples and run-time lists both become an [`Args`], which for a tuple lives on
 //! the stack.
 
+use super::{TensorMap, Texture};
 use crate::error::{Result, ensure};
-use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
+use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, GrowableBuffer, ManagedBuffer};
 use crate::raw::{Access, Claim, Claims};
 use bytemuck::Pod;
 use num_complex::Complex;
@@ -18,6 +19,9 @@ use std::ptr::null_mut;
 /// | integers, floats, `bool`, `Complex<T>` | the type of the same size (`usize` is `size_t`) |
 /// | `&DeviceBuffer<T>`, [`DeviceSlice`] | `const T*`, which the kernel only reads |
 /// | `&mut DeviceBuffer<T>`, [`DeviceSliceMut`] | `T*` |
+/// | a [`ManagedBuffer`] or a [`GrowableBuffer`] | the same as a `DeviceBuffer` |
+/// | `&`[`Texture`] | `cudaTextureObject_t` |
+/// | `&`[`TensorMap`] | `const __grid_constant__ CUtensorMap` |
 /// | `Option` of a buffer or slice | the pointer, or null |
 /// | `*const T`, `*mut T` | a pointer that is not tracked |
 /// | [`ByValue`] | a struct |
@@ -39,7 +43,7 @@ mod sealed {
         fn append_to(self, args: &mut Args<'a>);
     }
 
-    /// A buffer or a slice.
+    /// A buffer, a slice or a texture.
     pub trait Memory<'a>: Arg<'a> {
         /// Declares the access and returns the address.
         fn claim(self, args: &mut Args<'a>) -> u64;
@@ -54,7 +58,7 @@ mod sealed {
 #[derive(Clone, Copy, Debug)]
 pub struct ByValue<T>(pub T);
 
-/// Declares a buffer or slice that the kernel reaches without a parameter: through a pointer in a
+/// Declares a buffer, slice, texture or tensor map that the kernel reaches without a parameter: through a pointer in a
 /// struct or in device memory, or as a module's global. It is ordered like any other argument.
 #[derive(Debug)]
 pub struct Indirect<B>(pub B);
@@ -192,8 +196,34 @@ macro_rules! memory {
     )+};
 }
 
-memory!(DeviceSlice, Read: &'a DeviceBuffer<T>, DeviceSlice<'a, T>, &'a DeviceSlice<'_, T>, &'a DeviceSliceMut<'_, T>);
-memory!(DeviceSliceMut, Write: &'a mut DeviceBuffer<T>, DeviceSliceMut<'a, T>, &'a mut DeviceSliceMut<'_, T>);
+memory!(DeviceSlice, Read: &'a DeviceBuffer<T>, &'a ManagedBuffer<T>, &'a GrowableBuffer<T>, DeviceSlice<'a, T>, &'a DeviceSlice<'_, T>, &'a DeviceSliceMut<'_, T>);
+memory!(DeviceSliceMut, Write: &'a mut DeviceBuffer<T>, &'a mut ManagedBuffer<T>, &'a mut GrowableBuffer<T>, DeviceSliceMut<'a, T>, &'a mut DeviceSliceMut<'_, T>);
+
+impl<'a> sealed::Memory<'a> for &'a Texture {
+    fn claim(self, args: &mut Args<'a>) -> u64 {
+        args.claims.extend(self.claims());
+        self.as_raw()
+    }
+}
+
+impl<'a> sealed::Arg<'a> for &'a Texture {
+    fn append_to(self, args: &mut Args<'a>) {
+        Some(self).append_to(args);
+    }
+}
+
+impl<'a> sealed::Arg<'a> for &'a TensorMap {
+    fn append_to(self, args: &mut Args<'a>) {
+        args.claims.push(self.claim());
+        args.push_bytes(self.as_bytes());
+    }
+}
+
+impl<'a> sealed::Arg<'a> for Indirect<&'a TensorMap> {
+    fn append_to(self, args: &mut Args<'a>) {
+        args.claims.push(self.0.claim());
+    }
+}
 
 impl<'a, M: sealed::Memory<'a>> sealed::Arg<'a> for Option<M> {
     #[inline]

@@ -2,11 +2,9 @@
 //! operation, so buffers stay usable, and ordered, between replays.
 
 use crate::driver::{Context, Stream};
-use crate::error::{Result, error};
-use crate::raw::{
-    Access, Claim, Handle, Keeper, Party, Queue, RawStream, Recorded, Release, Resource,
-    StreamOwner, cu, log_cleanup,
-};
+use crate::error::Result;
+use crate::memory::{Lend, claims_and_pointers};
+use crate::raw::{Access, Claim, Handle, Recorded, Release, Resource, cu};
 use crate::sys::bindings::*;
 use std::ffi::c_void;
 use std::fmt;
@@ -37,88 +35,68 @@ pub struct Graph {
     context: Context,
 }
 
-/// Keeps alive what [`Stream::join_capture`] put into someone else's graph.
-#[must_use = "the graph may be replayed only while this lives"]
-pub struct CapturedWork {
-    _recorded: Recorded,
-    context: Context,
-}
-
-impl Context {
-    /// Records what `work` enqueues on the stream that it is given, without running any of it.
-    ///
-    /// Launches, copies, fills, transforms and foreign calls can be recorded. Memory allocated
-    /// meanwhile belongs to the graph, and an upload of up to 64 MiB replays the data as it is now.
-    /// Downloads, pinned buffers, events, replays, synchronising and planning are refused.
-    ///
-    /// The graph reuses the memory of its steps' temporaries, and of buffers from
-    /// [`zeros`](Stream::zeros) and [`upload`](Stream::upload) that `work` drops. A buffer that it keeps
-    /// holds zeros until the first replay.
-    ///
-    /// A factor, response or kernel that is set while recording takes effect on replay. Until then,
-    /// only other recordings can use it.
-    ///
-    /// Other threads that plan a transform or synchronise this context wait until `work` returns.
-    pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
-        let raw = self.raw();
-        let pass = raw.gate.enter(Party::Recording, "start a recording")?;
-        let recorder = Stream::new(self, RawStream::recorder(self.new_queue(0)?));
-        let stream = recorder.raw.handle.0;
-        // SAFETY: the stream is new and ours alone.
-        raw.enter(|current| unsafe {
-            cu!(current.cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED))
-        })?;
-
-        let end = || {
-            // Closed first, so that a clone of the stream cannot run work unordered.
-            let (recorded, mut graph) = (recorder.raw.close_recording(), null_mut());
-            let mut stop = || {
-                // SAFETY: the stream is live and the output is a local.
-                raw.enter(|current| unsafe { cu!(current.cuStreamEndCapture(stream, &mut graph)) })
-            };
-            // A capture left open would make the whole context refuse to synchronise.
-            let ended = stop().inspect_err(|_| drop(stop()));
-            let graph = scopeguard::guard(graph, |graph| {
-                if !graph.is_null() {
-                    // SAFETY: the graph is ours, and an executable made from it does not need it.
-                    log_cleanup(
-                        "a graph",
-                        raw.enter(|current| unsafe { cu!(current.cuGraphDestroy(graph)) }),
-                    );
-                }
-            });
-            ended.map(|()| (graph, recorded))
-        };
-        let abandon = scopeguard::guard((), |()| drop(end()));
-        work(&recorder)?;
-        scopeguard::ScopeGuard::into_inner(abandon);
-        let (graph, recorded) = end().map_err(|error| error.during("finish a recording"))?;
-        drop(pass);
-        self.graveyard().sweep(None);
-
-        let handle = self.retry_after_trim(None, || {
+impl Graph {
+    /// # Safety
+    /// `graph` must be a complete graph of `context`, and `recorded` all that it touches.
+    pub(super) unsafe fn new(
+        context: &Context,
+        graph: CUgraph,
+        recorded: Recorded,
+    ) -> Result<Self> {
+        let handle = context.retry_after_trim(None, || {
             let mut handle = null_mut();
             // SAFETY: the graph is complete and the output is a local.
-            raw.enter(|current| unsafe {
-                cu!(current.cuGraphInstantiateWithFlags(&mut handle, *graph, 0))
-            })
-            .map(|()| Handle(handle))
+            context.raw().enter(|current| unsafe {
+                cu!(current.cuGraphInstantiateWithFlags(&mut handle, graph, 0))
+            })?;
+            Ok(Handle(handle))
         })?;
         // SAFETY: the executable is ours, and its last replay has finished.
         let destroy = Release::deferred("a graph", move |current| unsafe {
             cu!(current.cuGraphExecDestroy({ handle }.0))
         });
-        let executable = Resource::new(raw, destroy);
+        let executable = Resource::new(context.raw(), destroy);
         let launches: Vec<&str> = recorded.launches.iter().map(|name| &**name).collect();
         let name = format!("a graph of [{}]", launches.join(", ")).into();
-        Ok(Graph { handle, executable, recorded, name, context: self.clone() })
+        Ok(Self { handle, executable, recorded, name, context: context.clone() })
     }
-}
 
-impl Graph {
-    /// Enqueues the recorded work on any stream of the graph's context.
+    /// Enqueues the recorded work on any stream of the graph's context. If that work uses pinned or
+    /// managed buffers, it needs [`replay_with`](Self::replay_with).
     #[track_caller]
     pub fn replay(&self, stream: &Stream) -> Result<()> {
+        self.replay_lent(stream, &[])
+    }
+
+    /// Like [`replay`](Self::replay), for work that uses pinned or managed buffers. Borrowing them here
+    /// shows that the host is not looking at them, and its next look waits for the replay.
+    ///
+    /// ```no_run
+    /// # use cuguard::*;
+    /// # fn f(context: Context, stream: Stream) -> Result<()> {
+    /// let (mut input, mut output) = (context.pinned_zeros::<f32>(3)?, context.pinned_zeros(3)?);
+    /// let graph = context.record(|stream| {
+    ///     let mut data = stream.zeros(3)?;
+    ///     stream.upload_pinned(&input, 0, &mut data)?;
+    ///     stream.download_pinned(&data, &mut output, 0)
+    /// })?;
+    ///
+    /// input.as_mut_slice()?.copy_from_slice(&[1.0, 2.0, 3.0]);
+    /// graph.replay_with(&stream, (&input, &mut output))?;
+    /// assert_eq!(output.as_slice()?, [1.0, 2.0, 3.0]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// `buffers` must have each such buffer that was recorded, by `&mut` if the graph writes it. Others
+    /// are ignored: they cannot take a recorded one's place.
+    #[track_caller]
+    pub fn replay_with<'a>(&self, stream: &Stream, buffers: impl Lend<'a>) -> Result<()> {
+        self.replay_lent(stream, &claims_and_pointers(buffers).0)
+    }
+
+    #[track_caller]
+    fn replay_lent(&self, stream: &Stream, lent: &[Claim]) -> Result<()> {
         let raw = &stream.raw;
         self.context.raw().check_stream("the graph", &raw.context, "record it there too")?;
         raw.check_not_recorder("replay a graph")?;
@@ -126,7 +104,8 @@ impl Graph {
         // The first launch may need memory, but only a replay that has run nothing can be repeated.
         self.context.retry_after_trim(None, || {
             let (executable, mut launched) = (Claim::new(&self.executable, Access::Write), false);
-            let claims = self.recorded.claims().chain([executable]);
+            let claims =
+                self.recorded.claims().map(|claim| claim.lent_from(lent)).chain([executable]);
             let result = raw.submit_relayed(claims, |current, relay| {
                 // SAFETY: the executable, and everything that the recorded work touches, is claimed.
                 unsafe { cu!(current.cuGraphLaunch(self.handle.0, relay)) }
@@ -149,51 +128,11 @@ impl Graph {
     }
 }
 
-impl Stream {
-    /// Adds what `work` enqueues to the capture that this adopted stream's owner has open, under
-    /// the rules of [`Context::record`]. It then waits for earlier work on the buffers involved.
-    ///
-    /// # Safety
-    /// The capture must stay open until this returns. The owner's graph may run only if this
-    /// succeeded, and only while the result lives. Its replays are not tracked, so none may overlap
-    /// other use of the buffers and plans that `work` touched.
-    pub unsafe fn join_capture(
-        &self,
-        work: impl FnOnce(&Stream) -> Result<()>,
-    ) -> Result<CapturedWork> {
-        let context = self.context();
-        let _pass = context.raw().gate.enter(Party::Recording, "join a capture")?;
-        if !self.is_capturing()? {
-            return Err(error!(Capture, "cannot join a capture: nobody is capturing this stream"));
-        }
-        let owner = StreamOwner::Borrowed(Keeper::new(self.raw.clone()));
-        // SAFETY: the keeper is the stream's own owner.
-        let queue = unsafe { Queue::adopt(context.raw(), self.raw.handle.0, owner) };
-        let recorder = Stream::new(context, RawStream::recorder(queue));
-        let closed = scopeguard::guard((), |()| drop(recorder.raw.close_recording()));
-        work(&recorder)?;
-        let recorded = recorder.raw.close_recording();
-        drop(closed);
-        for claim in recorded.claims().filter(|claim| claim.access != Access::Keep) {
-            claim.resource.wait_on_host(true)?;
-        }
-        // The owner's replays cannot be seen.
-        recorded.fills.fulfil();
-        Ok(CapturedWork { _recorded: recorded, context: context.clone() })
-    }
-}
-
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Graph")
             .field("launches", &self.recorded.launches)
             .field("context", &self.context)
             .finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for CapturedWork {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CapturedWork").field("context", &self.context).finish_non_exhaustive()
     }
 }

@@ -34,6 +34,8 @@ impl Function {
     /// - stay inside the buffers and slices that it is given, and not race with itself;
     /// - only read what is passed by `&` or as a [`DeviceSlice`](crate::DeviceSlice): `&` promises
     ///   read-only, and other streams may be reading too;
+    /// - not write through a tensor map from [`build`](crate::TensorMapBuilder::build), nor write
+    ///   memory that it also reads through a texture;
     /// - touch other buffers and module globals only if they are declared with
     ///   [`Indirect`](crate::Indirect).
     #[inline]
@@ -128,21 +130,10 @@ impl Kernel {
         let arguments = arguments.as_mut_ptr();
         if !config.cooperative && config.cluster.is_none() {
             // SAFETY: passed on to the caller.
-            return unsafe {
-                cu!(current.cuLaunchKernel(
-                    function,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    shared,
-                    stream,
-                    arguments,
-                    null_mut()
-                ))
-            };
+            return current.launch("cuLaunchKernel", stream, |calls| unsafe {
+                let launch = calls.cuLaunchKernel;
+                launch(function, gx, gy, gz, bx, by, bz, shared, stream, arguments, null_mut())
+            });
         }
 
         let mut attributes = [CUlaunchAttribute::default(); 2];

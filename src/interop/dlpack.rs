@@ -8,7 +8,7 @@
 
 use super::abi::{self, DataType, Deleter, Description, Legacy, Versioned};
 use super::handover::Handover;
-use crate::driver::Stream;
+use crate::driver::{Refused, Stream};
 use crate::error::{Result, ensure, error};
 use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
 use crate::raw::{Handle, Keeper};
@@ -17,8 +17,6 @@ use bytemuck::Pod;
 use num_complex::Complex;
 use std::ffi::c_void;
 use std::ptr::{NonNull, null_mut};
-
-pub use super::refused::Refused;
 
 mod sealed {
     pub trait Element {

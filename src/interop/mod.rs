@@ -3,4 +3,3 @@
 mod abi;
 pub mod dlpack;
 mod handover;
-mod refused;

@@ -1,10 +1,25 @@
 //! New device memory, on a live stream or in a recording.
 
 use super::{Allocation, DeviceBuffer, byte_size};
-use crate::driver::Stream;
+use crate::driver::{Context, Stream};
 use crate::error::{ErrorKind, Result, error};
 use crate::raw::{Lifespan, Recording, Release, Resource, Shortage, Temporary};
 use bytemuck::Pod;
+
+impl Context {
+    /// Refuses a size that no trimming could make room for.
+    #[inline]
+    pub(super) fn check_device_holds(&self, bytes: usize) -> Result<()> {
+        let (total, raw) = (self.limits().total_memory, self.raw());
+        if bytes > total {
+            return Err(error!(
+                OutOfMemory,
+                "cannot allocate {bytes} bytes in {raw}: the device has only {total}"
+            ));
+        }
+        Ok(())
+    }
+}
 
 impl Stream {
     /// A new buffer of `len` zeroed elements.
@@ -114,13 +129,7 @@ impl Stream {
                 bytes,
             });
         }
-        let total = context.limits().total_memory;
-        if bytes > total {
-            return Err(error!(
-                OutOfMemory,
-                "cannot allocate {bytes} bytes in {raw}: the device has only {total}"
-            ));
-        }
+        context.check_device_holds(bytes)?;
         let attempt = || Resource::allocate(context.pool(), &self.raw.queue, bytes);
         match context.retry_after_trim(Some(&self.raw), attempt) {
             Ok((resource, address)) => Ok(Allocation { resource, address, bytes }),

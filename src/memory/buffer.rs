@@ -2,7 +2,7 @@
 
 use super::slice::conversions;
 use super::{Allocation, DeviceSlice, DeviceSliceMut, byte_size};
-use crate::driver::{Context, Stream};
+use crate::driver::{Context, Refused, Stream};
 use crate::error::{Result, ensure, error};
 use crate::raw::{Keeper, Release, Resource, cu};
 use crate::sys::bindings::*;
@@ -161,6 +161,24 @@ impl<T: Pod> DeviceBuffer<T> {
         self.as_mut_slice().chunks_mut(size)
     }
 
+    /// The same memory as elements of `U`, such as bytes as `f32`, with no copy.
+    ///
+    /// # Errors
+    /// The bytes must be a whole number of `U`s, and aligned for them.
+    pub fn cast<U: Pod>(self) -> Result<DeviceBuffer<U>> {
+        self.try_cast().map_err(Refused::into_error)
+    }
+
+    /// Like [`cast`](Self::cast).
+    ///
+    /// # Errors
+    /// The same, with the buffer given back.
+    pub fn try_cast<U: Pod>(self) -> Result<DeviceBuffer<U>, Refused<Self>> {
+        let len = self.as_slice().cast::<U>().map(|slice| slice.len());
+        let (Self { resource, address, context, .. }, len) = Refused::unless(len, self)?;
+        Ok(DeviceBuffer { resource, address, len, context, element: PhantomData })
+    }
+
     /// Keeps the elements before `at` and returns the rest as a buffer of its own, with no copy.
     ///
     /// The two are tracked apart, so work on them can overlap, unless a graph or plan already holds
@@ -204,8 +222,71 @@ fn check_on_device(context: &Context, address: u64) -> Result<()> {
     }
 }
 
-impl<T> fmt::Debug for DeviceBuffer<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        DeviceSlice::<T>::new(&self.resource, self.address, self.len).describe("DeviceBuffer", f)
+impl<T> DeviceBuffer<T> {
+    pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        DeviceSlice::<T>::new(&self.resource, self.address, self.len).describe(name, f)
     }
 }
+
+impl<T> fmt::Debug for DeviceBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe("DeviceBuffer", f)
+    }
+}
+
+/// The methods of a kind of memory that wraps a [`DeviceBuffer`] in `$field`. It cannot lend the buffer
+/// itself, which could then be swapped or split.
+macro_rules! device_views {
+    ($field:tt) => {
+        /// The number of elements.
+        pub fn len(&self) -> usize {
+            self.$field.len()
+        }
+
+        /// Whether there are no elements.
+        pub fn is_empty(&self) -> bool {
+            self.$field.is_empty()
+        }
+
+        /// The context that the buffer belongs to.
+        pub fn context(&self) -> &Context {
+            self.$field.context()
+        }
+
+        /// See [`DeviceSlice::as_raw`].
+        pub fn as_raw(&self) -> u64 {
+            self.$field.as_raw()
+        }
+
+        /// A shared view of all the elements, for the device.
+        pub fn as_slice(&self) -> DeviceSlice<'_, T> {
+            self.$field.as_slice()
+        }
+
+        /// An exclusive view of all the elements, for the device.
+        pub fn as_mut_slice(&mut self) -> DeviceSliceMut<'_, T> {
+            self.$field.as_mut_slice()
+        }
+
+        /// A shared view of the elements in `range`, for the device.
+        ///
+        /// # Errors
+        /// The range must lie in the buffer.
+        pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceSlice<'_, T>> {
+            self.$field.slice(range)
+        }
+
+        /// An exclusive view of the elements in `range`, for the device.
+        ///
+        /// # Errors
+        /// The range must lie in the buffer.
+        pub fn slice_mut(
+            &mut self,
+            range: impl RangeBounds<usize>,
+        ) -> Result<DeviceSliceMut<'_, T>> {
+            self.$field.slice_mut(range)
+        }
+    };
+}
+
+pub(super) use device_views;

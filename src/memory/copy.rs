@@ -1,6 +1,6 @@
 //! Contiguous copies and fills on the device.
 
-use super::{DeviceSlice, DeviceSliceMut, Region};
+use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region, byte_size};
 use crate::driver::Stream;
 use crate::error::{Result, ensure, error};
 use crate::raw::{Access, Claim, cu};
@@ -25,6 +25,21 @@ impl Stream {
         let (source, destination) = (source.into(), destination.into());
         check_lengths(source.len(), destination.len())?;
         self.copy_bytes(source.region(), destination.region())
+    }
+
+    /// A new buffer with a copy of `source`.
+    ///
+    /// # Errors
+    /// `source` must be of this stream's context, and there must be room for another.
+    pub fn duplicate<'s, T: Pod>(
+        &self,
+        source: impl Into<DeviceSlice<'s, T>>,
+    ) -> Result<DeviceBuffer<T>> {
+        let source = source.into();
+        // The copy writes every element, and on failure the buffer is dropped.
+        let memory = self.allocate_buffer(byte_size::<T>(source.len())?)?;
+        self.copy_bytes(source.region(), memory.region())?;
+        Ok(DeviceBuffer::new(self.context(), memory, source.len()))
     }
 
     /// Like [`copy`](Self::copy), but one side may be in any other context, on any device. The

@@ -1,7 +1,9 @@
 //! Raw pointers for foreign calls. They are lent to a closure, because a guard could be forgotten
 //! before it recorded the use.
 
-use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut};
+use super::{
+    DeviceBuffer, DeviceSlice, DeviceSliceMut, GrowableBuffer, ManagedBuffer, PinnedBuffer,
+};
 use crate::driver::Stream;
 use crate::error::Result;
 use crate::raw::{Access, Claim, Claims, LoanTo};
@@ -9,7 +11,8 @@ use bytemuck::Pod;
 
 /// What [`Stream::with_pointers`] can borrow: buffers and slices, and tuples and `Vec`s of them.
 ///
-/// A shared borrow gives a `*const T` and an exclusive one a `*mut T`. This trait is sealed.
+/// A shared borrow gives a `*const T` and an exclusive one a `*mut T`. A [`PinnedBuffer`] gives its
+/// host address. This trait is sealed.
 pub trait Lend<'a>: sealed::Sealed {
     /// The device pointers, in the same arrangement.
     type Pointers;
@@ -41,8 +44,28 @@ macro_rules! lend_as {
     )+};
 }
 
-lend_as!(DeviceSlice, Read, *const T: &'a DeviceBuffer<T>, DeviceSlice<'a, T>, &'a DeviceSlice<'_, T>, &'a DeviceSliceMut<'_, T>);
-lend_as!(DeviceSliceMut, Write, *mut T: &'a mut DeviceBuffer<T>, DeviceSliceMut<'a, T>, &'a mut DeviceSliceMut<'_, T>);
+lend_as!(DeviceSlice, Read, *const T: &'a DeviceBuffer<T>, &'a ManagedBuffer<T>, &'a GrowableBuffer<T>, DeviceSlice<'a, T>, &'a DeviceSlice<'_, T>, &'a DeviceSliceMut<'_, T>);
+lend_as!(DeviceSliceMut, Write, *mut T: &'a mut DeviceBuffer<T>, &'a mut ManagedBuffer<T>, &'a mut GrowableBuffer<T>, DeviceSliceMut<'a, T>, &'a mut DeviceSliceMut<'_, T>);
+
+macro_rules! lend_pinned {
+    ($($access:ident, $pointer:ty: $from:ty;)+) => {$(
+        impl<'a, T: Pod> sealed::Sealed for $from {}
+
+        impl<'a, T: Pod> Lend<'a> for $from {
+            type Pointers = $pointer;
+
+            fn lend(self, loans: &mut sealed::Loans<'a>) -> $pointer {
+                loans.0.push(Claim::new(&self.bytes.resource, Access::$access));
+                self.as_raw().cast()
+            }
+        }
+    )+};
+}
+
+lend_pinned! {
+    Read, *const T: &'a PinnedBuffer<T>;
+    Write, *mut T: &'a mut PinnedBuffer<T>;
+}
 
 macro_rules! lend_tuples {
     () => {};
@@ -75,6 +98,12 @@ impl<'a, L: Lend<'a>> Lend<'a> for Vec<L> {
     }
 }
 
+pub(crate) fn claims_and_pointers<'a, L: Lend<'a>>(buffers: L) -> (Claims<'a>, L::Pointers) {
+    let mut loans = sealed::Loans(Claims::new());
+    let pointers = buffers.lend(&mut loans);
+    (loans.0, pointers)
+}
+
 impl Stream {
     /// Runs a foreign call, such as cuBLAS, with the device pointers of `buffers` and this stream's
     /// context current. Work that it puts on this stream is ordered like the crate's own.
@@ -91,11 +120,10 @@ impl Stream {
         buffers: L,
         call: impl FnOnce(L::Pointers) -> R,
     ) -> Result<R> {
-        let mut loans = sealed::Loans(Claims::new());
-        let pointers = buffers.lend(&mut loans);
-        for claim in &loans.0 {
+        let (claims, pointers) = claims_and_pointers(buffers);
+        for claim in claims.iter().filter(|claim| !claim.resource.is_on_host) {
             claim.check_context("a lent buffer", &self.raw)?;
         }
-        self.raw.lend(&loans.0, LoanTo::User, || call(pointers))
+        self.raw.lend(&claims, LoanTo::User, || call(pointers))
     }
 }

@@ -6,42 +6,27 @@
 use super::{DeviceSlice, DeviceSliceMut, Region, byte_size};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::raw::{Access, Claim, Handle, Release, Resource, cu};
-use crate::sys::bindings::CU_MEMHOSTALLOC_PORTABLE;
+use crate::raw::{Access, Claim, Handle, Resource, cu};
 use bytemuck::Pod;
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// Uninitialised pinned bytes.
+/// Pinned bytes.
 pub(super) struct PinnedBytes {
-    resource: Arc<Resource>,
+    pub resource: Arc<Resource>,
     pub address: Handle<u8>,
 }
 
 impl PinnedBytes {
+    /// Uninitialised bytes from the context's pool.
     pub fn new(context: &Context, bytes: usize) -> Result<Self> {
-        let raw = context.raw();
-        context.graveyard().sweep(None);
-        let attempt = || {
-            let mut address = std::ptr::null_mut();
-            // SAFETY: the output is a local. One byte at least keeps the address real and aligned.
-            raw.enter(|current| unsafe {
-                cu!(current.cuMemHostAlloc(&mut address, bytes.max(1), CU_MEMHOSTALLOC_PORTABLE))
-            })
-            .map(|()| Handle(address.cast::<u8>()))
-        };
-        let address = (context.retry_after_trim(None, attempt)).map_err(|error| {
+        let attempt = || Resource::allocate_pinned(context.pool(), bytes);
+        let (resource, address) = (context.retry_after_trim(None, attempt)).map_err(|error| {
             error.during(format_args!("allocate {bytes} bytes of pinned memory"))
         })?;
-        // SAFETY: the memory is ours, and its last use has finished.
-        let free = Release::deferred("pinned memory", move |current| unsafe {
-            cu!(current.cuMemFreeHost({ address }.0.cast()))
-        });
-        let resource = Resource::new(raw, free);
-        resource.share_with_host();
-        Ok(Self { resource, address })
+        Ok(Self { resource, address: Handle(address) })
     }
 }
 
@@ -58,33 +43,43 @@ impl PinnedBytes {
 /// # Ok::<(), cuguard::Error>(())
 /// ```
 ///
-/// A copy cannot change it while the host is looking.
+/// A copy cannot change it while the host is looking. That is why a graph with such copies needs
+/// [`Graph::replay_with`](crate::Graph::replay_with).
 pub struct PinnedBuffer<T> {
-    bytes: PinnedBytes,
+    pub(super) bytes: PinnedBytes,
     len: usize,
+    /// Set if the memory is a `Vec`'s.
+    pub(super) vec_capacity: Option<usize>,
     context: Context,
     element: PhantomData<T>,
 }
 
 impl Context {
-    /// A new pinned buffer of `len` zeroed elements.
+    /// A new pinned buffer of `len` zeroed elements. It reuses the memory of one that was dropped if it
+    /// can; see [`set_pinned_retention`](Self::set_pinned_retention).
     pub fn pinned_zeros<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         let size = byte_size::<T>(len)?;
         let bytes = PinnedBytes::new(self, size)?;
-        // SAFETY: the allocation is new and has this size.
+        // SAFETY: nothing else is using the allocation, and it has this size.
         unsafe { bytes.address.0.write_bytes(0, size) };
-        Ok(PinnedBuffer { bytes, len, context: self.clone(), element: PhantomData })
+        Ok(PinnedBuffer::new(self, bytes, len))
     }
 
     /// A new pinned buffer with a copy of `data`.
     pub fn pinned_from<T: Pod>(&self, data: &[T]) -> Result<PinnedBuffer<T>> {
-        let mut buffer = self.pinned_zeros(data.len())?;
-        buffer.as_mut_slice()?.copy_from_slice(data);
-        Ok(buffer)
+        let bytes = PinnedBytes::new(self, byte_size::<T>(data.len())?)?;
+        // SAFETY: nothing else is using the allocation, and it has the size and alignment of `data`.
+        unsafe { bytes.address.0.cast::<T>().copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        Ok(PinnedBuffer::new(self, bytes, data.len()))
     }
 }
 
 impl<T: Pod> PinnedBuffer<T> {
+    /// `bytes` hold `len` elements, which are initialised before the host reads them.
+    pub(super) fn new(context: &Context, bytes: PinnedBytes, len: usize) -> Self {
+        Self { bytes, len, vec_capacity: None, context: context.clone(), element: PhantomData }
+    }
+
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.len
@@ -120,7 +115,7 @@ impl<T: Pod> PinnedBuffer<T> {
     }
 
     /// The address of `len` elements from `offset` on.
-    fn window(&self, offset: usize, len: usize) -> Result<*mut c_void> {
+    pub(super) fn window(&self, offset: usize, len: usize) -> Result<*mut c_void> {
         ensure!(
             offset <= self.len && len <= self.len - offset,
             "{len} elements from offset {offset} are out of bounds for a pinned buffer of {}",
@@ -155,6 +150,34 @@ impl Stream {
         self.copy_pinned(&destination.bytes, host, source.region(), Access::Read)
     }
 
+    /// Like [`run_on_host`](Self::run_on_host), and `function` gets the elements of `buffer`, in order
+    /// with the copies that use them.
+    ///
+    /// ```no_run
+    /// # use cuguard::*;
+    /// # fn f(stream: Stream, mut data: DeviceBuffer<u32>, mut host: PinnedBuffer<u32>) -> Result<()> {
+    /// stream.download_pinned(&data, &mut host, 0)?;
+    /// stream.run_on_host_with(&mut host, |values| values.sort())?;
+    /// stream.upload_pinned(&host, 0, &mut data) // and nothing has waited
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// It cannot be recorded in a graph.
+    pub fn run_on_host_with<T: Pod + Send>(
+        &self,
+        buffer: &mut PinnedBuffer<T>,
+        function: impl FnOnce(&mut [T]) + Send + 'static,
+    ) -> Result<()> {
+        let (address, len) = (buffer.bytes.address, buffer.len);
+        let claim = Claim::new(&buffer.bytes.resource, Access::Write);
+        self.submit_host_function(Some(claim), move || {
+            // SAFETY: this runs as a claimed write, which the host's accessors, other copies and the
+            // release all wait for.
+            function(unsafe { std::slice::from_raw_parts_mut({ address }.0.cast(), len) })
+        })
+    }
+
     /// `host` points into `pinned`, at as many bytes as `device` has.
     fn copy_pinned(
         &self,
@@ -163,8 +186,6 @@ impl Stream {
         device: Region,
         access: Access,
     ) -> Result<()> {
-        // A replay would touch the memory with no borrow to keep the host away.
-        self.raw.check_not_recorder("use a pinned buffer")?;
         let uploading = access == Access::Write;
         let on_host =
             Claim::new(&pinned.resource, if uploading { Access::Read } else { Access::Write });

@@ -2,6 +2,7 @@
 
 use crate::driver::Context;
 use crate::error::Result;
+use crate::sys::fork;
 
 /// How much device memory a context's pool holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,23 @@ impl Context {
     /// Sets [`pool_retention`](Self::pool_retention).
     pub fn set_pool_retention(&self, bytes: usize) -> Result<()> {
         self.pool().set_retention(bytes)
+    }
+
+    /// How many bytes of dropped pinned buffers the context keeps, so that new ones cost no more than
+    /// reusing one would. The default is 64 MiB.
+    ///
+    /// # Errors
+    /// It fails only where CUDA cannot be used: after a fork, or in a host function.
+    pub fn pinned_retention(&self) -> Result<usize> {
+        fork::check().map(|()| self.pool().pinned.retention())
+    }
+
+    /// Sets [`pinned_retention`](Self::pinned_retention).
+    ///
+    /// # Errors
+    /// The same.
+    pub fn set_pinned_retention(&self, bytes: usize) -> Result<()> {
+        fork::check().map(|()| self.pool().pinned.set_retention(bytes))
     }
 
     /// Bytes that are free on the device, not counting what pools have reserved.

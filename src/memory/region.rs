@@ -1,7 +1,7 @@
 //! Device memory without an element type, for the code behind the generic wrappers.
 
 use crate::error::{Result, ensure, error};
-use crate::raw::{Access, Claim, RawStream, Resource};
+use crate::raw::{Access, Claim, RawContext, RawStream, Resource};
 use crate::sys::bindings::CUdeviceptr;
 use std::sync::Arc;
 
@@ -59,6 +59,22 @@ impl<'a> Region<'a> {
     pub fn claim(self, access: Access, what: &str, stream: &RawStream) -> Result<Claim<'a>> {
         let claim = Claim::new(self.resource, access);
         claim.check_context(what, stream).map(|()| claim)
+    }
+
+    /// Keeps the memory for `what`, which will use it in `context` without a borrow.
+    pub fn hold(self, what: &str, context: &RawContext) -> Result<Arc<Resource>> {
+        let owner = &self.resource.context;
+        if owner.id != context.id {
+            return Err(error!(
+                WrongContext,
+                "cannot make {what} in {context} over memory of {owner}; bring it over with `copy_peer`"
+            ));
+        }
+        ensure!(
+            !self.resource.is_on_host,
+            "cannot make {what} over managed memory, which the host could be using during a launch"
+        );
+        Ok(self.resource.clone())
     }
 
     /// A misaligned access would fault the device. Rust aligns a `Complex<T>` only as a `T`.

@@ -93,7 +93,8 @@ impl Stream {
         host: Host<'a>,
         address: u64,
     ) -> Result<Option<Host<'a>>> {
-        if host.len() < SMALLEST_STAGED {
+        // Other threads cannot reach a per-thread stream.
+        if host.len() < SMALLEST_STAGED || self.raw.thread.is_some() {
             return Ok(Some(host));
         }
         let context = self.context();

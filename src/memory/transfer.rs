@@ -8,7 +8,7 @@ use super::staging::Host;
 use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region, byte_size};
 use crate::driver::Stream;
 use crate::error::{Result, error};
-use crate::raw::{Access, LoanTo, cu};
+use crate::raw::{Access, Current, LoanTo, cu};
 use bytemuck::Pod;
 
 /// A recording keeps a device copy of each upload for as long as the graph lives.
@@ -16,7 +16,7 @@ const LARGEST_SNAPSHOT: usize = 64 << 20;
 
 impl Stream {
     /// A new buffer with a copy of `data`. It waits for the stream; to avoid that, see
-    /// [`upload_pinned`](Self::upload_pinned).
+    /// [`enqueue_upload`](Self::enqueue_upload) and [`upload_pinned`](Self::upload_pinned).
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<DeviceBuffer<T>> {
         // The upload writes every element, and on failure the buffer is dropped.
         let memory = self.allocate_buffer(byte_size::<T>(data.len())?)?;
@@ -92,28 +92,32 @@ impl Stream {
 
     /// The caller has borrowed as many bytes at `address` as `host` has.
     fn transfer_directly(&self, host: Host, address: u64) -> Result<()> {
-        let stream = self.raw.handle.0;
-        self.raw.context.enter(|current| {
-            // SAFETY: both sides are borrowed until the wait below has returned.
-            let copied = unsafe {
-                match host {
-                    _ if host.len() == 0 => Ok(()),
-                    Host::Source(data) => cu!(current.cuMemcpyHtoDAsync_v2(
-                        address,
-                        data.as_ptr().cast(),
-                        data.len(),
-                        stream
-                    )),
-                    Host::Destination(data) => cu!(current.cuMemcpyDtoHAsync_v2(
+        let (stream, bytes) = (self.raw.handle.0, host.len());
+        // SAFETY: both sides are borrowed until the wait has returned.
+        self.copy_and_wait(|current| unsafe {
+            match host {
+                _ if bytes == 0 => Ok(()),
+                Host::Source(data) => {
+                    cu!(current.cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), bytes, stream))
+                }
+                Host::Destination(data) => {
+                    cu!(current.cuMemcpyDtoHAsync_v2(
                         data.as_mut_ptr().cast(),
                         address,
-                        data.len(),
+                        bytes,
                         stream
-                    )),
+                    ))
                 }
-            };
+            }
+        })
+    }
+
+    /// Within a loan, runs `copy` and waits for the stream, even if it failed.
+    pub(super) fn copy_and_wait(&self, copy: impl FnOnce(&Current) -> Result<()>) -> Result<()> {
+        self.raw.context.enter(|current| {
+            let copied = copy(current);
             // SAFETY: `self` keeps the stream valid.
-            let wait = || unsafe { cu!(current.cuStreamSynchronize(stream)) };
+            let wait = || unsafe { cu!(current.cuStreamSynchronize(self.raw.handle.0)) };
             // A wait that keeps failing means a faulted device, which copies nothing more.
             copied.and(wait().inspect_err(|_| drop(wait())))
         })

@@ -1,15 +1,15 @@
-//! What stands in for a pool on a device without them: plain allocations, kept for reuse.
+//! Plain allocations, kept for reuse: pinned memory, and device memory where there are no pools.
 //!
-//! `cuMemFree` waits for the whole device, and other threads' launches wait with it. So a drop only
+//! Freeing either waits for the whole device, and other threads' launches wait with it. So a drop only
 //! puts its block here, with the events of its last uses. The same stream can take the block again
-//! at once, and any other when those events are done.
+//! at once, and any other, or the host, when those events are done.
 
 use super::event::Fences;
 use super::guard::{Current, cu};
 use super::queue::Queue;
 use crate::error::Result;
 use crate::sync::lock;
-use crate::sys::bindings::CUdeviceptr;
+use crate::sys::bindings::{CU_MEMHOSTALLOC_PORTABLE, CUdeviceptr};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 
@@ -25,12 +25,49 @@ pub(crate) struct Block {
     pub bytes: usize,
 }
 
-pub(super) struct BlockCache(Mutex<State>);
+#[derive(Clone, Copy)]
+pub(super) enum Memory {
+    Device,
+    Pinned,
+}
+
+impl Memory {
+    fn allocate(self, current: &Current, bytes: usize) -> Result<Block> {
+        let (mut address, mut host) = (0, std::ptr::null_mut());
+        // SAFETY: the outputs are locals.
+        unsafe {
+            match self {
+                Self::Device => cu!(current.cuMemAlloc_v2(&mut address, bytes))?,
+                Self::Pinned => {
+                    cu!(current.cuMemHostAlloc(&mut host, bytes, CU_MEMHOSTALLOC_PORTABLE))?;
+                    address = host.expose_provenance() as _;
+                }
+            }
+        }
+        Ok(Block { address, bytes })
+    }
+
+    /// # Safety
+    /// `block` must be of this kind and the caller's alone, and its last uses must have finished.
+    pub unsafe fn free(self, current: &Current, block: Block) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self {
+                Self::Device => cu!(current.cuMemFree_v2(block.address)),
+                Self::Pinned => cu!(current.cuMemFreeHost(block.address as _)),
+            }
+        }
+    }
+}
+
+pub(super) struct BlockCache(Mutex<State>, Memory);
 
 struct State {
     /// By size, oldest first. No list is empty.
     spare: BTreeMap<usize, VecDeque<Spare>>,
     figures: Figures,
+    /// How many blocks have been put back.
+    returns: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +80,8 @@ pub(super) struct Figures {
 struct Spare {
     block: Block,
     last_uses: Fences,
+    /// [`State::returns`] when it came back.
+    returned: u64,
 }
 
 impl Spare {
@@ -79,29 +118,33 @@ fn rounded(bytes: usize) -> usize {
 }
 
 impl BlockCache {
-    pub fn new(retention: usize) -> Self {
+    pub fn new(memory: Memory, retention: usize) -> Self {
         let figures = Figures { used: 0, reserved: 0, retention };
-        Self(Mutex::new(State { spare: BTreeMap::new(), figures }))
+        Self(Mutex::new(State { spare: BTreeMap::new(), figures, returns: 0 }), memory)
     }
 
-    /// A block of at least `bytes`, which work on `queue` may use at once.
-    pub fn allocate(&self, current: &Current, queue: &Queue, bytes: usize) -> Result<Block> {
+    /// A block of at least `bytes`, which work on `queue` may use at once, or with none the host.
+    pub fn allocate(
+        &self,
+        current: &Current,
+        queue: Option<&Queue>,
+        bytes: usize,
+    ) -> Result<Block> {
         let bytes = rounded(bytes);
         if let Some(Spare { block, .. }) = self.reuse(queue, bytes)? {
             lock(&self.0).figures.used += block.bytes;
             return Ok(block);
         }
-        let mut address = 0;
-        // SAFETY: the output is a local.
-        unsafe { cu!(current.cuMemAlloc_v2(&mut address, bytes)) }?;
+        let block = self.1.allocate(current, bytes)?;
         let figures = &mut lock(&self.0).figures;
         figures.used += bytes;
         figures.reserved += bytes;
-        Ok(Block { address, bytes })
+        Ok(block)
     }
 
-    fn reuse(&self, queue: &Queue, bytes: usize) -> Result<Option<Spare>> {
-        let is_own = |spare: &Spare| spare.last_uses.iter().all(|fence| fence.queue == queue.id);
+    fn reuse(&self, queue: Option<&Queue>, bytes: usize) -> Result<Option<Spare>> {
+        let id = queue.map(|queue| queue.id);
+        let is_own = |spare: &Spare| spare.last_uses.iter().all(|fence| Some(fence.queue) == id);
         let own = lock(&self.0).take(bytes, |list| {
             (0..list.len()).rev().take(LOOKS).find(|&index| is_own(&list[index]))
         });
@@ -115,7 +158,7 @@ impl BlockCache {
         for _ in 0..LOOKS {
             let Some(oldest) = lock(&self.0).take(bytes, |_| Some(0)) else { break };
             busy.push(oldest);
-            if busy[busy.len() - 1].is_free_for(Some(queue))? {
+            if busy[busy.len() - 1].is_free_for(queue)? {
                 return Ok(busy.pop());
             }
         }
@@ -126,7 +169,29 @@ impl BlockCache {
     pub fn put(&self, block: Block, last_uses: Fences) {
         let mut state = lock(&self.0);
         state.figures.used -= block.bytes;
-        state.put(Spare { block, last_uses });
+        state.returns += 1;
+        let returned = state.returns;
+        state.put(Spare { block, last_uses, returned });
+    }
+
+    /// Lets go of a block that is in use, which the caller will free.
+    pub fn disown(&self, block: Block) {
+        let figures = &mut lock(&self.0).figures;
+        figures.used -= block.bytes;
+        figures.reserved -= block.bytes;
+    }
+
+    /// Gives up the block that has been spare for longest, if more is spare than the retention.
+    pub fn take_surplus(&self) -> Option<(Block, Fences)> {
+        let mut state = lock(&self.0);
+        let Figures { used, reserved, retention } = state.figures;
+        if reserved - used <= retention {
+            return None;
+        }
+        let (&bytes, _) = state.spare.iter().min_by_key(|(_, list)| list[0].returned)?;
+        let Spare { block, last_uses, .. } = state.take(bytes, |_| Some(0))?;
+        state.figures.reserved -= block.bytes;
+        Some((block, last_uses))
     }
 
     pub fn figures(&self) -> Figures {
@@ -155,7 +220,7 @@ impl BlockCache {
                 Ok(true) => {
                     lock(&self.0).figures.reserved -= spare.block.bytes;
                     // SAFETY: the block is ours alone, and its last uses have finished.
-                    result = unsafe { cu!(current.cuMemFree_v2(spare.block.address)) };
+                    result = unsafe { self.1.free(current, spare.block) };
                 }
                 busy => {
                     result = result.and(busy.map(drop));

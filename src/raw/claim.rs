@@ -16,6 +16,8 @@ pub(crate) struct Claim<'a> {
     pub access: Access,
     /// Whether it is made without a Rust borrow, as a graph's are, and so must wait for loans.
     pub(super) unborrowed: bool,
+    /// Whether a borrow of some part of it keeps the host from conflicting with this access.
+    pub(super) is_lent: bool,
 }
 
 pub(crate) type Claims<'a> = SmallVec<[Claim<'a>; INLINE]>;
@@ -23,12 +25,20 @@ pub(crate) type Claims<'a> = SmallVec<[Claim<'a>; INLINE]>;
 impl<'a> Claim<'a> {
     #[inline]
     pub fn new(resource: &'a Arc<Resource>, access: Access) -> Self {
-        Self { resource, access, unborrowed: resource.aliased }
+        Self { resource, access, unborrowed: resource.aliased, is_lent: true }
     }
 
     #[inline]
     pub fn unborrowed(resource: &'a Arc<Resource>, access: Access) -> Self {
-        Self { resource, access, unborrowed: true }
+        Self { resource, access, unborrowed: true, is_lent: false }
+    }
+
+    /// This claim, backed by the one of `loans` that covers it, if there is one.
+    #[inline]
+    pub fn lent_from(self, loans: &[Claim]) -> Self {
+        let covers =
+            |loan: &Claim| Arc::ptr_eq(loan.resource, self.resource) && loan.access <= self.access;
+        Self { is_lent: self.resource.is_on_host && loans.iter().any(covers), ..self }
     }
 
     /// Refuses device memory of another context; `what` names it.
@@ -47,6 +57,7 @@ pub(super) fn normalise(claims: &mut Claims) {
     claims.dedup_by(|later, first| {
         let same = Arc::ptr_eq(later.resource, first.resource);
         first.unborrowed |= same && later.unborrowed;
+        first.is_lent &= !same || later.is_lent;
         same
     });
 }

@@ -6,8 +6,9 @@ use super::graveyard::Graveyard;
 use super::guard::{self, Callee, Current, cu, global};
 use super::handle::Handle;
 use super::keeper::Keeper;
+use super::postponed::postpone;
 use crate::error::{Result, error, out_of_line};
-use crate::sync::lock;
+use crate::sync::{lock, owned};
 use crate::sys::bindings::*;
 use crate::sys::{Driver, driver, fork};
 use std::ffi::c_int;
@@ -27,7 +28,7 @@ pub(crate) struct RawContext {
     /// Unique in the process, unlike the address.
     pub id: u64,
     pub device: c_int,
-    pub gate: Gate,
+    pub gate: Arc<Gate>,
     /// Weak, because what waits in it holds this context.
     pub graveyard: OnceLock<Weak<Graveyard>>,
     pub owner: ContextOwner,
@@ -69,7 +70,7 @@ impl RawContext {
             handle: Handle(handle),
             id: 0,
             device: 0,
-            gate: Gate::default(),
+            gate: Arc::default(),
             graveyard: OnceLock::new(),
             owner,
             co_owners: Mutex::default(),
@@ -114,6 +115,13 @@ impl RawContext {
     ) -> Result<R> {
         // SAFETY: `self` keeps the context valid.
         unsafe { guard::enter(self.driver, self.handle.0, self.device, callee, work) }
+    }
+
+    /// See [`guard::enter_on_demand`].
+    #[inline]
+    pub(super) fn enter_on_demand<R>(&self, work: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
+        // SAFETY: `self` keeps the context valid.
+        unsafe { guard::enter_on_demand(self.driver, self.handle.0, self.device, work) }
     }
 
     /// Refuses a handle of this context on a stream of another.
@@ -177,6 +185,17 @@ impl fmt::Display for RawContext {
 
 impl Drop for RawContext {
     fn drop(&mut self) {
+        let nobody = ContextOwner::Borrowed { keeper: Keeper::new(()) };
+        let take = || Self {
+            gate: self.gate.clone(),
+            graveyard: OnceLock::new(),
+            owner: std::mem::replace(&mut self.owner, nobody),
+            co_owners: std::mem::take(owned(&mut self.co_owners)).into(),
+            ..*self
+        };
+        if postpone(take) {
+            return;
+        }
         // Destroying a context is not documented to wait for its work, which may touch a peer's memory.
         if matches!(self.owner, ContextOwner::Created) {
             log_cleanup("a context", self.synchronize());

@@ -56,7 +56,7 @@ impl DriverPool {
         }
         let properties = CUmemPoolProps {
             allocType: CU_MEM_ALLOCATION_TYPE_PINNED,
-            location: location(current.device()),
+            location: location(CU_MEM_LOCATION_TYPE_DEVICE, current.device()),
             ..Default::default()
         };
         let mut pool = std::ptr::null_mut();
@@ -138,10 +138,10 @@ impl DriverPool {
     }
 }
 
-fn location(device: c_int) -> CUmemLocation {
+pub(crate) fn location(kind: CUmemLocationType, id: c_int) -> CUmemLocation {
     // SAFETY: the struct is a type and an id. From CUDA 13.2 on, the id is inside a union, so the
     // field has no name that every header shares.
-    unsafe { std::mem::transmute([CU_MEM_LOCATION_TYPE_DEVICE as c_int, device]) }
+    unsafe { std::mem::transmute([kind as c_int, id]) }
 }
 
 fn set_polling(current: &Current, pool: CUmemoryPool, polls: bool) -> Result<()> {

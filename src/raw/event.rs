@@ -5,6 +5,7 @@ use super::context::RawContext;
 use super::graveyard::Row;
 use super::guard::{Current, cu};
 use super::handle::Handle;
+use super::postponed::postpone;
 use crate::error::Result;
 use crate::sys::bindings::*;
 use smallvec::SmallVec;
@@ -29,6 +30,19 @@ impl RawEvent {
     /// `current` is for `context`.
     pub fn new(context: &Arc<RawContext>, current: &Current, timed: bool) -> Result<Self> {
         let flags = if timed { CU_EVENT_DEFAULT } else { CU_EVENT_DISABLE_TIMING };
+        Self::with_flags(context, current, flags)
+    }
+
+    /// An event that another process can open.
+    pub fn shareable(context: &Arc<RawContext>, current: &Current) -> Result<Self> {
+        Self::with_flags(context, current, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING)
+    }
+
+    fn with_flags(
+        context: &Arc<RawContext>,
+        current: &Current,
+        flags: CUevent_flags,
+    ) -> Result<Self> {
         let mut handle = std::ptr::null_mut();
         // SAFETY: the output is a local.
         unsafe { cu!(current.cuEventCreate(&mut handle, flags as _)) }?;
@@ -39,7 +53,7 @@ impl RawEvent {
         self.context.enter(|current| {
             // SAFETY: `self` owns the event.
             current.check_done("cuEventQuery", unsafe {
-                (current.calls().cuEventQuery)(self.handle.0)
+                (current.calls()?.cuEventQuery)(self.handle.0)
             })
         })
     }
@@ -52,6 +66,9 @@ impl RawEvent {
 
 impl Drop for RawEvent {
     fn drop(&mut self) {
+        if postpone(|| Self { context: self.context.clone(), handle: self.handle }) {
+            return;
+        }
         // SAFETY: `self` owns the event; CUDA keeps it for the waits already enqueued.
         let destroy = |current: &Current| unsafe { cu!(current.cuEventDestroy_v2(self.handle.0)) };
         log_cleanup("an event", self.context.enter(destroy));

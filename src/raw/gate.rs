@@ -7,6 +7,7 @@ use super::waiting::{LONGEST_WAIT, Waiter, end_of_courtesy};
 use crate::error::{Result, error};
 use crate::sync::lock;
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -44,13 +45,15 @@ impl State {
     }
 }
 
-pub(crate) struct Pass<'a> {
-    gate: &'a Gate,
+pub(crate) struct Pass {
+    gate: Arc<Gate>,
     party: Party,
+    /// It stands for [`RECORDING_HERE`].
+    this_thread: PhantomData<*const ()>,
 }
 
 impl Gate {
-    /// Refuses `action` inside the closure of a recording.
+    /// Refuses `action` on a thread that has a recording open.
     pub fn check_not_recording(&self, action: &str) -> Result<()> {
         if RECORDING_HERE.get() {
             return Err(error!(
@@ -62,18 +65,18 @@ impl Gate {
     }
 
     /// A disruptive call's pass, unless a recording is open or waiting to begin.
-    pub fn try_enter(&self) -> Option<Pass<'_>> {
+    pub fn try_enter(self: &Arc<Self>) -> Option<Pass> {
         let mut state = lock(&self.0);
         let is_awaited = state.waiting.iter().any(|(party, _)| *party == Party::Recording);
         (!RECORDING_HERE.get() && !is_awaited && state.inside[Party::Recording as usize] == 0).then(
             || {
                 state.inside[Party::Disruptive as usize] += 1;
-                Pass { gate: self, party: Party::Disruptive }
+                Pass { gate: self.clone(), party: Party::Disruptive, this_thread: PhantomData }
             },
         )
     }
 
-    pub fn enter(&self, party: Party, action: &str) -> Result<Pass<'_>> {
+    pub fn enter(self: &Arc<Self>, party: Party, action: &str) -> Result<Pass> {
         crate::sys::fork::check()?;
         self.check_not_recording(action)?;
         let waiter = Waiter::new();
@@ -109,11 +112,11 @@ impl Gate {
         }
         state.inside[party as usize] += 1;
         RECORDING_HERE.set(party == Party::Recording);
-        Ok(Pass { gate: self, party })
+        Ok(Pass { gate: self.clone(), party, this_thread: PhantomData })
     }
 }
 
-impl Drop for Pass<'_> {
+impl Drop for Pass {
     fn drop(&mut self) {
         RECORDING_HERE.set(false);
         if !crate::sys::fork::in_child() {

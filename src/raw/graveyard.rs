@@ -16,7 +16,7 @@ const ROWS_IN_PASSING: usize = 3;
 /// driver tolerates that in relaxed capture mode, but a profiler or a foreign owner might not.
 const MOST_HELD_BACK: usize = 64;
 
-/// The address of a `CUstream`.
+/// The address of a `CUstream`, or for a per-thread default stream the id of its thread.
 pub(crate) type Row = usize;
 
 pub(super) trait Grave: Send {
@@ -90,7 +90,7 @@ impl Graveyard {
     pub fn sweep(&self, waited_for: Option<Row>) {
         thread_local!(static SWEEPING: Cell<bool> = const { Cell::new(false) });
         // A release may drop more handles, whose sweeps would nest as deep as the backlog.
-        if fork::in_child() || SWEEPING.replace(true) {
+        if fork::check().is_err() || SWEEPING.replace(true) {
             return;
         }
         scopeguard::defer!(SWEEPING.set(false));
@@ -121,7 +121,7 @@ impl Graveyard {
 
     /// Releases everything whose last use has finished.
     pub fn collect(&self) {
-        if !fork::in_child() {
+        if fork::check().is_ok() {
             let graves = lock(&self.0).take_all();
             graves.for_each(|grave| self.admit(grave));
         }

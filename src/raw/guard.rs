@@ -1,12 +1,16 @@
 //! The one context guard: push, call, pop, then check and repair.
 //!
 //! [`Current`] is the only way to the calls that need a context, so none can be made outside it.
+//!
+//! The push and the pop are 4% of a launch when eight threads contend for the driver. So the common
+//! submission [puts the push off](enter_on_demand) until a call needs it, which a launch seldom does.
 
 use super::cleanup::log_cleanup;
 use super::fault;
 use crate::error::Result;
 use crate::sys::bindings::*;
-use crate::sys::{ContextCalls, Cufft, CufftCalls, Driver, fork};
+use crate::sys::{ContextCalls, Cufft, CufftCalls, Driver, OptionalCalls, fork};
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
@@ -23,18 +27,29 @@ pub(crate) enum Callee {
     Anyone,
 }
 
-/// Proof that a context is current on this thread.
+/// Proof that a context is current on this thread, or will be for each call that is made through it.
 pub(crate) struct Current {
     driver: &'static Driver,
     context: CUcontext,
     device: c_int,
+    is_pushed: Cell<bool>,
     this_thread: PhantomData<*const ()>,
 }
 
-/// Makes a driver call under a [`Current`] and checks its status.
+/// Makes a driver call under a [`Current`] and checks its status. One that the driver may lack is
+/// named with its table, as in `current.managed.cuMemAllocManaged`.
 macro_rules! cu {
     ($current:ident.$symbol:ident($($argument:expr),* $(,)?)) => {
-        $current.check(stringify!($symbol), ($current.calls().$symbol)($($argument),*))
+        match $current.calls() {
+            Ok(calls) => $current.check(stringify!($symbol), (calls.$symbol)($($argument),*)),
+            Err(error) => Err(error),
+        }
+    };
+    ($current:ident.$table:ident.$symbol:ident($($argument:expr),* $(,)?)) => {
+        match $current.optional_calls(|tables| &tables.$table) {
+            Ok(calls) => $current.check(stringify!($symbol), (calls.$symbol)($($argument),*)),
+            Err(error) => Err(error),
+        }
     };
 }
 
@@ -55,14 +70,56 @@ impl Current {
     }
 
     #[inline]
-    pub fn calls(&self) -> &ContextCalls {
-        // SAFETY: `self` lives only inside the guard.
-        unsafe { self.driver.in_context() }
+    fn push(&self) -> Result<()> {
+        if !self.is_pushed.get() {
+            let driver = self.driver;
+            // SAFETY: the context is valid while `self` is, and the guard pops it.
+            unsafe { global!(driver.cuCtxPushCurrent_v2(self.context)) }?;
+            self.is_pushed.set(true);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn calls(&self) -> Result<&ContextCalls> {
+        // SAFETY: the context is pushed, and stays so while `self` lives.
+        self.push().map(|()| unsafe { self.driver.in_context() })
+    }
+
+    pub fn optional_calls<T>(&self, table: fn(&OptionalCalls) -> &Result<T>) -> Result<&T> {
+        self.push()?;
+        // SAFETY: as above.
+        table(unsafe { self.driver.optional() }).as_ref().map_err(Clone::clone)
+    }
+
+    /// Makes the call `name`, which launches a kernel on `stream`, with no push if it can.
+    #[inline]
+    pub fn launch(
+        &self,
+        name: &str,
+        stream: CUstream,
+        call: impl Fn(&ContextCalls) -> CUresult,
+    ) -> Result<()> {
+        if !self.is_pushed.get() {
+            // The handles of the default streams say nothing of their context.
+            let names_context = stream.addr() > 2 && self.driver.launches_without_context();
+            let now = current(self.driver)?;
+            if now == self.context || (now.is_null() && names_context) {
+                // SAFETY: the context is current, or none is and the stream stands for it.
+                match call(unsafe { self.driver.in_context() }) {
+                    // This driver wants the context after all, and has enqueued nothing.
+                    CUDA_ERROR_INVALID_CONTEXT => {}
+                    status => return self.check(name, status),
+                }
+            }
+        }
+        self.check(name, call(self.calls()?))
     }
 
     #[inline]
     pub fn cufft_calls<'a>(&'a self, cufft: &'a Cufft) -> &'a CufftCalls {
-        // SAFETY: as above.
+        assert!(self.is_pushed.get(), "a library is called only under `Callee::Anyone`");
+        // SAFETY: the context is pushed, and stays so while `self` lives.
         unsafe { cufft.in_context() }
     }
 
@@ -124,10 +181,38 @@ pub(super) unsafe fn enter<R>(
     scopeguard::defer! {
         match before {
             Some(before) => leave(driver, context, before),
-            None => log_cleanup("the current context", pop(driver).map(drop).inspect_err(|_| drop(pop(driver)))),
+            None => pop_unchecked(driver),
         }
     }
-    work(&Current { driver, context, device, this_thread: PhantomData })
+    work(&Current { driver, context, device, is_pushed: true.into(), this_thread: PhantomData })
+}
+
+/// Like [`enter`] for [`Callee::Driver`], but pushes only when a call needs it. `work` must not use
+/// its `Current` inside another guard, or the pops would come in the wrong order.
+///
+/// # Safety
+/// `context` must stay valid throughout.
+#[inline]
+pub(super) unsafe fn enter_on_demand<R>(
+    driver: &'static Driver,
+    context: CUcontext,
+    device: c_int,
+    work: impl FnOnce(&Current) -> Result<R>,
+) -> Result<R> {
+    fork::check()?;
+    let current =
+        Current { driver, context, device, is_pushed: false.into(), this_thread: PhantomData };
+    scopeguard::defer! {
+        if current.is_pushed.get() {
+            pop_unchecked(driver);
+        }
+    }
+    work(&current)
+}
+
+#[inline]
+fn pop_unchecked(driver: &Driver) {
+    log_cleanup("the current context", pop(driver).map(drop).inspect_err(|_| drop(pop(driver))));
 }
 
 /// Runs `work` with whatever context is current, and puts that back if `work` binds another.

@@ -1,6 +1,7 @@
 //! The owners of adopted handles.
 
 use super::guard;
+use super::postponed::postpone;
 
 /// Whatever keeps an adopted handle valid. It is only ever dropped.
 pub(crate) struct Keeper(Option<Box<dyn Send>>);
@@ -23,6 +24,9 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
+        if self.is_empty() || postpone(|| Self(self.0.take())) {
+            return;
+        }
         if crate::sys::fork::in_child() {
             std::mem::forget(self.0.take());
         } else if let Some(owner) = self.0.take() {

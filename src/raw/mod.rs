@@ -27,6 +27,10 @@
 //!
 //! **Release** never waits for the last use. Memory goes back to its `pool` in stream order. What
 //! has no such form waits in the `graveyard`, until a later call finds that its events are done.
+//! What a host function drops is `postponed` to another thread, since its own may not call CUDA.
+//!
+//! **The host** gets plain references into pinned and managed memory, after waiting for its uses. Only
+//! a borrow can keep new work away from such a reference, so a step refuses any other claim on it.
 //!
 //! Ownership points one way: owners here refer only to a [`RawContext`], never to what a context
 //! caches, so nothing that a context holds can keep it alive. Imports point the same way, and each
@@ -34,10 +38,10 @@
 //!
 //! | Group | Files |
 //! |---|---|
-//! | no CUDA calls | `handle`, `cleanup`, `switch`, `fault`, `filled`, `waiting`, `gate`, `graveyard` |
-//! | handle owners | `guard`, `keeper`, `context`, `event`, `queue`, `roster` |
+//! | no CUDA calls | `handle`, `cleanup`, `switch`, `fault`, `filled`, `waiting`, `gate`, `graveyard`, `postponed` |
+//! | handle owners | `guard`, `keeper`, `context`, `event`, `queue`, `roster`, `watch` |
 //! | tracking | `uses`, `loans`, `burial` |
-//! | memory | `driver_pool`, `block_cache`, `pool`, `resource`, `unfenced` |
+//! | memory | `driver_pool`, `block_cache`, `pinned_pool`, `pool`, `resource`, `unfenced` |
 //! | work | `claim`, `step`, `temporaries`, `recording`, `stream`, `submit` |
 
 mod block_cache;
@@ -55,7 +59,9 @@ mod guard;
 mod handle;
 mod keeper;
 mod loans;
+mod pinned_pool;
 mod pool;
+mod postponed;
 mod queue;
 mod recording;
 mod resource;
@@ -68,20 +74,23 @@ mod temporaries;
 mod unfenced;
 mod uses;
 mod waiting;
+mod watch;
 
 pub(crate) use claim::{Claim, Claims};
 pub(crate) use cleanup::log_cleanup;
 pub(crate) use context::{ContextOwner, RawContext};
+pub(crate) use driver_pool::location;
 pub(crate) use event::RawEvent;
 pub(crate) use filled::Filled;
-pub(crate) use gate::Party;
+pub(crate) use gate::{Party, Pass};
 pub(crate) use graveyard::{Graveyard, Row};
 pub(crate) use guard::{Callee, Current, cu, global};
 pub(crate) use handle::Handle;
 pub(crate) use keeper::Keeper;
 pub(crate) use loans::LoanTo;
 pub(crate) use pool::Pool;
-pub(crate) use queue::{Queue, StreamOwner};
+pub(crate) use postponed::{postpone, run_host_function};
+pub(crate) use queue::{PER_THREAD, Place, Queue, StreamOwner};
 pub(crate) use recording::{Recorded, Recording};
 pub(crate) use resource::{Release, Resource};
 pub(crate) use stream::RawStream;
@@ -89,3 +98,4 @@ pub(crate) use temporaries::{Lifespan, Shortage, Temporary};
 pub(crate) use unfenced::Unfenced;
 pub(crate) use uses::Access;
 pub(crate) use waiting::log_if_long;
+pub(crate) use watch::Watch;

@@ -1,11 +1,12 @@
 //! Where a context's device memory comes from, and the way that it goes back.
 
-use super::block_cache::{Block, BlockCache, Figures};
+use super::block_cache::{Block, BlockCache, Figures, Memory};
 use super::burial::{Remains, bury};
 use super::cleanup::log_cleanup;
 use super::context::RawContext;
 use super::driver_pool::DriverPool;
 use super::guard::Current;
+use super::pinned_pool::PinnedPool;
 use super::queue::Queue;
 use super::roster::Roster;
 use super::uses::Uses;
@@ -21,6 +22,7 @@ const RETAINED_FRACTION: usize = 16;
 /// Each allocation holds its pool, so the pool goes after the last of them.
 pub(crate) struct Pool {
     source: Source,
+    pub pinned: PinnedPool,
     /// See [`Self::setup_queue`].
     setup: OnceLock<Arc<Queue>>,
     pub(super) roster: Roster,
@@ -37,10 +39,11 @@ impl Pool {
         let retention = total_memory / RETAINED_FRACTION;
         let source = match has_pools && !super::switch::is_on("CUGUARD_NO_POOLS") {
             true => Source::Driver(DriverPool::new(retention)),
-            false => Source::Plain(BlockCache::new(retention)),
+            false => Source::Plain(BlockCache::new(Memory::Device, retention)),
         };
         let (setup, roster) = Default::default();
-        Arc::new(Self { source, setup, roster, context: context.clone() })
+        let pinned = PinnedPool::new(context);
+        Arc::new(Self { source, pinned, setup, roster, context: context.clone() })
     }
 
     /// The one stream on which plans and recordings get their memory ready. It is never made to wait
@@ -72,7 +75,7 @@ impl Pool {
                     }
                     Ok(Block { address: pool.allocate(current, queue, bytes)?, bytes })
                 }
-                Source::Plain(cache) => cache.allocate(current, queue, bytes),
+                Source::Plain(cache) => cache.allocate(current, Some(queue), bytes),
             }
         })
     }
@@ -94,8 +97,8 @@ impl Pool {
         };
         let free_on = |origin: &Arc<Queue>| {
             self.context.enter_for_driver(|current| {
-                // The free would become part of the owner's graph.
-                if origin.is_captured_by_owner(current)? {
+                // The free would go to this thread's stream, or become part of the owner's graph.
+                if !origin.is_usable_here() || origin.is_captured_by_owner(current)? {
                     return Ok(false);
                 }
                 uses.conflicts(true).try_for_each(|used| used.precede(origin, current))?;
@@ -176,8 +179,9 @@ impl Pool {
         }
     }
 
-    /// Gives the device the memory of the frees that are known to have finished.
+    /// Gives back the memory of the frees that are known to have finished, and all spare pinned memory.
     pub fn trim(&self) -> Result<()> {
+        self.pinned.trim()?;
         // The user cannot synchronise this stream.
         self.setup.get().map_or(Ok(()), |setup| setup.wait_until_idle())?;
         self.context.enter(|current| match &self.source {
@@ -189,6 +193,10 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
+        if fork::in_child() {
+            return;
+        }
+        log_cleanup("pinned memory", self.pinned.trim());
         let released = match &mut self.source {
             // Pool memory would outlive the context.
             Source::Driver(pool) if pool.exists() => self.context.enter(|it| pool.destroy(it)),

@@ -7,21 +7,49 @@ use super::graveyard::Row;
 use super::guard::{Current, cu};
 use super::handle::Handle;
 use super::keeper::Keeper;
-use crate::error::{Result, error};
-use crate::sync::lock;
+use super::postponed::postpone;
+use crate::error::{Result, ensure, error};
+use crate::sync::{lock, owned};
 use crate::sys::bindings::*;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 const MOST_MARKERS: usize = 64;
+/// `CU_STREAM_PER_THREAD`.
+pub(crate) const PER_THREAD: usize = 2;
+
+fn new_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+/// Never reused, and there even while the thread's other locals are being destroyed.
+fn thread_id() -> u64 {
+    thread_local!(static ID: u64 = new_id());
+    ID.with(|id| *id)
+}
+
+/// Where an event stands among those of its stream, which finish in this order.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub(super) queue: u64,
+    pub(super) position: u64,
+}
+
+impl Place {
+    /// For an event of a stream that is not ours.
+    pub fn alone() -> Self {
+        Self { queue: new_id(), position: 0 }
+    }
+}
 
 pub(crate) enum StreamOwner {
     /// Ours alone: nobody else captures it, so its tail can be marked at any later time.
     Created,
     Adopted,
     Borrowed(Keeper),
-    /// The legacy default stream, which lives as long as the context.
+    /// A default stream, which needs no release.
     Context,
 }
 
@@ -39,6 +67,10 @@ pub(crate) struct Queue {
     pub(super) is_abandoned: AtomicBool,
     has_freed: AtomicBool,
     pub(super) last_free: LastFree,
+    /// The last position that [`Self::placed`] gave out.
+    position: Mutex<u64>,
+    /// The only thread on which the handle means this stream, if it is a per-thread default stream.
+    pub thread: Option<u64>,
     owner: StreamOwner,
     /// Last, so that an adopted stream's owner is dropped while the context lives.
     pub context: Arc<RawContext>,
@@ -63,15 +95,16 @@ impl Queue {
         handle: CUstream,
         owner: StreamOwner,
     ) -> Arc<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         Arc::new(Self {
             context: context.clone(),
             handle: Handle(handle),
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            id: new_id(),
             markers: Mutex::default(),
             is_abandoned: AtomicBool::new(false),
             has_freed: AtomicBool::new(false),
             last_free: LastFree::default(),
+            position: Mutex::new(0),
+            thread: (handle.addr() == PER_THREAD).then(thread_id),
             owner,
         })
     }
@@ -81,16 +114,33 @@ impl Queue {
         !matches!(self.owner, StreamOwner::Created)
     }
 
-    /// Whether holding this keeps the stream valid, as opposed to the caller's word alone.
+    /// Whether holding this keeps the stream valid on any thread, and not the caller's word alone.
     pub fn keeps_its_stream(&self) -> bool {
-        !matches!(&self.owner, StreamOwner::Borrowed(keeper) if keeper.is_empty())
+        self.thread.is_none()
+            && !matches!(&self.owner, StreamOwner::Borrowed(keeper) if keeper.is_empty())
     }
 
     pub fn row(&self) -> Row {
-        self.handle.0.addr()
+        self.thread.map_or(self.handle.0.addr(), |thread| thread as usize)
     }
 
+    #[inline]
+    pub(super) fn is_usable_here(&self) -> bool {
+        self.thread.is_none_or(|thread| thread == thread_id())
+    }
+
+    pub(super) fn check_thread(&self) -> Result<()> {
+        ensure!(
+            self.is_usable_here(),
+            "this is another thread's per-thread default stream; use this thread's own, or one from \
+             `new_stream`"
+        );
+        Ok(())
+    }
+
+    /// Every use of a foreign stream asks this first, so it also checks the thread.
     pub fn is_capturing(&self, current: &Current) -> Result<bool> {
+        self.check_thread()?;
         let mut status = CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: `self` keeps the stream valid and the output is a local.
         match unsafe { cu!(current.cuStreamIsCapturing(self.handle.0, &mut status)) } {
@@ -119,7 +169,7 @@ impl Queue {
     }
 
     /// An event at the stream's tail. `current` is for the stream's context.
-    pub(super) fn mark(&self, current: &Current) -> Result<Arc<RawEvent>> {
+    pub fn mark(&self, current: &Current) -> Result<Arc<RawEvent>> {
         let mut markers = lock(&self.markers);
         let idle = (0..markers.len()).find_map(|_| {
             markers.rotate_left(1);
@@ -146,6 +196,13 @@ impl Queue {
             self.check_not_captured(current, "order work after a stream")?;
             self.mark(current)
         })
+    }
+
+    /// Runs `record`, which records one event here, and tells where that stands.
+    pub fn placed<R>(&self, record: impl FnOnce() -> Result<R>) -> Result<(R, Place)> {
+        let mut position = lock(&self.position);
+        *position += 1;
+        Ok((record()?, Place { queue: self.id, position: *position }))
     }
 
     /// `event` was recorded on this stream.
@@ -196,7 +253,7 @@ impl Queue {
             self.check_not_captured(current, "query a stream")?;
             // SAFETY: `self` keeps the stream valid.
             current.check_done("cuStreamQuery", unsafe {
-                (current.calls().cuStreamQuery)(self.handle.0)
+                (current.calls()?.cuStreamQuery)(self.handle.0)
             })
         })
     }
@@ -212,6 +269,19 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
+        let take = || Self {
+            markers: std::mem::take(owned(&mut self.markers)).into(),
+            is_abandoned: true.into(),
+            has_freed: (*self.has_freed.get_mut()).into(),
+            last_free: self.last_free.clone(),
+            position: Mutex::new(0),
+            owner: std::mem::replace(&mut self.owner, StreamOwner::Context),
+            context: self.context.clone(),
+            ..*self
+        };
+        if postpone(take) {
+            return;
+        }
         if matches!(self.owner, StreamOwner::Created | StreamOwner::Adopted) {
             let destroy = |current: &Current| {
                 let marked =

@@ -9,6 +9,7 @@ use super::guard::Current;
 use super::keeper::Keeper;
 use super::loans::Loans;
 use super::pool::Pool;
+use super::postponed::postpone;
 use super::queue::Queue;
 use super::uses::{Retired, Uses};
 use crate::error::Result;
@@ -26,6 +27,11 @@ pub(crate) enum Release {
     Nothing,
     /// Memory that goes back to its pool.
     Pooled {
+        pool: Arc<Pool>,
+        block: Block,
+    },
+    /// Pinned host memory that goes back to its pool.
+    Pinned {
         pool: Arc<Pool>,
         block: Block,
     },
@@ -59,6 +65,8 @@ impl Release {
 pub(crate) struct Resource {
     /// Whether Rust's borrows fail to show that an access is exclusive.
     pub(super) aliased: bool,
+    /// Whether the host gets references into it, which only a borrow can keep from the device's work.
+    pub is_on_host: bool,
     pub(super) state: Mutex<State>,
     /// See [`Self::keep_id`].
     keep_id: AtomicU64,
@@ -83,6 +91,7 @@ impl Resource {
         Self {
             context: context.clone(),
             aliased: false,
+            is_on_host: false,
             state,
             keep_id: NEVER_KEPT.into(),
             release,
@@ -91,6 +100,21 @@ impl Resource {
 
     pub fn new(context: &Arc<RawContext>, release: Release) -> Arc<Self> {
         Arc::new(Self::with_uses(context, release, Uses::default()))
+    }
+
+    /// Memory that the host waits on and then uses. Every use of it records an event.
+    pub fn on_host(context: &Arc<RawContext>, release: Release) -> Arc<Self> {
+        let mut resource = Self::with_uses(context, release, Uses::default());
+        resource.is_on_host = true;
+        owned(&mut resource.state).uses.crossed = true;
+        Arc::new(resource)
+    }
+
+    /// Uninitialised pinned memory of `pool` that nothing is using, and its address.
+    pub fn allocate_pinned(pool: &Arc<Pool>, bytes: usize) -> Result<(Arc<Self>, *mut u8)> {
+        let block = pool.pinned.allocate(bytes)?;
+        let resource = Self::on_host(&pool.context, Release::Pinned { pool: pool.clone(), block });
+        Ok((resource, std::ptr::with_exposed_provenance_mut(block.address as usize)))
     }
 
     /// Takes ownership of adopted memory, once nothing can fail any more. `this` is not yet shared.
@@ -157,11 +181,6 @@ impl Resource {
         self.keep_id.load(Ordering::Relaxed)
     }
 
-    /// Makes every use record an event, for memory that the host will wait on.
-    pub fn share_with_host(&self) {
-        lock(&self.state).uses.crossed = true;
-    }
-
     /// Forgets all uses, so that the next stream gets it without events. They must have finished.
     pub fn settle(&self) {
         let _finished = std::mem::take(&mut lock(&self.state).uses);
@@ -210,7 +229,14 @@ impl Resource {
 
 impl Drop for Resource {
     fn drop(&mut self) {
-        if fork::in_child() {
+        let take = || Self {
+            state: std::mem::take(owned(&mut self.state)).into(),
+            keep_id: NEVER_KEPT.into(),
+            release: std::mem::replace(&mut self.release, Release::Nothing),
+            context: self.context.clone(),
+            ..*self
+        };
+        if fork::in_child() || postpone(take) {
             return;
         }
         let State { uses, origin, kept_for, .. } = owned(&mut self.state);
@@ -221,6 +247,10 @@ impl Drop for Resource {
             Release::Nothing => return,
             Release::Pooled { pool, block } => {
                 return log_cleanup("device memory", pool.free(block, origin.as_ref(), uses));
+            }
+            Release::Pinned { pool, block } => {
+                let freed = uses.fences(true).map(|fences| pool.pinned.free(block, fences));
+                return log_cleanup("pinned memory", freed);
             }
             Release::Part { parent } => {
                 lock(&parent.state).uses.inherit(uses);

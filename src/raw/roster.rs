@@ -4,6 +4,7 @@ use super::cleanup::log_cleanup;
 use super::queue::{LastFree, Queue};
 use crate::error::{ErrorKind, Result};
 use crate::sync::lock;
+use crate::sys::{fork, host_function};
 use std::sync::{Arc, Mutex, Weak};
 
 /// The list is not pruned below this length.
@@ -49,11 +50,14 @@ impl Entry {
 
 impl Roster {
     pub fn add(&self, queue: &Arc<Queue>) {
+        if fork::in_child() {
+            return;
+        }
         let mut entries = lock(&self.0);
         let entry = Entry { queue: Arc::downgrade(queue), last_free: queue.last_free.clone() };
         entries.list.push(entry);
         // Doubling the threshold keeps pruning O(1) per stream, however many come and go.
-        if entries.list.len() > entries.prune_at.max(FEW_STREAMS) {
+        if entries.list.len() > entries.prune_at.max(FEW_STREAMS) && !host_function::is_running() {
             let mut list = std::mem::take(&mut entries.list);
             drop(entries);
             list.retain(|entry| !entry.is_over());

@@ -7,7 +7,7 @@ use super::queue::Queue;
 use super::resource::State;
 use super::uses::{Access, Retired};
 use super::waiting::{LONGEST_WAIT, Waiter, end_of_courtesy};
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use crate::sync::lock;
 use smallvec::SmallVec;
 use std::sync::{Arc, MutexGuard};
@@ -39,6 +39,16 @@ impl<'a> Step<'a> {
         let ((tracked, kept), needs_event) = (claims.split_at(count), queue.is_foreign());
         let (states, retired) = Default::default();
         Self { queue, tracked, kept, states, needs_event, retired }
+    }
+
+    /// Refuses memory that the host could be looking at.
+    pub fn check_host_is_away(&self) -> Result<()> {
+        ensure!(
+            self.tracked.iter().all(|claim| claim.is_lent || !claim.resource.is_on_host),
+            "this work uses a pinned or managed buffer that it has not borrowed, so the host could be \
+             using it too; give a graph's to `replay_with`, by `&mut` if the graph writes them"
+        );
+        Ok(())
     }
 
     pub fn lock(&mut self) {
@@ -150,7 +160,8 @@ impl<'a> Step<'a> {
         for (claim, state) in self.tracked.iter().zip(&mut self.states) {
             state.loans.begin(claim.access, to);
         }
-        self.needs_event = false;
+        // No other thread could mark the tail of a per-thread stream meanwhile.
+        self.needs_event = self.queue.thread.is_some();
         self.finish(current)
     }
 

@@ -40,14 +40,18 @@ impl RawStream {
     ) -> Result<R> {
         let mut list = Claims::new();
         claims.for_each(|claim| list.push(claim));
-        self.context.enter_for(callee, |current| {
+        let submit = |current: &Current| {
             let mut locks = Locks::new();
             if self.lock_if_all_local(&list, &mut locks) {
                 return enqueue(current);
             }
             drop(locks);
             self.submit_in_order(current, &mut list, enqueue)
-        })
+        };
+        match callee {
+            Callee::Driver => self.context.enter_on_demand(submit),
+            Callee::Anyone => self.context.enter_for(callee, submit),
+        }
     }
 
     /// The common case, where every use so far is on this stream and so there is nothing to wait for
@@ -72,7 +76,10 @@ impl RawStream {
         claims: &mut Claims,
         enqueue: impl FnOnce(&Current) -> Result<R>,
     ) -> Result<R> {
+        // A step enters other guards, and must not have a push fail halfway.
+        current.calls()?;
         if let Some(recording) = &self.recording {
+            self.check_thread()?;
             return recording.with(|recorded| {
                 claims.iter().for_each(|claim| recorded.touch(claim.resource, claim.access));
                 enqueue(current)
@@ -93,6 +100,7 @@ impl RawStream {
 
     fn begin(&self, step: &mut Step, current: &Current, stands_back: bool) -> Result<()> {
         self.check_not_captured(current, "enqueue work")?;
+        step.check_host_is_away()?;
         step.lock_in_turn(stands_back)?;
         step.follow_earlier_uses(current)
     }

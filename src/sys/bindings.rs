@@ -1,6 +1,10 @@
 pub const CU_MEMHOSTALLOC_PORTABLE: u32 = 1;
+pub const CU_MEMHOSTREGISTER_PORTABLE: u32 = 1;
+pub const CU_TRSF_READ_AS_INTEGER: u32 = 1;
+pub const CU_TRSF_NORMALIZED_COORDINATES: u32 = 2;
 pub const CUFFT_FORWARD: i32 = -1;
 pub const CUFFT_INVERSE: u32 = 1;
+pub type cuuint32_t = u32;
 pub type cuuint64_t = u64;
 pub type CUdeviceptr_v2 = ::std::os::raw::c_ulonglong;
 pub type CUdeviceptr = CUdeviceptr_v2;
@@ -26,6 +30,18 @@ pub struct CUfunc_st {
 pub type CUfunction = *mut CUfunc_st;
 #[repr(C)]
 #[derive(Debug)]
+pub struct CUarray_st {
+    _unused: [u8; 0],
+}
+pub type CUarray = *mut CUarray_st;
+#[repr(C)]
+#[derive(Debug)]
+pub struct CUmipmappedArray_st {
+    _unused: [u8; 0],
+}
+pub type CUmipmappedArray = *mut CUmipmappedArray_st;
+#[repr(C)]
+#[derive(Debug)]
 pub struct CUevent_st {
     _unused: [u8; 0],
 }
@@ -36,6 +52,8 @@ pub struct CUstream_st {
     _unused: [u8; 0],
 }
 pub type CUstream = *mut CUstream_st;
+pub type CUtexObject_v1 = ::std::os::raw::c_ulonglong;
+pub type CUtexObject = CUtexObject_v1;
 #[repr(C)]
 #[derive(Debug)]
 pub struct CUgraph_st {
@@ -66,6 +84,46 @@ pub struct CUuuid_st {
     pub bytes: [::std::os::raw::c_char; 16usize],
 }
 pub type CUuuid = CUuuid_st;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUipcEventHandle_st {
+    pub reserved: [::std::os::raw::c_char; 64usize],
+}
+impl Default for CUipcEventHandle_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUipcEventHandle_v1 = CUipcEventHandle_st;
+pub type CUipcEventHandle = CUipcEventHandle_v1;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUipcMemHandle_st {
+    pub reserved: [::std::os::raw::c_char; 64usize],
+}
+impl Default for CUipcMemHandle_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUipcMemHandle_v1 = CUipcMemHandle_st;
+pub type CUipcMemHandle = CUipcMemHandle_v1;
+pub const CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS: CUipcMem_flags_enum = 1;
+pub type CUipcMem_flags_enum = ::std::os::raw::c_uint;
+pub use self::CUipcMem_flags_enum as CUipcMem_flags;
+pub const CU_MEM_ATTACH_GLOBAL: CUmemAttach_flags_enum = 1;
+pub const CU_MEM_ATTACH_HOST: CUmemAttach_flags_enum = 2;
+pub const CU_MEM_ATTACH_SINGLE: CUmemAttach_flags_enum = 4;
+pub type CUmemAttach_flags_enum = ::std::os::raw::c_uint;
+pub use self::CUmemAttach_flags_enum as CUmemAttach_flags;
 pub const CU_STREAM_DEFAULT: CUstream_flags_enum = 0;
 pub const CU_STREAM_NON_BLOCKING: CUstream_flags_enum = 1;
 pub type CUstream_flags_enum = ::std::os::raw::c_uint;
@@ -76,6 +134,70 @@ pub const CU_EVENT_DISABLE_TIMING: CUevent_flags_enum = 2;
 pub const CU_EVENT_INTERPROCESS: CUevent_flags_enum = 4;
 pub type CUevent_flags_enum = ::std::os::raw::c_uint;
 pub use self::CUevent_flags_enum as CUevent_flags;
+pub const CU_AD_FORMAT_UNSIGNED_INT8: CUarray_format_enum = 1;
+pub const CU_AD_FORMAT_UNSIGNED_INT16: CUarray_format_enum = 2;
+pub const CU_AD_FORMAT_UNSIGNED_INT32: CUarray_format_enum = 3;
+pub const CU_AD_FORMAT_SIGNED_INT8: CUarray_format_enum = 8;
+pub const CU_AD_FORMAT_SIGNED_INT16: CUarray_format_enum = 9;
+pub const CU_AD_FORMAT_SIGNED_INT32: CUarray_format_enum = 10;
+pub const CU_AD_FORMAT_HALF: CUarray_format_enum = 16;
+pub const CU_AD_FORMAT_FLOAT: CUarray_format_enum = 32;
+pub const CU_AD_FORMAT_NV12: CUarray_format_enum = 176;
+pub const CU_AD_FORMAT_UNORM_INT8X1: CUarray_format_enum = 192;
+pub const CU_AD_FORMAT_UNORM_INT8X2: CUarray_format_enum = 193;
+pub const CU_AD_FORMAT_UNORM_INT8X4: CUarray_format_enum = 194;
+pub const CU_AD_FORMAT_UNORM_INT16X1: CUarray_format_enum = 195;
+pub const CU_AD_FORMAT_UNORM_INT16X2: CUarray_format_enum = 196;
+pub const CU_AD_FORMAT_UNORM_INT16X4: CUarray_format_enum = 197;
+pub const CU_AD_FORMAT_SNORM_INT8X1: CUarray_format_enum = 198;
+pub const CU_AD_FORMAT_SNORM_INT8X2: CUarray_format_enum = 199;
+pub const CU_AD_FORMAT_SNORM_INT8X4: CUarray_format_enum = 200;
+pub const CU_AD_FORMAT_SNORM_INT16X1: CUarray_format_enum = 201;
+pub const CU_AD_FORMAT_SNORM_INT16X2: CUarray_format_enum = 202;
+pub const CU_AD_FORMAT_SNORM_INT16X4: CUarray_format_enum = 203;
+pub const CU_AD_FORMAT_BC1_UNORM: CUarray_format_enum = 145;
+pub const CU_AD_FORMAT_BC1_UNORM_SRGB: CUarray_format_enum = 146;
+pub const CU_AD_FORMAT_BC2_UNORM: CUarray_format_enum = 147;
+pub const CU_AD_FORMAT_BC2_UNORM_SRGB: CUarray_format_enum = 148;
+pub const CU_AD_FORMAT_BC3_UNORM: CUarray_format_enum = 149;
+pub const CU_AD_FORMAT_BC3_UNORM_SRGB: CUarray_format_enum = 150;
+pub const CU_AD_FORMAT_BC4_UNORM: CUarray_format_enum = 151;
+pub const CU_AD_FORMAT_BC4_SNORM: CUarray_format_enum = 152;
+pub const CU_AD_FORMAT_BC5_UNORM: CUarray_format_enum = 153;
+pub const CU_AD_FORMAT_BC5_SNORM: CUarray_format_enum = 154;
+pub const CU_AD_FORMAT_BC6H_UF16: CUarray_format_enum = 155;
+pub const CU_AD_FORMAT_BC6H_SF16: CUarray_format_enum = 156;
+pub const CU_AD_FORMAT_BC7_UNORM: CUarray_format_enum = 157;
+pub const CU_AD_FORMAT_BC7_UNORM_SRGB: CUarray_format_enum = 158;
+pub const CU_AD_FORMAT_P010: CUarray_format_enum = 159;
+pub const CU_AD_FORMAT_P016: CUarray_format_enum = 161;
+pub const CU_AD_FORMAT_NV16: CUarray_format_enum = 162;
+pub const CU_AD_FORMAT_P210: CUarray_format_enum = 163;
+pub const CU_AD_FORMAT_P216: CUarray_format_enum = 164;
+pub const CU_AD_FORMAT_YUY2: CUarray_format_enum = 165;
+pub const CU_AD_FORMAT_Y210: CUarray_format_enum = 166;
+pub const CU_AD_FORMAT_Y216: CUarray_format_enum = 167;
+pub const CU_AD_FORMAT_AYUV: CUarray_format_enum = 168;
+pub const CU_AD_FORMAT_Y410: CUarray_format_enum = 169;
+pub const CU_AD_FORMAT_Y416: CUarray_format_enum = 177;
+pub const CU_AD_FORMAT_Y444_PLANAR8: CUarray_format_enum = 178;
+pub const CU_AD_FORMAT_Y444_PLANAR10: CUarray_format_enum = 179;
+pub const CU_AD_FORMAT_YUV444_8bit_SemiPlanar: CUarray_format_enum = 180;
+pub const CU_AD_FORMAT_YUV444_16bit_SemiPlanar: CUarray_format_enum = 181;
+pub const CU_AD_FORMAT_UNORM_INT_101010_2: CUarray_format_enum = 80;
+pub const CU_AD_FORMAT_MAX: CUarray_format_enum = 2147483647;
+pub type CUarray_format_enum = ::std::os::raw::c_uint;
+pub use self::CUarray_format_enum as CUarray_format;
+pub const CU_TR_ADDRESS_MODE_WRAP: CUaddress_mode_enum = 0;
+pub const CU_TR_ADDRESS_MODE_CLAMP: CUaddress_mode_enum = 1;
+pub const CU_TR_ADDRESS_MODE_MIRROR: CUaddress_mode_enum = 2;
+pub const CU_TR_ADDRESS_MODE_BORDER: CUaddress_mode_enum = 3;
+pub type CUaddress_mode_enum = ::std::os::raw::c_uint;
+pub use self::CUaddress_mode_enum as CUaddress_mode;
+pub const CU_TR_FILTER_MODE_POINT: CUfilter_mode_enum = 0;
+pub const CU_TR_FILTER_MODE_LINEAR: CUfilter_mode_enum = 1;
+pub type CUfilter_mode_enum = ::std::os::raw::c_uint;
+pub use self::CUfilter_mode_enum as CUfilter_mode;
 pub const CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: CUdevice_attribute_enum = 1;
 pub const CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X: CUdevice_attribute_enum = 2;
 pub const CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y: CUdevice_attribute_enum = 3;
@@ -280,6 +402,20 @@ pub const CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: CUfunction_att
 pub const CU_FUNC_ATTRIBUTE_MAX: CUfunction_attribute_enum = 16;
 pub type CUfunction_attribute_enum = ::std::os::raw::c_uint;
 pub use self::CUfunction_attribute_enum as CUfunction_attribute;
+pub const CU_MEMORYTYPE_HOST: CUmemorytype_enum = 1;
+pub const CU_MEMORYTYPE_DEVICE: CUmemorytype_enum = 2;
+pub const CU_MEMORYTYPE_ARRAY: CUmemorytype_enum = 3;
+pub const CU_MEMORYTYPE_UNIFIED: CUmemorytype_enum = 4;
+pub type CUmemorytype_enum = ::std::os::raw::c_uint;
+pub use self::CUmemorytype_enum as CUmemorytype;
+pub const CU_MEM_ADVISE_SET_READ_MOSTLY: CUmem_advise_enum = 1;
+pub const CU_MEM_ADVISE_UNSET_READ_MOSTLY: CUmem_advise_enum = 2;
+pub const CU_MEM_ADVISE_SET_PREFERRED_LOCATION: CUmem_advise_enum = 3;
+pub const CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION: CUmem_advise_enum = 4;
+pub const CU_MEM_ADVISE_SET_ACCESSED_BY: CUmem_advise_enum = 5;
+pub const CU_MEM_ADVISE_UNSET_ACCESSED_BY: CUmem_advise_enum = 6;
+pub type CUmem_advise_enum = ::std::os::raw::c_uint;
+pub use self::CUmem_advise_enum as CUmem_advise;
 pub const CU_JIT_MAX_REGISTERS: CUjit_option_enum = 0;
 pub const CU_JIT_THREADS_PER_BLOCK: CUjit_option_enum = 1;
 pub const CU_JIT_WALL_TIME: CUjit_option_enum = 2;
@@ -333,6 +469,14 @@ pub struct CUlinkState_st {
     _unused: [u8; 0],
 }
 pub type CUlinkState = *mut CUlinkState_st;
+pub const CU_RESOURCE_TYPE_ARRAY: CUresourcetype_enum = 0;
+pub const CU_RESOURCE_TYPE_MIPMAPPED_ARRAY: CUresourcetype_enum = 1;
+pub const CU_RESOURCE_TYPE_LINEAR: CUresourcetype_enum = 2;
+pub const CU_RESOURCE_TYPE_PITCH2D: CUresourcetype_enum = 3;
+pub type CUresourcetype_enum = ::std::os::raw::c_uint;
+pub use self::CUresourcetype_enum as CUresourcetype;
+pub type CUhostFn =
+    ::std::option::Option<unsafe extern "C" fn(userData: *mut ::std::os::raw::c_void)>;
 pub const CU_ACCESS_PROPERTY_NORMAL: CUaccessProperty_enum = 0;
 pub const CU_ACCESS_PROPERTY_STREAMING: CUaccessProperty_enum = 1;
 pub const CU_ACCESS_PROPERTY_PERSISTING: CUaccessProperty_enum = 2;
@@ -649,6 +793,297 @@ pub type cudaError_enum = ::std::os::raw::c_uint;
 pub use self::cudaError_enum as CUresult;
 pub type CUoccupancyB2DSize =
     ::std::option::Option<unsafe extern "C" fn(blockSize: ::std::os::raw::c_int) -> usize>;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_MEMCPY3D_st {
+    pub srcXInBytes: usize,
+    pub srcY: usize,
+    pub srcZ: usize,
+    pub srcLOD: usize,
+    pub srcMemoryType: CUmemorytype,
+    pub srcHost: *const ::std::os::raw::c_void,
+    pub srcDevice: CUdeviceptr,
+    pub srcArray: CUarray,
+    pub reserved0: *mut ::std::os::raw::c_void,
+    pub srcPitch: usize,
+    pub srcHeight: usize,
+    pub dstXInBytes: usize,
+    pub dstY: usize,
+    pub dstZ: usize,
+    pub dstLOD: usize,
+    pub dstMemoryType: CUmemorytype,
+    pub dstHost: *mut ::std::os::raw::c_void,
+    pub dstDevice: CUdeviceptr,
+    pub dstArray: CUarray,
+    pub reserved1: *mut ::std::os::raw::c_void,
+    pub dstPitch: usize,
+    pub dstHeight: usize,
+    pub WidthInBytes: usize,
+    pub Height: usize,
+    pub Depth: usize,
+}
+impl Default for CUDA_MEMCPY3D_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUDA_MEMCPY3D_v2 = CUDA_MEMCPY3D_st;
+pub type CUDA_MEMCPY3D = CUDA_MEMCPY3D_v2;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_RESOURCE_DESC_st {
+    pub resType: CUresourcetype,
+    pub res: CUDA_RESOURCE_DESC_st__bindgen_ty_1,
+    pub flags: ::std::os::raw::c_uint,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union CUDA_RESOURCE_DESC_st__bindgen_ty_1 {
+    pub array: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_1,
+    pub mipmap: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_2,
+    pub linear: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_3,
+    pub pitch2D: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4,
+    pub reserved: CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_5,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
+    pub hArray: CUarray,
+}
+impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_2 {
+    pub hMipmappedArray: CUmipmappedArray,
+}
+impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_2 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_3 {
+    pub devPtr: CUdeviceptr,
+    pub format: CUarray_format,
+    pub numChannels: ::std::os::raw::c_uint,
+    pub sizeInBytes: usize,
+}
+impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_3 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4 {
+    pub devPtr: CUdeviceptr,
+    pub format: CUarray_format,
+    pub numChannels: ::std::os::raw::c_uint,
+    pub width: usize,
+    pub height: usize,
+    pub pitchInBytes: usize,
+}
+impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_4 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct CUDA_RESOURCE_DESC_st__bindgen_ty_1__bindgen_ty_5 {
+    pub reserved: [::std::os::raw::c_int; 32usize],
+}
+impl Default for CUDA_RESOURCE_DESC_st__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl Default for CUDA_RESOURCE_DESC_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUDA_RESOURCE_DESC_v1 = CUDA_RESOURCE_DESC_st;
+pub type CUDA_RESOURCE_DESC = CUDA_RESOURCE_DESC_v1;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_TEXTURE_DESC_st {
+    pub addressMode: [CUaddress_mode; 3usize],
+    pub filterMode: CUfilter_mode,
+    pub flags: ::std::os::raw::c_uint,
+    pub maxAnisotropy: ::std::os::raw::c_uint,
+    pub mipmapFilterMode: CUfilter_mode,
+    pub mipmapLevelBias: f32,
+    pub minMipmapLevelClamp: f32,
+    pub maxMipmapLevelClamp: f32,
+    pub borderColor: [f32; 4usize],
+    pub reserved: [::std::os::raw::c_int; 12usize],
+}
+impl Default for CUDA_TEXTURE_DESC_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUDA_TEXTURE_DESC_v1 = CUDA_TEXTURE_DESC_st;
+pub type CUDA_TEXTURE_DESC = CUDA_TEXTURE_DESC_v1;
+pub const CU_RES_VIEW_FORMAT_NONE: CUresourceViewFormat_enum = 0;
+pub const CU_RES_VIEW_FORMAT_UINT_1X8: CUresourceViewFormat_enum = 1;
+pub const CU_RES_VIEW_FORMAT_UINT_2X8: CUresourceViewFormat_enum = 2;
+pub const CU_RES_VIEW_FORMAT_UINT_4X8: CUresourceViewFormat_enum = 3;
+pub const CU_RES_VIEW_FORMAT_SINT_1X8: CUresourceViewFormat_enum = 4;
+pub const CU_RES_VIEW_FORMAT_SINT_2X8: CUresourceViewFormat_enum = 5;
+pub const CU_RES_VIEW_FORMAT_SINT_4X8: CUresourceViewFormat_enum = 6;
+pub const CU_RES_VIEW_FORMAT_UINT_1X16: CUresourceViewFormat_enum = 7;
+pub const CU_RES_VIEW_FORMAT_UINT_2X16: CUresourceViewFormat_enum = 8;
+pub const CU_RES_VIEW_FORMAT_UINT_4X16: CUresourceViewFormat_enum = 9;
+pub const CU_RES_VIEW_FORMAT_SINT_1X16: CUresourceViewFormat_enum = 10;
+pub const CU_RES_VIEW_FORMAT_SINT_2X16: CUresourceViewFormat_enum = 11;
+pub const CU_RES_VIEW_FORMAT_SINT_4X16: CUresourceViewFormat_enum = 12;
+pub const CU_RES_VIEW_FORMAT_UINT_1X32: CUresourceViewFormat_enum = 13;
+pub const CU_RES_VIEW_FORMAT_UINT_2X32: CUresourceViewFormat_enum = 14;
+pub const CU_RES_VIEW_FORMAT_UINT_4X32: CUresourceViewFormat_enum = 15;
+pub const CU_RES_VIEW_FORMAT_SINT_1X32: CUresourceViewFormat_enum = 16;
+pub const CU_RES_VIEW_FORMAT_SINT_2X32: CUresourceViewFormat_enum = 17;
+pub const CU_RES_VIEW_FORMAT_SINT_4X32: CUresourceViewFormat_enum = 18;
+pub const CU_RES_VIEW_FORMAT_FLOAT_1X16: CUresourceViewFormat_enum = 19;
+pub const CU_RES_VIEW_FORMAT_FLOAT_2X16: CUresourceViewFormat_enum = 20;
+pub const CU_RES_VIEW_FORMAT_FLOAT_4X16: CUresourceViewFormat_enum = 21;
+pub const CU_RES_VIEW_FORMAT_FLOAT_1X32: CUresourceViewFormat_enum = 22;
+pub const CU_RES_VIEW_FORMAT_FLOAT_2X32: CUresourceViewFormat_enum = 23;
+pub const CU_RES_VIEW_FORMAT_FLOAT_4X32: CUresourceViewFormat_enum = 24;
+pub const CU_RES_VIEW_FORMAT_UNSIGNED_BC1: CUresourceViewFormat_enum = 25;
+pub const CU_RES_VIEW_FORMAT_UNSIGNED_BC2: CUresourceViewFormat_enum = 26;
+pub const CU_RES_VIEW_FORMAT_UNSIGNED_BC3: CUresourceViewFormat_enum = 27;
+pub const CU_RES_VIEW_FORMAT_UNSIGNED_BC4: CUresourceViewFormat_enum = 28;
+pub const CU_RES_VIEW_FORMAT_SIGNED_BC4: CUresourceViewFormat_enum = 29;
+pub const CU_RES_VIEW_FORMAT_UNSIGNED_BC5: CUresourceViewFormat_enum = 30;
+pub const CU_RES_VIEW_FORMAT_SIGNED_BC5: CUresourceViewFormat_enum = 31;
+pub const CU_RES_VIEW_FORMAT_UNSIGNED_BC6H: CUresourceViewFormat_enum = 32;
+pub const CU_RES_VIEW_FORMAT_SIGNED_BC6H: CUresourceViewFormat_enum = 33;
+pub const CU_RES_VIEW_FORMAT_UNSIGNED_BC7: CUresourceViewFormat_enum = 34;
+pub type CUresourceViewFormat_enum = ::std::os::raw::c_uint;
+pub use self::CUresourceViewFormat_enum as CUresourceViewFormat;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUDA_RESOURCE_VIEW_DESC_st {
+    pub format: CUresourceViewFormat,
+    pub width: usize,
+    pub height: usize,
+    pub depth: usize,
+    pub firstMipmapLevel: ::std::os::raw::c_uint,
+    pub lastMipmapLevel: ::std::os::raw::c_uint,
+    pub firstLayer: ::std::os::raw::c_uint,
+    pub lastLayer: ::std::os::raw::c_uint,
+    pub reserved: [::std::os::raw::c_uint; 16usize],
+}
+impl Default for CUDA_RESOURCE_VIEW_DESC_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUDA_RESOURCE_VIEW_DESC_v1 = CUDA_RESOURCE_VIEW_DESC_st;
+pub type CUDA_RESOURCE_VIEW_DESC = CUDA_RESOURCE_VIEW_DESC_v1;
+#[repr(C)]
+#[repr(align(128))]
+#[derive(Copy, Clone)]
+pub struct CUtensorMap_st {
+    pub opaque: [cuuint64_t; 16usize],
+}
+impl Default for CUtensorMap_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUtensorMap = CUtensorMap_st;
+pub const CU_TENSOR_MAP_DATA_TYPE_UINT8: CUtensorMapDataType_enum = 0;
+pub const CU_TENSOR_MAP_DATA_TYPE_UINT16: CUtensorMapDataType_enum = 1;
+pub const CU_TENSOR_MAP_DATA_TYPE_UINT32: CUtensorMapDataType_enum = 2;
+pub const CU_TENSOR_MAP_DATA_TYPE_INT32: CUtensorMapDataType_enum = 3;
+pub const CU_TENSOR_MAP_DATA_TYPE_UINT64: CUtensorMapDataType_enum = 4;
+pub const CU_TENSOR_MAP_DATA_TYPE_INT64: CUtensorMapDataType_enum = 5;
+pub const CU_TENSOR_MAP_DATA_TYPE_FLOAT16: CUtensorMapDataType_enum = 6;
+pub const CU_TENSOR_MAP_DATA_TYPE_FLOAT32: CUtensorMapDataType_enum = 7;
+pub const CU_TENSOR_MAP_DATA_TYPE_FLOAT64: CUtensorMapDataType_enum = 8;
+pub const CU_TENSOR_MAP_DATA_TYPE_BFLOAT16: CUtensorMapDataType_enum = 9;
+pub const CU_TENSOR_MAP_DATA_TYPE_FLOAT32_FTZ: CUtensorMapDataType_enum = 10;
+pub const CU_TENSOR_MAP_DATA_TYPE_TFLOAT32: CUtensorMapDataType_enum = 11;
+pub const CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ: CUtensorMapDataType_enum = 12;
+pub const CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN8B: CUtensorMapDataType_enum = 13;
+pub const CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B: CUtensorMapDataType_enum = 14;
+pub const CU_TENSOR_MAP_DATA_TYPE_16U6_ALIGN16B: CUtensorMapDataType_enum = 15;
+pub type CUtensorMapDataType_enum = ::std::os::raw::c_uint;
+pub use self::CUtensorMapDataType_enum as CUtensorMapDataType;
+pub const CU_TENSOR_MAP_INTERLEAVE_NONE: CUtensorMapInterleave_enum = 0;
+pub const CU_TENSOR_MAP_INTERLEAVE_16B: CUtensorMapInterleave_enum = 1;
+pub const CU_TENSOR_MAP_INTERLEAVE_32B: CUtensorMapInterleave_enum = 2;
+pub type CUtensorMapInterleave_enum = ::std::os::raw::c_uint;
+pub use self::CUtensorMapInterleave_enum as CUtensorMapInterleave;
+pub const CU_TENSOR_MAP_SWIZZLE_NONE: CUtensorMapSwizzle_enum = 0;
+pub const CU_TENSOR_MAP_SWIZZLE_32B: CUtensorMapSwizzle_enum = 1;
+pub const CU_TENSOR_MAP_SWIZZLE_64B: CUtensorMapSwizzle_enum = 2;
+pub const CU_TENSOR_MAP_SWIZZLE_128B: CUtensorMapSwizzle_enum = 3;
+pub const CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B: CUtensorMapSwizzle_enum = 4;
+pub const CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B_FLIP_8B: CUtensorMapSwizzle_enum = 5;
+pub const CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B: CUtensorMapSwizzle_enum = 6;
+pub type CUtensorMapSwizzle_enum = ::std::os::raw::c_uint;
+pub use self::CUtensorMapSwizzle_enum as CUtensorMapSwizzle;
+pub const CU_TENSOR_MAP_L2_PROMOTION_NONE: CUtensorMapL2promotion_enum = 0;
+pub const CU_TENSOR_MAP_L2_PROMOTION_L2_64B: CUtensorMapL2promotion_enum = 1;
+pub const CU_TENSOR_MAP_L2_PROMOTION_L2_128B: CUtensorMapL2promotion_enum = 2;
+pub const CU_TENSOR_MAP_L2_PROMOTION_L2_256B: CUtensorMapL2promotion_enum = 3;
+pub type CUtensorMapL2promotion_enum = ::std::os::raw::c_uint;
+pub use self::CUtensorMapL2promotion_enum as CUtensorMapL2promotion;
+pub const CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE: CUtensorMapFloatOOBfill_enum = 0;
+pub const CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA: CUtensorMapFloatOOBfill_enum = 1;
+pub type CUtensorMapFloatOOBfill_enum = ::std::os::raw::c_uint;
+pub use self::CUtensorMapFloatOOBfill_enum as CUtensorMapFloatOOBfill;
+pub type CUmemGenericAllocationHandle_v1 = ::std::os::raw::c_ulonglong;
+pub type CUmemGenericAllocationHandle = CUmemGenericAllocationHandle_v1;
 pub const CU_MEM_HANDLE_TYPE_NONE: CUmemAllocationHandleType_enum = 0;
 pub const CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR: CUmemAllocationHandleType_enum = 1;
 pub const CU_MEM_HANDLE_TYPE_WIN32: CUmemAllocationHandleType_enum = 2;
@@ -657,6 +1092,12 @@ pub const CU_MEM_HANDLE_TYPE_FABRIC: CUmemAllocationHandleType_enum = 8;
 pub const CU_MEM_HANDLE_TYPE_MAX: CUmemAllocationHandleType_enum = 2147483647;
 pub type CUmemAllocationHandleType_enum = ::std::os::raw::c_uint;
 pub use self::CUmemAllocationHandleType_enum as CUmemAllocationHandleType;
+pub const CU_MEM_ACCESS_FLAGS_PROT_NONE: CUmemAccess_flags_enum = 0;
+pub const CU_MEM_ACCESS_FLAGS_PROT_READ: CUmemAccess_flags_enum = 1;
+pub const CU_MEM_ACCESS_FLAGS_PROT_READWRITE: CUmemAccess_flags_enum = 3;
+pub const CU_MEM_ACCESS_FLAGS_PROT_MAX: CUmemAccess_flags_enum = 2147483647;
+pub type CUmemAccess_flags_enum = ::std::os::raw::c_uint;
+pub use self::CUmemAccess_flags_enum as CUmemAccess_flags;
 pub const CU_MEM_LOCATION_TYPE_INVALID: CUmemLocationType_enum = 0;
 pub const CU_MEM_LOCATION_TYPE_NONE: CUmemLocationType_enum = 0;
 pub const CU_MEM_LOCATION_TYPE_DEVICE: CUmemLocationType_enum = 1;
@@ -672,6 +1113,10 @@ pub const CU_MEM_ALLOCATION_TYPE_MANAGED: CUmemAllocationType_enum = 2;
 pub const CU_MEM_ALLOCATION_TYPE_MAX: CUmemAllocationType_enum = 2147483647;
 pub type CUmemAllocationType_enum = ::std::os::raw::c_uint;
 pub use self::CUmemAllocationType_enum as CUmemAllocationType;
+pub const CU_MEM_ALLOC_GRANULARITY_MINIMUM: CUmemAllocationGranularity_flags_enum = 0;
+pub const CU_MEM_ALLOC_GRANULARITY_RECOMMENDED: CUmemAllocationGranularity_flags_enum = 1;
+pub type CUmemAllocationGranularity_flags_enum = ::std::os::raw::c_uint;
+pub use self::CUmemAllocationGranularity_flags_enum as CUmemAllocationGranularity_flags;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct CUmemLocation_st {
@@ -689,6 +1134,51 @@ impl Default for CUmemLocation_st {
 }
 pub type CUmemLocation_v1 = CUmemLocation_st;
 pub type CUmemLocation = CUmemLocation_v1;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUmemAllocationProp_st {
+    pub type_: CUmemAllocationType,
+    pub requestedHandleTypes: CUmemAllocationHandleType,
+    pub location: CUmemLocation,
+    pub win32HandleMetaData: *mut ::std::os::raw::c_void,
+    pub allocFlags: CUmemAllocationProp_st__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct CUmemAllocationProp_st__bindgen_ty_1 {
+    pub compressionType: ::std::os::raw::c_uchar,
+    pub gpuDirectRDMACapable: ::std::os::raw::c_uchar,
+    pub usage: ::std::os::raw::c_ushort,
+    pub reserved: [::std::os::raw::c_uchar; 4usize],
+}
+impl Default for CUmemAllocationProp_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUmemAllocationProp_v1 = CUmemAllocationProp_st;
+pub type CUmemAllocationProp = CUmemAllocationProp_v1;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct CUmemAccessDesc_st {
+    pub location: CUmemLocation,
+    pub flags: CUmemAccess_flags,
+}
+impl Default for CUmemAccessDesc_st {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type CUmemAccessDesc_v1 = CUmemAccessDesc_st;
+pub type CUmemAccessDesc = CUmemAccessDesc_v1;
 pub const CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES: CUmemPool_attribute_enum = 1;
 pub const CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC: CUmemPool_attribute_enum = 2;
 pub const CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES: CUmemPool_attribute_enum = 3;
@@ -1095,6 +1585,140 @@ pub type cuPointerGetAttribute = ::std::option::Option<
         arg1: *mut ::std::os::raw::c_void,
         arg2: CUpointer_attribute,
         arg3: CUdeviceptr,
+    ) -> CUresult,
+>;
+pub type cuMemcpy3DAsync_v2 = ::std::option::Option<
+    unsafe extern "C" fn(arg1: *const CUDA_MEMCPY3D, arg2: CUstream) -> CUresult,
+>;
+pub type cuMemHostRegister_v2 = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut ::std::os::raw::c_void,
+        arg2: usize,
+        arg3: ::std::os::raw::c_uint,
+    ) -> CUresult,
+>;
+pub type cuMemHostUnregister =
+    ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::os::raw::c_void) -> CUresult>;
+pub type cuLaunchHostFunc = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: CUstream,
+        arg2: CUhostFn,
+        arg3: *mut ::std::os::raw::c_void,
+    ) -> CUresult,
+>;
+pub type cuMemAllocManaged = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut CUdeviceptr,
+        arg2: usize,
+        arg3: ::std::os::raw::c_uint,
+    ) -> CUresult,
+>;
+pub type cuMemPrefetchAsync_v2 = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: CUdeviceptr,
+        arg2: usize,
+        arg3: CUmemLocation,
+        arg4: ::std::os::raw::c_uint,
+        arg5: CUstream,
+    ) -> CUresult,
+>;
+pub type cuMemAdvise_v2 = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: CUdeviceptr,
+        arg2: usize,
+        arg3: CUmem_advise,
+        arg4: CUmemLocation,
+    ) -> CUresult,
+>;
+pub type cuMemGetAllocationGranularity = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut usize,
+        arg2: *const CUmemAllocationProp,
+        arg3: CUmemAllocationGranularity_flags,
+    ) -> CUresult,
+>;
+pub type cuMemAddressReserve = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut CUdeviceptr,
+        arg2: usize,
+        arg3: usize,
+        arg4: CUdeviceptr,
+        arg5: ::std::os::raw::c_ulonglong,
+    ) -> CUresult,
+>;
+pub type cuMemAddressFree =
+    ::std::option::Option<unsafe extern "C" fn(arg1: CUdeviceptr, arg2: usize) -> CUresult>;
+pub type cuMemCreate = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut CUmemGenericAllocationHandle,
+        arg2: usize,
+        arg3: *const CUmemAllocationProp,
+        arg4: ::std::os::raw::c_ulonglong,
+    ) -> CUresult,
+>;
+pub type cuMemRelease =
+    ::std::option::Option<unsafe extern "C" fn(arg1: CUmemGenericAllocationHandle) -> CUresult>;
+pub type cuMemMap = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: CUdeviceptr,
+        arg2: usize,
+        arg3: usize,
+        arg4: CUmemGenericAllocationHandle,
+        arg5: ::std::os::raw::c_ulonglong,
+    ) -> CUresult,
+>;
+pub type cuMemUnmap =
+    ::std::option::Option<unsafe extern "C" fn(arg1: CUdeviceptr, arg2: usize) -> CUresult>;
+pub type cuMemSetAccess = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: CUdeviceptr,
+        arg2: usize,
+        arg3: *const CUmemAccessDesc,
+        arg4: usize,
+    ) -> CUresult,
+>;
+pub type cuIpcGetMemHandle = ::std::option::Option<
+    unsafe extern "C" fn(arg1: *mut CUipcMemHandle, arg2: CUdeviceptr) -> CUresult,
+>;
+pub type cuIpcOpenMemHandle_v2 = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut CUdeviceptr,
+        arg2: CUipcMemHandle,
+        arg3: ::std::os::raw::c_uint,
+    ) -> CUresult,
+>;
+pub type cuIpcCloseMemHandle =
+    ::std::option::Option<unsafe extern "C" fn(arg1: CUdeviceptr) -> CUresult>;
+pub type cuIpcGetEventHandle = ::std::option::Option<
+    unsafe extern "C" fn(arg1: *mut CUipcEventHandle, arg2: CUevent) -> CUresult,
+>;
+pub type cuIpcOpenEventHandle = ::std::option::Option<
+    unsafe extern "C" fn(arg1: *mut CUevent, arg2: CUipcEventHandle) -> CUresult,
+>;
+pub type cuTexObjectCreate = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut CUtexObject,
+        arg2: *const CUDA_RESOURCE_DESC,
+        arg3: *const CUDA_TEXTURE_DESC,
+        arg4: *const CUDA_RESOURCE_VIEW_DESC,
+    ) -> CUresult,
+>;
+pub type cuTexObjectDestroy =
+    ::std::option::Option<unsafe extern "C" fn(arg1: CUtexObject) -> CUresult>;
+pub type cuTensorMapEncodeTiled = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut CUtensorMap,
+        arg2: CUtensorMapDataType,
+        arg3: cuuint32_t,
+        arg4: *mut ::std::os::raw::c_void,
+        arg5: *const cuuint64_t,
+        arg6: *const cuuint64_t,
+        arg7: *const cuuint32_t,
+        arg8: *const cuuint32_t,
+        arg9: CUtensorMapInterleave,
+        arg10: CUtensorMapSwizzle,
+        arg11: CUtensorMapL2promotion,
+        arg12: CUtensorMapFloatOOBfill,
     ) -> CUresult,
 >;
 pub type cuLinkCreate_v2 = ::std::option::Option<

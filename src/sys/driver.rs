@@ -3,7 +3,7 @@
 use super::bindings::*;
 use super::loader::{Opened, Slot};
 use super::locations::GENERATIONS;
-use super::table::table;
+use super::table::{optional_tables, table};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::library::{Library, Version};
 use std::ffi::{CStr, c_char, c_int};
@@ -37,7 +37,7 @@ table! {
         cuMemPoolGetAttribute cuMemPoolTrimTo cuMemAllocFromPoolAsync cuMemAlloc_v2
         cuMemFreeAsync cuMemFree_v2 cuMemHostAlloc cuMemFreeHost cuMemcpyHtoDAsync_v2
         cuMemcpyDtoHAsync_v2 cuMemcpyDtoDAsync_v2 cuMemcpyPeerAsync cuMemsetD8Async
-        cuMemsetD32Async cuPointerGetAttribute
+        cuMemsetD32Async cuPointerGetAttribute cuMemcpy3DAsync_v2
         cuLinkCreate_v2 cuLinkAddData_v2 cuLinkComplete cuLinkDestroy
         cuModuleLoadDataEx cuModuleUnload cuModuleGetFunction cuModuleGetGlobal_v2
         cuModuleGetFunctionCount cuModuleEnumerateFunctions cuFuncGetName cuFuncGetParamInfo
@@ -46,9 +46,29 @@ table! {
     }
 }
 
+optional_tables! {
+    /// More calls that act on the current context. A driver may lack any of these groups.
+    OptionalCalls {
+        registration: RegistrationCalls { cuMemHostRegister_v2 cuMemHostUnregister }
+        host_functions: HostFunctionCalls { cuLaunchHostFunc }
+        managed: ManagedCalls { cuMemAllocManaged cuMemPrefetchAsync_v2 cuMemAdvise_v2 }
+        virtual_memory: VirtualMemoryCalls {
+            cuMemGetAllocationGranularity cuMemAddressReserve cuMemAddressFree cuMemCreate
+            cuMemRelease cuMemMap cuMemUnmap cuMemSetAccess
+        }
+        ipc: IpcCalls {
+            cuIpcGetMemHandle cuIpcOpenMemHandle_v2 cuIpcCloseMemHandle cuIpcGetEventHandle
+            cuIpcOpenEventHandle
+        }
+        textures: TextureCalls { cuTexObjectCreate cuTexObjectDestroy }
+        tensor_maps: TensorMapCalls { cuTensorMapEncodeTiled }
+    }
+}
+
 pub(crate) struct Driver {
     pub calls: GlobalCalls,
     in_context: ContextCalls,
+    optional: OptionalCalls,
     pub version: Version,
     /// The test simulator interprets PTX, and cannot run machine code.
     pub runs_only_ptx: bool,
@@ -103,7 +123,8 @@ impl Driver {
         // SAFETY: the symbol is never called.
         let runs_only_ptx = unsafe { opened.optional::<fn()>("cuguard_runs_only_ptx") }.is_some();
         let in_context = ContextCalls::resolve(opened)?;
-        let driver = Self { calls, in_context, version, runs_only_ptx, path };
+        let optional = OptionalCalls::resolve(opened);
+        let driver = Self { calls, in_context, optional, version, runs_only_ptx, path };
         driver.check("cuDriverGetVersion", status)?;
         Ok(driver)
     }
@@ -113,6 +134,19 @@ impl Driver {
     /// current.
     pub unsafe fn in_context(&self) -> &ContextCalls {
         &self.in_context
+    }
+
+    /// # Safety
+    /// As for [`Self::in_context`].
+    pub unsafe fn optional(&self) -> &OptionalCalls {
+        &self.optional
+    }
+
+    /// Whether a launch takes its context from the stream when none is current. That has been seen
+    /// only from this version on.
+    #[inline]
+    pub fn launches_without_context(&self) -> bool {
+        self.version.major() >= 13
     }
 
     #[inline]

@@ -23,7 +23,7 @@ pub(crate) fn in_child() -> bool {
     FORKED.load(Ordering::Relaxed)
 }
 
-/// Goes before any lock or CUDA call.
+/// Goes before any lock or CUDA call. It also refuses a host function, which is as barred as a child.
 #[inline]
 pub(crate) fn check() -> Result<()> {
     if in_child() {
@@ -33,5 +33,5 @@ pub(crate) fn check() -> Result<()> {
              spawn a new process instead, or fork before the first CUDA call"
         ));
     }
-    Ok(())
+    super::host_function::check()
 }

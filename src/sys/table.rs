@@ -26,4 +26,22 @@ macro_rules! table {
     };
 }
 
-pub(super) use table;
+/// A struct of tables, each of which holds the reason in its place if a symbol is missing.
+macro_rules! optional_tables {
+    ($(#[$doc:meta])* $name:ident { $($field:ident: $table:ident $symbols:tt)+ }) => {
+        $(table! { $table $symbols })+
+
+        $(#[$doc])*
+        pub(crate) struct $name {
+            $(pub $field: crate::error::Result<$table>,)+
+        }
+
+        impl $name {
+            fn resolve(opened: &super::loader::Opened) -> Self {
+                Self { $($field: $table::resolve(opened),)+ }
+            }
+        }
+    };
+}
+
+pub(super) use {optional_tables, table};

@@ -1,5 +1,6 @@
 //! Calls that fail, forks, and the end of the process.
 
+use crate::support::executor::block_on;
 use crate::support::*;
 use cuguard::fft::{FftPlan, PlanCache, Real};
 use cuguard::*;
@@ -9,6 +10,8 @@ use std::sync::Mutex;
 tests! {
     each_call_of_a_workflow_can_fail [Simulator, NoLeakCheck],
     each_call_of_a_staged_transfer_can_fail [Simulator, NoLeakCheck],
+    each_call_of_a_service_can_fail [Simulator, NoLeakCheck],
+    each_call_on_each_kind_of_memory_can_fail [Simulator, Hopper, NoLeakCheck],
     a_failed_call_leaves_its_handles_usable [Simulator],
     a_forked_child_gets_an_error_and_exits_cleanly [NoSanitizer],
     handles_in_statics_and_thread_locals_survive_exit [NoLeakCheck],
@@ -71,6 +74,64 @@ fn each_call_of_a_workflow_can_fail() -> Outcome {
     Ok(())
 }
 
+fn each_call_of_a_service_can_fail() -> Outcome {
+    let calls = fail_each_call(|| {
+        let context = Context::create(0)?;
+        let (stream, own) = (context.new_stream()?, context.per_thread_stream());
+        let (input, mut output) = (context.pinned_from(&[1u32; 8])?, context.pin(vec![0; 8])?);
+        let (mut data, large) = (own.enqueue_upload(&[2; 8])?, stream.enqueue_upload(&[3; 5000])?);
+        let recorder = context.begin_recording()?;
+        recorder.stream().upload_pinned_pitched(
+            &input,
+            0,
+            &mut data,
+            Pitched::new([2, 2], 2, 4),
+        )?;
+        recorder.stream().download_pinned(&data, &mut output, 0)?;
+        recorder.finish()?.replay_with(&stream, (&input, &mut output))?;
+        // A function that is still pending would make the number of calls vary.
+        let ran = own.run_on_host_with(&mut output, |values| values.reverse());
+        own.synchronize().inspect_err(|_| drop(own.synchronize())).and(ran)?;
+        stream.download_pitched(
+            &large,
+            &mut output.as_mut_slice()?[..1],
+            Pitched::new([1; 2], 1, 1),
+        )?;
+        assert_eq!(block_on(stream.download_async(&stream.duplicate(&data)?))?[..3], [1, 1, 2]);
+        assert_eq!(output.into_vec()?[..3], [3, 2, 1]);
+        Ok(())
+    })?;
+    assert!(calls > 300, "{calls}");
+    Ok(())
+}
+
+fn each_call_on_each_kind_of_memory_can_fail() -> Outcome {
+    let calls = fail_each_call(|| {
+        let context = Context::create(0)?;
+        let (a, b) = (context.new_stream()?, context.new_stream()?);
+        let (mut managed, mut growable) =
+            (context.managed_from(&[1u32; 8])?, context.growable(1 << 20)?);
+        managed.advise(.., Advice::ReadMostly(true))?;
+        a.prefetch(&managed, .., Residence::Device)?;
+        a.resize(&mut growable, 8)?;
+        b.copy(&managed, &mut growable)?;
+        // A failure to grow leaves the buffer usable.
+        let grown = a.resize(&mut growable, 20_000).inspect_err(|_| assert_eq!(growable.len(), 8));
+        a.resize(&mut growable, 20_001).and(grown)?;
+        // SAFETY: no other process gets the handle.
+        let (mut shared, _) = unsafe { b.zeros_for_ipc(8) }?;
+        b.copy(growable.slice(4..12)?, &mut shared)?;
+        b.record_event_for_ipc()?;
+        let _texture = Texture::builder(&[8]).build(&context, &shared)?;
+        let _map = TensorMap::builder(&[8], &[4]).build_mut(&context, &mut shared)?;
+        a.copy(&shared, &mut managed)?;
+        assert_eq!(managed.as_host_slice()?, [1, 1, 1, 1, 0, 0, 0, 0]);
+        Ok(())
+    })?;
+    assert!(calls > 300, "{calls}");
+    Ok(())
+}
+
 fn each_call_of_a_staged_transfer_can_fail() -> Outcome {
     let (stream, values) = (Context::primary(0)?.new_stream()?, vec![7u8; 16 << 20]);
     stream.context().set_transfer_threads(2)?;
@@ -121,6 +182,8 @@ fn a_forked_child_gets_an_error_and_exits_cleanly() -> Outcome {
             plans.get(&rig.context, &description).map(drop),
             rig.module.function("mix").map(drop),
             pinned.as_slice().map(drop),
+            block_on(stream.synchronize_async()),
+            rig.context.managed_zeros::<u8>(1).map(drop),
         ] {
             refused(result, ErrorKind::Forked, &["fork"]);
         }

@@ -120,14 +120,11 @@ fn whole_jobs_replay_with_new_inputs() -> Outcome {
 fn what_cannot_be_recorded_is_refused_and_the_recording_survives() -> Outcome {
     let rig = Rig::primary()?;
     let ([live], context) = (rig.streams(), &rig.context);
-    let (mut data, mut pinned, event) =
-        (live.zeros::<u32>(4)?, context.pinned_zeros(4)?, live.record_event()?);
+    let (mut data, event) = (live.zeros::<u32>(4)?, live.record_event()?);
     let (earlier, mut escaped) = (context.record(|_| Ok(()))?, None);
     let graph = context.record(|stream| {
         for result in [
             stream.download(&data).map(drop),
-            stream.upload_pinned(&pinned, 0, &mut data),
-            stream.download_pinned(&data, &mut pinned, 0),
             stream.synchronize(),
             stream.is_done().map(drop),
             stream.record_event().map(drop),
@@ -189,6 +186,7 @@ fn memory_made_while_recording_is_never_uninitialised() -> Outcome {
 
 fn overlapping_recordings_do_not_starve_releases() -> Outcome {
     let (context, done) = (Context::primary(0)?, AtomicBool::new(false));
+    context.set_pinned_retention(0)?;
     let pause = |milliseconds| std::thread::sleep(std::time::Duration::from_millis(milliseconds));
     on_threads(4, |thread| {
         while thread > 0 && !done.load(Ordering::Relaxed) {
@@ -219,6 +217,7 @@ fn a_replay_that_only_reads_does_not_wait_for_readers() -> Outcome {
 fn other_threads_cannot_ruin_a_recording() -> Outcome {
     let (rig, done) = (Rig::primary()?, AtomicBool::new(false));
     let ([stream], context) = (rig.streams(), &rig.context);
+    context.set_pinned_retention(0)?;
     on_threads(4, |thread| {
         while thread > 0 && !done.load(Ordering::Relaxed) {
             let turn = one_at_a_time_if_sanitized();

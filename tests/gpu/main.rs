@@ -16,6 +16,7 @@ mod fft;
 mod fft_sweep;
 mod filter;
 mod fusion;
+mod futures;
 mod graphs;
 mod growth;
 mod interop;
@@ -24,12 +25,15 @@ mod large;
 mod launch;
 mod loading;
 mod memory;
+mod memory_kinds;
 mod model;
 mod native;
 mod ordering;
 mod soak;
 mod stalls;
+mod tensor_libraries;
 mod tensors;
+mod views;
 
 fn main() {
     support::harness::run(&[
@@ -47,6 +51,7 @@ fn main() {
         faults::TESTS,
         fft::TESTS,
         fusion::TESTS,
+        futures::TESTS,
         graphs::TESTS,
         growth::TESTS,
         interop::TESTS,
@@ -55,10 +60,13 @@ fn main() {
         launch::TESTS,
         loading::TESTS,
         memory::TESTS,
+        memory_kinds::TESTS,
         model::TESTS,
         ordering::TESTS,
         soak::TESTS,
         stalls::TESTS,
+        tensor_libraries::TESTS,
         tensors::TESTS,
+        views::TESTS,
     ]);
 }

@@ -274,6 +274,7 @@ fn dropping_a_busy_module_or_plan_does_not_block() -> Outcome {
     let rig = Rig::primary()?;
     let ([stream], plan) =
         (rig.streams(), FftPlan::<Complex<f32>>::builder(&[4]).build(&rig.context)?);
+    rig.context.set_pinned_retention(0)?;
     let (mut data, pinned) = (stream.zeros(4)?, rig.context.pinned_from(&[Complex::ONE; 4])?);
     plan.forward_in_place(&stream, &mut data)?;
     rig.hold_for(&stream, A_LONG_TIME)?;

@@ -117,6 +117,7 @@ fn drops_and_transfers_never_wait_for_a_recording() -> Outcome {
     let handles =
         (context.load_ptx(PTX)?, fft::FftPlan::<Complex<f32>>::builder(&[4093]).build(context)?);
     let (mut data, earlier) = (stream.zeros::<u32>(1)?, context.record(|_| Ok(()))?);
+    context.set_pinned_retention(0)?;
     let other_thread = || -> Result<()> {
         drop((handles, earlier));
         for round in 0..effort(200, 100) {

@@ -24,6 +24,8 @@ pub enum Need {
     Gpu,
     Simulator,
     TwoDevices,
+    /// Compute capability 9.0 or later.
+    Hopper,
     Nvrtc,
     /// NVRTC with its headers, and nvJitLink.
     Toolkit,
@@ -83,6 +85,7 @@ pub fn run(modules: &[&'static [Test]]) -> ! {
             devices == 0 || has(Need::Simulator) || (has(Need::TwoDevices) && devices < 2);
         let possible = test.needs.iter().all(|need| match need {
             Need::Gpu => !simulated,
+            Need::Hopper => is_hopper(simulated),
             Need::Nvrtc => has_nvrtc,
             Need::Toolkit => has_toolkit,
             Need::NoSystemCuda => is_bare_host,
@@ -97,6 +100,15 @@ pub fn run(modules: &[&'static [Test]]) -> ! {
         Trial::test(name, move || run_in_child(test, simulated, chatty)).with_ignored_flag(ignored)
     });
     libtest_mimic::run(&arguments, trials.collect()).exit()
+}
+
+fn is_hopper(simulated: bool) -> bool {
+    match simulated {
+        true => {
+            env::var("CUGUARD_SIM_GPU").ok().is_none_or(|it| ["sm_90", "sm_120"].contains(&&*it))
+        }
+        false => Device::get(0).and_then(Device::compute_capability).unwrap().major() >= 9,
+    }
 }
 
 fn has_system_cuda() -> bool {

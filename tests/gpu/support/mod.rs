@@ -5,6 +5,7 @@ pub mod driver;
 #[macro_use]
 pub mod harness;
 pub mod allocations;
+pub mod executor;
 pub mod logs;
 pub mod products;
 pub mod reference;
@@ -82,6 +83,37 @@ pub fn on_threads(count: usize, work: impl Fn(usize) -> Outcome + Sync) -> Outco
             .into_iter()
             .try_for_each(|thread| thread.join().unwrap())
     })
+}
+
+/// Microseconds for which to hold a stream, so that a test's next few calls surely come first.
+pub const LONG_HOLD: u64 = 500_000;
+
+/// Asserts that nothing has waited for a held stream, except under the sanitizer, which does.
+#[track_caller]
+pub fn assert_busy(stream: &Stream) {
+    assert!(
+        harness::wrapper().is_some() || !stream.is_done().unwrap(),
+        "a call waited for the stream"
+    );
+}
+
+/// Waits for what another thread is about to make true.
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    for _ in 0..4000 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    panic!("it never happened that {what}");
+}
+
+/// Whether the process has a thread of this name.
+pub fn has_thread(name: &str) -> bool {
+    let named = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).ok();
+    let mut tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+    tasks.any(|task| named(task).is_some_and(|it| it.trim() == name))
 }
 
 pub const ONE_THREAD: LaunchConfig = LaunchConfig::new([1; 3], [1; 3]);

@@ -1,5 +1,6 @@
 //! Runs a launch on the interpreter, and tells the rest of the simulator what it did.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::memory::Span;
@@ -19,6 +20,8 @@ pub struct Call {
     pub block: [u32; 3],
     pub dynamic_shared: usize,
     pub arguments: Vec<u8>,
+    /// Where each parameter lies in `arguments`.
+    pub parameters: Vec<Range<usize>>,
 }
 
 impl Call {
@@ -27,6 +30,9 @@ impl Call {
         sim.mark_used(Kind::Module, self.module, op)?;
         if sim.fault.is_some() {
             return Ok(());
+        }
+        for parameter in &self.parameters {
+            sim.read_through(op, &self.arguments[parameter.clone()])?;
         }
         let find = |address| {
             let (span, block) = sim.memory.find(address, 1)?;

@@ -59,6 +59,20 @@ impl Sim {
         self.context(top().unwrap_or(0))
     }
 
+    /// Runs `work` in the current context, or if there is none, in that of a stream that was created.
+    pub fn in_context_of(&mut self, stream: Id, work: impl FnOnce(&mut Sim) -> Status) -> Status {
+        let owner = self.streams.get(&stream).map(|stream| stream.context);
+        match self.contexts.iter().find(|(_, context)| Some(context.id) == owner) {
+            Some((&handle, _)) if top().is_none() => {
+                push(handle);
+                let result = work(self);
+                pop();
+                result
+            }
+            _ => self.current().and_then(|_| work(self)),
+        }
+    }
+
     /// Replaces the current context with another, as cuFFT can.
     pub fn misplace_context(&mut self) {
         let old = pop();
@@ -88,8 +102,11 @@ impl Sim {
         if !owned.is_empty() {
             self.violation(format!("context {id} destroyed with live {}", owned.join(", ")));
         }
-        self.streams.remove(&id);
-        self.order.close(id);
+        let per_thread = self.per_thread_streams.range((id, 0)..(id + 1, 0)).map(|(_, &it)| it);
+        for stream in per_thread.chain([id]) {
+            self.streams.remove(&stream);
+            self.order.close(stream);
+        }
         self.order.close_context(id);
     }
 }

@@ -6,6 +6,9 @@ use crate::ptr::Ptr;
 use crate::state::{Id, Sim, Wait};
 use crate::status::{INVALID_VALUE, Status, require};
 
+/// A pageable upload up to this size travels with the stream's commands, and does not block.
+const LARGEST_INLINE: usize = 64 << 10;
+
 impl Sim {
     /// Submits work on `len` bytes. With none, the pointers are not looked at.
     fn submit_bytes(
@@ -27,7 +30,7 @@ impl Sim {
         })
     }
 
-    fn is_pageable(&self, host: Ptr<u8>) -> bool {
+    pub fn is_pageable(&self, host: Ptr<u8>) -> bool {
         let address = host.addr();
         self.memory.find(address, 1).is_none()
             && !self.pinned.was_freed(address)
@@ -45,7 +48,7 @@ impl Sim {
     }
 
     /// A pageable copy blocks, but CUDA does not promise it, so the host learns nothing.
-    fn wait_for_pageable(&mut self, stream: Id) -> Status {
+    pub fn wait_for_pageable(&mut self, stream: Id) -> Status {
         let stream = self.stream(stream)?;
         if !self.captures.contains_key(&stream) {
             self.wait = Some(Wait { until: self.order.tail(stream), synchronises: false });
@@ -92,7 +95,7 @@ entries!(
             sim.memory.write(&span, &from.read(len)?);
             Ok(())
         })?;
-        sim.wait_for_pageable(stream)
+        if len <= LARGEST_INLINE { Ok(()) } else { sim.wait_for_pageable(stream) }
     }
 
     #[needs(Context)]

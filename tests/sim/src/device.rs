@@ -13,6 +13,8 @@ pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// The shared memory that a block gets without opting in to more.
 pub const SHARED: u32 = 48 << 10;
+pub const TEXTURE_ALIGNMENT: u32 = 512;
+pub const TEXTURE_PITCH_ALIGNMENT: u32 = 32;
 
 /// The limits that differ between GPUs. Sizes are in bytes.
 pub struct Gpu {
@@ -76,6 +78,11 @@ pub fn has_pools() -> bool {
     *POOLS
 }
 
+/// Whether devices have managed and virtual memory, and can register memory and share it.
+pub fn has_memory_kinds() -> bool {
+    setting("CUGUARD_SIM_MEMORY_KINDS", 1) != 0
+}
+
 pub fn check(device: i32) -> Status {
     if (0..*COUNT).contains(&device) { Ok(()) } else { Err(INVALID_DEVICE) }
 }
@@ -91,6 +98,7 @@ fn attribute(attribute: usize, device: i32) -> u32 {
         10 => 32,             // warp size
         11 => i32::MAX as u32, // pitch
         13 => 1_980_000,      // clock, kHz
+        14 => TEXTURE_ALIGNMENT,
         16 => GPU.sms,
         33 => 1 + device as u32, // PCI bus
         36 => 2_619_000,         // memory clock, kHz
@@ -98,14 +106,22 @@ fn attribute(attribute: usize, device: i32) -> u32 {
         38 => GPU.l2,
         39 => GPU.threads_per_sm,
         40 => 3, // copy engines
+        51 => TEXTURE_PITCH_ALIGNMENT,
+        69 => 1 << 28, // the largest textures: 1-D, and 2-D by width, height and pitch
+        70 => 131_072,
+        71 => 65_000,
+        72 => 2_097_120,
         75 => GPU.arch / 10,
         76 => GPU.arch % 10,
         81 => GPU.shared_per_sm,
+        // Managed memory and its concurrent use, registration, virtual memory, sharing.
+        83 | 89 | 99 | 102 | 125 => has_memory_kinds().into(),
+        88 => setting("CUGUARD_SIM_PAGEABLE_ACCESS", 0) as u32,
         97 => GPU.shared_opt_in,
         106 => GPU.blocks_per_sm,
         111 => GPU.shared_reserved,
         115 => has_pools().into(),
-        120 => GPU.has_clusters().into(),
+        120 | 127 => GPU.has_clusters().into(), // clusters and tensor maps
         // Overlap, mapped and unified addresses, priorities, cooperative launch.
         15 | 19 | 31 | 41 | 78 | 95 => 1,
         _ => 0,

@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use crate::fft;
 use crate::state::{Sim, lock};
-use crate::status::{NOT_INITIALIZED, Status, UNKNOWN};
+use crate::status::{NOT_INITIALIZED, NOT_PERMITTED, Status, UNKNOWN};
+use crate::{fft, host_function};
 
 /// What must hold before an entry point's body runs.
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub enum Needs {
     Init,
     /// A usable current context, and no device fault so far.
     Context,
+    /// No device fault so far. The body finds the context.
+    NoFault,
 }
 
 /// Exports each function under its own name, without its first parameter.
@@ -33,8 +35,11 @@ macro_rules! entries {
 
 pub fn call(symbol: &'static str, needs: Needs, body: impl FnOnce(&mut Sim) -> Status) -> i32 {
     let is_fft = symbol.starts_with("cufft");
-    let mut sim = lock();
+    let mut sim = host_function::lock_for(symbol);
     sim.symbol = symbol;
+    if host_function::is_running_here() {
+        return sim.refuse(NOT_PERMITTED, "called from a host function");
+    }
     if !matches!(needs, Needs::Uncounted)
         && let Some(code) = sim.calls.count(symbol, if is_fft { fft::INTERNAL } else { UNKNOWN })
     {
@@ -42,11 +47,14 @@ pub fn call(symbol: &'static str, needs: Needs, body: impl FnOnce(&mut Sim) -> S
     }
     let result = catch_unwind(AssertUnwindSafe(|| {
         match needs {
-            Needs::Init | Needs::Context if !sim.initialised => return Err(NOT_INITIALIZED),
+            Needs::Init | Needs::Context | Needs::NoFault if !sim.initialised => {
+                return Err(NOT_INITIALIZED);
+            }
             Needs::Context => {
                 sim.fault.map_or(Ok(()), Err)?;
                 sim.current()?;
             }
+            Needs::NoFault => sim.fault.map_or(Ok(()), Err)?,
             _ => {}
         }
         body(&mut sim)

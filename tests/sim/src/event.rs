@@ -8,10 +8,12 @@ use crate::state::{Id, Kind, Sim, checked};
 use crate::status::{INVALID_HANDLE, NOT_READY, Status, require};
 
 const DISABLE_TIMING: u32 = 2;
+const INTERPROCESS: u32 = 4;
 
 pub struct Event {
-    timed: bool,
-    recorded: Option<Point>,
+    pub timed: bool,
+    pub is_shareable: bool,
+    pub recorded: Option<Point>,
 }
 
 impl Sim {
@@ -29,9 +31,10 @@ impl Sim {
 entries!(
     #[needs(Context)]
     fn cuEventCreate(sim: &mut Sim, out: Ptr<Id>, flags: u32) -> Status {
-        require(flags < 8)?;
+        let (timed, is_shareable) = (flags & DISABLE_TIMING == 0, flags & INTERPROCESS != 0);
+        require(flags < 8 && !(timed && is_shareable))?;
         let id = sim.create(Kind::Event)?;
-        sim.events.insert(id, Event { timed: flags & DISABLE_TIMING == 0, recorded: None });
+        sim.events.insert(id, Event { timed, is_shareable, recorded: None });
         out.set(id)
     }
 
@@ -40,6 +43,7 @@ entries!(
         sim.own(Kind::Event, event)?;
         sim.objects.remove(&event);
         sim.events.remove(&event);
+        sim.exports.remove(&event);
         Ok(())
     }
 

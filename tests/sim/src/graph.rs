@@ -33,7 +33,6 @@ pub struct Graph {
 
 thread_local! {
     static MODE: Cell<u32> = const { Cell::new(GLOBAL) };
-    static THREAD: Cell<Id> = const { Cell::new(0) };
 }
 
 impl Sim {
@@ -54,9 +53,9 @@ impl Sim {
 
     /// The driver's rule for calls that are unsafe while something is being captured.
     pub fn check_capture_mode(&mut self) -> Status {
-        let mode = MODE.get();
+        let (mode, thread) = (MODE.get(), self.this_thread());
         self.invalidate_captures(|_, capture| {
-            let own = capture.thread == THREAD.get() && capture.mode != RELAXED;
+            let own = capture.thread == thread && capture.mode != RELAXED;
             mode != RELAXED && (own || (mode == GLOBAL && capture.mode == GLOBAL))
         })
     }
@@ -102,10 +101,7 @@ entries!(
         if sim.captures.contains_key(&stream) {
             return Err(ILLEGAL_STATE);
         }
-        if THREAD.get() == 0 {
-            THREAD.set(sim.new_id());
-        }
-        let capture = Capture { context, thread: THREAD.get(), mode, nodes: Some(Vec::new()) };
+        let capture = Capture { context, thread: sim.this_thread(), mode, nodes: Some(Vec::new()) };
         sim.captures.insert(stream, capture);
         Ok(())
     }
@@ -115,7 +111,7 @@ entries!(
         let stream = sim.stream(stream)?;
         out.set(0)?;
         let capture = sim.captures.remove(&stream).ok_or(ILLEGAL_STATE)?;
-        if capture.mode != RELAXED && capture.thread != THREAD.get() {
+        if capture.mode != RELAXED && capture.thread != sim.this_thread() {
             return Err(STREAM_CAPTURE_WRONG_THREAD);
         }
         let nodes = capture.nodes.ok_or(STREAM_CAPTURE_INVALIDATED)?;

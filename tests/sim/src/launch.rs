@@ -135,14 +135,25 @@ impl Sim {
             arguments.resize(param.start, 0);
             arguments.extend(params.at(index).get()?.read(param.len())?);
         }
+        let parameters = function.entry.params.clone();
         let (Shape { grid, block, .. }, dynamic_shared) = (shape, shape.shared as usize);
-        let call = Call { name, kernel, module, device, grid, block, dynamic_shared, arguments };
+        let call = Call {
+            name,
+            kernel,
+            module,
+            device,
+            grid,
+            block,
+            dynamic_shared,
+            arguments,
+            parameters,
+        };
         self.submit(stream, move |sim, op| call.run(sim, op))
     }
 }
 
 entries!(
-    #[needs(Context)]
+    #[needs(NoFault)]
     fn cuLaunchKernel(
         sim: &mut Sim,
         function: Id,
@@ -159,8 +170,10 @@ entries!(
     ) -> Status {
         let shape =
             Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared };
-        sim.check_shape(function, &shape)?;
-        sim.launch(function, shape, stream, params, extra)
+        sim.in_context_of(stream, |sim| {
+            sim.check_shape(function, &shape)?;
+            sim.launch(function, shape, stream, params, extra)
+        })
     }
 
     #[needs(Context)]

@@ -22,6 +22,8 @@ pub enum Origin {
     Pool(Id),
     Global,
     Managed,
+    Virtual,
+    Imported,
     Pinned { flags: u32 },
 }
 
@@ -41,6 +43,14 @@ impl Block {
 
     pub fn bytes(&self) -> &Bytes {
         self.bytes.get_or_init(|| Bytes::new(self.len, 16))
+    }
+
+    /// Gives the block new storage and its length, and keeps the contents that fit.
+    pub fn move_to(&mut self, bytes: Bytes, len: usize) {
+        if let Some(old) = self.bytes.take() {
+            bytes.write(0, &old.read::<u8>(0, len.min(self.len)));
+        }
+        (self.bytes, self.len) = (bytes.into(), len);
     }
 
     pub fn is_pinned(&self) -> bool {
@@ -119,15 +129,6 @@ impl Memory {
 }
 
 impl Sim {
-    fn allocate(&mut self, len: usize, origin: Origin) -> Status<u64> {
-        require(len > 0)?;
-        self.check_capture_mode()?;
-        let device = self.current()?.device;
-        self.memory.take(device, footprint(len))?;
-        let base = self.memory.map(len, device, origin);
-        self.register(Kind::Allocation, base).map(|()| base)
-    }
-
     /// Checks the bounds of an access that the driver or cuFFT makes, and tracks it.
     pub fn access(&mut self, op: Op, address: u64, len: usize, mode: Mode) -> Status<Span> {
         let Some((span, _)) = self.memory.find(address, len) else {
@@ -153,7 +154,7 @@ impl Sim {
             _ if block.device == device => true,
             Origin::Pinned { .. } | Origin::Managed => true,
             Origin::Pool(pool) => self.pools.get(&pool).is_some_and(|p| p.peers.contains(&device)),
-            Origin::Plain | Origin::Global => false,
+            Origin::Plain | Origin::Global | Origin::Virtual | Origin::Imported => false,
         }
     }
 
@@ -191,13 +192,13 @@ entries!(
 
     #[needs(Context)]
     fn cuMemAlloc_v2(sim: &mut Sim, out: Ptr<u64>, len: usize) -> Status {
-        out.set(sim.allocate(len, Origin::Plain)?)
-    }
-
-    #[needs(Context)]
-    fn cuMemAllocManaged(sim: &mut Sim, out: Ptr<u64>, len: usize, flags: u32) -> Status {
-        require(matches!(flags, 1 | 2))?;
-        out.set(sim.allocate(len, Origin::Managed)?)
+        require(len > 0)?;
+        sim.check_capture_mode()?;
+        let device = sim.current()?.device;
+        sim.memory.take(device, footprint(len))?;
+        let base = sim.memory.map(len, device, Origin::Plain);
+        sim.register(Kind::Allocation, base)?;
+        out.set(base)
     }
 
     #[needs(Context)]
@@ -206,6 +207,7 @@ entries!(
             sim.release(Kind::Allocation, base)?;
             let block = sim.unmap_idle(base);
             sim.refund(&block);
+            sim.exports.remove(&base);
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ const MAX_HISTORY: usize = 256;
 pub type Clock = BTreeMap<Id, u64>;
 
 /// One operation on one stream.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Op {
     pub stream: Id,
     tick: u64,
@@ -28,6 +28,17 @@ pub struct Op {
 pub struct Point {
     clock: Clock,
     pub at: Instant,
+}
+
+impl Point {
+    /// A point of another process, which follows none of this one's work.
+    pub fn foreign(at: Instant) -> Point {
+        Point { clock: Clock::new(), at }
+    }
+
+    pub fn covers(&self, op: Op) -> bool {
+        self.clock.get(&op.stream).is_some_and(|&tick| tick >= op.tick)
+    }
 }
 
 struct Lane {

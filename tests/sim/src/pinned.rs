@@ -7,7 +7,9 @@ use crate::memory::{Block, Origin, Span};
 use crate::order::{Mode, Op};
 use crate::ptr::{Bytes, Ptr};
 use crate::state::{Kind, Sim};
-use crate::status::{INVALID_VALUE, OUT_OF_MEMORY, Status, require};
+use crate::status::{
+    HOST_MEMORY_ALREADY_REGISTERED, INVALID_VALUE, OUT_OF_MEMORY, Status, require,
+};
 
 const MAX_BLOCK: usize = 1 << 32;
 const QUARANTINE_BLOCKS: usize = 64;
@@ -125,6 +127,28 @@ entries!(
         {
             quarantine.pop_front();
         }
+        Ok(())
+    }
+
+    #[needs(Context)]
+    fn cuMemHostRegister_v2(sim: &mut Sim, start: Ptr<u8>, len: usize, flags: u32) -> Status {
+        require(len > 0 && !start.is_null())?;
+        sim.check_capture_mode()?;
+        let (base, device) = (start.addr(), sim.current()?.device);
+        let before_end = sim.memory.blocks.range(..base + len as u64).next_back();
+        if before_end.is_some_and(|(other, block)| other + block.len as u64 > base) {
+            return Err(sim.refuse(HOST_MEMORY_ALREADY_REGISTERED, "the range is already pinned"));
+        }
+        let bytes = Bytes::registered(start, len).into();
+        sim.memory.blocks.insert(base, Block::new(len, device, Origin::Pinned { flags }, bytes));
+        sim.register(Kind::Registration, base)
+    }
+
+    #[needs(Context)]
+    fn cuMemHostUnregister(sim: &mut Sim, base: u64) -> Status {
+        sim.release(Kind::Registration, base)?;
+        sim.unmap_idle(base);
+        sim.pinned.transfers.retain(|transfer| transfer.span.base != base);
         Ok(())
     }
 

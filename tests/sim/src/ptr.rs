@@ -4,6 +4,8 @@ use std::alloc::{self, Layout};
 use std::ffi::CStr;
 use std::ops::Range;
 
+use memmap2::MmapRaw;
+
 use crate::status::{INVALID_VALUE, Status, require};
 
 /// A pointer that a C caller passed in. There is no constructor, so each one is either null or
@@ -97,9 +99,18 @@ pub fn from_bytes<T: Copy>(bytes: &[u8]) -> T {
 }
 
 /// The storage behind an allocation. It lends no references, as the host shares pinned memory.
-pub struct Bytes(*mut u8, Layout);
+pub struct Bytes(*mut u8, Layout, Storage);
 
-// SAFETY: it owns its allocation.
+enum Storage {
+    Heap,
+    /// The caller's own memory, for as long as it is registered.
+    Registered,
+    Mapped {
+        _map: MmapRaw,
+    },
+}
+
+// SAFETY: it owns its memory, or CUDA's contract keeps that valid.
 unsafe impl Send for Bytes {}
 
 impl Bytes {
@@ -110,9 +121,18 @@ impl Bytes {
         if start.is_null() {
             alloc::handle_alloc_error(layout);
         }
-        let bytes = Bytes(start, layout);
+        let bytes = Bytes(start, layout, Storage::Heap);
         bytes.fill(0..len, 0xCD);
         bytes
+    }
+
+    pub fn registered(start: Ptr<u8>, len: usize) -> Self {
+        Bytes(start.0, Layout::array::<u8>(len).expect("the memory exists"), Storage::Registered)
+    }
+
+    pub fn mapped(map: MmapRaw) -> Self {
+        let layout = Layout::array::<u8>(map.len()).expect("the memory exists");
+        Bytes(map.as_mut_ptr(), layout, Storage::Mapped { _map: map })
     }
 
     /// Sets the first bytes, and zeros the rest.
@@ -167,7 +187,9 @@ impl Bytes {
 
 impl Drop for Bytes {
     fn drop(&mut self) {
-        // SAFETY: allocated in `new` with this layout.
-        unsafe { alloc::dealloc(self.0, self.1) }
+        if let Storage::Heap = self.2 {
+            // SAFETY: allocated in `new` with this layout.
+            unsafe { alloc::dealloc(self.0, self.1) }
+        }
     }
 }

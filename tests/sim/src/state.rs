@@ -1,7 +1,10 @@
 //! The whole simulated machine, and who owns each handle in it.
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
+use std::fs::File;
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use crate::context::Context;
@@ -17,6 +20,7 @@ use crate::pinned::Pinned;
 use crate::pool::Pool;
 use crate::status::{INVALID_HANDLE, Status};
 use crate::stream::Stream;
+use crate::virtual_memory::VirtualMemory;
 
 /// A handle as C sees it. Memory uses its address; the rest are serial numbers, never reused.
 pub type Id = u64;
@@ -36,6 +40,11 @@ pub enum Kind {
     Plan,
     Graph,
     GraphExec,
+    Registration,
+    Reservation,
+    Physical,
+    Import,
+    Texture,
 }
 
 impl Display for Kind {
@@ -90,6 +99,15 @@ pub struct Sim {
     pub last_linked: Option<Linked>,
     pub plans: BTreeMap<Id, Plan>,
     pub graphs: BTreeMap<Id, Graph>,
+    /// Those that have yet to return, oldest first.
+    pub host_functions: VecDeque<Op>,
+    /// Each thread's default stream, by the context and the thread.
+    pub per_thread_streams: BTreeMap<(Id, Id), Id>,
+    pub virtual_memory: VirtualMemory,
+    /// What each texture object reads.
+    pub textures: BTreeMap<Id, Range<u64>>,
+    /// The files behind the handles that other processes open.
+    pub exports: BTreeMap<Id, File>,
 }
 
 pub fn lock() -> MutexGuard<'static, Sim> {
@@ -118,6 +136,14 @@ impl Sim {
     pub fn new_id(&mut self) -> Id {
         self.serial += 1;
         0x10000 + self.serial
+    }
+
+    pub fn this_thread(&mut self) -> Id {
+        thread_local!(static THREAD: Cell<Id> = const { Cell::new(0) });
+        if THREAD.get() == 0 {
+            THREAD.set(self.new_id());
+        }
+        THREAD.get()
     }
 
     /// Makes a handle that belongs to the current context.

@@ -47,9 +47,11 @@ codes! {
     ILLEGAL_ADDRESS = 700, "a kernel made an illegal memory access";
     LAUNCH_OUT_OF_RESOURCES = 701, "the launch needs too many resources";
     CONTEXT_IS_DESTROYED = 709, "the context is destroyed";
+    HOST_MEMORY_ALREADY_REGISTERED = 712, "the memory is already registered";
     MISALIGNED_ADDRESS = 716, "a kernel used a misaligned address";
     LAUNCH_FAILED = 719, "a kernel failed";
     COOPERATIVE_LAUNCH_TOO_LARGE = 720, "too many blocks for a cooperative launch";
+    NOT_PERMITTED = 800, "not permitted";
     NOT_SUPPORTED = 801, "not supported";
     STREAM_CAPTURE_UNSUPPORTED = 900, "not permitted during stream capture";
     STREAM_CAPTURE_INVALIDATED = 901, "an earlier error invalidated the capture";

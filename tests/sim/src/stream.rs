@@ -22,6 +22,7 @@ impl Sim {
     pub fn stream(&mut self, handle: Id) -> Status<Id> {
         match handle {
             0 | 1 => Ok(self.current()?.id),
+            2 => self.per_thread_stream(),
             _ => self.own(Kind::Stream, handle).map(|()| handle),
         }
     }
@@ -29,9 +30,20 @@ impl Sim {
     /// Resolves a handle to a stream of any context.
     pub fn any_stream(&mut self, handle: Id) -> Status<Id> {
         match handle {
-            0 | 1 => self.stream(handle),
+            0..=2 => self.stream(handle),
             _ => self.live(Kind::Stream, handle).map(|_| handle),
         }
+    }
+
+    fn per_thread_stream(&mut self) -> Status<Id> {
+        let key @ (context, _) = (self.current()?.id, self.this_thread());
+        if !self.per_thread_streams.contains_key(&key) {
+            let id = self.new_id();
+            self.streams.insert(id, Stream { context, priority: 0, blocking: true });
+            self.order.open(id, context);
+            self.per_thread_streams.insert(key, id);
+        }
+        Ok(self.per_thread_streams[&key])
     }
 
     /// Adds the implicit waits between the legacy stream and the blocking ones.
@@ -85,7 +97,7 @@ impl Sim {
     }
 
     pub fn query(&mut self, point: &Point) -> Status {
-        if point.at > Instant::now() {
+        if point.at > Instant::now() || self.host_functions.iter().any(|&op| point.covers(op)) {
             return Err(NOT_READY);
         }
         self.observe(point);

@@ -6,9 +6,9 @@ use std::fmt;
 /// An [`Error`], with the argument that the refused call would otherwise have dropped.
 ///
 /// ```no_run
-/// # use cuguard::{*, dlpack::Tensor};
+/// # use cuguard::*;
 /// # fn f(stream: Stream) -> Result<()> {
-/// let refused = Tensor::try_new(stream.zeros::<f32>(5)?, &[2, 3]).unwrap_err();
+/// let refused = stream.zeros::<f32>(5)?.try_cast::<f64>().unwrap_err();
 /// assert_eq!(refused.error().kind(), ErrorKind::InvalidArgument);
 /// assert_eq!(refused.into_inner().len(), 5);
 /// # Ok(()) }
@@ -23,7 +23,7 @@ pub struct Refused<T> {
 
 impl<T> Refused<T> {
     /// Passes `argument` on with the value of `result`, or returns it with the error.
-    pub(super) fn unless<R>(result: Result<R>, argument: T) -> Result<(T, R), Self> {
+    pub(crate) fn unless<R>(result: Result<R>, argument: T) -> Result<(T, R), Self> {
         match result {
             Ok(value) => Ok((argument, value)),
             Err(error) => Err(Self { error, argument }),

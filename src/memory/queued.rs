@@ -1,0 +1,147 @@
+//! Copies to and from ordinary host memory that do not wait for the stream. The device never sees the
+//! user's memory, only a copy of it.
+
+use super::copy::check_lengths;
+use super::pinned::PinnedBytes;
+use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, PinnedBuffer, Region, byte_size};
+use crate::driver::Stream;
+use crate::error::{Result, error};
+use crate::raw::{Access, Watch, cu};
+use bytemuck::Pod;
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::task::{self, Poll};
+
+/// The driver puts a pageable source of up to 64 KiB into the stream's own commands, without waiting.
+const LARGEST_INLINE: usize = 16 << 10;
+
+impl Stream {
+    /// Like [`upload`](Self::upload), but it does not wait for the stream. It has finished with `data`
+    /// all the same.
+    ///
+    /// Up to 16 KiB, such as a shape or a table of pointers, cost what a raw copy does. More go through
+    /// a pinned buffer of their size.
+    ///
+    /// ```no_run
+    /// # let stream = cuguard::Context::primary(0)?.new_stream()?;
+    /// let shape = stream.enqueue_upload(&[32usize, 3, 224, 224])?;
+    /// # Ok::<(), cuguard::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if device memory or pinned memory runs out.
+    #[inline]
+    pub fn enqueue_upload<T: Pod>(&self, data: &[T]) -> Result<DeviceBuffer<T>> {
+        // The upload writes every element, and on failure the buffer is dropped.
+        let memory = self.allocate_buffer(byte_size::<T>(data.len())?)?;
+        self.enqueue_bytes(bytemuck::cast_slice(data), memory.region())?;
+        Ok(DeviceBuffer::new(self.context(), memory, data.len()))
+    }
+
+    /// Like [`enqueue_upload`](Self::enqueue_upload), into a buffer or slice.
+    ///
+    /// # Errors
+    /// `destination` must be of this stream's context, and as long as `data`.
+    pub fn enqueue_upload_into<'d, T: Pod>(
+        &self,
+        data: &[T],
+        destination: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        let destination = destination.into();
+        check_lengths(data.len(), destination.len())?;
+        self.enqueue_bytes(bytemuck::cast_slice(data), destination.region())
+    }
+
+    /// `to` is as long as `data`.
+    fn enqueue_bytes(&self, data: &[u8], to: Region) -> Result<()> {
+        if self.raw.is_recorder() {
+            return self.upload_bytes(data, to);
+        }
+        if data.len() > LARGEST_INLINE || self.context().limits().reaches_pageable_memory {
+            let destination = DeviceSlice::new(to.resource, to.address, to.bytes).into_mut();
+            return self.upload_pinned(&self.context().pinned_from(data)?, 0, destination);
+        }
+        // `data` may be pinned, and would then be read later. The stack is not.
+        let mut stack = MaybeUninit::<[u8; LARGEST_INLINE]>::uninit();
+        let (copy, stream) = (stack.as_mut_ptr().cast::<u8>(), self.raw.handle.0);
+        // SAFETY: the length was checked above.
+        unsafe { copy.copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        self.raw.submit([to.claim(Access::Write, "the buffer", &self.raw)?], |current| {
+            match to.bytes {
+                0 => Ok(()),
+                // SAFETY: the region is claimed. This device cannot reach pageable memory by itself, so the
+                // driver has copied the source when it returns.
+                bytes => unsafe {
+                    cu!(current.cuMemcpyHtoDAsync_v2(to.address, copy.cast(), bytes, stream))
+                },
+            }
+        })
+    }
+
+    /// Enqueues a download now, and returns a future of its result. The future is otherwise like
+    /// [`Event::synchronize_async`](crate::Event::synchronize_async): `source` is free at once.
+    ///
+    /// The data comes through a pinned buffer, from which the last poll copies it. To avoid that copy,
+    /// await the stream after [`download_pinned`](Self::download_pinned).
+    ///
+    /// ```no_run
+    /// # async fn f(stream: cuguard::Stream) -> cuguard::Result<()> {
+    /// let data = stream.enqueue_upload(&[1.0f32, 2.0])?;
+    /// assert_eq!(stream.download_async(&data).await?, [1.0, 2.0]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// It finishes with an error if `source` is of another context, the stream is being recorded,
+    /// host memory runs out, or the device faults.
+    pub fn download_async<'s, T: Pod>(&self, source: impl Into<DeviceSlice<'s, T>>) -> Download<T> {
+        let source = source.into();
+        let start = || {
+            self.raw.check_not_recorder("download")?;
+            let bytes = PinnedBytes::new(self.context(), source.region().bytes)?;
+            // The copy writes every element, and on failure the buffer is dropped.
+            let mut host = PinnedBuffer::new(self.context(), bytes, source.len());
+            self.download_pinned(source, &mut host, 0)?;
+            Ok((self.watch_tail()?, host))
+        };
+        Download(start())
+    }
+}
+
+/// The future of [`Stream::download_async`].
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # async fn f(stream: Stream, data: DeviceBuffer<u8>) -> Result<()> {
+/// let download: Download<u8> = stream.download_async(&data);
+/// drop(data);
+/// let bytes = download.await?;
+/// # Ok(()) }
+/// ```
+#[must_use = "the data can be had only by awaiting this"]
+pub struct Download<T>(Result<(Watch, PinnedBuffer<T>)>);
+
+impl<T> Unpin for Download<T> {}
+
+impl<T: Pod> Future for Download<T> {
+    type Output = Result<Vec<T>>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
+        let (watch, host) = self.0.as_mut().map_err(|error| error.clone())?;
+        task::ready!(Pin::new(watch).poll(task))?;
+        let (elements, mut data) = (host.as_slice()?, Vec::new());
+        data.try_reserve_exact(elements.len()).map_err(|_| {
+            let bytes = size_of_val(elements);
+            error!(OutOfMemory, "cannot allocate {bytes} bytes of host memory for a download")
+        })?;
+        data.extend_from_slice(elements);
+        Poll::Ready(Ok(data))
+    }
+}
+
+impl<T> fmt::Debug for Download<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Download").field(&self.0.as_ref().map(|(_, host)| host)).finish()
+    }
+}
