@@ -86,5 +86,7 @@ pub use num_complex::Complex;
 #[doc = include_str!("../docs/fft.md")]
 #[doc = include_str!("../docs/interop.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/safety.md")]
+#[doc = include_str!("../docs/services.md")]
 struct Manual;
