@@ -318,50 +318,63 @@ pub fn alloc(bench: &Bench) -> Result<Vec<Outcome>> {
     race(bench, ROUNDS, sides, |side| (side.sample)().map(drop))
 }
 
-/// Allocates, launches from a buffer that every stream reads, and drops: among 20,000 live buffers
-/// on 200 streams, and in a second context among a tenth as many. The raw sides only launch on as many
-/// streams, which shows how much of any growth is the driver's.
-pub fn crowded(bench: &Bench) -> Result<Vec<Outcome>> {
-    let side = |name: &'static str, crowd: usize| -> Result<Side> {
+/// A context of its own with many streams, and 100 live buffers for each.
+struct Crowd {
+    context: Context,
+    gain: Function,
+    streams: Vec<Stream>,
+    /// The one at each index is of the stream at that index, modulo their number.
+    live: Vec<DeviceBuffer<f32>>,
+}
+
+/// Races a crowd of 200 streams against one of 20. `operation` gets the index of each stream in turn.
+fn race_crowds(
+    bench: &Bench,
+    names: [&'static str; 2],
+    operation: impl Fn(&Crowd, usize) -> Result + Copy,
+) -> Result<Vec<Outcome>> {
+    let side = |name: &'static str, size: usize| -> Result<Side> {
         let context = Context::create(0)?;
         let gain = context.load_ptx(PTX)?.function("gain")?;
         let streams: Vec<_> =
-            (0..crowd).map(|_| context.new_stream()).collect::<cuguard::Result<_>>()?;
-        let live = streams
-            .iter()
-            .cycle()
-            .take(100 * crowd)
-            .map(|stream| stream.zeros::<f32>(COUNT as usize));
-        let (live, mut turn) = (live.collect::<cuguard::Result<Vec<_>>>()?, 0);
+            (0..size).map(|_| context.new_stream()).collect::<cuguard::Result<_>>()?;
+        let live =
+            streams.iter().cycle().take(100 * size).map(|stream| stream.zeros(COUNT as usize));
+        let live = live.collect::<cuguard::Result<_>>()?;
         context.synchronize()?;
+        let (crowd, mut turn) = (Crowd { context, gain, streams, live }, 0);
         Ok(Side::new(name, move || {
-            if name.starts_with("raw") {
-                let launch = || {
-                    turn += 1;
-                    let (stream, own) =
-                        (handle(&streams[turn % crowd]), &live[crowd + turn % crowd]);
-                    // SAFETY: each stream writes an array of its own, and none writes the input.
-                    unsafe { launch_raw(&bench.raw, &gain, stream, own.as_raw(), live[0].as_raw()) }
-                };
-                return context.with_current(|| host_time(launch, || context.synchronize()))?;
-            }
-            let operation = || {
+            let next = || {
                 turn += 1;
-                let (stream, config) =
-                    (&streams[turn % crowd], LaunchConfig::for_elements(COUNT as usize));
-                // SAFETY: the arguments are the kernel's, and it writes all of the new array.
-                Ok(unsafe {
-                    gain.launch(
-                        stream,
-                        config,
-                        (&mut stream.uninit::<f32>(COUNT as usize)?, &live[0], FACTOR, COUNT),
-                    )
-                }?)
+                operation(&crowd, turn % size)
             };
-            host_time(operation, || context.synchronize())
+            let time = || host_time(next, || crowd.context.synchronize());
+            if name.starts_with("raw") { crowd.context.with_current(time)? } else { time() }
         }))
     };
-    let crowds = [("cuguard", 200), ("cuguard-tenth", 20), ("raw", 200), ("raw-tenth", 20)];
-    let sides = crowds.into_iter().map(|(name, crowd)| side(name, crowd)).collect::<Result<_>>()?;
+    let sides = vec![side(names[0], 200)?, side(names[1], 20)?];
     race(bench, ROUNDS / 3, sides, |side| (side.sample)().map(drop))
+}
+
+/// Allocates, launches from a buffer that every stream reads, and drops: among 20,000 live buffers
+/// on 200 streams, and in a second context among a tenth as many.
+pub fn crowded(bench: &Bench) -> Result<Vec<Outcome>> {
+    race_crowds(bench, ["cuguard", "cuguard-tenth"], |Crowd { gain, streams, live, .. }, turn| {
+        let (stream, config) = (&streams[turn], LaunchConfig::for_elements(COUNT as usize));
+        // SAFETY: the arguments are the kernel's, and it writes all of the new array.
+        unsafe {
+            let mut output = stream.uninit::<f32>(COUNT as usize)?;
+            Ok(gain.launch(stream, config, (&mut output, &live[0], FACTOR, COUNT))?)
+        }
+    })
+}
+
+/// Only raw launches in the same crowds, which shows how the driver's own cost grows. It is a case of
+/// its own, because more contexts in one race slow every side.
+pub fn crowded_raw(bench: &Bench) -> Result<Vec<Outcome>> {
+    race_crowds(bench, ["raw", "raw-tenth"], |Crowd { gain, streams, live, .. }, turn| {
+        let (stream, output) = (handle(&streams[turn]), &live[streams.len() + turn]);
+        // SAFETY: each stream writes an array of its own, and none writes the input.
+        unsafe { launch_raw(&bench.raw, gain, stream, output.as_raw(), live[0].as_raw()) }
+    })
 }

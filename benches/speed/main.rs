@@ -113,6 +113,7 @@ fn cases() -> Vec<Case> {
         case("alloc", calls::alloc),
         case("small-upload", calls::small_upload),
         case("crowded", calls::crowded),
+        case("crowded-raw", calls::crowded_raw),
         case("service", service::service),
         #[cfg(unix)]
         case("service-cpu", service::long_wait),

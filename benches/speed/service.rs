@@ -8,7 +8,7 @@ use crate::Result;
 use crate::bench::Bench;
 use crate::race::{Outcome, Side, per_call, race};
 use crate::reference::{C32, Probes};
-use batcher::{POINTS, Signal};
+use batcher::{POINTS, Signal, WORKERS};
 use cuguard::fft::FftPlan;
 use cuguard::{DeviceBuffer, LaunchConfig, PinnedBuffer, Stream};
 use std::cell::RefCell;
@@ -84,13 +84,17 @@ fn runtime() -> Result<Runtime> {
 pub fn service(bench: &Bench) -> Result<Vec<Outcome>> {
     let (context, runtime) = (&bench.context, runtime()?);
     let plan = Arc::new(FftPlan::builder(&[POINTS]).build(context)?);
-    let (client, worker) = batcher::new(context)?;
-    runtime.spawn(worker.run());
-    let task = |_| -> Result<Task> {
+    let mut clients = Vec::new();
+    for _ in 0..WORKERS {
+        let (client, worker) = batcher::new(context)?;
+        runtime.spawn(worker.run());
+        clients.push(client);
+    }
+    let task = |index: usize| -> Result<Task> {
         let stream = context.new_stream()?;
         Ok(Task {
             plan: plan.clone(),
-            client: client.clone(),
+            client: clients[index % clients.len()].clone(),
             host: context.pinned_zeros(POINTS)?,
             device: stream.zeros(POINTS)?,
             signal: Box::new(bench.data[..POINTS].try_into()?),
@@ -123,8 +127,7 @@ pub fn service(bench: &Bench) -> Result<Vec<Outcome>> {
     race(bench, ROUNDS, sides.into(), |side| {
         tasks.borrow_mut().iter_mut().for_each(|task| task.spectrum.fill(C32::ZERO));
         (side.sample)()?;
-        let check =
-            |task: &Task| probes.check_host(cuguard::bytemuck::cast_slice(&*task.spectrum));
+        let check = |task: &Task| probes.check_host(cuguard::bytemuck::cast_slice(&*task.spectrum));
         tasks.borrow().iter().try_for_each(check)
     })
 }

@@ -1,6 +1,6 @@
 //! Gathers the requests of many tasks into one transform.
 //!
-//! A small transform costs the host more in calls than it costs the device. So one worker takes all the
+//! A small transform costs the host more in calls than it costs the device. So a worker takes all the
 //! requests that are waiting, up to a batch, and makes three calls for the lot. It never waits for a batch
 //! to fill: requests pile up by themselves while the last one runs.
 
@@ -9,6 +9,8 @@ use cuguard::{Complex, Context, DeviceBuffer, PinnedBuffer, Stream};
 use tokio::sync::{mpsc, oneshot};
 
 pub const POINTS: usize = 1024;
+/// With more than one, the device has a batch to run while another is copied on the host.
+pub const WORKERS: usize = 2;
 /// A batch is padded to the next of these sizes, each of which has a plan.
 const BATCHES: [usize; 4] = [1, 8, 32, 64];
 const LARGEST: usize = BATCHES[BATCHES.len() - 1];

@@ -9,7 +9,7 @@ mod batcher;
 #[path = "../common/mod.rs"]
 mod common;
 
-use batcher::{Client, Error, POINTS};
+use batcher::{Client, Error, POINTS, WORKERS};
 use cuguard::Complex;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -33,19 +33,21 @@ async fn send_all(client: Client, signals: Vec<Complex<f32>>) -> Result<Vec<Comp
 fn run() -> Result<(), Error> {
     let context = common::open_context().map_err(|error| error.to_string())?;
     println!("device: {}", context.device().name()?);
-    let (client, worker) = batcher::new(&context)?;
+    let pairs = (0..WORKERS).map(|_| batcher::new(&context));
+    let (clients, workers): (Vec<_>, Vec<_>) = pairs.collect::<Result<_, _>>()?;
     let signals = common::noise(TASKS * REQUESTS_PER_TASK * POINTS);
 
     let (runtime, started) = (tokio::runtime::Runtime::new()?, Instant::now());
-    let worker = runtime.spawn(worker.run());
-    let start = |share: &[_]| runtime.spawn(send_all(client.clone(), share.into()));
-    let tasks: Vec<_> = signals.chunks(REQUESTS_PER_TASK * POINTS).map(start).collect();
-    drop(client);
+    let workers: Vec<_> = workers.into_iter().map(|worker| runtime.spawn(worker.run())).collect();
+    let shares = signals.chunks(REQUESTS_PER_TASK * POINTS).zip(clients.into_iter().cycle());
+    let tasks: Vec<_> =
+        shares.map(|(share, client)| runtime.spawn(send_all(client, share.into()))).collect();
     let mut spectra = Vec::new();
     for task in tasks {
         spectra.extend(runtime.block_on(task)??);
     }
-    let (batches, elapsed) = (runtime.block_on(worker)?, started.elapsed());
+    let elapsed = started.elapsed();
+    let batches = workers.into_iter().map(|it| runtime.block_on(it)).sum::<Result<usize, _>>()?;
 
     let error =
         common::check_transform(&signals, &spectra, POINTS).map_err(|error| error.to_string())?;

@@ -120,10 +120,10 @@ impl Context {
         let (theirs, mut ours) =
             (CUipcEventHandle { reserved: cast(handle.opaque) }, std::ptr::null_mut());
         // SAFETY: the caller vouches for the handle, and the output is a local.
-        (self
+        let opened = self
             .raw()
-            .enter(|current| unsafe { cu!(current.ipc.cuIpcOpenEventHandle(&mut ours, theirs)) }))
-        .map_err(|error| IpcHandle::explain(error).during("open a shared event"))?;
+            .enter(|current| unsafe { cu!(current.ipc.cuIpcOpenEventHandle(&mut ours, theirs)) });
+        opened.map_err(|error| IpcHandle::explain(error).during("open a shared event"))?;
         Ok(Event::opened(self, RawEvent { context: self.raw().clone(), handle: Handle(ours) }))
     }
 }

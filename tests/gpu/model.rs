@@ -126,13 +126,11 @@ impl Cell {
                 stream.upload_pinned(pinned, 0, self.buffer.write())?;
             }
             (4, true) => {
+                let buffers = (source.buffer.read(), self.buffer.write());
                 // SAFETY: both buffers are lent and hold this many bytes.
-                stream.with_pointers(
-                    (source.buffer.read(), self.buffer.write()),
-                    |(from, to)| unsafe {
-                        driver!(cuMemcpyDtoDAsync_v2(to, from, 4 * LEN, stream.as_raw()))
-                    },
-                )?;
+                stream.with_pointers(buffers, |(from, to)| unsafe {
+                    driver!(cuMemcpyDtoDAsync_v2(to, from, 4 * LEN, stream.as_raw()))
+                })?;
                 self.model.clone_from(&source.model);
             }
             (6, _) => {

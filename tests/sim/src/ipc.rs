@@ -1,6 +1,7 @@
 //! Sharing between processes, on Linux. A handle names a file that its process holds open, so it stops
 //! working when that process ends. An event's handle stands for the record before it was taken.
 
+use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -53,8 +54,8 @@ fn since_epoch() -> Duration {
 
 impl Sim {
     fn export(&mut self, id: Id, reached: u64) -> Status<Handle> {
-        if !self.exports.contains_key(&id) {
-            self.exports.insert(id, tempfile::tempfile().or(Err(NOT_SUPPORTED))?);
+        if let Entry::Vacant(entry) = self.exports.entry(id) {
+            entry.insert(tempfile::tempfile().or(Err(NOT_SUPPORTED))?);
         }
         let (process, descriptor) = (std::process::id().into(), descriptor(&self.exports[&id])?);
         Ok(Handle { process, descriptor, reached, _unused: [0; 5] })
