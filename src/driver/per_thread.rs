@@ -21,6 +21,9 @@ use std::ops::Deref;
 /// The `Stream` inside can be cloned and sent, but every other thread's calls on it fail with
 /// [`ErrorKind::InvalidArgument`](crate::ErrorKind::InvalidArgument). As on an adopted stream, each
 /// operation also records an event.
+///
+/// The thread waits for the stream as it ends. Until then it keeps the context, unless that came from
+/// [`Context::create`] or [`Context::from_raw_owned`].
 #[derive(Clone, Debug)]
 pub struct PerThreadStream {
     stream: Stream,

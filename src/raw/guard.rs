@@ -7,6 +7,7 @@
 
 use super::cleanup::log_cleanup;
 use super::fault;
+use super::handle::PER_THREAD;
 use crate::error::Result;
 use crate::sys::bindings::*;
 use crate::sys::{ContextCalls, Cufft, CufftCalls, Driver, OptionalCalls, fork};
@@ -102,7 +103,8 @@ impl Current {
     ) -> Result<()> {
         if !self.is_pushed.get() {
             // The handles of the default streams say nothing of their context.
-            let names_context = stream.addr() > 2 && self.driver.launches_without_context();
+            let names_context =
+                stream.addr() > PER_THREAD && self.driver.launches_without_context();
             let now = current(self.driver)?;
             if now == self.context || (now.is_null() && names_context) {
                 // SAFETY: the context is current, or none is and the stream stands for it.

@@ -1,5 +1,8 @@
 //! Raw pointers that may cross threads.
 
+/// `CU_STREAM_PER_THREAD`, the greater of the two handles that stand for default streams.
+pub(crate) const PER_THREAD: usize = 2;
+
 /// A CUDA handle or address, which any thread may use under the right context.
 #[derive(Debug)]
 pub(crate) struct Handle<T>(pub *mut T);

@@ -39,7 +39,7 @@
 //! | Group | Files |
 //! |---|---|
 //! | no CUDA calls | `handle`, `cleanup`, `switch`, `fault`, `filled`, `waiting`, `gate`, `graveyard`, `postponed` |
-//! | handle owners | `guard`, `keeper`, `context`, `event`, `queue`, `roster`, `watch` |
+//! | handle owners | `guard`, `keeper`, `context`, `event`, `this_thread`, `queue`, `roster`, `watch` |
 //! | tracking | `uses`, `loans`, `burial` |
 //! | memory | `driver_pool`, `block_cache`, `pinned_pool`, `pool`, `resource`, `unfenced` |
 //! | work | `claim`, `step`, `temporaries`, `recording`, `stream`, `submit` |
@@ -71,6 +71,7 @@ mod stream;
 mod submit;
 mod switch;
 mod temporaries;
+mod this_thread;
 mod unfenced;
 mod uses;
 mod waiting;
@@ -85,12 +86,12 @@ pub(crate) use filled::Filled;
 pub(crate) use gate::{Party, Pass};
 pub(crate) use graveyard::{Graveyard, Row};
 pub(crate) use guard::{Callee, Current, cu, global};
-pub(crate) use handle::Handle;
+pub(crate) use handle::{Handle, PER_THREAD};
 pub(crate) use keeper::Keeper;
 pub(crate) use loans::LoanTo;
 pub(crate) use pool::Pool;
 pub(crate) use postponed::{postpone, run_host_function};
-pub(crate) use queue::{PER_THREAD, Place, Queue, StreamOwner};
+pub(crate) use queue::{Place, Queue, StreamOwner};
 pub(crate) use recording::{Recorded, Recording};
 pub(crate) use resource::{Release, Resource};
 pub(crate) use stream::RawStream;

@@ -5,9 +5,10 @@ use super::context::RawContext;
 use super::event::{Fence, RawEvent};
 use super::graveyard::Row;
 use super::guard::{Current, cu};
-use super::handle::Handle;
+use super::handle::{Handle, PER_THREAD};
 use super::keeper::Keeper;
 use super::postponed::postpone;
+use super::this_thread;
 use crate::error::{Result, ensure, error};
 use crate::sync::{lock, owned};
 use crate::sys::bindings::*;
@@ -16,18 +17,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 const MOST_MARKERS: usize = 64;
-/// `CU_STREAM_PER_THREAD`.
-pub(crate) const PER_THREAD: usize = 2;
 
 fn new_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
-/// Never reused, and there even while the thread's other locals are being destroyed.
-fn thread_id() -> u64 {
-    thread_local!(static ID: u64 = new_id());
-    ID.with(|id| *id)
 }
 
 /// Where an event stands among those of its stream, which finish in this order.
@@ -104,7 +97,7 @@ impl Queue {
             has_freed: AtomicBool::new(false),
             last_free: LastFree::default(),
             position: Mutex::new(0),
-            thread: (handle.addr() == PER_THREAD).then(thread_id),
+            thread: (handle.addr() == PER_THREAD).then(|| this_thread::enrol(context)),
             owner,
         })
     }
@@ -126,14 +119,14 @@ impl Queue {
 
     #[inline]
     pub(super) fn is_usable_here(&self) -> bool {
-        self.thread.is_none_or(|thread| thread == thread_id())
+        self.thread.is_none_or(this_thread::is)
     }
 
     pub(super) fn check_thread(&self) -> Result<()> {
         ensure!(
             self.is_usable_here(),
-            "this is another thread's per-thread default stream; use this thread's own, or one from \
-             `new_stream`"
+            "this is another thread's per-thread default stream, or its thread is ending; use this \
+             thread's own, or one from `new_stream`"
         );
         Ok(())
     }

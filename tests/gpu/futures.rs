@@ -249,9 +249,11 @@ fn host_functions_run_in_stream_order() -> Outcome {
     a.synchronize()?;
     assert_eq!(Vec::from_iter(order.try_iter()), [0, 1, 2]);
 
+    // Nothing but the function has used this one.
+    let mut fresh = rig.context.pinned_zeros::<u8>(1)?;
     rig.hold(&b)?;
-    b.run_on_host_with(&mut host, |values| values.fill(1))?;
-    assert_eq!(host.as_slice()?, [1; 8]);
+    b.run_on_host_with(&mut fresh, |values| values.fill(1))?;
+    assert_eq!(fresh.as_slice()?, [1]);
     Ok(())
 }
 

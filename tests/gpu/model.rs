@@ -197,9 +197,10 @@ fn run_program(sides: &[Side], pinned: &mut [PinnedBuffer<u32>], seed: u64) -> R
         let (shared, owned) = cells.split_at_mut(2);
         let shared = &*shared;
         std::thread::scope(|scope| {
+            let mut threads = Vec::new();
             for (own, pinned) in owned.chunks_mut(2).zip(&mut *pinned) {
                 let mut rng = rng.fork();
-                scope.spawn(move || {
+                threads.push(scope.spawn(move || {
                     for _ in 0..4 {
                         rng.shuffle(own);
                         let [target, other] = own else { unreachable!() };
@@ -208,8 +209,10 @@ fn run_program(sides: &[Side], pinned: &mut [PinnedBuffer<u32>], seed: u64) -> R
                             .step(source, sides, pinned, &mut rng)
                             .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
                     }
-                });
+                }));
             }
+            // Unlike the scope, this also waits for a thread to let go of its default streams.
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
         });
     }
     cells.iter().try_for_each(|cell| cell.check(sides, rng))
@@ -241,9 +244,9 @@ fn run_programs(count: u64) -> Outcome {
 }
 
 fn random_programs_match_the_model() -> Outcome {
-    run_programs(effort(200, 1000))
+    on_its_own_thread(|| run_programs(effort(200, 1000)))
 }
 
 fn ten_thousand_programs_match_the_model() -> Outcome {
-    run_programs(10_000)
+    on_its_own_thread(|| run_programs(10_000))
 }

@@ -6,6 +6,7 @@ use crate::support::*;
 use cuguard::fft::FftPlan;
 use cuguard::*;
 use fastrand::Rng;
+use std::cell::Cell;
 
 tests! {
     enqueued_uploads_neither_wait_nor_look_back,
@@ -19,6 +20,7 @@ tests! {
     per_thread_streams_are_ordered_with_each_other,
     a_per_thread_stream_refuses_other_threads,
     a_loan_on_a_per_thread_stream_holds_up_no_other_part,
+    a_thread_ends_with_its_default_stream_idle,
     a_recording_is_begun_and_finished_or_abandoned,
     a_graph_goes_from_host_to_host,
     a_launch_pushes_no_context_unless_another_is_current [Simulator],
@@ -236,80 +238,118 @@ fn buffers_are_duplicated_and_cast() -> Outcome {
     Ok(())
 }
 
-/// The buffer passes through threads that end with their work still running, and is dropped on none
-/// of theirs.
+/// The buffer passes through threads that enqueue work and end, and is dropped on none of theirs.
 fn per_thread_streams_are_ordered_with_each_other() -> Outcome {
-    let rig = Rig::primary()?;
-    let plan = FftPlan::<Complex<f32>>::builder(&[131]).build(&rig.context)?;
-    let (mut data, mut signal) = (None, rig.context.default_stream().upload(&[Complex::ONE; 131])?);
-    for salt in 1..=4 {
-        let turn = || {
-            let stream = rig.context.per_thread_stream();
-            let data = data.get_or_insert_with(|| stream.zeros::<u32>(64).unwrap());
-            rig.hold_for(&stream, 50_000 / u64::from(salt))?;
-            rig.mix(&stream, data, None, salt)?;
-            match salt % 2 {
-                1 => plan.forward_in_place(&stream, &mut signal),
-                _ => plan.inverse_in_place(&stream, &mut signal),
-            }
-        };
-        std::thread::scope(|scope| scope.spawn(turn).join().unwrap())?;
-    }
-    let stream = rig.context.per_thread_stream();
-    let copy = stream.duplicate(&data.take().unwrap())?;
-    assert_eq!(stream.download(&copy)?, [58; 64]);
-    assert!(stream.download(&signal)?.iter().all(|value| (value - 1.0).norm() < 1e-4));
+    on_its_own_thread(|| {
+        let rig = Rig::primary()?;
+        let plan = FftPlan::<Complex<f32>>::builder(&[131]).build(&rig.context)?;
+        let (mut data, mut signal) =
+            (None, rig.context.default_stream().upload(&[Complex::ONE; 131])?);
+        for salt in 1..=4 {
+            let turn = || {
+                let stream = rig.context.per_thread_stream();
+                let data = data.get_or_insert_with(|| stream.zeros::<u32>(64).unwrap());
+                rig.hold_for(&stream, 50_000 / u64::from(salt))?;
+                rig.mix(&stream, data, None, salt)?;
+                match salt % 2 {
+                    1 => plan.forward_in_place(&stream, &mut signal),
+                    _ => plan.inverse_in_place(&stream, &mut signal),
+                }
+            };
+            std::thread::scope(|scope| scope.spawn(turn).join().unwrap())?;
+        }
+        let stream = rig.context.per_thread_stream();
+        let mut copy = stream.duplicate(&data.take().unwrap())?;
+        assert_eq!(stream.download(&copy)?, [58; 64]);
+        assert!(stream.download(&signal)?.iter().all(|value| (value - 1.0).norm() < 1e-4));
 
-    // A large transfer would otherwise be shared among threads.
-    rig.context.set_transfer_threads(2)?;
-    let values = vec![3u8; 16 << 20];
-    let mut large = stream.zeros(values.len())?;
-    stream.upload_into(&values, &mut large)?;
-    rig.hold(&stream)?;
-    stream.fill(&mut large, 4)?;
-    assert!(stream.download(&large)?.iter().all(|&byte| byte == 4));
-    Ok(())
+        rig.hold(&stream)?;
+        rig.mix(&stream, &mut copy, None, 0)?;
+        on_threads(1, |_| {
+            assert_eq!(rig.context.per_thread_stream().download(&copy)?, [174; 64]);
+            Ok(())
+        })?;
+
+        // A large transfer would otherwise be shared among threads.
+        rig.context.set_transfer_threads(2)?;
+        let values = vec![3u8; 16 << 20];
+        let mut large = stream.zeros(values.len())?;
+        stream.upload_into(&values, &mut large)?;
+        rig.hold(&stream)?;
+        stream.fill(&mut large, 4)?;
+        assert!(stream.download(&large)?.iter().all(|&byte| byte == 4));
+        Ok(())
+    })
 }
 
 fn a_per_thread_stream_refuses_other_threads() -> Outcome {
-    let rig = Rig::primary()?;
-    let (context, own) = (&rig.context, rig.context.per_thread_stream());
-    let (escaped, mut data, event) =
-        (Stream::clone(&own), own.zeros::<u32>(1)?, own.record_event()?);
-    let graph = context.record(|_| Ok(()))?;
-    assert!(own.as_raw().addr() == 2 && *own == *context.per_thread_stream());
-    let misuse = || {
-        assert!(escaped != *context.per_thread_stream());
-        for result in [
-            rig.mix(&escaped, &mut data, None, 1),
-            escaped.zeros::<u8>(1).map(drop),
-            escaped.download(&data).map(drop),
-            escaped.with_pointers(&data, drop),
-            escaped.synchronize(),
-            escaped.is_done().map(drop),
-            escaped.record_event().map(drop),
-            escaped.wait_event(&event),
-            escaped.run_on_host(|| ()),
-            block_on(escaped.synchronize_async()),
-            graph.replay(&escaped),
-        ] {
-            invalid(result, &["another thread's"]);
-        }
-    };
-    std::thread::scope(|scope| scope.spawn(misuse).join().unwrap());
-    assert_eq!(escaped.download(&data)?, [0]);
-    Ok(())
+    on_its_own_thread(|| {
+        let rig = Rig::primary()?;
+        let (context, own) = (&rig.context, rig.context.per_thread_stream());
+        let (escaped, mut data, event) =
+            (Stream::clone(&own), own.zeros::<u32>(1)?, own.record_event()?);
+        let graph = context.record(|_| Ok(()))?;
+        assert!(own.as_raw().addr() == 2 && *own == *context.per_thread_stream());
+        let misuse = || {
+            assert!(escaped != *context.per_thread_stream());
+            for result in [
+                rig.mix(&escaped, &mut data, None, 1),
+                escaped.zeros::<u8>(1).map(drop),
+                escaped.download(&data).map(drop),
+                escaped.with_pointers(&data, drop),
+                escaped.synchronize(),
+                escaped.is_done().map(drop),
+                escaped.record_event().map(drop),
+                escaped.wait_event(&event),
+                escaped.run_on_host(|| ()),
+                block_on(escaped.synchronize_async()),
+                graph.replay(&escaped),
+            ] {
+                invalid(result, &["another thread's"]);
+            }
+        };
+        std::thread::scope(|scope| scope.spawn(misuse).join().unwrap());
+        assert_eq!(escaped.download(&data)?, [0]);
+        Ok(())
+    })
 }
 
 fn a_loan_on_a_per_thread_stream_holds_up_no_other_part() -> Outcome {
-    let context = Context::primary(0)?;
-    let (own, other) = (context.per_thread_stream(), context.new_stream()?);
-    let mut data = own.zeros::<u32>(2)?;
-    let (front, back) = data.split_at_mut(1)?;
-    let fill_back =
-        |_| std::thread::scope(|scope| scope.spawn(|| other.fill(back, 1)).join().unwrap());
-    own.with_pointers(front, fill_back)??;
-    assert_eq!(own.download(&data)?, [0, 1]);
+    on_its_own_thread(|| {
+        let context = Context::primary(0)?;
+        let (own, other) = (context.per_thread_stream(), context.new_stream()?);
+        let mut data = own.zeros::<u32>(2)?;
+        let (front, back) = data.split_at_mut(1)?;
+        let fill_back =
+            |_| std::thread::scope(|scope| scope.spawn(|| other.fill(back, 1)).join().unwrap());
+        own.with_pointers(front, fill_back)??;
+        assert_eq!(own.download(&data)?, [0, 1]);
+        Ok(())
+    })
+}
+
+/// The driver would hang it otherwise.
+fn a_thread_ends_with_its_default_stream_idle() -> Outcome {
+    /// What a thread-local that is destroyed late might hold.
+    struct Late(PerThreadStream, DeviceBuffer<u32>);
+    impl Drop for Late {
+        fn drop(&mut self) {
+            invalid(self.0.fill(&mut self.1, 1), &["is ending"]);
+        }
+    }
+    thread_local!(static LATE: Cell<Option<Late>> = const { Cell::new(None) });
+
+    for rig in [Rig::primary()?, Rig::created()?] {
+        let work = || {
+            // Thread-locals are destroyed in the reverse order of their first use.
+            LATE.take();
+            let stream = rig.context.per_thread_stream();
+            LATE.set(Some(Late(stream.clone(), stream.zeros(1)?)));
+            rig.hold(&stream)?;
+            stream.record_event()
+        };
+        assert!(std::thread::scope(|scope| scope.spawn(work).join().unwrap())?.is_done()?);
+    }
     Ok(())
 }
 

@@ -85,6 +85,12 @@ pub fn on_threads(count: usize, work: impl Fn(usize) -> Outcome + Sync) -> Outco
     })
 }
 
+/// Runs a test that uses its per-thread stream, on a thread that lets go of the context by ending.
+pub fn on_its_own_thread(test: impl Fn() -> Outcome + Sync) -> Outcome {
+    let _context = Context::primary(0)?;
+    on_threads(1, |_| test())
+}
+
 /// Microseconds for which to hold a stream, so that a test's next few calls surely come first.
 pub const LONG_HOLD: u64 = 500_000;
 

@@ -1,0 +1,67 @@
+//! What a thread's default streams need of it: an identity, and a wait before it ends.
+//!
+//! The driver hangs a thread that ends with work pending on its default stream. So the thread first waits
+//! for that work, and from then on its streams take no more.
+
+use super::cleanup::log_cleanup;
+use super::context::{ContextOwner, RawContext};
+use super::guard::cu;
+use super::handle::PER_THREAD;
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+/// A context in which this thread has a default stream.
+struct Visited {
+    id: u64,
+    context: Weak<RawContext>,
+    /// Destroying a context ends its streams. Any other may outlive our handles to it, so it is held.
+    _held: Option<Arc<RawContext>>,
+}
+
+struct Visits(RefCell<Vec<Visited>>);
+
+static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+
+thread_local! {
+    // These two have no destructor, so they can be read during those of others.
+    static ID: u64 = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+    static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
+    static VISITS: Visits = const { Visits(RefCell::new(Vec::new())) };
+}
+
+/// Makes this thread wait for its default stream in `context` when it ends, and returns the thread's id,
+/// which is never reused.
+pub(super) fn enrol(context: &Arc<RawContext>) -> u64 {
+    let visit = |Visits(visits): &Visits| {
+        let mut visits = visits.borrow_mut();
+        visits.retain(|visited| visited.context.strong_count() > 0);
+        if visits.iter().all(|visited| visited.id != context.id) {
+            let _held = (!matches!(context.owner, ContextOwner::Created)).then(|| context.clone());
+            visits.push(Visited { id: context.id, context: Arc::downgrade(context), _held });
+        }
+    };
+    // In either case of not enrolling, the stream will refuse all work.
+    if crate::sys::fork::check().is_ok() {
+        let _ = VISITS.try_with(visit);
+    }
+    ID.with(|id| *id)
+}
+
+/// Whether this is the thread with that id, and may still use its default streams.
+pub(super) fn is(id: u64) -> bool {
+    ID.with(|ours| *ours == id) && !HAS_ENDED.get()
+}
+
+impl Drop for Visits {
+    fn drop(&mut self) {
+        HAS_ENDED.set(true);
+        let stream = std::ptr::without_provenance_mut(PER_THREAD);
+        for context in self.0.get_mut().iter().filter_map(|visited| visited.context.upgrade()) {
+            // SAFETY: every context has this stream on every thread.
+            let waited =
+                context.enter(|current| unsafe { cu!(current.cuStreamSynchronize(stream)) });
+            log_cleanup("a thread's default stream", waited);
+        }
+    }
+}
