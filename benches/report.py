@@ -16,10 +16,16 @@ OTHER_SIDES = (
     "cuguard",
     "raw",
     "cudarc",
+    "cudarc-untracked",
     "copy",
     "cuguard-launch",
     "cuguard-tenth",
+    "raw-tenth",
     "cuguard-few",
+    "cuguard-waiting",
+    "cuguard-pooled",
+    "cuguard-batched",
+    "spin",
 )
 NOISY = 0.05
 LEGEND = (

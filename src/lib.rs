@@ -25,6 +25,7 @@
 //! | element-wise work and reductions | [`expr`] |
 //! | your own kernels | [`Program`], [`Source`], [`Function::launch`] |
 //! | transforms, filters and convolution | [`fft`] |
+//! | spectrograms, cosine transforms and resampling | [`signal`] |
 //! | graphs | [`Context::record`] |
 //! | other libraries | [`Stream::with_pointers`], [`Stream::from_raw_borrowed`] |
 //!

@@ -263,6 +263,21 @@ fn taylor_green_reaches_the_published_values() {
     }
 }
 
+#[test]
+fn denoise_lowers_noise_and_writes_a_sound() {
+    let report = succeeds(&mut example("denoise"));
+    let ratios =
+        Vec::from_iter(report.split_whitespace().filter_map(|word| word.parse::<f32>().ok()));
+    assert!(ratios[1] > ratios[0] + 10.0, "{report}");
+
+    let folder = tempdir().unwrap();
+    let paths = ["où est.wav", "new.wav", "new.png"].map(|name| folder.path().join(name));
+    write_tones(&paths[0], INT16, &[1000.0], 5000);
+    succeeds(example("denoise").args(&paths[..2]));
+    assert!(succeeds(example("spectrogram").args(&paths[1..])).contains("0.31 s at 16000 Hz"));
+    fails_saying(example("denoise").args(&paths[..2]), "cannot write");
+}
+
 fn write_png(path: &Path, [height, width]: [u32; 2], color: png::ColorType, bytes: &[u8]) {
     let mut encoder = png::Encoder::new(std::fs::File::create(path).unwrap(), width, height);
     encoder.set_color(color);

@@ -28,7 +28,7 @@ const FACTOR: f32 = 1.5;
 const CUDARC: [&str; 2] = ["cudarc", "cudarc-untracked"];
 
 /// Times a batch of calls, and then waits for them.
-fn host_time<E>(
+pub fn host_time<E>(
     mut call: impl FnMut() -> Result,
     wait: impl FnOnce() -> std::result::Result<(), E>,
 ) -> Result<f64>

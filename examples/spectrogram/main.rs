@@ -1,4 +1,4 @@
-//! Draws a sound's spectrogram: a window kernel, a batched real FFT and a power kernel.
+//! Draws a sound's spectrogram, with one kernel that windows, transforms and squares each frame.
 //!
 //! `spectrogram [FILE.wav [OUT.png [POWER.f32]]]`. With no file it makes a signal. `POWER.f32`
 //! gets the raw values: 513 native-endian floats for each frame. Neither output may replace a sound.
@@ -6,17 +6,20 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod picture;
+#[path = "../common/sound.rs"]
 mod sound;
+#[allow(dead_code, reason = "it writes no sound")]
+#[path = "../common/wav.rs"]
 mod wav;
 
 use common::Result;
-use cuguard::fft::{Direction, FftPlan, Real};
-use cuguard::{Context, LaunchConfig, Program, bytemuck};
+use cuguard::expr::{Expr, Map};
+use cuguard::fft::Real;
+use cuguard::signal::{Centring, Stft, Window};
+use cuguard::{Complex, Context, bytemuck};
 use sound::Sound;
 use std::path::PathBuf;
 use std::process::ExitCode;
-
-static KERNELS: Program = Program::from_ptx(include_str!("kernels.ptx"));
 
 const FRAME: usize = 1024;
 const HOP: usize = FRAME / 4;
@@ -78,34 +81,18 @@ fn power_frames(context: &Context, samples: &[f32]) -> cuguard::Result<Vec<f32>>
     let frame_count = (samples.len() - FRAME) / HOP + 1;
     let batch = frame_count.min(BATCH);
     let stream = context.new_stream()?;
-    let plan = FftPlan::<Real<f32>>::builder(&[batch, FRAME])
-        .axes(&[1])
-        .only(Direction::Forward)
-        .build(context)?;
-    let mut frames = stream.zeros(plan.signal_len())?;
-    let mut spectrum = stream.zeros(plan.spectrum_len())?;
-    let mut power = stream.zeros(plan.spectrum_len())?;
+    let mut piece = stream.zeros((batch - 1) * HOP + FRAME)?;
+    let stft = Stft::<Real<f32>>::builder(&[piece.len()], &Window::Hann.periodic(FRAME), HOP);
+    let squared = Map::new(|z: Expr<Complex<f32>>| z.norm_sqr());
+    let stft = stft.centring(Centring::None).build_fused(context, &squared)?;
+    let mut power = stream.zeros(stft.output_len())?;
 
     let mut result = vec![0.0; frame_count * BINS];
     for (index, rows) in result.chunks_mut(batch * BINS).enumerate() {
         let covered = (rows.len() / BINS - 1) * HOP + FRAME;
-        let piece = stream.upload(&samples[index * batch * HOP..][..covered])?;
-
-        let count = frames.len();
-        let args = (&piece, piece.len(), &mut frames, count, FRAME, HOP);
-        // SAFETY: the kernel stays within the two lengths that it is given.
-        unsafe {
-            KERNELS.launch("spectrogram_window", &stream, LaunchConfig::for_elements(count), args)
-        }?;
-
-        plan.forward(&stream, &frames, &mut spectrum)?;
-
-        let count = power.len();
-        let args = (&spectrum, &mut power, count);
-        // SAFETY: both buffers have `count` elements.
-        unsafe {
-            KERNELS.launch("spectrogram_power", &stream, LaunchConfig::for_elements(count), args)
-        }?;
+        stream
+            .upload_into(&samples[index * batch * HOP..][..covered], piece.slice_mut(..covered)?)?;
+        stft.forward(&stream, &piece, &mut power)?;
         stream.download_into(power.slice(..rows.len())?, rows)?;
     }
     Ok(result)

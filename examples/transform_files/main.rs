@@ -6,6 +6,7 @@
 //! forward real f32 4,131 1 ortho          operation, kind, precision, signal shape, axes, scaling
 //! convolve complex f64 4,500 31 same      ... or for a convolution, the kernel's shape and the mode
 //! map real f32 4,131 0 angles             ... or the axes that the operand lacks, and the closure
+//! signal-stft real f32 2,900 16,64 zeros  ... or for a signal job, what `signals.rs` says
 //! ```
 //!
 //! It reads `FOLDER/input`, and `FOLDER/operand` for a response, a kernel or a second argument. It writes
@@ -14,6 +15,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod expressions;
+mod signals;
 
 use common::Result;
 use cuguard::bytemuck::{self, Pod};
@@ -51,6 +53,9 @@ fn run_line(stream: &Stream, folder: &Path, line: &str) -> Result {
         |list: &str| list.split(',').map(str::parse).collect::<std::result::Result<_, _>>();
     let case =
         Case { stream, folder, operation, shape: numbers(shape)?, along: numbers(along)?, option };
+    if let Some(operation) = operation.strip_prefix("signal-") {
+        return Case { operation, ..case }.signal_job(kind, precision);
+    }
     match (kind, precision) {
         ("real", "f32") if case.is_expression() => case.real_expression::<f32>(),
         ("real", "f64") if case.is_expression() => case.real_expression::<f64>(),
@@ -174,15 +179,18 @@ impl Case<'_> {
         }
     }
 
-    fn builder<K: Kind>(&self, direction: Direction) -> Result<FftPlanBuilder<K>> {
-        let scaling = match self.option {
+    fn scaling(&self) -> Result<Scaling> {
+        Ok(match self.option {
             "backward" => Scaling::Backward,
             "forward" => Scaling::Forward,
             "ortho" => Scaling::Ortho,
             "none" => Scaling::None,
             other => return Err(format!("unknown scaling `{other}`").into()),
-        };
-        Ok(FftPlan::builder(&self.shape).axes(&self.along).scaling(scaling).only(direction))
+        })
+    }
+
+    fn builder<K: Kind>(&self, direction: Direction) -> Result<FftPlanBuilder<K>> {
+        Ok(FftPlan::builder(&self.shape).axes(&self.along).scaling(self.scaling()?).only(direction))
     }
 
     /// Runs `work` from the input file to an output of `len` elements.

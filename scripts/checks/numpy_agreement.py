@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares seeded transforms, products, maps and reductions with NumPy's and SciPy's, in f64.
+"""Compares seeded transforms, products, expressions and signal jobs with their references.
 
 Usage: numpy_agreement.py BUNDLE
 """
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import signal_cases
 from numpy.typing import NDArray
 from scipy import signal
 
@@ -24,7 +25,9 @@ Shape = tuple[int, ...]
 
 LIMITS = {"f32": 1e-6, "f64": 5e-15}
 # A filter or convolution rounds in up to three transforms, and a shift not at all.
-ALLOWANCES = {"transform": 1, "shift": 0, "filter": 3, "convolution": 3, "map": 1, "reduce": 1}
+ALLOWANCES = {"transform": 1, "shift": 0, "filter": 3, "convolution": 3, "map": 1, "reduce": 1, "signal": 3}
+# torchaudio makes its bands in f32, and Whisper's extractor its whole spectrogram.
+IN_F32 = {"mel": 2e-5, "whisper": 2e-5}
 TYPES = list(itertools.product(["real", "complex"], LIMITS))
 LENGTHS = [1, 2, 3, 7, 8, 12, 15, 32, 45, 131]
 # Signal and kernel: small, even, batched, the kernel the larger, and long enough to be tiled.
@@ -192,12 +195,29 @@ def prepare(case: Case, rng: np.random.Generator, folder: Path) -> Array:
     return np.asarray(answer)
 
 
+def prepared(bundle: Path, folder: Path) -> Iterator[tuple[Case, Array]]:
+    """Writes each case's files in turn, and gives its answer."""
+    for seed, case in enumerate(cases()):
+        yield case, prepare(case, np.random.default_rng(seed), folder)
+    for kind, precision, job in signal_cases.jobs(bundle):
+        family = job.operation if job.operation in IN_F32 else "signal"
+        described = (job.shape, tuple(job.numbers), "+".join(job.options))
+        case = Case(family, f"signal-{job.operation}", kind, precision, *described)
+        for name, values in [("input", job.input), ("operand", job.operand)]:
+            values.astype(case.dtype(values)).tofile(folder / name)
+        yield case, job.expected
+
+
+def limit_of(family: str, precision: str) -> float:
+    return IN_F32.get(family) or LIMITS[precision] * ALLOWANCES[family]
+
+
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     program = Path(sys.argv[1], "examples/transform_files").resolve()
     errors: dict[tuple[str, str], list[float]] = {}
-    everything, failures = list(cases()), 0
+    count, failures = 0, 0
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
@@ -205,8 +225,8 @@ def main() -> None:
         ) as child,
     ):
         assert child.stdin and child.stdout
-        for seed, case in enumerate(everything):
-            expected = prepare(case, np.random.default_rng(seed), Path(folder)).ravel()
+        for case, answer in prepared(Path(sys.argv[1]), Path(folder)):
+            count, expected = count + 1, answer.ravel()
             print(case, file=child.stdin, flush=True)
             outcome = child.stdout.readline().strip()
             if not outcome:
@@ -220,19 +240,19 @@ def main() -> None:
                         np.linalg.norm(got - expected) / (np.linalg.norm(expected) or 1)
                     )
                     errors.setdefault((case.family, case.precision), []).append(error)
-                    if not error <= LIMITS[case.precision] * ALLOWANCES[case.family]:
+                    if not error <= limit_of(case.family, case.precision):
                         outcome = f"relative L2 error {error:.2e}"
             if outcome != "ok":
                 failures += 1
                 print(f"FAILED {case}: {outcome}", flush=True)
 
     for (family, precision), found in sorted(errors.items()):
-        limit = LIMITS[precision] * ALLOWANCES[family]
+        limit = limit_of(family, precision)
         print(
             f"{family:11} {precision} {len(found):3} cases, worst {np.max(found):.2e}, limit {limit:.1e}"
         )
     print(
-        f"{len(everything) - failures} of {len(everything)} cases agree with NumPy and SciPy"
+        f"{count - failures} of {count} cases agree with their references"
     )
     sys.exit(1 if failures or child.returncode else 0)
 

@@ -137,27 +137,23 @@ impl<'a> Call<'a> {
     /// The shape that the first operands, which have these types, broadcast to.
     #[inline]
     pub fn shape(&self, types: &[ElementType]) -> Result<Axes> {
-        let (mut shape, mut is_fixed) = (Axes::new(), false);
-        let operands = &self.operands()[..types.len()];
-        for (index, given) in operands.iter().enumerate() {
-            if let Given::Array(_, Some(layout)) = given {
-                self.broadcast(&mut shape, index, &layout.shape)?;
-                is_fixed |= index >= self.arguments;
-            }
-        }
-        if shape.is_empty() {
-            shape.push(1);
-        }
-        // A plain buffer has one axis, where that can mean anything but "the last axes".
-        let last = shape.len() - 1;
+        let (mut shape, operands) = (Axes::new(), &self.operands()[..types.len()]);
+        let mut plain_len = 1;
         for (index, (given, element)) in operands.iter().zip(types).enumerate() {
-            if let Given::Array(region, None) = given
-                && shape[last] == 1
-                && !is_fixed
-                && (index < self.arguments || shape.iter().all(|&len| len == 1))
-            {
-                shape[last] = region.bytes >> element.bytes().trailing_zeros();
+            match given {
+                Given::Array(_, Some(layout)) => {
+                    self.broadcast(&mut shape, index, &layout.shape)?
+                }
+                Given::Array(region, None) if plain_len == 1 => {
+                    plain_len = region.bytes >> element.bytes().trailing_zeros();
+                }
+                _ => {}
             }
+        }
+        // Beside a view, a plain buffer only fills the shape. Or it would change its meaning
+        // whenever the last axis happened to have length 1.
+        if shape.is_empty() {
+            shape.push(plain_len);
         }
         element_count(&shape).map(|_| shape)
     }

@@ -29,8 +29,8 @@ use std::sync::Arc;
 /// # }
 /// ```
 ///
-/// The first call in a context compiles a kernel, so keep the map. It compiles again only for
-/// another number of axes, or another choice of which arguments are scalars.
+/// The first call in a context compiles a kernel, so keep the map. A new scalar, length or stride
+/// compiles nothing, until an array has 2^31 elements.
 pub struct Map<I, O> {
     mapping: Result<Arc<Mapping>>,
     types: PhantomData<fn(I) -> O>,

@@ -2,7 +2,9 @@
 
 use super::element::Element;
 use super::view::{Layout, View, ViewMut};
-use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Region};
+use crate::memory::{
+    DeviceBuffer, DeviceSlice, DeviceSliceMut, GrowableBuffer, ManagedBuffer, Region,
+};
 use crate::raw::Access;
 use smallvec::SmallVec;
 
@@ -75,7 +77,8 @@ macro_rules! operands {
 operands! { Arguments:
     T => |it| Given::Scalar(it.bits());
     InPlace => |it| Given::InPlace(it.0);
-    &DeviceBuffer<T::Stored> => |it| Given::Array(it.as_slice().region(), None);
+    &DeviceBuffer<T::Stored>, &ManagedBuffer<T::Stored>, &GrowableBuffer<T::Stored>
+        => |it| Given::Array(it.as_slice().region(), None);
     DeviceSlice<'_, T::Stored>, &DeviceSlice<'_, T::Stored>, &DeviceSliceMut<'_, T::Stored>
         => |it| Given::Array(it.region(), None);
     View<'_, T::Stored>, &View<'_, T::Stored>, &ViewMut<'_, T::Stored>
@@ -83,7 +86,8 @@ operands! { Arguments:
 }
 
 operands! { Outputs:
-    &mut DeviceBuffer<T::Stored> => |it| Given::Array(it.as_slice().region(), None);
+    &mut DeviceBuffer<T::Stored>, &mut ManagedBuffer<T::Stored>, &mut GrowableBuffer<T::Stored>
+        => |it| Given::Array(it.as_slice().region(), None);
     DeviceSliceMut<'_, T::Stored>, &mut DeviceSliceMut<'_, T::Stored>
         => |it| Given::Array(it.region(), None);
     ViewMut<'_, T::Stored>, &mut ViewMut<'_, T::Stored>

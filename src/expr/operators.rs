@@ -88,7 +88,7 @@ operator!(Sub sub <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| pair(parts(z)
 operator!(Mul mul <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| Self::apply(Operation::Mul, [z, pair(x, x)]));
 operator!(Div div <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| divided(z, x));
 operator!(Add add <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| z + x);
-operator!(Sub sub <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| -z + x);
+operator!(Sub sub <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| x.cast::<Complex<T>>() - z);
 operator!(Mul mul <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| z * x);
 operator!(Div div <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| x.cast::<Complex<T>>() / z);
 

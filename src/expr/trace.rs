@@ -28,7 +28,9 @@ pub struct Symbol {
 }
 
 /// The types of a closure's arguments or results, with the symbols of their parts.
-#[derive(Debug, Default)]
+///
+/// Only a trace can make one, since a sealed trait's methods can be called through a bound.
+#[derive(Debug)]
 pub struct Slots {
     pub(super) types: Vec<ElementType>,
     pub(super) parts: Vec<Symbol>,
@@ -89,7 +91,7 @@ pub(super) fn trace(run: impl FnOnce(&mut [Slots; 2])) -> Result<Formula> {
     let tape = Tape { trace: NEXT_TRACE.fetch_add(1, Ordering::Relaxed), ..Tape::default() };
     // A closure may trace another, or panic.
     let _outer = scopeguard::guard(TAPE.replace(Some(tape)), |outer| TAPE.set(outer));
-    let mut slots = Default::default();
+    let mut slots = [(); 2].map(|()| Slots { types: Vec::new(), parts: Vec::new() });
     run(&mut slots);
     let (mut tape, [inputs, outputs]) = (TAPE.take().expect("this trace is the innermost"), slots);
     let results = outputs.parts.iter().map(|part| tape.node_of(part)).collect();

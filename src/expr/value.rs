@@ -173,13 +173,14 @@ impl<T: Number + Ordered> Expr<T> {
 
 impl<T: Number> Expr<T>
 where
-    Self: std::ops::Mul<Output = Self>,
+    Self: std::ops::Mul<Output = Self> + std::ops::Div<Output = Self>,
 {
-    /// The power with a constant exponent, by repeated multiplication.
-    pub fn powi(self, exponent: u32) -> Self {
+    /// The power with a constant exponent, by repeated multiplication. A negative one divides 1 by it.
+    pub fn powi(self, exponent: i32) -> Self {
         match exponent {
             0 => Expr::from(true).cast(),
             1 => self,
+            ..0 => self.powi(0) / (self.powi(-(exponent + 1)) * self),
             _ if exponent % 2 == 1 => self.powi(exponent - 1) * self,
             _ => (self * self).powi(exponent / 2),
         }

@@ -65,9 +65,11 @@ pub(super) fn strides_along<'a>(
 
 /// Some axes, innermost first, with the strides of several arrays along each.
 pub(super) struct Walk<'k, I> {
-    /// The outermost axis needs no divisor.
-    axes: Vec<(Option<Divisor<'k, I>>, Vec<Value<'k, I>>)>,
+    axes: Vec<Axis<'k, I>>,
 }
+
+/// Its length, which the outermost does not need, and its strides.
+type Axis<'k, I> = (Option<Divisor<'k, I>>, Vec<Value<'k, I>>);
 
 /// Gives a launch the numbers that [`Walk::read`] takes: each axis's length and strides.
 #[inline]

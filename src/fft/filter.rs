@@ -99,7 +99,7 @@ impl<K: Kind> FilterBuilder<K> {
     ///
     /// # Errors
     /// The builder must have no [`response_batch`](Self::response_batch), since a call's arrays
-    /// broadcast by themselves. Otherwise this fails as planning does.
+    /// broadcast by themselves, and must be for `f32` or `f64`. Otherwise this fails as planning does.
     #[allow(clippy::type_complexity)]
     pub fn build_fused<B, M, A>(
         &self,
@@ -118,6 +118,11 @@ impl<K: Kind> FilterBuilder<K> {
             ensure!(
                 response_batch.is_none(),
                 "it has no response to give a batch; pass a view to its closure"
+            );
+            ensure!(
+                !request.format.is_half(),
+                "its spectrum could overflow {}; filter in f32, and cast in the maps before and after",
+                request.format.name()
             );
             let mappings = [mapping_of(&before)?, mapping_of(&between)?, mapping_of(&after)?];
             let layout = Layout::new(request)?;

@@ -28,8 +28,7 @@ use std::fmt;
 /// # }
 /// ```
 pub struct Mel<T> {
-    /// Takes the signal, the window, and a block's first channel and frame.
-    powers: Fused<((Indexed<T>, T, [i64; 2]), ()), T>,
+    powers: Fused<(Windowed<T>, ()), T>,
     /// Takes a block's powers, each band's first frequency, and its weights.
     sum: Reduce<(Indexed<T>, i64, T), T>,
     after: Option<Map<T, T>>,
@@ -40,6 +39,9 @@ pub struct Mel<T> {
     signal_shape: Vec<usize>,
     output_shape: Vec<usize>,
 }
+
+/// The signal, the window, and a block's first channel and frame.
+type Windowed<T> = (Indexed<T>, T, [i64; 2]);
 
 /// The options of a [`Mel`]. They are checked by [`build`](Self::build).
 #[derive(Clone, Debug)]

@@ -43,8 +43,8 @@ pub enum Detrend {
 /// ```
 pub struct Welch<K: Kind> {
     power: Fused<(Segment<K>, ()), K::Scalar>,
-    spectrum: Fused<(Segment<K>, ()), Complex<K::Scalar>>,
-    cross: Fused<(Segment<K>, Complex<K::Scalar>), Complex<K::Scalar>>,
+    spectrum: Fused<(Segment<K>, ()), Bin<K>>,
+    cross: Fused<(Segment<K>, Bin<K>), Bin<K>>,
     sums: Sums<K>,
     /// The weights whose sums are a segment's mean and its slope, as far as it is detrended.
     fits: Vec<Owned<K::Scalar>>,
@@ -60,6 +60,7 @@ pub struct Welch<K: Kind> {
 
 /// The samples, the window, and the mean and the slope.
 type Segment<K> = (<K as Kind>::Signal, <K as Kind>::Scalar, [<K as Kind>::Signal; 2]);
+type Bin<K> = Complex<<K as Kind>::Scalar>;
 type Weighed<V, K> = Reduce<(V, <K as Kind>::Scalar), V>;
 
 /// Weighed sums, along a segment or over segments.

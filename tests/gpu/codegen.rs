@@ -30,7 +30,7 @@ fn use_every_kind_of_kernel(stream: &Stream) -> Outcome {
     check_filter::<Real<f64>>(stream, (&[2, 60], &[1]), Fusion::Measured)?;
     check_filter::<Real<f32>>(stream, (&[2, 6, 37], &[1, 2]), GENERATED)?;
     let mixed =
-        Map::new(|z: Expr<Complex<f64>>, n: Expr<i8>| z.exp().powf((n / 3 >> n).cast::<f64>()));
+        Map::new(|z: Expr<Complex<f64>>, n: Expr<i8>| z.exp().powf(((n / 3) >> n).cast::<f64>()));
     let (mut pairs, mut index) = (stream.zeros(16)?, stream.zeros(1)?);
     mixed.run(stream, (InPlace(0), 7), &mut pairs)?;
     let plan = FftPlan::<Complex<f64>>::builder(&[16]).fusion(GENERATED);

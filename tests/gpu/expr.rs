@@ -35,7 +35,7 @@ tests! {
     bad_calls_are_refused,
     bad_closures_are_refused,
     arrays_beyond_32_bits [Gpu, NoSanitizer],
-    strides_beyond_32_bits [Gpu],
+    strides_beyond_32_bits,
     reductions_agree_with_the_host,
     reductions_of_every_type,
     ties_nan_and_empty_axes_follow_numpy,

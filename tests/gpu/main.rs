@@ -29,6 +29,7 @@ mod memory_kinds;
 mod model;
 mod native;
 mod ordering;
+mod signal;
 mod soak;
 mod stalls;
 mod tensor_libraries;
@@ -42,6 +43,7 @@ fn main() {
         fft_sweep::TESTS,
         filter::TESTS,
         expr::TESTS,
+        signal::TESTS,
         cache::TESTS,
         callbacks::TESTS,
         codegen::TESTS,

@@ -2,12 +2,12 @@
 
 use crate::Result;
 use crate::bench::{Bench, ELEMENTS, ROUNDS};
-use crate::race::{Outcome, Side, per_call, race};
+use crate::calls::host_time;
+use crate::race::{Outcome, Side, race};
 use crate::reference::{C32, Probes, Sample, random, sample_indices};
 use cuguard::bytemuck::cast_slice;
 use cuguard::expr::{Expr, Map, View};
 use cuguard::{DeviceSliceMut, LaunchConfig};
-use std::time::Instant;
 
 const GAIN: f32 = 1.5;
 
@@ -80,32 +80,29 @@ pub fn cast(bench: &Bench) -> Result<Vec<Outcome>> {
     )
 }
 
+type Call<'a> = Box<dyn Fn(DeviceSliceMut<f32>) -> cuguard::Result<()> + 'a>;
+
 /// The host's time for a small map, against a launch of a kernel that does the same.
-pub fn call(bench: &Bench) -> Result<Vec<Outcome>> {
+pub fn call<'b>(bench: &'b Bench) -> Result<Vec<Outcome>> {
     const COUNT: usize = 256;
     let (stream, x) = (&bench.stream, bench.input.as_slice().cast::<f32>()?.slice(..COUNT)?);
     let map = Map::new(|x: Expr<f32>, gain: Expr<f32>| x * gain);
     let kernel = bench.context.load_ptx(include_str!("../kernels.ptx"))?.function("gain")?;
-    let side = |name, call: Box<dyn Fn(DeviceSliceMut<f32>) -> cuguard::Result<()>>| {
+    let side = |name, call: Call<'b>| {
         Side::new(name, move || {
             bench.with_output(COUNT / 2, |out| {
                 let mut out = out.cast::<f32>()?;
-                call(out.as_mut_slice())?;
-                let start = Instant::now();
-                (0..128).try_for_each(|_| call(out.as_mut_slice()))?;
-                let elapsed = start.elapsed();
-                stream.synchronize()?;
-                Ok(per_call(elapsed, 128))
+                host_time(|| Ok(call(out.as_mut_slice())?), || stream.synchronize())
             })
         })
     };
     let config = LaunchConfig::for_elements(COUNT);
     // SAFETY: the arguments are the kernel's, and both arrays have `COUNT` elements.
-    let launch = |out: DeviceSliceMut<f32>| unsafe {
+    let launch = move |out: DeviceSliceMut<f32>| unsafe {
         kernel.launch(stream, config, (out, x, GAIN, COUNT as u32))
     };
     let sides = vec![
-        side("cuguard", Box::new(|out| map.run(stream, (x, GAIN), out))),
+        side("cuguard", Box::new(move |out| map.run(stream, (x, GAIN), out))),
         side("cuguard-launch", Box::new(launch)),
     ];
     let values: &[f32] = &cast_slice(&bench.data)[..COUNT];

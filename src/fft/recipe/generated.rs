@@ -19,6 +19,9 @@ use std::cmp::Reverse;
 /// A response above this size is read from memory for each tile, and not from the cache.
 const CACHED_RESPONSE_BYTES: f64 = (16 << 20) as f64;
 
+/// A pass repeats a closure for each of a thread's elements, and this many take long to compile.
+const LARGEST_CLOSURE: usize = 2048;
+
 /// Addresses are worked out for padding too, which may be a few times an axis's length.
 const WIDEST_AXIS: usize = 1 << 51;
 
@@ -185,6 +188,14 @@ impl Passes {
     pub fn staged(method: &Method, staged: &Staged) -> Result<Self> {
         let Staged { layout, direction, scale, stages } = staged;
         let (mut passes, [input, output]) = (Self::new(method, layout.format), staged.arrays());
+        if let Some(size) =
+            stages.iter().map(|it| it.mapping.formula.size).find(|&it| it > LARGEST_CLOSURE)
+        {
+            return Err(error!(
+                Unsupported,
+                "a closure has {size} operations, and generated kernels take {LARGEST_CLOSURE}; run it as a map of its own"
+            ));
+        }
         for strides in stages.iter().flat_map(|stage| stage.binding.rows()) {
             check_span(layout, "argument", strides)?;
         }
@@ -292,7 +303,7 @@ impl Passes {
         // A lone real axis that cannot be halved in one pass goes through as a complex one.
         let halves = |&axis: &Label| {
             !complex_axes.is_empty()
-                || (layout.shape[axis] % 2 == 0 && is_smooth(layout.shape[axis]))
+                || (layout.shape[axis].is_multiple_of(2) && is_smooth(layout.shape[axis]))
         };
         let halved = layout.halved_axis().filter(halves);
         let mut order: Vec<_> =

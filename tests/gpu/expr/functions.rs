@@ -84,7 +84,7 @@ fn check_complex<T: Float + Model>(stream: &Stream, tolerance: f64) -> Outcome {
         ("neg conj", |a, _| -a.conj(), |a, _| -a.conj()),
         ("+ - real", |a, b| a + b.re() - b.im(), |a, b| a + b.re - b.im),
         ("* / real", |a, b| a * b.re() / b.im(), |a, b| a * b.re / b.im),
-        ("real + -", |a, b| b.im() - (b.re() + a), |a, b| b.im - (b.re + a)),
+        ("real + -", |a, b| (b.im() - (b.re() + a)).ln(), |a, b| (b.im - (b.re + a)).ln()),
         ("real * /", |a, b| b.im() / (b.re() * a), |a, b| b.im / (b.re * a)),
         ("abs arg", |a, _| Expr::complex(a.abs(), a.arg()), |a, _| C64::new(a.norm(), a.arg())),
         ("norm_sqr", |a, _| a.norm_sqr().cast(), |a, _| a.norm_sqr().into()),
@@ -93,7 +93,7 @@ fn check_complex<T: Float + Model>(stream: &Stream, tolerance: f64) -> Outcome {
         ("ln", |a, _| a.ln(), |a, _| a.ln()),
         ("sqrt", |a, _| a.sqrt(), |a, _| a.sqrt()),
         ("powf", |a, b| a.powf(b.re()), |a, b| a.powf(b.re)),
-        ("powi", |a, _| a.powi(3) + a.powi(0), |a, _| a.powi(3) + 1.0),
+        ("powi", |a, _| a.powi(3) + a.powi(0) + a.powi(-2), |a, _| a.powi(3) + 1.0 + a.powi(-2)),
         ("eq", |a, _| a.eq(a.conj()).cast(), |a, _| f64::from(a.im == 0.0).into()),
         ("select", |a, b| a.re().lt(b.re()).select(a, b), |a, b| if a.re < b.re { a } else { b }),
         (

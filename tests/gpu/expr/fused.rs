@@ -438,6 +438,17 @@ pub fn fused_jobs_refuse_what_they_cannot_do() -> Outcome {
     invalid(plan().fusion(stores).build_forward(context, (), ()), &["Store", "fused Forward FFT"]);
     let counts = Map::new(|z: Expr<C32>| z * position(2).cast::<f32>());
     invalid(plan().build_forward(context, (), &counts), &["axis 2", "[2, 8]"]);
+    let long = Map::new(|z: Expr<C32>| (0..1100).fold(z, |sum, _| sum + z));
+    refused(
+        plan().fusion(GENERATED).build_forward(context, (), &long),
+        ErrorKind::Unsupported,
+        &["2200 operations"],
+    );
+    #[cfg(feature = "half")]
+    invalid(
+        Filter::<Real<half::f16>>::builder(&[8]).build_fused(context, (), (), ()),
+        &["overflow f16"],
+    );
     let filter = Filter::<C32>::builder(&[2, 8]).axes(&[1]);
     invalid(filter.clone().response_batch(&[2]).build_fused(context, (), &times, ()), &["view"]);
 

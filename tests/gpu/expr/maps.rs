@@ -81,11 +81,8 @@ pub fn plain_buffers_fill_the_last_axes() -> Outcome {
         sum.run(&stream, (View::new(&whole, &[2, 3, 2])?, &count(len, 1)?), &mut out)?;
         assert_eq!(stream.download(&out)?, Vec::from_iter((0..12).map(|at| 100 * at + at % len)));
     }
-    // Beside a column, a plain buffer is a row, as in NumPy, unless the output says otherwise.
-    let (column, row) = (View::new(whole.slice(..3)?, &[3, 1])?, count(3, 1)?);
-    sum.run(&stream, (&column, &row), out.slice_mut(..9)?)?;
-    assert_eq!(stream.download(out.slice(..9)?)?, [0, 1, 2, 100, 101, 102, 200, 201, 202]);
-    sum.run(&stream, (&column, &row), ViewMut::new(out.slice_mut(..3)?, &[3, 1])?)?;
+    // A last axis of length 1 is no special case.
+    sum.run(&stream, (View::new(whole.slice(..3)?, &[3, 1])?, &count(3, 1)?), out.slice_mut(..3)?)?;
     assert_eq!(stream.download(out.slice(..3)?)?, [0, 101, 202]);
 
     sum.run(&stream, (1, 2), &mut out)?;
@@ -258,6 +255,7 @@ pub fn arrays_beyond_32_bits() -> Outcome {
 /// Few of the elements are touched, so the simulator can run the kernels with wide indices too.
 pub fn strides_beyond_32_bits() -> Outcome {
     const STRIDE: usize = (1 << 30) + 3;
+    set_variable("CUGUARD_SIM_MEMORY", "2200");
     let stream = Context::primary(0)?.new_stream()?;
     // SAFETY: only the elements that the map writes are read.
     let mut bytes = unsafe { stream.uninit::<u8>(2 * STRIDE + 3) }?;

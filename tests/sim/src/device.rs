@@ -7,7 +7,10 @@ use crate::memory;
 use crate::ptr::Ptr;
 use crate::status::{INVALID_DEVICE, NO_DEVICE, Status, require};
 
-pub const MEMORY: usize = 1 << 30;
+pub const USUAL_MEMORY: usize = 1 << 30;
+/// An allocation's slot of addresses has room for no more than 2.5 GiB.
+pub static MEMORY: LazyLock<usize> =
+    LazyLock::new(|| (setting("CUGUARD_SIM_MEMORY", 1024).clamp(0, 2560) as usize) << 20);
 pub const MAX_THREADS: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -205,7 +208,7 @@ entries!(
     #[needs(Init)]
     fn cuDeviceTotalMem_v2(_sim: &mut Sim, out: Ptr<usize>, device: i32) -> Status {
         check(device)?;
-        out.set(MEMORY)
+        out.set(*MEMORY)
     }
 
     #[needs(Init)]

@@ -76,13 +76,13 @@ pub struct Memory {
 
 /// What an allocation of `len` bytes costs.
 pub fn footprint(len: usize) -> usize {
-    len.min(2 * MEMORY).next_multiple_of(512)
+    len.min(2 * *MEMORY).next_multiple_of(512)
 }
 
 impl Memory {
     pub fn take(&mut self, device: i32, len: usize) -> Status {
         let taken = self.taken.entry(device).or_default();
-        *taken = Some(*taken + len).filter(|&total| total <= MEMORY).ok_or(OUT_OF_MEMORY)?;
+        *taken = Some(*taken + len).filter(|&total| total <= *MEMORY).ok_or(OUT_OF_MEMORY)?;
         Ok(())
     }
 
@@ -185,8 +185,8 @@ entries!(
     #[needs(Context)]
     fn cuMemGetInfo_v2(sim: &mut Sim, free: Ptr<usize>, total: Ptr<usize>) -> Status {
         let device = sim.current()?.device;
-        free.set_optional(MEMORY - sim.memory.taken.get(&device).unwrap_or(&0));
-        total.set_optional(MEMORY);
+        free.set_optional(*MEMORY - sim.memory.taken.get(&device).unwrap_or(&0));
+        total.set_optional(*MEMORY);
         Ok(())
     }
 

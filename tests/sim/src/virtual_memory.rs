@@ -95,7 +95,7 @@ entries!(
         _wanted: u64,
         flags: u64,
     ) -> Status {
-        require(flags == 0 && size <= 2 * device::MEMORY)?;
+        require(flags == 0 && size <= 2 * device::USUAL_MEMORY)?;
         sim.insist(size > 0 && size.is_multiple_of(GRANULE), "the size is not in granules")?;
         let device = sim.current()?.device;
         let base = sim.memory.map(0, device, Origin::Virtual);

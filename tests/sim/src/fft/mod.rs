@@ -22,7 +22,7 @@ const INVALID_SIZE: i32 = 8;
 const NOT_SUPPORTED: i32 = 16;
 
 /// Above this many elements in one transform, no buffer could fit on a device.
-const MAX_ELEMENTS: usize = crate::device::MEMORY / 2;
+const MAX_ELEMENTS: usize = crate::device::USUAL_MEMORY / 2;
 const MAX_WORK_SIZE: usize = 16 << 20;
 
 /// Driver errors from shared checks surface as `EXEC_FAILED`.

@@ -1,4 +1,5 @@
-//! Decodes WAV files with Symphonia, after restating their header in the plain form that it expects.
+//! Decodes WAV files with Symphonia, after restating their header in the plain form that it expects,
+//! which is also the form that is written.
 
 use crate::common::Result;
 use std::io::Cursor;
@@ -81,6 +82,18 @@ fn restate(file: &[u8]) -> Result<Vec<u8>> {
     {
         data = data.chunks(4).flat_map(|it| [0, it[0], it[1], it[2]]).collect();
     }
+    plain_file(&[encoding, &format[2..14], &[8 * width as u8, 0]].concat(), data)
+}
+
+/// One channel of floats.
+pub fn encode(samples: &[f32], rate: u32) -> Result<Vec<u8>> {
+    let speed = rate.checked_mul(4).ok_or("the sample rate is too high")?;
+    let format = [[3, 0, 1, 0], rate.to_le_bytes(), speed.to_le_bytes(), [4, 0, 32, 0]];
+    plain_file(format.as_flattened(), samples.iter().flat_map(|it| it.to_le_bytes()).collect())
+}
+
+/// `format` has the first 16 bytes of that chunk.
+fn plain_file(format: &[u8], mut data: Vec<u8>) -> Result<Vec<u8>> {
     let len =
         |bytes: usize| u32::try_from(bytes).map(u32::to_le_bytes).map_err(|_| "it is over 4 GiB");
     let header = [
@@ -88,9 +101,8 @@ fn restate(file: &[u8]) -> Result<Vec<u8>> {
         &len(38 + data.len())?[..],
         b"WAVEfmt ",
         &len(18)?,
-        encoding,
-        &format[2..14],
-        &[8 * width as u8, 0, 0, 0],
+        format,
+        &[0, 0],
         b"data",
         &len(data.len())?,
     ];

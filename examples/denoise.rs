@@ -1,0 +1,85 @@
+//! Takes steady noise out of a sound, by spectral gating.
+//!
+//! `denoise [NOISY.wav NEW.wav]` writes one channel of floats. With no files it cleans a noisy sweep.
+
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code, reason = "it finds the simulator where there is no GPU")]
+mod common;
+#[allow(dead_code, reason = "the spectrogram uses the rest")]
+#[path = "common/sound.rs"]
+mod sound;
+#[path = "common/wav.rs"]
+mod wav;
+
+use cuguard::expr::{Expr, Map, Reduce, View};
+use cuguard::fft::Real;
+use cuguard::signal::{Stft, Window};
+use cuguard::{Complex, Result, Stream};
+use sound::Sound;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const FRAME: usize = 1024;
+/// The gate is half open where a frequency has this many times its usual power.
+const THRESHOLD: f32 = 12.0;
+
+fn denoise(stream: &Stream, samples: &[f32]) -> Result<Vec<f32>> {
+    let (context, mut signal) = (stream.context(), stream.upload(samples)?);
+    let frames =
+        Stft::<Real<f32>>::builder(&[samples.len()], &Window::Hann.periodic(FRAME), FRAME / 4);
+
+    // A mean of logarithms hardly notices the loud moments, so it finds the noise of each frequency.
+    let level = frames
+        .build_fused(context, &Map::new(|z: Expr<Complex<f32>>| (z.norm_sqr() + 1e-20).ln()))?;
+    let (mut levels, mut noise) = (stream.zeros(level.output_len())?, stream.zeros(FRAME / 2 + 1)?);
+    level.forward(stream, &signal, &mut levels)?;
+    let mean = Reduce::mean(|level: Expr<f32>| level).axes(&[0]);
+    mean.run(stream, View::new(&levels, level.output_shape())?, &mut noise)?;
+    drop(levels);
+
+    let gate = Map::new(|z: Expr<Complex<f32>>, noise: Expr<f32>| {
+        z / (1.0 + (THRESHOLD * noise.exp() / z.norm_sqr().max(1e-20)).powi(3).min(1e6))
+    });
+    let gated = frames.build_fused(context, &gate)?;
+    let mut spectra = stream.zeros(gated.output_len())?;
+    gated.forward_with(stream, &signal, &noise, &mut spectra)?;
+    frames.build_inverse(context)?.inverse(stream, &spectra, &mut signal)?;
+    stream.download(&signal)
+}
+
+fn noisy_sweep(stream: &Stream) -> Result<()> {
+    let time = (0..64_000).map(|at| f64::from(at) / 16_000.0);
+    let clean = Vec::from_iter(
+        time.map(|t| 0.3 * (std::f64::consts::TAU * (200.0 + 700.0 * t) * t).sin() as f32),
+    );
+    let noisy = Vec::from_iter(
+        clean.iter().zip(common::noise(clean.len())).map(|(it, noise)| it + 0.5 * noise.re),
+    );
+    for (name, samples) in [("after", denoise(stream, &noisy)?), ("before", noisy)].iter().rev() {
+        let off: f32 = samples.iter().zip(&clean).map(|(a, b)| (a - b).powi(2)).sum();
+        let ratio = clean.iter().map(|it| it * it).sum::<f32>() / off;
+        println!("{name}: the sweep is {:.1} dB above the noise", 10.0 * ratio.log10());
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    common::exit_code(run())
+}
+
+fn run() -> common::Result {
+    let paths = Vec::from_iter(std::env::args_os().skip(1).map(PathBuf::from));
+    let (input, output) = match &paths[..] {
+        [] => return Ok(noisy_sweep(&common::open_context()?.new_stream()?)?),
+        [input, output] => (input, output),
+        _ => return Err("usage: denoise [NOISY.wav NEW.wav]".into()),
+    };
+    let sound = Sound::read(input, FRAME)
+        .map_err(|error| format!("cannot use {}: {error}", input.display()))?;
+    let samples = denoise(&common::open_context()?.new_stream()?, &sound.samples)?;
+    let file = wav::encode(&samples, sound.rate as u32)?;
+    (std::fs::File::create_new(output).and_then(|mut it| it.write_all(&file)))
+        .map_err(|error| format!("cannot write {}: {error}", output.display()).into())
+}
