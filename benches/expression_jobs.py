@@ -1,5 +1,6 @@
 """The reductions and the image jobs of speed/expressions, as PyTorch and CuPy do them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -82,12 +83,13 @@ class Lucy(Job):
         return {"": partial(self.step, peer.fft, peer.consume, responses)}
 
 
-CASES = {
-    f"reduce/{method}-{name}": partial[Job](Reduction, method, axis)
+CASES: dict[str, Callable[[], Job]] = {
+    f"reduce/{method}-{name}": partial(Reduction, method, axis)
     for method in ("sum", "argmax")
     for name, axis in (("whole", None), ("rows", 1), ("columns", 0))
-} | {
-    "phase": partial[Job](Phase),
-    "lucy2d": partial[Job](Lucy, 2048, 2048),
-    "lucy3d": partial[Job](Lucy, 64, 512, 512),
+}
+CASES |= {
+    "phase": Phase,
+    "lucy2d": partial(Lucy, 2048, 2048),
+    "lucy3d": partial(Lucy, 64, 512, 512),
 }

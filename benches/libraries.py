@@ -58,7 +58,9 @@ def load_torch() -> Peer:
         synchronize=torch.cuda.current_stream().synchronize,
         cross_powers={
             "eager": lambda a, b: (a * b.conj()).sgn_(),
-            "compiled": lambda a, b: torch.view_as_complex(compiled(parts(a), parts(b))),
+            "compiled": lambda a, b: torch.view_as_complex(
+                compiled(parts(a), parts(b))
+            ),
         },
     )
 

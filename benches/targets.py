@@ -136,8 +136,22 @@ def other_targets() -> Iterator[Target]:
     yield Target("crowded", ("cuguard-tenth",), "<=", 1.1)
     yield Target("small-upload", ("raw",), "<=", 1.1)
     yield Target("service", ("spin",), "<=", NOISE)
-    yield Target("service", ("cuguard",), "<=", 1.05, side="cuguard-pooled", title="service, pooled")
-    yield Target("service", ("cuguard",), ">=", 4, side="cuguard-batched", title="service, batched")
+    yield Target(
+        "service",
+        ("cuguard",),
+        "<=",
+        1.05,
+        side="cuguard-pooled",
+        title="service, pooled",
+    )
+    yield Target(
+        "service",
+        ("cuguard",),
+        ">=",
+        4,
+        side="cuguard-batched",
+        title="service, batched",
+    )
     yield Target("service-cpu", ("spin",), "<=", 0.1)
     yield Target("compile-cache", ("raw",), ">=", 20)
     yield Target("growth/", ("cuguard-few",), "<=", 1.5)

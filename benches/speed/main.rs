@@ -22,6 +22,7 @@ mod raw;
 mod reference;
 mod response;
 mod service;
+mod signals;
 mod table;
 mod transfers;
 mod transforms;
@@ -92,6 +93,7 @@ fn cases() -> Vec<Case> {
         cases.push(case(&name, move |bench| convolutions::same(bench, signal, kernel)));
     }
     cases.extend(expressions::cases());
+    cases.extend(signals::cases());
     cases.extend([
         case("propagate", transforms::propagate),
         case("axis/0", |bench| transforms::axis(bench, 0)),

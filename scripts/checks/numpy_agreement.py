@@ -25,7 +25,15 @@ Shape = tuple[int, ...]
 
 LIMITS = {"f32": 1e-6, "f64": 5e-15}
 # A filter or convolution rounds in up to three transforms, and a shift not at all.
-ALLOWANCES = {"transform": 1, "shift": 0, "filter": 3, "convolution": 3, "map": 1, "reduce": 1, "signal": 3}
+ALLOWANCES = {
+    "transform": 1,
+    "shift": 0,
+    "filter": 3,
+    "convolution": 3,
+    "map": 1,
+    "reduce": 1,
+    "signal": 3,
+}
 # torchaudio makes its bands in f32, and Whisper's extractor its whole spectrogram.
 IN_F32 = {"mel": 2e-5, "whisper": 2e-5}
 TYPES = list(itertools.product(["real", "complex"], LIMITS))
@@ -47,10 +55,17 @@ CONVOLUTIONS: list[tuple[Shape, Shape]] = [
 MAPS: dict[str, dict[str, Callable[[Array, Array], Any]]] = {
     "real": {
         "arithmetic": lambda a, b: (a * b - a) / (abs(b) + abs(a)),
-        "select": lambda a, b: np.where(a > b, np.minimum(a, -b), np.clip(a, -abs(b), abs(b))),
+        "select": lambda a, b: np.where(
+            a > b, np.minimum(a, -b), np.clip(a, -abs(b), abs(b))
+        ),
         "powers": lambda a, b: np.exp(a) + abs(a) ** abs(b) + np.log(np.sqrt(abs(b))),
-        "angles": lambda a, b: np.sin(a) * np.cos(b) + np.arctan2(a, b) + np.tan(np.tanh(a)),
-        "integers": lambda a, b: (a.astype("i2") * 20_000 + np.floor(b).astype("i2")) + np.indices(a.shape, float)[0],
+        "angles": lambda a, b: (
+            np.sin(a) * np.cos(b) + np.arctan2(a, b) + np.tan(np.tanh(a))
+        ),
+        "integers": lambda a, b: (
+            (a.astype("i2") * 20_000 + np.floor(b).astype("i2"))
+            + np.indices(a.shape, float)[0]
+        ),
     },
     "complex": {
         "arithmetic": lambda a, b: a * b.conj() - a / b,
@@ -251,9 +266,7 @@ def main() -> None:
         print(
             f"{family:11} {precision} {len(found):3} cases, worst {np.max(found):.2e}, limit {limit:.1e}"
         )
-    print(
-        f"{count - failures} of {count} cases agree with their references"
-    )
+    print(f"{count - failures} of {count} cases agree with their references")
     sys.exit(1 if failures or child.returncode else 0)
 
 

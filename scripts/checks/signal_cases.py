@@ -54,38 +54,82 @@ class Maker:
             options = [centring, *["normalised"] * normalised]
             shared = (fft_len, hop, width, torch.from_numpy(window), not is_whole)
             spectra = torch.stft(
-                torch.from_numpy(x), *shared, CENTRINGS[centring], normalised, None, True
+                torch.from_numpy(x),
+                *shared,
+                CENTRINGS[centring],
+                normalised,
+                None,
+                True,
             )
             ours = spectra.mT.numpy()
             yield Job("stft", x.shape, [hop, fft_len], options, x, window, ours)
 
             z, length = self.noise(*ours.shape, is_real=False), x.shape[1] - hop
             back = torch.istft(
-                torch.from_numpy(z).mT, *shared, normalised, self.is_real, length, not self.is_real
+                torch.from_numpy(z).mT,
+                *shared,
+                normalised,
+                self.is_real,
+                length,
+                not self.is_real,
             ).numpy()
-            yield Job("istft", back.shape, [hop, fft_len, z.shape[1]], options, z, window, back)
+            yield Job(
+                "istft",
+                back.shape,
+                [hop, fft_len, z.shape[1]],
+                options,
+                z,
+                window,
+                back,
+            )
 
     def spectra(self) -> Iterator[Job]:
         trends, scalings = ["none", "constant", "linear"], ["density", "spectrum"]
         for detrend, scaling in itertools.product(trends, scalings):
             width = self.choose.choice([15, 64, 250])
-            overlap, fft_len = self.choose.randrange(width), width + self.choose.choice([0, 1, 14])
+            overlap, fft_len = (
+                self.choose.randrange(width),
+                width + self.choose.choice([0, 1, 14]),
+            )
             both, window = self.noise(2, 3, 9 * width), self.window(width)
-            shared = (50, window, width, overlap, fft_len, detrend != "none" and detrend, self.is_real, scaling)
+            shared = (
+                50,
+                window,
+                width,
+                overlap,
+                fft_len,
+                detrend != "none" and detrend,
+                self.is_real,
+                scaling,
+            )
             case = (both.shape[1:], [overlap, fft_len], [detrend, scaling])
-            yield Job("welch", *case, both[0], window, signal.welch(both[0], *shared)[1])
+            yield Job(
+                "welch", *case, both[0], window, signal.welch(both[0], *shared)[1]
+            )
             yield Job("csd", *case, both, window, signal.csd(*both, *shared)[1])
 
     def filters(self) -> Iterator[Job]:
         for count, chunk in [(3, 1), (20, 77), (129, 1000), (3000, 1234)]:
             x, taps = self.noise(min(300 * chunk, 20_000)), self.noise(count)
-            yield Job("fir", x.shape, [chunk], ["-"], x, taps, signal.lfilter(taps, 1, x))
+            yield Job(
+                "fir", x.shape, [chunk], ["-"], x, taps, signal.lfilter(taps, 1, x)
+            )
         for up, down in [(160, 147), (1, 3), (4, 2), (441, 1280)]:
             x = self.noise(2, self.choose.randint(1, 9000))
-            yield Job("resample", x.shape, [up, down], ["-"], x, x, signal.resample_poly(x, up, down, 1))
+            yield Job(
+                "resample",
+                x.shape,
+                [up, down],
+                ["-"],
+                x,
+                x,
+                signal.resample_poly(x, up, down, 1),
+            )
 
     def cosines(self) -> Iterator[Job]:
-        for name, kind in itertools.product(["dct", "idct", "dst", "idst"], range(1, 5)):
+        for name, kind in itertools.product(
+            ["dct", "idct", "dst", "idst"], range(1, 5)
+        ):
             x = self.noise(*self.choose.choices([2, 7, 12, 37], k=3))
             axes = self.choose.sample(range(3), self.choose.randint(1, 2))
             norm = self.choose.choice(["backward", "forward", "ortho"])
@@ -97,16 +141,33 @@ class Maker:
             fft_len, bands = self.choose.choice([(400, 40), (1024, 80), (255, 13)])
             x, window = self.noise(2, 5000), self.window(fft_len)
             mel = torchaudio.transforms.MelSpectrogram(
-                16_000, fft_len, None, 160, 20, 7600, 0, bands,
+                16_000,
+                fft_len,
+                None,
+                160,
+                20,
+                7600,
+                0,
+                bands,
                 lambda _, own=window: torch.from_numpy(own),
-                norm="slaney" if areas else None, mel_scale=scale,
+                norm="slaney" if areas else None,
+                mel_scale=scale,
             ).double()
-            options, answer = [scale, *["areas"] * areas], mel(torch.from_numpy(x)).mT.numpy()
+            options, answer = (
+                [scale, *["areas"] * areas],
+                mel(torch.from_numpy(x)).mT.numpy(),
+            )
             yield Job("mel", x.shape, [160, fft_len, bands], options, x, window, answer)
 
 
 def windows() -> Iterator[Job]:
-    names: list[tuple[Any, ...]] = [("hann",), ("hamming",), ("blackman",), ("kaiser", 8.6), ("tukey", 0.3)]
+    names: list[tuple[Any, ...]] = [
+        ("hann",),
+        ("hamming",),
+        ("blackman",),
+        ("kaiser", 8.6),
+        ("tukey", 0.3),
+    ]
     for name, count, periodic in itertools.product(names, [1, 16, 101], [True, False]):
         values = signal.get_window(name if name[1:] else name[0], count, periodic)
         tenths, options = round(10 * sum(name[1:])), [name[0], *["periodic"] * periodic]
@@ -118,16 +179,25 @@ def whisper(speech: Path) -> Iterator[Job]:
     clip = signal.resample_poly(samples / 2**15, 16_000, rate).astype(np.float32)
     for bands, repeats in [(80, 1), (128, 20)]:
         x, extractor = np.tile(clip, repeats), WhisperFeatureExtractor(bands)
-        features = extractor(x, sampling_rate=16_000, return_tensors="np")["input_features"]
+        features = extractor(x, sampling_rate=16_000, return_tensors="np")[
+            "input_features"
+        ]
         yield Job("whisper", x.shape, [bands], ["-"], x, x, features)
 
 
 def jobs(bundle: Path) -> Iterator[tuple[str, str, Job]]:
     """Each with its kind and its precision."""
-    for seed, (kind, precision) in enumerate(itertools.product(["real", "complex"], ["f32", "f64"])):
+    for seed, (kind, precision) in enumerate(
+        itertools.product(["real", "complex"], ["f32", "f64"])
+    ):
         maker = Maker(kind == "real", seed)
         only_real = [*maker.cosines(), *maker.mels()] if kind == "real" else []
-        for job in [*maker.short_time(), *maker.spectra(), *maker.filters(), *only_real]:
+        for job in [
+            *maker.short_time(),
+            *maker.spectra(),
+            *maker.filters(),
+            *only_real,
+        ]:
             yield kind, precision, job
     yield from (("real", "f64", job) for job in windows())
     yield from (("real", "f32", job) for job in whisper(bundle / "speech.wav"))

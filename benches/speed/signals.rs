@@ -1,0 +1,187 @@
+//! The signal jobs, on real `f32` samples.
+
+use crate::batch::batched;
+use crate::bench::{Bench, ELEMENTS, ROUNDS};
+use crate::race::{Outcome, Side, race};
+use crate::reference::{C32, C64, Probes, Sample, dft_row, pick, sample_indices};
+use crate::{Case, Result, case};
+use cuguard::bytemuck::cast_slice;
+use cuguard::expr::{Expr, Map};
+use cuguard::fft::Real;
+use cuguard::signal::{Dct, Detrend, Mel, Resampler, Stft, StftBuilder, Welch, Window};
+use cuguard::{DeviceSlice, DeviceSliceMut};
+use std::f64::consts::PI;
+
+const SAMPLES: usize = ELEMENTS / 4;
+
+pub fn cases() -> Vec<Case> {
+    vec![
+        case("power", power),
+        case("istft", istft),
+        case("logmel", log_mel),
+        case("welch", welch),
+        case("dct/1024", |bench| dct(bench, &[1024])),
+        case("dct/1024x1024", |bench| dct(bench, &[1024, 1024])),
+        case("resample", resample),
+        case("gate", gate),
+    ]
+}
+
+/// The first samples of the random data, on the host and on the device.
+fn samples(bench: &Bench, len: usize) -> Result<(&[f32], DeviceSlice<'_, f32>)> {
+    Ok((&cast_slice(&bench.data)[..len], bench.input.as_slice().cast()?.slice(..len)?))
+}
+
+fn probes(len: usize, count: usize, expected: impl Fn(usize) -> f64) -> Probes {
+    Probes(sample_indices(len).take(count).map(|at| (at, expected(at))).collect())
+}
+
+/// `run` writes `len` numbers.
+fn time(
+    bench: &Bench,
+    len: usize,
+    probes: &Probes,
+    mut run: impl FnMut(DeviceSliceMut<f32>) -> cuguard::Result<()>,
+) -> Result<Vec<Outcome>> {
+    let sample =
+        || bench.complete(len.div_ceil(2), |out| Ok(run(out.cast()?.slice_mut(..len)?)?));
+    race(bench, ROUNDS, vec![Side::new("cuguard", sample)], |side| bench.check::<f32>(side, probes))
+}
+
+fn frames(shape: &[usize], width: usize, hop: usize) -> StftBuilder<Real<f32>> {
+    Stft::builder(shape, &Window::Hann.periodic(width), hop)
+}
+
+/// One frequency of the Hann-windowed frame around a sample, with the signal reflected at its ends.
+fn bin(signal: &[f32], middle: usize, width: usize, k: usize) -> C64 {
+    let (window, last) = (Window::Hann.periodic(width), signal.len() - 1);
+    let sample =
+        |j: usize| f64::from(signal[last - last.abs_diff((middle + j).abs_diff(width / 2))]);
+    dft_row(width, k, |j, weight| weight * window[j] * sample(j)).iter().map(|it| it.1).sum()
+}
+
+fn power(bench: &Bench) -> Result<Vec<Outcome>> {
+    let (values, input) = samples(bench, SAMPLES)?;
+    let stft = frames(&[SAMPLES], 1024, 256)
+        .build_fused(&bench.context, &Map::new(|z: Expr<C32>| z.norm_sqr()))?;
+    let probes =
+        probes(stft.output_len(), 64, |at| bin(values, at / 513 * 256, 1024, at % 513).norm_sqr());
+    time(bench, stft.output_len(), &probes, |out| stft.forward(&bench.stream, input, out))
+}
+
+fn istft(bench: &Bench) -> Result<Vec<Outcome>> {
+    let (istft, window) =
+        (frames(&[SAMPLES], 1024, 256).build_inverse(&bench.context)?, Window::Hann.periodic(1024));
+    let count = istft.spectrum_shape()[0];
+    let expected = |at: usize| {
+        let (mut sum, mut envelope) = (0.0, 0.0);
+        for frame in (at.saturating_sub(256) / 256..=at / 256 + 2).filter(|&it| it < count) {
+            let place = at + 512 - 256 * frame;
+            let term = |k: usize| {
+                let turned =
+                    bench.data[513 * frame + k].widen() * C64::cis(PI * (k * place) as f64 / 512.0);
+                turned.re * if k.is_multiple_of(512) { 1.0 } else { 2.0 }
+            };
+            sum += window[place] * (0..513).map(term).sum::<f64>() / 1024.0;
+            envelope += window[place].powi(2);
+        }
+        sum / envelope
+    };
+    let spectra = bench.input.slice(..513 * count)?;
+    time(bench, SAMPLES, &probes(SAMPLES, 64, expected), |out| {
+        istft.inverse(&bench.stream, spectra, out)
+    })
+}
+
+fn log_mel(bench: &Bench) -> Result<Vec<Outcome>> {
+    let ((values, input), logarithm) =
+        (samples(bench, SAMPLES)?, Map::new(|sum: Expr<f32>| (sum + 1e-6).ln()));
+    let mel = Mel::builder(&frames(&[SAMPLES], 400, 160), 16_000.0, 80)
+        .after(&logarithm)
+        .build(&bench.context)?;
+    let corner =
+        |at: usize| 700.0 * ((1.0 + 8000.0 / 700.0f64).powf(at as f64 / 81.0) - 1.0) / 40.0;
+    let expected = |at: usize| {
+        let [low, peak, high] = [0, 1, 2].map(|step| corner(at % 80 + step));
+        let weight = |k: f64| ((k - low) / (peak - low)).min((high - k) / (high - peak));
+        let bins = low.ceil() as usize..(high.ceil() as usize).min(201);
+        (bins
+            .map(|k| weight(k as f64) * bin(values, at / 80 * 160, 400, k).norm_sqr())
+            .sum::<f64>()
+            + 1e-6)
+            .ln()
+    };
+    time(bench, mel.output_len(), &probes(mel.output_len(), 64, expected), |out| {
+        mel.forward(&bench.stream, input, out)
+    })
+}
+
+fn welch(bench: &Bench) -> Result<Vec<Outcome>> {
+    let ((values, input), window) = (samples(bench, ELEMENTS)?, Window::Hann.periodic(4096));
+    let welch = Welch::<Real<f32>>::builder(&[ELEMENTS], &window)
+        .detrend(Detrend::None)
+        .build(&bench.context)?;
+    let expected = |k: usize| {
+        let (row, segments) =
+            (dft_row(4096, k, |j, weight| weight * window[j]), values.windows(4096).step_by(2048));
+        let scale = if k.is_multiple_of(2048) { 1.0 } else { 2.0 } / (1536 * segments.len()) as f64;
+        segments
+            .map(|it| {
+                row.iter().map(|&(j, weight)| weight * f64::from(it[j])).sum::<C64>().norm_sqr()
+            })
+            .sum::<f64>()
+            * scale
+    };
+    time(bench, 2049, &probes(2049, 2, expected), |out| welch.power(&bench.stream, input, out))
+}
+
+fn dct(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
+    let ((values, input), (shape, axes, _)) = (samples(bench, ELEMENTS)?, batched(lengths));
+    let weights = |axis: usize, k: usize| match shape[axis] {
+        _ if axis == 0 => pick(k),
+        n => (0..n)
+            .map(|j| (j, (2.0 * (PI * (k * (2 * j + 1)) as f64 / (2 * n) as f64).cos()).into()))
+            .collect(),
+    };
+    let (dct, probes) = (
+        Dct::<f32>::builder(&shape).axes(&axes).build(&bench.context)?,
+        Probes::separable(values, (&shape, &shape), weights).real_parts(),
+    );
+    time(bench, ELEMENTS, &probes, |out| dct.forward(&bench.stream, input, out))
+}
+
+fn resample(bench: &Bench) -> Result<Vec<Outcome>> {
+    let ((values, input), mut taps) =
+        (samples(bench, SAMPLES)?, Window::Kaiser(5.0).symmetric(3201));
+    let resampler = Resampler::<Real<f32>>::builder(1, 160, 147).build(&bench.context)?;
+    for (at, tap) in taps.iter_mut().enumerate().filter(|(at, _)| *at != 1600) {
+        let angle = PI * (at as f64 - 1600.0) / 160.0;
+        *tap *= angle.sin() / angle;
+    }
+    let (len, gain) = (resampler.output_samples(SAMPLES), 160.0 / taps.iter().sum::<f64>());
+    let expected = |at: usize| {
+        let time = 147 * at + 1600;
+        let term = |age: usize| {
+            Some(gain * taps[age] * f64::from(*values.get(time.checked_sub(age)? / 160)?))
+        };
+        (time % 160..taps.len()).step_by(160).filter_map(term).sum()
+    };
+    time(bench, len, &probes(len, 64, expected), |out| {
+        resampler.resample(&bench.stream, input, out)
+    })
+}
+
+/// The floor is an argument, so the time is the same when it lets everything through to be checked.
+fn gate(bench: &Bench) -> Result<Vec<Outcome>> {
+    const SHAPE: [usize; 2] = [8, 60 * 48_000];
+    let (stream, (values, input)) = (&bench.stream, samples(bench, SHAPE[0] * SHAPE[1])?);
+    let gate = Map::new(|z: Expr<C32>, floor: Expr<f32>| z * z.norm_sqr().ge(floor).cast::<f32>());
+    let frames = frames(&SHAPE, 1024, 256);
+    let (stft, istft) =
+        (frames.build_fused(&bench.context, &gate)?, frames.build_inverse(&bench.context)?);
+    let (floors, mut spectra) = (stream.zeros::<f32>(513)?, stream.zeros(stft.output_len())?);
+    time(bench, values.len(), &probes(values.len(), 64, |at| values[at].into()), |out| {
+        stft.forward_with(stream, input, &floors, &mut spectra)?;
+        istft.inverse(stream, &spectra, out)
+    })
+}
