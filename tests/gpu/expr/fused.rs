@@ -381,6 +381,31 @@ pub fn fused_jobs_in_chunks() -> Outcome {
     Ok(())
 }
 
+/// Each row is a chunk, and the second starts at an odd element.
+pub fn chunks_keep_alignment_and_positions() -> Outcome {
+    const ROW: usize = 9 << 18;
+    set_variable("CUGUARD_SIM_GPU", "sm_90");
+    let stream = Context::primary(0)?.new_stream()?;
+    let (mut impulses, mut sizes) =
+        (stream.zeros::<f32>(3 * ROW + 2)?, stream.zeros(3 * (ROW / 2 + 1))?);
+    stream.fill(impulses.slice_mut(ROW + 1..=ROW + 1)?, 2.0)?;
+    let (rows, plan) = (
+        View::strided(&impulses, &[3, ROW], &[ROW + 1, 1])?,
+        FftPlan::<Real<f32>>::builder(&[3, ROW]),
+    );
+    let (plan, counted) =
+        (plan.axes(&[1]).fusion(GENERATED), |z: Expr<C32>| z.re() + position(0).cast::<f32>());
+    for (after, expected) in
+        [(Map::new(Expr::<C32>::re), [0.0, 2.0, 0.0]), (Map::new(counted), [0.0, 3.0, 2.0])]
+    {
+        plan.build_forward(stream.context(), (), &after)?.run(&stream, (&rows, ()), &mut sizes)?;
+        for (row, wanted) in stream.download(&sizes)?.chunks(ROW / 2 + 1).zip(expected) {
+            assert!(row.iter().all(|size| (size - wanted).abs() < 1e-5), "{} for {wanted}", row[0]);
+        }
+    }
+    Ok(())
+}
+
 pub fn fused_closures_take_no_pass() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let (signal, spectrum) =
