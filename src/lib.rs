@@ -91,4 +91,5 @@ pub use num_complex::Complex;
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/safety.md")]
 #[doc = include_str!("../docs/services.md")]
+#[doc = include_str!("../docs/signal.md")]
 struct Manual;

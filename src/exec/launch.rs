@@ -130,7 +130,7 @@ impl Kernel {
         let arguments = arguments.as_mut_ptr();
         if !config.cooperative && config.cluster.is_none() {
             // SAFETY: passed on to the caller.
-            return current.launch("cuLaunchKernel", stream, |calls| unsafe {
+            return current.on_stream("cuLaunchKernel", stream, |calls| unsafe {
                 let launch = calls.cuLaunchKernel;
                 launch(function, gx, gy, gz, bx, by, bz, shared, stream, arguments, null_mut())
             });

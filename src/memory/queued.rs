@@ -6,7 +6,7 @@ use super::pinned::PinnedBytes;
 use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, PinnedBuffer, Region, byte_size};
 use crate::driver::Stream;
 use crate::error::{Result, error};
-use crate::raw::{Access, Watch, cu};
+use crate::raw::{Access, Watch};
 use bytemuck::Pod;
 use std::fmt;
 use std::mem::MaybeUninit;
@@ -72,9 +72,9 @@ impl Stream {
                 0 => Ok(()),
                 // SAFETY: the region is claimed. This device cannot reach pageable memory by itself, so the
                 // driver has copied the source when it returns.
-                bytes => unsafe {
-                    cu!(current.cuMemcpyHtoDAsync_v2(to.address, copy.cast(), bytes, stream))
-                },
+                bytes => current.on_stream("cuMemcpyHtoDAsync_v2", stream, |calls| unsafe {
+                    (calls.cuMemcpyHtoDAsync_v2)(to.address, copy.cast(), bytes, stream)
+                }),
             }
         })
     }

@@ -124,6 +124,15 @@ impl RawContext {
         unsafe { guard::enter_on_demand(self.driver, self.handle.0, self.device, work) }
     }
 
+    /// Like [`Self::enter_for_driver`], with the push of [`guard::enter_on_demand`].
+    #[inline]
+    pub(super) fn enter_relaxed_on_demand<R>(
+        &self,
+        work: impl FnOnce(&Current) -> Result<R>,
+    ) -> Result<R> {
+        self.enter_on_demand(|current| guard::relaxed(self.driver, || work(current)))
+    }
+
     /// Refuses a handle of this context on a stream of another.
     #[inline]
     pub fn check_stream(&self, what: impl fmt::Display, stream: &Self, remedy: &str) -> Result<()> {

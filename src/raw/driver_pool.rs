@@ -79,10 +79,11 @@ impl DriverPool {
         if polls {
             set_polling(current, pool, true)?;
         }
+        let stream = queue.handle.0;
         // SAFETY: the pool and the stream are live, and the output is a local.
-        let allocated = unsafe {
-            cu!(current.cuMemAllocFromPoolAsync(&mut address, bytes, pool, queue.handle.0))
-        };
+        let allocated = current.on_stream("cuMemAllocFromPoolAsync", stream, |calls| unsafe {
+            (calls.cuMemAllocFromPoolAsync)(&mut address, bytes, pool, stream)
+        });
         if polls {
             super::cleanup::log_cleanup("a pool's setting", set_polling(current, pool, false));
         }
@@ -106,8 +107,11 @@ impl DriverPool {
         address: CUdeviceptr,
         bytes: usize,
     ) -> Result<()> {
+        let stream = queue.handle.0;
         // SAFETY: passed on to the caller.
-        unsafe { cu!(current.cuMemFreeAsync(address, queue.handle.0)) }?;
+        current.on_stream("cuMemFreeAsync", stream, |calls| unsafe {
+            (calls.cuMemFreeAsync)(address, stream)
+        })?;
         if bytes >= WORTH_POLLING {
             let mut latest = lock(&self.latest_frees);
             let earlier = if latest.queue == queue.id { latest.bytes } else { 0 };

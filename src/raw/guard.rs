@@ -3,7 +3,8 @@
 //! [`Current`] is the only way to the calls that need a context, so none can be made outside it.
 //!
 //! The push and the pop are 4% of a launch when eight threads contend for the driver. So the common
-//! submission [puts the push off](enter_on_demand) until a call needs it, which a launch seldom does.
+//! submission [puts the push off](enter_on_demand) until a call needs it, which a launch, a small
+//! upload and a pool's allocation seldom do.
 
 use super::cleanup::log_cleanup;
 use super::fault;
@@ -93,18 +94,18 @@ impl Current {
         table(unsafe { self.driver.optional() }).as_ref().map_err(Clone::clone)
     }
 
-    /// Makes the call `name`, which launches a kernel on `stream`, with no push if it can.
+    /// Makes the call `name`, which takes its context from `stream`, with no push if it can.
     #[inline]
-    pub fn launch(
+    pub fn on_stream(
         &self,
         name: &str,
         stream: CUstream,
-        call: impl Fn(&ContextCalls) -> CUresult,
+        mut call: impl FnMut(&ContextCalls) -> CUresult,
     ) -> Result<()> {
         if !self.is_pushed.get() {
             // The handles of the default streams say nothing of their context.
             let names_context =
-                stream.addr() > PER_THREAD && self.driver.launches_without_context();
+                stream.addr() > PER_THREAD && self.driver.takes_context_from_streams();
             let now = current(self.driver)?;
             if now == self.context || (now.is_null() && names_context) {
                 // SAFETY: the context is current, or none is and the stream stands for it.

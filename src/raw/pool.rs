@@ -65,7 +65,7 @@ impl Pool {
     /// At least `bytes`, which work on `queue` may use at once.
     #[inline]
     pub(super) fn allocate(&self, queue: &Queue, bytes: usize) -> Result<Block> {
-        self.context.enter_for_driver(|current| {
+        self.context.enter_relaxed_on_demand(|current| {
             queue.check_not_captured(current, "allocate")?;
             match &self.source {
                 Source::Driver(pool) => {
@@ -75,7 +75,11 @@ impl Pool {
                     }
                     Ok(Block { address: pool.allocate(current, queue, bytes)?, bytes })
                 }
-                Source::Plain(cache) => cache.allocate(current, Some(queue), bytes),
+                Source::Plain(cache) => {
+                    // The cache may enter other guards.
+                    current.calls()?;
+                    cache.allocate(current, Some(queue), bytes)
+                }
             }
         })
     }
@@ -96,7 +100,7 @@ impl Pool {
             }
         };
         let free_on = |origin: &Arc<Queue>| {
-            self.context.enter_for_driver(|current| {
+            self.context.enter_relaxed_on_demand(|current| {
                 // The free would go to this thread's stream, or become part of the owner's graph.
                 if !origin.is_usable_here() || origin.is_captured_by_owner(current)? {
                     return Ok(false);

@@ -142,10 +142,10 @@ impl Driver {
         &self.optional
     }
 
-    /// Whether a launch takes its context from the stream when none is current. That has been seen
-    /// only from this version on.
+    /// Whether a launch, an upload and a pool's calls take their context from the stream when none is
+    /// current. That has been seen only from this version on.
     #[inline]
-    pub fn launches_without_context(&self) -> bool {
+    pub fn takes_context_from_streams(&self) -> bool {
         self.version.major() >= 13
     }
 

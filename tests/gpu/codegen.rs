@@ -41,6 +41,11 @@ fn use_every_kind_of_kernel(stream: &Stream) -> Outcome {
     )?;
     Reduce::argmax(|z: Expr<Complex<f64>>| z.arg().cast::<f32>().sin())
         .run(stream, &pairs, &mut index)?;
+    signal::Resampler::<Real<f32>>::builder(1, 3, 2).build(stream.context())?.resample(
+        stream,
+        &stream.zeros(64)?,
+        &mut stream.zeros(96)?,
+    )?;
     #[cfg(feature = "half")]
     for check in [check_filter::<Real<half::f16>>, check_filter::<Complex<half::bf16>>] {
         check(stream, (&[3, 16], &[1]), GENERATED)?;
@@ -76,6 +81,7 @@ fn emitted_kernels_assemble_for_each_gpu() -> Outcome {
         "pass",
         "map",
         "argmax",
+        "polyphase",
     ] {
         assert!(names.contains(&format!("cuguard_{kind}")), "no {kind} kernel among {names}");
     }

@@ -21,7 +21,7 @@ tests! {
     fused_filters_agree_with_the_reference,
     fused_jobs_of_other_types,
     fused_jobs_in_chunks,
-    chunks_keep_alignment_and_positions,
+    chunks_keep_alignment_and_positions [Simulator],
     fused_closures_take_no_pass [Simulator],
     fused_jobs_are_recorded_and_ordered,
     fused_jobs_refuse_what_they_cannot_do,

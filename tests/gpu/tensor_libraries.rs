@@ -24,6 +24,7 @@ tests! {
     a_recording_is_begun_and_finished_or_abandoned,
     a_graph_goes_from_host_to_host,
     a_launch_pushes_no_context_unless_another_is_current [Simulator],
+    a_small_upload_and_its_free_push_no_context_unless_another_is_current [Simulator],
 }
 
 fn enqueued_uploads_neither_wait_nor_look_back() -> Outcome {
@@ -403,6 +404,25 @@ fn a_graph_goes_from_host_to_host() -> Outcome {
         }
         assert_eq!(output.as_slice()?, [3 * value + 1; 64]);
     }
+    Ok(())
+}
+
+fn a_small_upload_and_its_free_push_no_context_unless_another_is_current() -> Outcome {
+    let (context, foreign) = (Context::primary(0)?, Context::create(0)?);
+    let stream = context.new_stream()?;
+    let count = |call| simulator().unwrap().call_count(call);
+    let pushes = || {
+        let before = count("cuCtxPush");
+        drop(stream.enqueue_upload(&[7u32]).unwrap());
+        count("cuCtxPush") - before
+    };
+    pushes();
+    // Without the driver's pools, the crate's own cache always pushes.
+    let usual = if count("cuMemAllocFromPoolAsync") > 0 { 0 } else { pushes() };
+    assert_eq!([pushes(), context.with_current(pushes)?], [usual; 2]);
+    assert!(foreign.with_current(pushes)? > usual);
+    assert_eq!(stream.download(&foreign.with_current(|| stream.enqueue_upload(&[7u32]))??)?, [7]);
+    assert!(driver::current().is_null());
     Ok(())
 }
 

@@ -185,8 +185,10 @@ fn cases(seed: u64) -> Vec<Case> {
     fixed.into_iter().map(|(shape, axes)| (shape.into(), axes.into())).chain(random).collect()
 }
 
+type Check = fn(&Stream, &Case, Fusion, &mut Rng) -> Outcome;
+
 /// Runs each case in both forms, on as many threads as compiling can use.
-fn check_cases(seed: u64, checks: [fn(&Stream, &Case, Fusion, &mut Rng) -> Outcome; 2]) -> Outcome {
+fn check_cases(seed: u64, checks: [Check; 2]) -> Outcome {
     let (context, cases, threads) = (Context::primary(0)?, cases(seed), effort(1, 8));
     on_threads(threads, |thread| {
         let stream = context.new_stream()?;
@@ -386,20 +388,24 @@ pub fn chunks_keep_alignment_and_positions() -> Outcome {
     const ROW: usize = 9 << 18;
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     let stream = Context::primary(0)?.new_stream()?;
-    let (mut impulses, mut sizes) =
-        (stream.zeros::<f32>(3 * ROW + 2)?, stream.zeros(3 * (ROW / 2 + 1))?);
+    let (mut impulses, mut sizes) = (stream.zeros::<f32>(3 * ROW + 2)?, stream.zeros(3 * ROW / 2)?);
     stream.fill(impulses.slice_mut(ROW + 1..=ROW + 1)?, 2.0)?;
     let (rows, plan) = (
         View::strided(&impulses, &[3, ROW], &[ROW + 1, 1])?,
         FftPlan::<Real<f32>>::builder(&[3, ROW]),
     );
     let (plan, counted) =
-        (plan.axes(&[1]).fusion(GENERATED), |z: Expr<C32>| z.re() + position(0).cast::<f32>());
-    for (after, expected) in
-        [(Map::new(Expr::<C32>::re), [0.0, 2.0, 0.0]), (Map::new(counted), [0.0, 3.0, 2.0])]
-    {
+        (plan.axes(&[1]).spectrum_lengths(&[ROW / 2]).fusion(GENERATED), |z: Expr<C32>| {
+            z.re() + position(0).cast::<f32>()
+        });
+    for (after, expected, is_chunked) in [
+        (Map::new(Expr::<C32>::re), [0.0, 2.0, 0.0], true),
+        (Map::new(counted), [0.0, 3.0, 2.0], false),
+    ] {
+        let start = launches().unwrap();
         plan.build_forward(stream.context(), (), &after)?.run(&stream, (&rows, ()), &mut sizes)?;
-        for (row, wanted) in stream.download(&sizes)?.chunks(ROW / 2 + 1).zip(expected) {
+        assert_eq!(launches().unwrap() - start >= 6, is_chunked);
+        for (row, wanted) in stream.download(&sizes)?.chunks(ROW / 2).zip(expected) {
             assert!(row.iter().all(|size| (size - wanted).abs() < 1e-5), "{} for {wanted}", row[0]);
         }
     }

@@ -21,7 +21,7 @@ fn weight(kind: u8, is_sine: bool, scaling: Scaling, len: usize, [k, n]: [usize;
     let doubled = |at: usize, is_shifted: bool| {
         2 * at + if is_shifted { 1 } else { 2 * usize::from(is_sine) }
     };
-    let [k, n] = [doubled(k, kind > 2), doubled(n, kind % 2 == 0)];
+    let [k, n] = [doubled(k, kind > 2), doubled(n, kind.is_multiple_of(2))];
     let angle = PI * (k * n % (8 * half)) as f64 / (4 * half) as f64;
     let (wave, is_end) =
         (if is_sine { angle.sin() } else { angle.cos() }, |at: usize| at == 0 || at == 2 * half);

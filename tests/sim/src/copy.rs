@@ -78,7 +78,7 @@ impl Sim {
 }
 
 entries!(
-    #[needs(Context)]
+    #[needs(NoFault)]
     fn cuMemcpyHtoDAsync_v2(
         sim: &mut Sim,
         to: u64,
@@ -86,16 +86,18 @@ entries!(
         len: usize,
         stream: Id,
     ) -> Status {
-        if !sim.is_pageable(from) {
-            return sim.copy(to, from.addr(), len, stream);
-        }
-        require(len == 0 || !from.is_null())?;
-        sim.submit_bytes(stream, len, move |sim, op| {
-            let span = sim.access(op, to, len, Mode::Write)?;
-            sim.memory.write(&span, &from.read(len)?);
-            Ok(())
-        })?;
-        if len <= LARGEST_INLINE { Ok(()) } else { sim.wait_for_pageable(stream) }
+        sim.in_context_of(stream, |sim| {
+            if !sim.is_pageable(from) {
+                return sim.copy(to, from.addr(), len, stream);
+            }
+            require(len == 0 || !from.is_null())?;
+            sim.submit_bytes(stream, len, move |sim, op| {
+                let span = sim.access(op, to, len, Mode::Write)?;
+                sim.memory.write(&span, &from.read(len)?);
+                Ok(())
+            })?;
+            if len <= LARGEST_INLINE { Ok(()) } else { sim.wait_for_pageable(stream) }
+        })
     }
 
     #[needs(Context)]
