@@ -14,7 +14,8 @@ mod generate {
     use std::path::{Path, PathBuf};
 
     /// Enums that no signature in `wrapper.h` mentions, and the flags we pass.
-    const EXTRA_TYPES: &str = "CU(event_flags|stream_flags|memAttach_flags|ipcMem_flags)(_enum)?";
+    const EXTRA_TYPES: &str =
+        "CU(event_flags|stream_flags|memAttach_flags|ipcMem_flags)(_enum)?|cufftXt1dFactors";
     const EXTRA_VALUES: &str = "CU_MEMHOST(ALLOC|REGISTER)_PORTABLE|CU_TRSF_(READ_AS_INTEGER|NORMALIZED_COORDINATES)|CUFFT_(FORWARD|INVERSE)";
 
     #[derive(Debug)]

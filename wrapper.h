@@ -129,6 +129,13 @@ BIND(cufftXtMakePlanMany)
 BIND(cufftSetWorkArea)
 BIND(cufftSetStream)
 BIND(cufftXtExec)
+BIND(cufftXtSetGPUs)
+BIND(cufftMakePlanMany64)
+BIND(cufftXtQueryPlan)
+BIND(cufftXtMalloc)
+BIND(cufftXtFree)
+BIND(cufftXtMemcpy)
+BIND(cufftXtExecDescriptor)
 
 BIND(nvrtcVersion)
 BIND(nvrtcGetErrorString)
@@ -159,3 +166,31 @@ BIND(nvJitLinkGetErrorLogSize)
 BIND(nvJitLinkGetErrorLog)
 BIND(nvJitLinkGetInfoLogSize)
 BIND(nvJitLinkGetInfoLog)
+
+// NCCL is no part of the toolkit, so its interface as of 2.18 is declared here. Enums are `int`s.
+typedef struct ncclComm *ncclComm_t;
+typedef struct { unsigned char bytes[128]; } ncclUniqueId;
+typedef struct {
+    size_t size;
+    unsigned int magic, version;
+    int blocking, cluster_size, least_blocks, most_blocks;
+    const char *network;
+    int shares_when_split;
+} ncclConfig;
+
+typedef int (*cuguard_ncclGetVersion)(int *);
+typedef const char *(*cuguard_ncclGetErrorString)(int);
+typedef const char *(*cuguard_ncclGetLastError)(ncclComm_t);
+typedef int (*cuguard_ncclGetUniqueId)(ncclUniqueId *);
+typedef int (*cuguard_ncclCommInitRankConfig)(ncclComm_t *, int, ncclUniqueId, int, ncclConfig *);
+typedef int (*cuguard_ncclCommGetAsyncError)(ncclComm_t, int *);
+typedef int (*cuguard_ncclCommFinalize)(ncclComm_t);
+typedef int (*cuguard_ncclCommDestroy)(ncclComm_t);
+typedef int (*cuguard_ncclCommAbort)(ncclComm_t);
+typedef int (*cuguard_ncclGroupStart)(void);
+typedef int (*cuguard_ncclGroupEnd)(void);
+typedef int (*cuguard_ncclSend)(const void *, size_t, int, int, ncclComm_t, CUstream);
+typedef int (*cuguard_ncclRecv)(void *, size_t, int, int, ncclComm_t, CUstream);
+typedef int (*cuguard_ncclAllReduce)(const void *, void *, size_t, int, int, ncclComm_t, CUstream);
+typedef int (*cuguard_ncclAllGather)(const void *, void *, size_t, int, ncclComm_t, CUstream);
+typedef int (*cuguard_ncclBroadcast)(const void *, void *, size_t, int, int, ncclComm_t, CUstream);

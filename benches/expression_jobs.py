@@ -83,12 +83,12 @@ class Lucy(Job):
         return {"": partial(self.step, peer.fft, peer.consume, responses)}
 
 
-CASES: dict[str, Callable[[], Job]] = {
+EXPRESSION_CASES: dict[str, Callable[[], Job]] = {
     f"reduce/{method}-{name}": partial(Reduction, method, axis)
     for method in ("sum", "argmax")
     for name, axis in (("whole", None), ("rows", 1), ("columns", 0))
 }
-CASES |= {
+EXPRESSION_CASES |= {
     "phase": Phase,
     "lucy2d": partial(Lucy, 2048, 2048),
     "lucy3d": partial(Lucy, 64, 512, 512),

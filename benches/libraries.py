@@ -20,6 +20,8 @@ class Library:
 
 @dataclass
 class Peer(Library):
+    # `torch` or `cupy`.
+    module: Any
     version: str
     upload: Callable[[Array], Array]
     download: Callable[[Array], Array]
@@ -48,6 +50,7 @@ def load_torch() -> Peer:
     return Peer(
         fft=torch.fft,
         consume={},
+        module=torch,
         version=f"PyTorch {torch.__version__}",
         upload=lambda array: torch.from_numpy(array).cuda(),
         download=lambda array: array.cpu().numpy(),
@@ -80,6 +83,7 @@ def load_cupy() -> Peer:
     return Peer(
         fft=import_module("cupyx.scipy.fft"),
         consume={"overwrite_x": True},
+        module=cupy,
         version=f"CuPy {cupy.__version__}",
         upload=cupy.asarray,
         download=cupy.asnumpy,

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from expression_jobs import CASES
+from expression_jobs import EXPRESSION_CASES
 from jobs import ELEMENTS, FAMILIES, Job, Work, job_of, random, scipy, widen
 from libraries import LOADERS, Array, Peer
 from results import Results, Timing
+from signal_jobs import SIGNAL_CASES
 
 # The same as in speed/bench.rs and speed/reference.rs.
 CALLS = 4
@@ -18,9 +19,12 @@ ROUNDS = 18
 TOLERANCE = {np.float32: 2e-5, np.complex64: 2e-5, np.complex128: 1e-12}
 # Enough samples to rank a side's variants.
 TRIALS = 3
+CASES = EXPRESSION_CASES | SIGNAL_CASES
 
 # Returns the seconds that one call took.
 Sample = Callable[[], float]
+# With its name.
+Variant = tuple[str, Sample]
 
 
 def has_job(case: str) -> bool:
@@ -60,8 +64,8 @@ def checked(job: Job, peer: Peer, work: Work, x: Array, expected: Array) -> Samp
     return sample
 
 
-def prepare(job: Job, peer: Peer, data: Array, expected: Array) -> tuple[str, Sample]:
-    """Checks each variant of one side, and returns the fastest with its name."""
+def prepare(job: Job, peer: Peer, data: Array, expected: Array) -> list[Variant]:
+    """Checks each variant of one side, and returns the fastest, if it has any."""
     # A real copy, since CuPy would copy a view again inside every transform.
     copy = peer.to_complex128 if job.dtype is np.complex128 else peer.copy
     x = job.make_valid(copy(input_of(job, data)))
@@ -69,7 +73,7 @@ def prepare(job: Job, peer: Peer, data: Array, expected: Array) -> tuple[str, Sa
         (name, checked(job, peer, work, x, expected))
         for name, work in job.variants(peer).items()
     ]
-    return min(variants, key=lambda it: min(it[1]() for _ in range(TRIALS)))
+    return sorted(variants, key=lambda it: min(it[1]() for _ in range(TRIALS)))[:1]
 
 
 class Attempt:
@@ -113,7 +117,8 @@ def run(cases: list[str], results: Results, failures: list[str]) -> list[str]:
             expected = reference(job, data)
             for name, (peer, on_device) in peers.items():
                 with Attempt(f"{case} ({name})", failures):
-                    notes[name], sides[name] = prepare(job, peer, on_device, expected)
+                    for note, sample in prepare(job, peer, on_device, expected):
+                        notes[name], sides[name] = note, sample
             for name, timing in race(sides).items():
                 results.setdefault(case, {})[name] = replace(timing, note=notes[name])
                 figures = f"{timing.median_ns / 1e3:12.3f} {timing.spread:7.1%}"

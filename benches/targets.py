@@ -105,6 +105,7 @@ def fft_targets() -> Iterator[Target]:
     yield Target("conv/", ("torch",), ">=", 1.5)
     yield Target("propagate", PYTHON, ">=", 1.8)
     yield Target("axis/", PYTHON, ">=", 1)
+    yield Target("distributed/", ("cuguard-ordinary",), "<=", 1.15)
 
     planned = "filter/ rfilter/ filter64/ fir/ forward/ inverse/ irfft/ conv/"
     for side, bound in (("plan-cold", 1000), ("plan-cached", 20)):
@@ -119,6 +120,15 @@ def expression_targets() -> Iterator[Target]:
     yield Target("reduce/", ("torch",), ">=", 1)
     yield Target("phase lucy2d lucy3d", ("torch",), ">=", 1.7)
     yield Target("map-call", ("cuguard-launch",), "<=", 1.1)
+
+
+def signal_targets() -> Iterator[Target]:
+    yield Target("power istft logmel welch", ("cufftdx",), ">=", 1)
+    yield Target("power istft logmel welch", PYTHON, ">=", 2.2)
+    yield Target("dct/1024", FUSED, ">=", 1)
+    yield Target("dct/1024x1024", ("vkfft",), ">=", 1)
+    yield Target("resample", PYTHON, ">=", 2.5)
+    yield Target("gate", ("torch",), ">=", 4)
 
 
 def other_targets() -> Iterator[Target]:
@@ -162,4 +172,5 @@ def verdicts(
     results: Results, selected: list[str], every_case: list[str]
 ) -> list[list[str]]:
     targets = [*other_targets(), *fft_targets(), *expression_targets()]
+    targets += signal_targets()
     return [it.row(results, every_case) for it in targets if it.cases(selected)]

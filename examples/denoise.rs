@@ -26,7 +26,7 @@ const FRAME: usize = 1024;
 const THRESHOLD: f32 = 12.0;
 
 fn denoise(stream: &Stream, samples: &[f32]) -> Result<Vec<f32>> {
-    let (context, mut signal) = (stream.context(), stream.upload(samples)?);
+    let (context, signal) = (stream.context(), stream.upload(samples)?);
     let frames =
         Stft::<Real<f32>>::builder(&[samples.len()], &Window::Hann.periodic(FRAME), FRAME / 4);
 
@@ -42,11 +42,9 @@ fn denoise(stream: &Stream, samples: &[f32]) -> Result<Vec<f32>> {
     let gate = Map::new(|z: Expr<Complex<f32>>, noise: Expr<f32>| {
         z / (1.0 + (THRESHOLD * noise.exp() / z.norm_sqr().max(1e-20)).powi(3).min(1e6))
     });
-    let gated = frames.build_fused(context, &gate)?;
-    let mut spectra = stream.zeros(gated.output_len())?;
-    gated.forward_with(stream, &signal, &noise, &mut spectra)?;
-    frames.build_inverse(context)?.inverse(stream, &spectra, &mut signal)?;
-    stream.download(&signal)
+    let mut clean = stream.zeros(samples.len())?;
+    frames.build_filter(context, &gate)?.apply(stream, &signal, &noise, &mut clean)?;
+    stream.download(&clean)
 }
 
 fn noisy_sweep(stream: &Stream) -> Result<()> {

@@ -17,6 +17,7 @@ fn main() {
         (Library::Cufft, "Fourier transforms"),
         (Library::Nvrtc, "compiling CUDA C++ at run time"),
         (Library::NvJitLink, "linking and callbacks"),
+        (Library::Nccl, "transforms across processes"),
     ];
     for (library, purpose) in libraries {
         let found = library

@@ -45,7 +45,7 @@ def main() -> None:
         "--no-deps",
         "--lib",
         "--features",
-        "dlpack,half",
+        "dlpack,half,nccl",
     ]
     subprocess.run(command, cwd=root, check=True)
     metadata = subprocess.check_output(

@@ -52,6 +52,10 @@ pub enum ErrorKind {
     Io,
     /// Any other failure of an NVIDIA library; see [`Error::code`].
     Other,
+    /// The ranks of a communicator made calls that do not match. It is still usable.
+    Disagreement,
+    /// Another rank died, never came or took too long. The communicator is closed, and all else works.
+    RankLost,
 }
 
 /// The status that an NVIDIA library returned. It is a number because libraries keep adding more.

@@ -26,11 +26,12 @@
 //! | your own kernels | [`Program`], [`Source`], [`Function::launch`] |
 //! | transforms, filters and convolution | [`fft`] |
 //! | spectrograms, cosine transforms and resampling | [`signal`] |
+//! | transforms on several GPUs or machines | [`distributed`] |
 //! | graphs | [`Context::record`] |
 //! | other libraries | [`Stream::with_pointers`], [`Stream::from_raw_borrowed`] |
 //!
-//! The feature `dlpack` adds tensor exchange, `half` adds `f16` and `bf16`, and `buildtime-bindgen`
-//! generates the bindings from your own headers.
+//! The feature `dlpack` adds tensor exchange, `half` adds `f16` and `bf16`, `nccl` adds transforms across
+//! processes, and `buildtime-bindgen` generates the bindings from your own headers.
 
 #![deny(missing_docs, missing_debug_implementations)]
 
@@ -39,6 +40,7 @@ compile_error!("CUDA needs a 64-bit host");
 
 mod codegen;
 mod compile;
+pub mod distributed;
 mod driver;
 mod error;
 mod exec;
@@ -92,4 +94,5 @@ pub use num_complex::Complex;
 #[doc = include_str!("../docs/safety.md")]
 #[doc = include_str!("../docs/services.md")]
 #[doc = include_str!("../docs/signal.md")]
+#[cfg_attr(feature = "nccl", doc = include_str!("../docs/distributed.md"))]
 struct Manual;

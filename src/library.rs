@@ -14,6 +14,8 @@ pub enum Library {
     Nvrtc,
     /// nvJitLink, for a [`Linker`](crate::Linker) and for fused transforms.
     NvJitLink,
+    /// NCCL, for the communicators of [`crate::distributed`].
+    Nccl,
 }
 
 impl fmt::Display for Library {
@@ -23,6 +25,7 @@ impl fmt::Display for Library {
             Self::Cufft => "cuFFT",
             Self::Nvrtc => "NVRTC",
             Self::NvJitLink => "nvJitLink",
+            Self::Nccl => "NCCL",
         })
     }
 }

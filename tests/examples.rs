@@ -264,6 +264,15 @@ fn taylor_green_reaches_the_published_values() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "nccl"), ignore = "it needs the nccl feature")]
+fn taylor_green_reaches_them_on_several_ranks() {
+    let report = succeeds(example("taylor_green").args(["--ranks", "3"]));
+    let line = report.lines().find(|line| line.starts_with("3 ranks")).expect(&report);
+    assert!(line.contains("0.124953117") && line.contains("0.37524993"), "{report}");
+    fails_saying(example("taylor_green").args(["--ranks", "0"]), "1 to 32 ranks");
+}
+
+#[test]
 fn denoise_lowers_noise_and_writes_a_sound() {
     let report = succeeds(&mut example("denoise"));
     let ratios =

@@ -16,7 +16,7 @@ struct Arguments {
     unsigned lines;
     // Each kernel says what this means to it.
     unsigned span;
-    // The length of an FIR's signal.
+    // The length of a signal that is cut into segments or frames.
     unsigned samples;
 };
 

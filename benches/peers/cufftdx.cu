@@ -2,6 +2,7 @@
 // speed/peers/cufftdx.rs puts them together into jobs.
 #include "columns.cuh"
 #include "rows.cuh"
+#include "signals.cuh"
 
 #include <algorithm>
 #include <iterator>
@@ -14,7 +15,16 @@ struct Entry {
     void (*kernel)(Arguments);
     dim3 block;
     unsigned shared_bytes;
+    // Of the output, which the kernel adds to.
+    unsigned cleared_bytes = 0;
 };
+
+template <class Fft>
+Entry entry_of(const char* name, void (*kernel)(Arguments), unsigned own_bytes = 0,
+               unsigned cleared_bytes = 0) {
+    const unsigned shared_bytes = std::max(own_bytes, +Fft::shared_memory_size);
+    return {name, kernel, Fft::block_dim, shared_bytes, cleared_bytes};
+}
 
 template <class T, int N, int E, int F>
 Entry entry(const char* name, void (*kernel)(Arguments), unsigned turning_bytes = 0) {
@@ -31,6 +41,12 @@ Entry entry(const char* name, void (*kernel)(Arguments), unsigned turning_bytes 
                           PITCH<N, F> * F * sizeof(C32))
 #define PADDED(N, E) entry<float, N, E, 1>(NAME("padded", N, E, 1), padded<N, E>)
 #define FIR(TAPS, N, E) entry<float, N, E, 1>(NAME("fir" #TAPS, N, E, 1), fir<TAPS - 1, N, E>)
+#define REAL(kernel, Fft, N, E, F, own_bytes) \
+    entry_of<Fft<N, E, F>>(NAME(#kernel, N, E, F), kernel<N, E, F>, own_bytes)
+#define WELCH(N, E) \
+    entry_of<Forward<float, N, E, 1>>(NAME("welch", N, E, 1), welch<N, E>, 0, (N / 2 + 1) * 4)
+#define MEL(F) \
+    entry_of<Forward<float, 400, 20, F>>(NAME("logmel", 400, 20, F), log_mel<F>, F * 404 * 8)
 
 const Entry TABLE[] = {
     ROWS("filter", float, 256, 16, 8, FILTER),
@@ -53,6 +69,17 @@ const Entry TABLE[] = {
     FIR(129, 2048, 16),
     FIR(1025, 4096, 16),
     FIR(16385, 32768, 32),
+
+    REAL(dct, RealForward, 1024, 16, 2, 0),
+    REAL(dct, RealForward, 1024, 32, 4, 0),
+    REAL(power, RealForward, 1024, 16, 4, 0),
+    REAL(power, RealForward, 1024, 32, 8, 0),
+    REAL(istft, RealInverse, 1024, 16, 16, 16 * 4096),
+    REAL(istft, RealInverse, 1024, 32, 16, 16 * 4096),
+    WELCH(4096, 16),
+    WELCH(4096, 32),
+    MEL(4),
+    MEL(8),
 
     // The passes of jobs that do not fit on chip.
     ROWS("forward", float, 256, 16, 8, FORWARD),
@@ -86,6 +113,7 @@ extern "C" int dx_launch(unsigned index, const Arguments* arguments, cudaStream_
         cudaFuncSetAttribute(it.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              it.shared_bytes);
     }
+    if (it.cleared_bytes) cudaMemsetAsync(arguments->out, 0, it.cleared_bytes, stream);
     const unsigned blocks = (arguments->lines + it.block.y - 1) / it.block.y;
     it.kernel<<<blocks, it.block, it.shared_bytes, stream>>>(*arguments);
     return cudaGetLastError();

@@ -9,6 +9,8 @@ struct Options {
     // The contiguous axis comes first.
     uint64_t rank, lengths[3], batch;
     uint64_t is_double, is_real, forward_only;
+    // The type of a cosine transform.
+    uint64_t cosine;
     // Whether the plan transforms a convolution's kernel.
     uint64_t for_kernel;
     uint64_t coalesced_bytes, threads;
@@ -45,6 +47,7 @@ extern "C" int vk_plan(const Options* options, void* buffer, cudaStream_t stream
     config.normalize = 1;
     config.doublePrecision = options->is_double;
     config.performR2C = options->is_real;
+    config.performDCT = options->cosine;
     config.makeForwardPlanOnly = options->forward_only;
     config.kernelConvolution = options->for_kernel;
     config.coalescedMemory = options->coalesced_bytes;

@@ -55,6 +55,12 @@ impl<'a, T: Scalar> Contest<'a, T> {
         self
     }
 
+    /// Adds a job that has no forms to choose from.
+    pub fn ours(mut self, sample: impl FnMut() -> Result<f64> + 'a) -> Self {
+        self.sides.push(Side::new("cuguard", sample));
+        self
+    }
+
     fn time_planning<P>(&mut self, side: &'static str, build: impl Fn() -> Result<P>) -> Result<P> {
         self.bench.stream.synchronize()?;
         self.bench.context.release_finished();

@@ -9,6 +9,8 @@ mod calls;
 mod compile;
 mod contest;
 mod convolutions;
+#[cfg(feature = "nccl")]
+mod distributed;
 mod expressions;
 mod filters;
 mod graphs;
@@ -98,6 +100,8 @@ fn cases() -> Vec<Case> {
         case("propagate", transforms::propagate),
         case("axis/0", |bench| transforms::axis(bench, 0)),
         case("axis/1", |bench| transforms::axis(bench, 1)),
+        #[cfg(feature = "nccl")]
+        case("distributed/512x512x512", distributed::one_rank),
         case("kernel/scale", passes::scale),
         case("kernel/multiply", passes::multiply),
         case("kernel/shift", passes::shift),

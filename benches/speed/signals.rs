@@ -1,15 +1,17 @@
 //! The signal jobs, on real `f32` samples.
 
-use crate::batch::batched;
-use crate::bench::{Bench, ELEMENTS, ROUNDS};
-use crate::race::{Outcome, Side, race};
+use crate::batch::{Batch, Element, batched};
+use crate::bench::{Bench, ELEMENTS};
+use crate::contest::Contest;
+use crate::peers::{cufftdx, vkfft};
+use crate::race::Outcome;
 use crate::reference::{C32, C64, Probes, Sample, dft_row, pick, sample_indices};
 use crate::{Case, Result, case};
 use cuguard::bytemuck::cast_slice;
 use cuguard::expr::{Expr, Map};
 use cuguard::fft::Real;
 use cuguard::signal::{Dct, Detrend, Mel, Resampler, Stft, StftBuilder, Welch, Window};
-use cuguard::{DeviceSlice, DeviceSliceMut};
+use cuguard::{DeviceAttribute, DeviceSlice, DeviceSliceMut};
 use std::f64::consts::PI;
 
 const SAMPLES: usize = ELEMENTS / 4;
@@ -37,15 +39,15 @@ fn probes(len: usize, count: usize, expected: impl Fn(usize) -> f64) -> Probes {
 }
 
 /// `run` writes `len` numbers.
-fn time(
-    bench: &Bench,
+fn contest<'a>(
+    bench: &'a Bench,
     len: usize,
-    probes: &Probes,
-    mut run: impl FnMut(DeviceSliceMut<f32>) -> cuguard::Result<()>,
-) -> Result<Vec<Outcome>> {
-    let sample =
-        || bench.complete(len.div_ceil(2), |out| Ok(run(out.cast()?.slice_mut(..len)?)?));
-    race(bench, ROUNDS, vec![Side::new("cuguard", sample)], |side| bench.check::<f32>(side, probes))
+    probes: &'a Probes,
+    mut run: impl FnMut(DeviceSliceMut<f32>) -> cuguard::Result<()> + 'a,
+) -> Contest<'a, f32> {
+    Contest::new(bench, len.div_ceil(2), probes).ours(move || {
+        bench.complete(len.div_ceil(2), |out| Ok(run(out.cast()?.slice_mut(..len)?)?))
+    })
 }
 
 fn frames(shape: &[usize], width: usize, hop: usize) -> StftBuilder<Real<f32>> {
@@ -66,7 +68,12 @@ fn power(bench: &Bench) -> Result<Vec<Outcome>> {
         .build_fused(&bench.context, &Map::new(|z: Expr<C32>| z.norm_sqr()))?;
     let probes =
         probes(stft.output_len(), 64, |at| bin(values, at / 513 * 256, 1024, at % 513).norm_sqr());
-    time(bench, stft.output_len(), &probes, |out| stft.forward(&bench.stream, input, out))
+    let (len, window) = (stft.output_len(), Window::Hann.periodic(1024));
+    contest(bench, len, &probes, |out| stft.forward(&bench.stream, input, out))
+        .peer(cufftdx::SIDE, &bench.peers.cufftdx, |dx| {
+            dx.signal(bench, ("power", &[len / 513], 1), (input, len), &window)
+        })
+        .race()
 }
 
 fn istft(bench: &Bench) -> Result<Vec<Outcome>> {
@@ -87,10 +94,20 @@ fn istft(bench: &Bench) -> Result<Vec<Outcome>> {
         }
         sum / envelope
     };
-    let spectra = bench.input.slice(..513 * count)?;
-    time(bench, SAMPLES, &probes(SAMPLES, 64, expected), |out| {
+    // cuFFTDx needs the lowest and the highest frequencies to be real.
+    let mut spectra = bench.data[..513 * count].to_vec();
+    spectra.chunks_mut(513).for_each(|frame| (frame[0].im, frame[512].im) = (0.0, 0.0));
+    let spectra = bench.stream.upload(&spectra)?;
+    let spectra = spectra.as_slice();
+    // Its blocks take 16 frames for 13 hops.
+    let lines = [(count - 1).div_ceil(13) * 16];
+    contest(bench, SAMPLES, &probes(SAMPLES, 64, expected), |out| {
         istft.inverse(&bench.stream, spectra, out)
     })
+    .peer(cufftdx::SIDE, &bench.peers.cufftdx, |dx| {
+        dx.signal(bench, ("istft", &lines, count), (spectra.cast()?, SAMPLES), &window)
+    })
+    .race()
 }
 
 fn log_mel(bench: &Bench) -> Result<Vec<Outcome>> {
@@ -101,19 +118,24 @@ fn log_mel(bench: &Bench) -> Result<Vec<Outcome>> {
         .build(&bench.context)?;
     let corner =
         |at: usize| 700.0 * ((1.0 + 8000.0 / 700.0f64).powf(at as f64 / 81.0) - 1.0) / 40.0;
-    let expected = |at: usize| {
-        let [low, peak, high] = [0, 1, 2].map(|step| corner(at % 80 + step));
-        let weight = |k: f64| ((k - low) / (peak - low)).min((high - k) / (high - peak));
-        let bins = low.ceil() as usize..(high.ceil() as usize).min(201);
-        (bins
-            .map(|k| weight(k as f64) * bin(values, at / 80 * 160, 400, k).norm_sqr())
-            .sum::<f64>()
-            + 1e-6)
-            .ln()
+    let weight = |band: usize, k: usize| {
+        let [low, peak, high] = [0, 1, 2].map(|step| corner(band + step));
+        ((k as f64 - low) / (peak - low)).min((high - k as f64) / (high - peak)).max(0.0)
     };
-    time(bench, mel.output_len(), &probes(mel.output_len(), 64, expected), |out| {
-        mel.forward(&bench.stream, input, out)
-    })
+    // No band is wider than 16 frequencies.
+    let first = |band: usize| (corner(band).ceil() as usize).min(185);
+    let expected = |at: usize| {
+        let term = |k| weight(at % 80, k) * bin(values, at / 80 * 160, 400, k).norm_sqr();
+        ((first(at % 80)..).take(16).map(term).sum::<f64>() + 1e-6).ln()
+    };
+    let (len, mut constants) = (mel.output_len(), Window::Hann.periodic(400));
+    constants.extend((0..80).map(|band| first(band) as f64));
+    constants.extend((0..16 * 80).map(|at| weight(at % 80, first(at % 80) + at / 80)));
+    contest(bench, len, &probes(len, 64, expected), |out| mel.forward(&bench.stream, input, out))
+        .peer(cufftdx::SIDE, &bench.peers.cufftdx, |dx| {
+            dx.signal(bench, ("logmel", &[len.div_ceil(160)], len / 80), (input, len), &constants)
+        })
+        .race()
 }
 
 fn welch(bench: &Bench) -> Result<Vec<Outcome>> {
@@ -132,7 +154,16 @@ fn welch(bench: &Bench) -> Result<Vec<Outcome>> {
             .sum::<f64>()
             * scale
     };
-    time(bench, 2049, &probes(2049, 2, expected), |out| welch.power(&bench.stream, input, out))
+    let segments = ELEMENTS / 2048 - 1;
+    let scaled = Vec::from_iter(window.iter().map(|it| it / ((1536 * segments) as f64).sqrt()));
+    let multiprocessors =
+        bench.context.device().attribute(DeviceAttribute::MULTIPROCESSOR_COUNT)? as usize;
+    let lines = [2, 3, 4, 8].map(|each| each * multiprocessors);
+    contest(bench, 2049, &probes(2049, 2, expected), |out| welch.power(&bench.stream, input, out))
+        .peer(cufftdx::SIDE, &bench.peers.cufftdx, |dx| {
+            dx.signal(bench, ("welch", &lines, segments), (input, 2049), &scaled)
+        })
+        .race()
 }
 
 fn dct(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
@@ -147,7 +178,21 @@ fn dct(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
         Dct::<f32>::builder(&shape).axes(&axes).build(&bench.context)?,
         Probes::separable(values, (&shape, &shape), weights).real_parts(),
     );
-    time(bench, ELEMENTS, &probes, |out| dct.forward(&bench.stream, input, out))
+    let batch = Batch::of(bench, Element::Real32, lengths)?;
+    let mut contest =
+        contest(bench, ELEMENTS, &probes, |out| dct.forward(&bench.stream, input, out)).peer(
+            vkfft::SIDE,
+            &bench.peers.vkfft,
+            |vk| Ok(vk.cosine(bench, batch)),
+        );
+    if let [len] = *lengths {
+        let turns = (0..=len / 2).map(|k| C64::from_polar(2.0, -PI * k as f64 / (2 * len) as f64));
+        let turns = Vec::from_iter(turns);
+        contest = contest.peer(cufftdx::SIDE, &bench.peers.cufftdx, |dx| {
+            dx.signal(bench, ("dct", &[batch.count()], 1), (input, ELEMENTS), cast_slice(&turns))
+        });
+    }
+    contest.race_with_copy()
 }
 
 fn resample(bench: &Bench) -> Result<Vec<Outcome>> {
@@ -166,9 +211,10 @@ fn resample(bench: &Bench) -> Result<Vec<Outcome>> {
         };
         (time % 160..taps.len()).step_by(160).filter_map(term).sum()
     };
-    time(bench, len, &probes(len, 64, expected), |out| {
+    contest(bench, len, &probes(len, 64, expected), |out| {
         resampler.resample(&bench.stream, input, out)
     })
+    .race()
 }
 
 /// The floor is an argument, so the time is the same when it lets everything through to be checked.
@@ -176,12 +222,8 @@ fn gate(bench: &Bench) -> Result<Vec<Outcome>> {
     const SHAPE: [usize; 2] = [8, 60 * 48_000];
     let (stream, (values, input)) = (&bench.stream, samples(bench, SHAPE[0] * SHAPE[1])?);
     let gate = Map::new(|z: Expr<C32>, floor: Expr<f32>| z * z.norm_sqr().ge(floor).cast::<f32>());
-    let frames = frames(&SHAPE, 1024, 256);
-    let (stft, istft) =
-        (frames.build_fused(&bench.context, &gate)?, frames.build_inverse(&bench.context)?);
-    let (floors, mut spectra) = (stream.zeros::<f32>(513)?, stream.zeros(stft.output_len())?);
-    time(bench, values.len(), &probes(values.len(), 64, |at| values[at].into()), |out| {
-        stft.forward_with(stream, input, &floors, &mut spectra)?;
-        istft.inverse(stream, &spectra, out)
-    })
+    let gate = frames(&SHAPE, 1024, 256).build_filter(&bench.context, &gate)?;
+    let (floors, probes) =
+        (stream.zeros::<f32>(513)?, probes(values.len(), 64, |at| values[at].into()));
+    contest(bench, values.len(), &probes, |out| gate.apply(stream, input, &floors, out)).race()
 }

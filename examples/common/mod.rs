@@ -14,19 +14,25 @@ pub fn exit_code(result: Result) -> ExitCode {
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-/// The first GPU. With no driver it is the test suite's simulator, unless `CUGUARD_REQUIRE_GPU` is
-/// set. The library itself never falls back.
+/// The first GPU, or the simulator.
 pub fn open_context() -> Result<Context> {
+    find_driver()?;
+    Ok(Context::primary(0)?)
+}
+
+/// With no driver it chooses the test suite's simulator, unless `CUGUARD_REQUIRE_GPU` is set. The
+/// library itself never falls back.
+pub fn find_driver() -> Result {
     let no_driver =
         Library::Driver.version().is_err_and(|error| error.kind() == ErrorKind::LibraryNotFound);
     if no_driver && std::env::var_os("CUGUARD_REQUIRE_GPU").is_none() {
         eprintln!("No NVIDIA driver was found, so this runs on the CPU simulator.");
-        for library in [Library::Driver, Library::Cufft] {
-            // SAFETY: the simulator implements the entry points of both libraries.
+        for library in [Library::Driver, Library::Cufft, Library::Nccl] {
+            // SAFETY: the simulator implements the entry points of these libraries.
             unsafe { library.set_path(cuguard_sim::library_path()) }?;
         }
     }
-    Ok(Context::primary(0)?)
+    Ok(())
 }
 
 /// Seeded noise in the unit square.

@@ -2,7 +2,7 @@
 //! the case's numbers.
 
 use super::{Case, Result};
-use cuguard::expr::Float;
+use cuguard::expr::{Expr, Float, Map};
 use cuguard::fft::{Precision, Real};
 use cuguard::signal::*;
 use cuguard::{Complex, DeviceBuffer};
@@ -118,6 +118,11 @@ impl Case<'_> {
                 let istft =
                     self.frames::<K>(hop, fft_len)?.frames(frames).build_inverse(context)?;
                 self.map(len, |input, output| istft.inverse(stream, &*input, output))
+            }
+            ("stft-filter", &[hop, fft_len]) => {
+                let square = Map::new(|z: Expr<Complex<K::Scalar>>| z * z.abs());
+                let filter = self.frames::<K>(hop, fft_len)?.build_filter(context, &square)?;
+                self.map(len, |input, output| filter.apply(stream, &*input, (), output))
             }
             (name @ ("welch" | "csd"), &[overlap, fft_len]) => {
                 let named = [("none", Detrend::None), ("linear", Detrend::Linear)]

@@ -64,6 +64,11 @@ class Maker:
             ours = spectra.mT.numpy()
             yield Job("stft", x.shape, [hop, fft_len], options, x, window, ours)
 
+            inverse = (normalised, self.is_real, x.shape[1], not self.is_real)
+            louder = torch.istft(spectra * spectra.abs(), *shared, *inverse).numpy()
+            numbers = [hop, fft_len]
+            yield Job("stft-filter", x.shape, numbers, options, x, window, louder)
+
             z, length = self.noise(*ours.shape, is_real=False), x.shape[1] - hop
             back = torch.istft(
                 torch.from_numpy(z).mT,

@@ -1,6 +1,6 @@
 //! One kernel: its parameters, its threads, and its control flow.
 
-use super::listing::{List, Listing};
+use super::listing::{List, Listing, Operand};
 use super::math;
 use super::number::{Number, Scalar, Stored};
 use super::pointer::{Base, Pointer, ReadOnly, Shared, Space};
@@ -168,6 +168,44 @@ impl<'k> Kernel<'k> {
         listing.line(format_args!("{end}:"));
     }
 
+    /// The values that `branch(true)` writes where `condition` holds, and `branch(false)` elsewhere.
+    /// No other value may leave a branch.
+    pub fn either<T: Number>(
+        self,
+        condition: Predicate<'k>,
+        mut branch: impl FnMut(bool) -> Vec<Value<'k, T>>,
+    ) -> Vec<Value<'k, T>> {
+        if let Operand::Constant(_, holds) = condition.operand {
+            return branch(holds == 1);
+        }
+        let listing = self.listing();
+        let (otherwise, end) = (listing.label(), listing.label());
+        listing.guarded((!condition).operand, format_args!("bra {otherwise}"));
+        let results = Vec::from_iter(branch(true).into_iter().map(Value::copied));
+        listing.line(format_args!("\tbra {end};\n{otherwise}:"));
+        assign(&results, &branch(false));
+        listing.line(format_args!("{end}:"));
+        results
+    }
+
+    /// Like [`Self::repeat`], for a `count` of at least 1 that all threads share. So `body` may have
+    /// barriers, and its values may be used afterwards.
+    pub fn rounds<T: Number>(
+        self,
+        count: u32,
+        initial: Vec<Value<'k, T>>,
+        body: impl FnOnce(Value<'k, u32>, &[Value<'k, T>]) -> Vec<Value<'k, T>>,
+    ) -> Vec<Value<'k, T>> {
+        let (round, listing) = (self.constant(0).copied(), self.listing());
+        let (carried, start) =
+            (Vec::from_iter(initial.into_iter().map(Value::copied)), listing.label());
+        listing.line(format_args!("{start}:"));
+        assign(&carried, &body(round, &carried));
+        assign(&[round], &[round + 1]);
+        listing.guarded(round.is_below(count).operand, format_args!("bra {start}"));
+        carried
+    }
+
     /// A loop on the device, over `first`, `first + step` and so on below `end`. `body` takes the
     /// index and the values that the last round gave, and the loop returns those of its last.
     pub fn repeat<T: Number, const N: usize>(
@@ -176,18 +214,12 @@ impl<'k> Kernel<'k> {
         initial: [Value<'k, T>; N],
         body: impl Fn(Value<'k, u64>, [Value<'k, T>; N]) -> [Value<'k, T>; N],
     ) -> [Value<'k, T>; N] {
-        fn assign<T: Scalar>(variable: Value<T>, value: Value<T>) {
-            let (kind, from, to) = (T::CLASS.ptx_type(), value.operand, variable.operand);
-            variable.listing.line(format_args!("\tmov.{kind} {to}, {from};"));
-        }
         let (index, carried) = (first.copied(), initial.map(Value::copied));
         let (listing, start) = (self.listing(), self.listing().label());
         listing.line(format_args!("{start}:"));
         self.when(index.is_below(end), || {
-            // Copies, because one result may be what another is about to overwrite.
-            let results = body(index, carried).map(Value::copied);
-            carried.into_iter().zip(results).for_each(|(variable, value)| assign(variable, value));
-            assign(index, index + step);
+            assign(&carried, &body(index, carried));
+            assign(&[index], &[index + step]);
             listing.line(format_args!("\tbra {start};"));
         });
         carried
@@ -199,5 +231,15 @@ impl<'k> Kernel<'k> {
             body(index);
             nothing
         });
+    }
+}
+
+fn assign<'k, T: Scalar>(variables: &[Value<'k, T>], values: &[Value<'k, T>]) {
+    assert_eq!(variables.len(), values.len());
+    // Copies, because one value may be what another is about to overwrite.
+    let copies = Vec::from_iter(values.iter().map(|value| value.copied()));
+    for (variable, value) in variables.iter().zip(copies) {
+        let (kind, from, to) = (T::CLASS.ptx_type(), value.operand, variable.operand);
+        variable.listing.line(format_args!("\tmov.{kind} {to}, {from};"));
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! A kernel is a Rust function that runs once, on the host. Its [`Value`]s are symbols, and each
 //! operation on them appends an instruction. So Rust's own loops, arrays and recursion unroll, and
-//! whatever the host knows becomes a constant. Only [`Kernel::when`] and [`Kernel::repeat`] branch
-//! on the device.
+//! whatever the host knows becomes a constant. Only the kernel's own methods, such as
+//! [`Kernel::when`] and [`Kernel::repeat`], branch on the device.
 //!
 //! The types rule out what ptxas would find late or not at all: mixing number types, branching on
 //! a number, writing to an input, and using one kernel's value in another. Only a user's

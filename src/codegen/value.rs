@@ -176,10 +176,11 @@ impl<'k> Predicate<'k> {
     }
 }
 
-/// Each arm that follows the opcodes folds a case of integers away.
+/// Each arm that follows the opcodes folds a case of integers away. The method after `or` takes a
+/// constant `u32`.
 macro_rules! operators {
     ($($trait:ident $method:ident for $bound:ident, $integer:literal $float:literal,
-        |$a:ident, $b:ident| { $($folds:expr => $result:expr),* })+) => {$(
+        |$a:ident, $b:ident| { $($folds:expr => $result:expr),* } $(or $by_constant:ident)?;)+) => {$(
         impl<'k, T: $bound, A: Argument<'k, T>> ops::$trait<A> for Value<'k, T> {
             type Output = Self;
 
@@ -188,6 +189,10 @@ macro_rules! operators {
                 $(if $folds {
                     return Self::new(self.listing, $result);
                 })*
+                $(if let Operand::Constant(_, divisor @ 2..) = $b && T::TYPE == u32::TYPE {
+                    let dividend = Value::<u32>::new(self.listing, $a);
+                    return Self::new(self.listing, dividend.$by_constant(divisor as u32).operand);
+                })?
                 self.apply(if T::IS_FLOAT { $float } else { $integer }, &[$b])
             }
         }
@@ -195,14 +200,35 @@ macro_rules! operators {
 }
 
 operators! {
-    Add add for Number, "add" "add.rn", |a, b| { is::<T>(b, 0) => a, is::<T>(a, 0) => b }
-    Sub sub for Number, "sub" "sub.rn", |a, b| { is::<T>(b, 0) => a }
+    Add add for Number, "add" "add.rn", |a, b| { is::<T>(b, 0) => a, is::<T>(a, 0) => b };
+    Sub sub for Number, "sub" "sub.rn", |a, b| { is::<T>(b, 0) => a };
     Mul mul for Number, "mul.lo" "mul.rn", |a, b| {
         is::<T>(b, 1) || is::<T>(a, 0) => a, is::<T>(a, 1) || is::<T>(b, 0) => b
-    }
-    Div div for Number, "div" "div.rn", |a, b| { is::<T>(b, 1) || is::<T>(a, 0) => a }
+    };
+    Div div for Number, "div" "div.rn", |a, b| { is::<T>(b, 1) || is::<T>(a, 0) => a } or quotient;
     Rem rem for Integer, "rem" "", |a, b| {
         is::<T>(b, 1) || is::<T>(a, 0) => Operand::Constant(T::CLASS, 0)
+    } or remainder;
+}
+
+/// ptxas takes a dozen slow instructions to divide, even by a constant.
+impl Value<'_, u32> {
+    /// By Granlund and Montgomery's multiplication, for a divisor of at least 2.
+    fn quotient(self, divisor: u32) -> Self {
+        let (dividend, bits) = (self.in_register(), (divisor - 1).ilog2() + 1);
+        if divisor.is_power_of_two() {
+            return dividend >> bits;
+        }
+        let multiplier = (((1 << bits) - u64::from(divisor)) << 32) / u64::from(divisor) + 1;
+        let high = dividend.mul_high(multiplier as u32);
+        (((dividend - high) >> 1) + high) >> (bits - 1)
+    }
+
+    fn remainder(self, divisor: u32) -> Self {
+        match divisor.is_power_of_two() {
+            true => self.in_register() & (divisor - 1),
+            false => self.quotient(divisor).mul_add(divisor.wrapping_neg(), self),
+        }
     }
 }
 

@@ -217,6 +217,11 @@ impl Context {
     ) -> Result<R> {
         attempt().or_else(|error| reclaim(error, self.device(), stream).and_then(|()| attempt()))
     }
+
+    /// The step between the two attempts of [`Self::retry_after_trim`]. It returns any other error.
+    pub(crate) fn make_room(&self, error: Error) -> Result<()> {
+        reclaim(error, self.device(), None)
+    }
 }
 
 fn retry_after_reclaiming<R>(device: Device, attempt: impl Fn() -> Result<R>) -> Result<R> {

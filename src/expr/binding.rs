@@ -5,6 +5,7 @@
 use super::operands::{Arguments, Given, Outputs, sealed::List};
 use super::view::Axes;
 use crate::error::{Error, Result, ensure, error};
+use crate::memory::Region;
 use crate::raw::{Access, Claim, RawStream};
 use crate::shape::{ElementType, dense_strides, element_count};
 use smallvec::SmallVec;
@@ -24,6 +25,13 @@ pub(crate) enum Role {
     Array {
         aligned: bool,
     },
+}
+
+impl Role {
+    #[inline]
+    fn of_array(region: Region, element: ElementType) -> Self {
+        Self::Array { aligned: region.address & (2 * element.primitive.bytes() as u64 - 1) == 0 }
+    }
 }
 
 /// All that a kernel needs to know of some operands, but for their addresses and values.
@@ -229,11 +237,27 @@ impl<'a> Call<'a> {
         if !fits || (index >= self.arguments && covered != binding.count()) {
             return Err(self.misfit(index, len, &binding.shape));
         }
-        let pair = 2 * element.primitive.bytes() as u64;
-        binding.roles.push(Role::Array { aligned: region.address & (pair - 1) == 0 });
+        binding.roles.push(Role::of_array(region, element));
         binding.is_wide |= len >= NARROW;
         words.push(region.address);
         Ok(())
+    }
+
+    /// Like [`Self::bind`], for a whole buffer of `len` elements that the kernel lays out itself.
+    pub fn bind_whole(
+        &self,
+        (index, len): (usize, usize),
+        types: &[ElementType],
+        binding: &mut Binding,
+        words: &mut Words,
+    ) {
+        let Given::Address(region, _) = self.operands()[index] else {
+            unreachable!("a job gives a whole buffer")
+        };
+        assert_eq!(region.bytes / types[index].bytes(), len, "a job checks its buffers");
+        binding.strides.extend(Binding::dense(&binding.shape, 1).strides);
+        binding.roles.push(Role::of_array(region, types[index]));
+        words.push(region.address);
     }
 
     /// The operand that `InPlace(output)` stands for.

@@ -87,8 +87,8 @@ impl operands::sealed::Outputs<Self> for Scattered {
 
 impl Outputs<Self> for Scattered {}
 
-/// What a call gives for an [`Indexed`]. It is `Copy` even if it is written, so the job must see to
-/// it that its threads do not race.
+/// What a call gives for an [`Indexed`], or for an operand that a transform lays out in patches. It
+/// is `Copy` even if it is written, so the job must see to it that its threads do not race.
 #[derive(Clone, Copy)]
 pub(crate) struct Whole<'a, T, const WRITES: bool = false>(Region<'a>, PhantomData<T>);
 
@@ -119,3 +119,19 @@ impl<T: Element, const WRITES: bool> operands::sealed::Arguments<Indexed<T, WRIT
 }
 
 impl<T: Element, const WRITES: bool> Arguments<Indexed<T, WRITES>> for Whole<'_, T, WRITES> {}
+
+impl<T: Element> operands::sealed::Arguments<T> for Whole<'_, T> {
+    fn list<'a>(&'a self, list: &mut operands::sealed::List<'a>) {
+        list.0.push(Given::Address(self.0, Access::Read));
+    }
+}
+
+impl<T: Element> Arguments<T> for Whole<'_, T> {}
+
+impl<T: Element> operands::sealed::Outputs<T> for Whole<'_, T, true> {
+    fn list<'a>(&'a self, list: &mut operands::sealed::List<'a>) {
+        list.0.push(Given::Address(self.0, Access::Write));
+    }
+}
+
+impl<T: Element> Outputs<T> for Whole<'_, T, true> {}

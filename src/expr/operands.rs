@@ -28,7 +28,7 @@ pub(crate) enum Given<'a> {
     /// A plain buffer has no layout.
     Array(Region<'a>, Option<&'a Layout>),
     InPlace(usize),
-    /// A buffer that the closure indexes. To the kernel, its address is a scalar.
+    /// A buffer that is read or written by index. To a closure that does so, its address is a scalar.
     Address(Region<'a>, Access),
 }
 

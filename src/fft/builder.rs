@@ -8,7 +8,7 @@ use super::options::{Direction, Factor, Fusion, Scaling};
 use super::plan::FftPlan;
 use super::planned::{Description, Settings};
 use super::product::Options;
-use super::recipe::{Layout, Request};
+use super::recipe::{Layout, Request, Staged};
 use super::work_area::WorkArea;
 use crate::driver::Context;
 use crate::error::{Result, ensure};
@@ -206,7 +206,8 @@ impl<K: Kind> FftPlanBuilder<K> {
             };
             let scale = scaling.factor(direction, layout.points());
             let options = Options { fusion, work_area: work_area.clone() };
-            Fused::new(context, layout, (direction, scale), &mappings, &options)
+            let staged = Staged::new(layout.into(), (direction, scale), &mappings, None)?;
+            Fused::new(context, staged, &options)
         };
         plan().map_err(|error| {
             error.during(format_args!("plan a fused transform of {:?}", request.shape))

@@ -14,12 +14,13 @@ use std::time::Duration;
 /// A later form must win by this much, or noise would decide.
 const WORTHWHILE: f64 = 0.98;
 
-fn hardware_of(context: &Context) -> Hardware {
+pub(super) fn hardware_of(context: &Context) -> Hardware {
     let limits = context.limits();
     Hardware {
         shared_per_block: limits.shared_memory,
         shared_per_multiprocessor: limits.shared_memory_per_multiprocessor,
         threads_per_multiprocessor: limits.threads_per_multiprocessor,
+        multiprocessors: limits.multiprocessors,
         cache_bytes: limits.l2_bytes,
     }
 }

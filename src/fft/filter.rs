@@ -5,7 +5,7 @@ use super::fused::Fused;
 use super::kind::{Kind, format_of, is_real};
 use super::options::{Direction, Fusion};
 use super::product::{Options, Product};
-use super::recipe::{Array, Layout, Multiplication, Problem, Request};
+use super::recipe::{Array, Layout, Multiplication, Problem, Request, Staged};
 use super::work_area::WorkArea;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
@@ -127,7 +127,7 @@ impl<K: Kind> FilterBuilder<K> {
             let mappings = [mapping_of(&before)?, mapping_of(&between)?, mapping_of(&after)?];
             let layout = Layout::new(request)?;
             let last = (Direction::Inverse, 1.0 / layout.points() as f64);
-            Fused::new(context, layout, last, &mappings, options)
+            Fused::new(context, Staged::new(layout.into(), last, &mappings, None)?, options)
         };
         plan().map_err(|error| {
             error.during(format_args!("plan a fused filter of {:?}", request.shape))

@@ -1,14 +1,14 @@
 //! A transform or a filter with closures fused into it.
 
 use super::choose::{begin_planning, choose};
-use super::options::{Direction, Fusion};
+use super::options::Fusion;
 use super::product::Options;
-use super::recipe::{Layout, Moment, Problem, Stage, Staged, forms_of_filter};
+use super::recipe::{Moment, Problem, Stage, Staged, forms_of_filter};
 use super::routine::{Routine, Solution, Source};
 use super::work_area::{WorkArea, WorkMemory};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::expr::{Arguments, Binding, Call, Given, Mapping, Outputs, Words};
+use crate::expr::{Arguments, Binding, Call, Given, Outputs, Words};
 use crate::shape::ElementType;
 use crate::sync::lock;
 use lru::LruCache;
@@ -64,28 +64,9 @@ struct Job {
 type Bindings = SmallVec<[Binding; 3]>;
 
 impl<A, O> Fused<A, O> {
-    /// With three `mappings` it is a filter. `direction` is that of the last transform.
-    pub(super) fn new(
-        context: &Context,
-        layout: Layout,
-        (direction, scale): (Direction, f64),
-        mappings: &[Arc<Mapping>],
-        options: &Options,
-    ) -> Result<Self> {
+    pub(super) fn new(context: &Context, staged: Staged, options: &Options) -> Result<Self> {
         begin_planning(context)?;
-        let [input, output] = layout.arrays(direction);
-        let places = match mappings.len() {
-            2 => vec![(Moment::Before, input), (Moment::After, output)],
-            _ => vec![(Moment::Before, output), (Moment::Between, input), (Moment::After, output)],
-        };
-        let (mut stages, mut types) = (Vec::new(), Vec::new());
-        for (mapping, (moment, array)) in mappings.iter().zip(places) {
-            let stage = Stage::dense(mapping.clone(), moment, &array.shape, types.len());
-            mapping.check(&stage.alone_binding())?;
-            types.extend(stage.given_types());
-            stages.push(stage);
-        }
-        let staged = Staged { layout: Arc::new(layout), direction, scale, stages };
+        let types = staged.stages.iter().flat_map(Stage::given_types).copied().collect();
         let work = WorkArea::memory_for(options.work_area.as_ref(), context)?;
         // There are no arrays yet to measure with.
         let fusion = if options.fusion == Fusion::Measured { Fusion::Auto } else { options.fusion };
@@ -109,12 +90,18 @@ impl<A, O> Fused<A, O> {
 
     /// The shape of each output, which the last closure's arguments broadcast to.
     pub fn output_shape(&self) -> &[usize] {
-        &self.job.staged.arrays()[1].shape
+        &self.job.staged.after().binding.shape
     }
 
     /// The elements of each output.
     pub fn output_len(&self) -> usize {
-        self.job.staged.arrays()[1].len
+        self.job.staged.after().binding.count()
+    }
+
+    /// What a call with dense arrays takes from the pool.
+    #[cfg(feature = "nccl")]
+    pub(crate) fn temporary_bytes(&self) -> usize {
+        self.job.planned.aligned.recipe.pooled_bytes
     }
 
     /// See [`FftPlan::fusion`](super::FftPlan::fusion).
@@ -140,7 +127,7 @@ impl<A, O> Fused<A, O> {
         self.run_rows(stream, self.job.staged.layout.shape[0], arguments, outputs)
     }
 
-    /// Like [`Self::run`], with another length along axis 0 if that is not transformed. Only the
+    /// Like [`Self::run`], with another length along axis 0 if that is not transformed or summed. Only the
     /// crate's own kernels can do that inside a recording, and they need no compiling for it.
     #[track_caller]
     pub(crate) fn run_rows(
@@ -162,17 +149,21 @@ impl Job {
         crate::sys::fork::check()?;
         self.context.raw().check_stream("it", &stream.raw.context, "build it there too")?;
         let (claims, mut indices) = (call.claims(&stream.raw)?, 0..self.types.len());
-        let (mut bindings, mut words, mut starts) = (Bindings::new(), Words::new(), [0; 3]);
+        let (mut bindings, mut words, mut starts) = (Bindings::new(), Words::new(), [0; 4]);
         for (stage, start) in self.staged.stages.iter().zip(&mut starts) {
             let mut binding = Binding::dense(&stage.binding.shape, 0);
             // Only there is an element of the output read before its own line is written.
             let may_read_output = stage.moment != Moment::Between
                 && binding.shape == self.staged.after().binding.shape;
-            if !self.staged.layout.axes.contains(&0) {
+            if self.staged.sum.is_none() && !self.staged.layout.axes.contains(&0) {
                 binding.shape[0] = rows;
             }
             *start = words.len();
-            for index in indices.by_ref().take(stage.given_types().len()) {
+            for (patchwork, index) in stage.patchworks.iter().zip(&mut indices) {
+                if let Some(len) = patchwork.as_ref().map(|it| it.shape.iter().product()) {
+                    call.bind_whole((index, len), &self.types, &mut binding, &mut words);
+                    continue;
+                }
                 ensure!(
                     may_read_output || !matches!(call.operands()[index], Given::InPlace(_)),
                     "argument {index} is `InPlace`, but its closure does not work on the output's elements"
@@ -189,7 +180,7 @@ impl Job {
 
     /// Threads that race only repeat some work.
     #[cold]
-    fn compile(&self, bindings: Bindings, first_words: [usize; 3]) -> Result<Arc<Routine>> {
+    fn compile(&self, bindings: Bindings, first_words: [usize; 4]) -> Result<Arc<Routine>> {
         let mut staged = self.staged.clone();
         let rows = bindings[0].shape[0];
         if rows != staged.before().binding.shape[0] {

@@ -68,6 +68,6 @@ pub(crate) fn format_of<K: Kind>() -> Format {
     <K::Scalar as sealed::Precision>::FORMAT
 }
 
-pub(super) fn is_real<K: Kind>() -> bool {
+pub(crate) fn is_real<K: Kind>() -> bool {
     K::IS_REAL
 }

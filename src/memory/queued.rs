@@ -99,7 +99,7 @@ impl Stream {
         let source = source.into();
         let start = || {
             self.raw.check_not_recorder("download")?;
-            let bytes = PinnedBytes::new(self.context(), source.region().bytes)?;
+            let bytes = PinnedBytes::new(self.context(), byte_size::<T>(source.len())?)?;
             // The copy writes every element, and on failure the buffer is dropped.
             let mut host = PinnedBuffer::new(self.context(), bytes, source.len());
             self.download_pinned(source, &mut host, 0)?;

@@ -130,6 +130,8 @@ impl BlockCache {
         queue: Option<&Queue>,
         bytes: usize,
     ) -> Result<Block> {
+        // Looking at a spare block enters other guards, so the push cannot be put off.
+        current.calls()?;
         let bytes = rounded(bytes);
         if let Some(Spare { block, .. }) = self.reuse(queue, bytes)? {
             lock(&self.0).figures.used += block.bytes;

@@ -91,15 +91,6 @@ impl RawContext {
         self.enter_plainly(|current| guard::relaxed(self.driver, || work(current)))
     }
 
-    /// Like [`Self::enter`], for calls that leave the thread's stack of contexts alone.
-    #[inline]
-    pub(super) fn enter_for_driver<R>(
-        &self,
-        work: impl FnOnce(&Current) -> Result<R>,
-    ) -> Result<R> {
-        self.enter_for(Callee::Driver, |current| guard::relaxed(self.driver, || work(current)))
-    }
-
     /// Like [`Self::enter`], but leaves the thread's capture mode alone, for the user's calls.
     #[inline]
     pub fn enter_plainly<R>(&self, work: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
@@ -124,7 +115,8 @@ impl RawContext {
         unsafe { guard::enter_on_demand(self.driver, self.handle.0, self.device, work) }
     }
 
-    /// Like [`Self::enter_for_driver`], with the push of [`guard::enter_on_demand`].
+    /// Like [`Self::enter`], for calls that leave the thread's stack of contexts alone, with the push
+    /// of [`guard::enter_on_demand`].
     #[inline]
     pub(super) fn enter_relaxed_on_demand<R>(
         &self,
@@ -161,7 +153,7 @@ impl RawContext {
     }
 
     /// Waits for all work in the context. It invalidates any capture there.
-    pub(super) fn synchronize(&self) -> Result<()> {
+    pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the call takes no arguments.
         self.enter(|current| unsafe { cu!(current.cuCtxSynchronize()) })
     }

@@ -24,7 +24,8 @@ impl PinnedPool {
 
     /// At least `bytes`, and at least one, which keeps the address real and aligned.
     pub(super) fn allocate(&self, bytes: usize) -> Result<Block> {
-        self.context.enter_for_driver(|current| self.cache.allocate(current, None, bytes.max(1)))
+        self.context
+            .enter_relaxed_on_demand(|current| self.cache.allocate(current, None, bytes.max(1)))
     }
 
     /// Takes back a block of this pool, without blocking.

@@ -75,11 +75,7 @@ impl Pool {
                     }
                     Ok(Block { address: pool.allocate(current, queue, bytes)?, bytes })
                 }
-                Source::Plain(cache) => {
-                    // The cache may enter other guards.
-                    current.calls()?;
-                    cache.allocate(current, Some(queue), bytes)
-                }
+                Source::Plain(cache) => cache.allocate(current, Some(queue), bytes),
             }
         })
     }

@@ -18,8 +18,6 @@ pub(super) struct Block {
     pub start: [usize; 2],
     /// How many of its frames another block has had.
     pub repeated: usize,
-    /// Which of the blocks along the frames it is.
-    pub column: usize,
 }
 
 impl Blocks {
@@ -29,19 +27,14 @@ impl Blocks {
         Self { whole, shape: [share(channels, BLOCK_BYTES / frame_bytes / own_frames), own_frames] }
     }
 
-    pub fn columns(&self) -> usize {
-        self.whole[1].div_ceil(self.shape[1])
-    }
-
     pub fn iter(self) -> impl Iterator<Item = Block> {
         let starts = move |axis: usize| (0..self.whole[axis]).step_by(self.shape[axis].max(1));
         let fitted =
             move |axis: usize, start: usize| start.min(self.whole[axis] - self.shape[axis]);
         starts(0).flat_map(move |channel| {
-            starts(1).enumerate().map(move |(column, frame)| Block {
+            starts(1).map(move |frame| Block {
                 start: [fitted(0, channel), fitted(1, frame)],
                 repeated: frame - fitted(1, frame),
-                column,
             })
         })
     }

@@ -4,14 +4,14 @@
 //! needs no longer a transform. Type 1 transforms the whole symmetric period. A sine transform of
 //! types 2 to 4 is the cosine one with one side reversed, and signs that alternate on the other.
 
-use super::kind::GENERATED;
 use super::memory::Owned;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{Expr, Float, Indexed, Map, Scattered, View, Whole, position};
-use crate::fft::{FftPlan, Fused, Precision, Real, Scaling};
+use crate::expr::{Expr, Float, Map, View, Whole, position};
+use crate::fft::{Fused, Linear, Patchwork, Precision, Real, Tailored};
 use num_complex::Complex;
 use std::f64::consts::{FRAC_1_SQRT_2, PI, SQRT_2};
+use std::ops::Range;
 
 /// One axis of an array, and what is done along it.
 #[derive(Clone, Copy)]
@@ -35,43 +35,37 @@ impl Line {
         }
     }
 
-    fn len(&self) -> i64 {
-        self.shape[1] as i64
-    }
-
-    /// Where an element of the line is, and whether the line has it.
-    fn place(&self, mut at: Expr<i64>, is_reversed: bool) -> (Expr<i64>, Expr<bool>) {
-        let exists = at.cast::<u64>().lt(self.len() as u64);
-        if is_reversed {
-            at = self.len() - 1 - at;
+    /// The elements `step * position + first` of the line, in each patch's range. With `is_reversed`,
+    /// they count from the line's end.
+    fn patches(&self, is_reversed: bool, patches: &[([isize; 2], Range<usize>)]) -> Patchwork {
+        let len = self.shape[1];
+        let patch = |([step, first], range): &([isize; 2], Range<usize>)| {
+            let index = Linear::of(1) * *step + *first;
+            match is_reversed {
+                true => (index * -1 + (len as isize - 1), len - range.end..len - range.start),
+                false => (index, range.clone()),
+            }
+        };
+        Patchwork {
+            shape: self.shape.into(),
+            axis: 1,
+            patches: patches.iter().map(patch).collect(),
         }
-        ((position(0) * self.len() + at) * self.shape[2] as i64 + position(2), exists)
     }
 
-    fn get<T: Float>(&self, array: Indexed<T>, at: Expr<i64>, is_reversed: bool) -> Expr<T> {
-        let (index, exists) = self.place(at, is_reversed);
-        array.get(index, exists)
+    fn in_order(&self, is_reversed: bool) -> Patchwork {
+        self.patches(is_reversed, &[([1, 0], 0..self.shape[1])])
     }
 
-    fn set<T: Float>(
-        &self,
-        array: Indexed<T, true>,
-        at: Expr<i64>,
-        is_reversed: bool,
-        value: Expr<T>,
-    ) -> Scattered {
-        let (index, exists) = self.place(at, is_reversed);
-        array.set(index, exists, value)
+    /// Makhoul's order.
+    fn shuffled(&self, is_reversed: bool) -> Patchwork {
+        let len = self.shape[1];
+        self.patches(is_reversed, &[([2, 0], 0..len), ([-2, 2 * len as isize - 1], 0..len)])
     }
 
-    /// The sample that Makhoul's order has at this position.
-    fn shuffled(&self) -> Expr<i64> {
-        (2 * position(1)).min(2 * self.len() - 1 - 2 * position(1))
-    }
-
-    /// `value`, negated for a sine transform where `at` is odd.
-    fn signed<T: Float>(&self, at: Expr<i64>, value: Expr<T>) -> Expr<T> {
-        if self.is_sine { (at & 1).eq(0).select(value, -value) } else { value }
+    /// `value`, negated for a sine transform where `is_odd` holds.
+    fn signed<T: Float>(&self, is_odd: Expr<bool>, value: Expr<T>) -> Expr<T> {
+        if self.is_sine { is_odd.select(-value, value) } else { value }
     }
 
     /// `scale * exp(iπ (step * k + shift) / period)` for each `k`. If it is orthogonal, the first is
@@ -88,86 +82,84 @@ impl Line {
     }
 }
 
-/// Each closure takes an array and its own table.
-type Arguments<T> = ((Indexed<T>, Complex<T>), (Indexed<T, true>, Complex<T>));
+/// The first closure reads two elements, and the last writes two. Each has a table of its own.
+type Arguments<T> = (([T; 2], Complex<T>), Complex<T>);
 
 pub(super) struct Cosines<T> {
-    plan: Fused<Arguments<T>, Scattered>,
+    plan: Fused<Arguments<T>, [T; 2]>,
     tables: [Owned<Complex<T>>; 2],
+}
+
+fn patched<X, Y>(transform: Tailored<X, Y>, [a, b, c, d]: [Patchwork; 4]) -> Tailored<X, Y> {
+    transform.reading(a).reading(b).writing(c).writing(d)
 }
 
 impl<T: Precision + Float<Stored = T>> Cosines<T> {
     pub fn new(context: &Context, line: Line) -> Result<Self> {
         type Pair<T> = Expr<Complex<T>>;
-        let (Line { shape: [outer, len, inner], is_sine, scale, .. }, n) = (line, line.len());
-        let real = |len| {
-            FftPlan::<Real<T>>::builder(&[outer, len, inner])
-                .axes(&[1])
-                .scaling(Scaling::None)
-                .fusion(GENERATED)
-        };
-        let (at, unused) = (|| position(1), || vec![Complex::ONE]);
+        type Two<T> = [Expr<T>; 2];
+        let Line { shape: [outer, len, inner], is_sine, scale, .. } = line;
+        let real = |len| Tailored::forward::<Real<T>>(&[outer, len, inner], 1);
+        let (n, unused, nowhere) =
+            (len as isize, || vec![Complex::ONE], || line.patches(false, &[]));
+        let is_shuffled_odd = || position(1).ge(len.div_ceil(2) as i64);
+        // Each arm plans first, since a length that is refused would have huge tables.
         let (plan, tables) = match line.kind {
             1 if is_sine => {
-                let odd = Map::new(|x: Indexed<T>, _: Pair<T>| {
-                    line.get(x, at() - 1, false) - line.get(x, 2 * n + 1 - at(), false)
-                });
-                let write = Map::new(|z: Pair<T>, y: Indexed<T, true>, by: Pair<T>| {
-                    line.set(y, at() - 1, false, z.im() * by.re())
-                });
-                (
-                    real(line.period()).build_forward(context, &odd, &write)?,
-                    [unused(), vec![(-scale).into()]],
-                )
+                let odd = Map::new(|[own, image]: Two<T>, _: Pair<T>| own - image);
+                let write = Map::new(|z: Pair<T>, by: Pair<T>| [z.im() * by.re(); 2]);
+                let [own, image, kept] = [[1, -1], [-1, 2 * n + 1], [1, -1]]
+                    .map(|index| line.patches(false, &[(index, 0..len)]));
+                let plan = patched(real(line.period()), [own, image, kept, nowhere()]);
+                (plan.build(context, &odd, &write)?, [unused(), vec![(-scale).into()]])
             }
             1 => {
-                let even = Map::new(|x: Indexed<T>, by: Pair<T>| {
-                    line.get(x, at().min(2 * n - 2 - at()), false) * by.re()
-                });
-                let write = Map::new(|z: Pair<T>, y: Indexed<T, true>, by: Pair<T>| {
-                    line.set(y, at(), false, z.re() * by.re())
-                });
+                let even = Map::new(|[x, _]: Two<T>, by: Pair<T>| x * by.re());
+                let write = Map::new(|z: Pair<T>, by: Pair<T>| [z.re() * by.re(); 2]);
+                let period =
+                    line.patches(false, &[([1, 0], 0..len), ([-1, 2 * n - 2], 1..len - 1)]);
+                let patches = [period, nowhere(), line.in_order(false), nowhere()];
+                let plan = patched(real(line.period()), patches).build(context, &even, &write)?;
                 let mut tables = [(line.period(), [1.0, SQRT_2]), (len, [scale, FRAC_1_SQRT_2])]
                     .map(|(count, sizes)| line.turns(count, sizes, [0.0; 2]));
                 tables.iter_mut().for_each(|table| table[len - 1] = table[0]);
-                (real(line.period()).build_forward(context, &even, &write)?, tables)
+                (plan, tables)
             }
             2 => {
-                let read = Map::new(|x: Indexed<T>, _: Pair<T>| {
-                    line.signed(line.shuffled(), line.get(x, line.shuffled(), false))
-                });
-                let write = Map::new(|z: Pair<T>, y: Indexed<T, true>, turn: Pair<T>| {
-                    // The highest frequency of an even length is its own partner.
-                    let partner = (2 * at()).eq(n).select::<i64>(n, n - at());
-                    line.set(y, partner, is_sine, -(z * turn).im());
-                    line.set(y, at(), is_sine, (z * turn).re())
-                });
+                let read = Map::new(|[x, _]: Two<T>, _: Pair<T>| line.signed(is_shuffled_odd(), x));
+                let write =
+                    Map::new(|z: Pair<T>, turn: Pair<T>| [(z * turn).re(), -(z * turn).im()]);
+                let partners = line.patches(is_sine, &[([-1, n], len / 2 + 1..len)]);
+                let patches = [line.shuffled(false), nowhere(), line.in_order(is_sine), partners];
+                let plan = patched(real(len), patches).build(context, &read, &write)?;
                 let turns = line.turns(len / 2 + 1, [2.0 * scale, FRAC_1_SQRT_2], [-1.0, 0.0]);
-                (real(len).build_forward(context, &read, &write)?, [unused(), turns])
+                (plan, [unused(), turns])
             }
             3 => {
-                let read = Map::new(|x: Indexed<T>, turn: Pair<T>| {
-                    Expr::complex(line.get(x, at(), is_sine), -line.get(x, n - at(), is_sine))
-                        * turn
+                let read = Map::new(|[own, partner]: Two<T>, turn: Pair<T>| {
+                    Expr::complex(own, -partner) * turn
                 });
-                let write = Map::new(|value: Expr<T>, y: Indexed<T, true>, _: Pair<T>| {
-                    line.set(y, line.shuffled(), false, line.signed(line.shuffled(), value))
-                });
+                let write =
+                    Map::new(|x: Expr<T>, _: Pair<T>| [line.signed(is_shuffled_odd(), x); 2]);
+                let partners = line.patches(is_sine, &[([-1, n], 0..len)]);
+                let patches = [line.in_order(is_sine), partners, line.shuffled(false), nowhere()];
+                let plan = patched(Tailored::inverse::<Real<T>>(&line.shape, 1), patches)
+                    .build(context, &read, &write)?;
                 let turns = line.turns(len / 2 + 1, [scale, SQRT_2], [1.0, 0.0]);
-                (real(len).build_inverse(context, &read, &write)?, [turns, unused()])
+                (plan, [turns, unused()])
             }
             _ => {
-                let read = Map::new(|x: Indexed<T>, turn: Pair<T>| {
-                    turn * line.get(x, line.shuffled(), is_sine)
+                let read = Map::new(|[x, _]: Two<T>, turn: Pair<T>| turn * x);
+                let write = Map::new(|z: Pair<T>, turn: Pair<T>| {
+                    [line.signed((position(1) & 1).eq(1), (z * turn).re()); 2]
                 });
-                let write = Map::new(|z: Pair<T>, y: Indexed<T, true>, turn: Pair<T>| {
-                    line.set(y, at(), false, line.signed(at(), (z * turn).re()))
-                });
+                let patches = [line.shuffled(is_sine), nowhere(), line.in_order(false), nowhere()];
+                let plan = patched(Tailored::forward::<Complex<T>>(&line.shape, 1), patches)
+                    .build(context, &read, &write)?;
                 let mut before = line.turns(len, [1.0; 2], [-2.0, 0.0]);
                 before[len.div_ceil(2)..].iter_mut().for_each(|turn| *turn = -*turn);
-                let plan = FftPlan::<Complex<T>>::builder(&line.shape).axes(&[1]).fusion(GENERATED);
                 let after = line.turns(len, [2.0 * scale, 1.0], [-1.0, -0.5]);
-                (plan.build_forward(context, &read, &write)?, [before, after])
+                (plan, [before, after])
             }
         };
         let [before, after] = tables.map(|table| {
@@ -182,6 +174,6 @@ impl<T: Precision + Float<Stored = T>> Cosines<T> {
     pub fn run(&self, stream: &Stream, from: Whole<T>, to: Whole<T, true>) -> Result<()> {
         let [before, after] =
             self.tables.each_ref().map(|table| View::new(table.slice(), &[table.slice().len(), 1]));
-        self.plan.run(stream, ((from, before?), (to, after?)), Scattered)
+        self.plan.run(stream, (([from; 2], before?), after?), [to; 2])
     }
 }

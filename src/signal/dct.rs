@@ -69,7 +69,7 @@ where
     ///
     /// # Errors
     /// The type must be from 1 to 4. There must be an axis, and each must have a point, or two for
-    /// the cosine transform of type 1.
+    /// the cosine transform of type 1, and at most 2^30.
     pub fn build(&self, context: &Context) -> Result<Dct<T>> {
         let (shape, name) = (&self.shape, if self.is_sine { "sine" } else { "cosine" });
         self.plan(context)
@@ -89,6 +89,11 @@ where
                 "axis {axis} has length {}; make it at least {least}",
                 shape[axis]
             );
+            ensure!(
+                shape[axis] <= 1 << 30,
+                "axis {axis} has length {}; make it at most 2^30",
+                shape[axis]
+            );
         }
         let step = |direction: Direction, axis: usize| {
             let line = Line {
@@ -106,9 +111,11 @@ where
             };
             Cosines::new(context, Line { scale: scaling.factor(direction, line.period()), ..line })
         };
-        let [forward, inverse] = [Direction::Forward, Direction::Inverse]
-            .map(|direction| axes.iter().map(|&axis| step(direction, axis)).collect::<Result<_>>());
-        Ok(Dct { steps: [forward?, inverse?], shape: shape.clone(), context: context.clone() })
+        // An empty array needs no tables, however long its axes are.
+        let axes = if shape.contains(&0) { &[] } else { &axes[..] };
+        let steps = |direction| axes.iter().map(|&it| step(direction, it)).collect::<Result<_>>();
+        let steps = [steps(Direction::Forward)?, steps(Direction::Inverse)?];
+        Ok(Dct { steps, shape: shape.clone(), context: context.clone() })
     }
 }
 

@@ -2,8 +2,10 @@
 
 use super::window::check_values;
 use crate::error::{Result, ensure};
-use crate::expr::{Element, Expr, Indexed, position};
+use crate::expr::{Expr, position};
+use crate::fft::{Kind, Linear, Patchwork, Summing, Tailored};
 use crate::shape::{MAX_RANK, dense_strides, element_count};
+use num_complex::Complex;
 
 /// Where the frames lie against the signal: PyTorch's `center` and `pad_mode`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -97,6 +99,22 @@ impl Framing {
         [&self.batch, last].concat()
     }
 
+    /// The transform of the frames, whose first operand is the whole signal.
+    pub fn transform<K: Kind>(&self) -> Tailored<K::Signal, Complex<K::Scalar>> {
+        let shape = self.shape(&[self.frames, self.fft_len()]);
+        Tailored::forward::<K>(&shape, self.batch.len() + 1).reading(self.reflected_patches())
+    }
+
+    /// The inverse transform of this many frames.
+    pub fn inverse<K: Kind>(&self, frames: usize) -> Tailored<Complex<K::Scalar>, K::Signal> {
+        Tailored::inverse::<K>(&self.shape(&[frames, self.fft_len()]), self.batch.len() + 1)
+    }
+
+    /// The sum of frames that gives the whole signal.
+    pub fn overlaps(&self) -> Summing {
+        Summing::Overlaps { hop: self.hop, hops: (self.margin + self.len).div_ceil(self.hop) }
+    }
+
     pub fn check_reflection(&self) -> Result<()> {
         let Self { len, margin, .. } = self;
         ensure!(
@@ -119,16 +137,28 @@ impl Framing {
         frame.mul_add(self.hop as i64, -(self.margin as i64)) + place
     }
 
-    pub fn sample<S: Element>(
-        &self,
-        signal: Indexed<S>,
-        channel: Expr<i64>,
-        mut time: Expr<i64>,
-    ) -> Expr<S> {
-        if self.reflects {
-            time = time.abs().min(2 * (self.len as i64 - 1) - time);
+    /// Where the places of frames lie in the signal, with zeros beyond its ends.
+    pub fn patches(&self) -> Patchwork {
+        let axis = self.batch.len();
+        let time =
+            Linear::of(axis) * self.hop as isize + Linear::of(axis + 1) + -(self.margin as isize);
+        Patchwork {
+            shape: self.shape(&[self.stored]),
+            axis,
+            patches: vec![(time, 0..self.stored.min(self.len))],
         }
-        let exists = time.cast::<u64>().lt(self.stored.min(self.len) as u64);
-        signal.get(channel * self.stored as i64 + time, exists)
+    }
+
+    /// The same, with the ends mirrored if it reflects.
+    pub fn reflected_patches(&self) -> Patchwork {
+        let mut patchwork = self.patches();
+        if self.reflects {
+            let ((time, samples), last) = (patchwork.patches[0].clone(), self.len - 1);
+            patchwork.patches.extend([
+                (time.clone() * -1, 1..samples.end),
+                (time * -1 + 2 * last as isize, 0..samples.end.min(last)),
+            ]);
+        }
+        patchwork
     }
 }

@@ -1,12 +1,8 @@
 //! The signals that these jobs take.
 
 use crate::expr::{Float, Number};
-use crate::fft::{Form, Fusion, Kind, Real};
+use crate::fft::{Kind, Real, is_real};
 use num_complex::Complex;
-
-/// Only the crate's own kernels read frames where they lie, and write by index.
-pub(super) const GENERATED: Fusion =
-    Fusion::Exact { forward: Form::Generated, inverse: Form::Generated };
 
 /// [`Real<T>`] or [`Complex<T>`], where `T` is `f32` or `f64`. This trait is sealed.
 pub trait SignalKind:
@@ -22,7 +18,10 @@ impl SignalKind for Real<f64> {}
 impl SignalKind for Complex<f32> {}
 impl SignalKind for Complex<f64> {}
 
+/// An element of a spectrum.
+pub(crate) type Bin<K> = Complex<<K as Kind>::Scalar>;
+
 /// The frequencies that a transform of `len` points keeps.
-pub(super) fn bins<K: Kind>(len: usize) -> usize {
-    if size_of::<K::Signal>() == size_of::<K::Scalar>() { len / 2 + 1 } else { len }
+pub(crate) fn bins<K: Kind>(len: usize) -> usize {
+    if is_real::<K>() { len / 2 + 1 } else { len }
 }

@@ -1,18 +1,22 @@
 //! Spectrograms whose frequencies are summed into bands of equal pitch.
 
-use super::blocks::Blocks;
 use super::framing::Framing;
-use super::kind::{GENERATED, SignalKind};
+use super::kind::SignalKind;
 use super::mel_bank::{Bank, MelScale};
+use super::mel_blocks::MelBlocks;
 use super::memory::{Owned, check_buffers, check_len};
 use super::stft::StftBuilder;
+use super::window::windowing;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::expr::{Expr, Float, InPlace, Indexed, Map, Reduce, View, ViewMut, Whole, position};
-use crate::fft::{FftPlan, Fused, Precision, Real};
+use crate::expr::{Expr, Float, InPlace, Map, ViewMut, Whole};
+use crate::fft::{Fused, Precision, Real, Summing};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::shape::dense_strides;
+use crate::shape::element_count;
 use num_complex::Complex;
 use std::fmt;
+use std::sync::Arc;
 
 /// A prepared mel spectrogram of real signals in `f32` or `f64`, as torchaudio's `MelSpectrogram`.
 ///
@@ -28,20 +32,18 @@ use std::fmt;
 /// # }
 /// ```
 pub struct Mel<T> {
-    powers: Fused<(Windowed<T>, ()), T>,
-    /// Takes a block's powers, each band's first frequency, and its weights.
-    sum: Reduce<(Indexed<T>, i64, T), T>,
-    after: Option<Map<T, T>>,
-    blocks: Blocks,
+    way: Way<T>,
     window: Owned<T>,
-    firsts: Owned<i64>,
-    weights: Owned<T>,
     signal_shape: Vec<usize>,
     output_shape: Vec<usize>,
+    context: Context,
 }
 
-/// The signal, the window, and a block's first channel and frame.
-type Windowed<T> = (Indexed<T>, T, [i64; 2]);
+enum Way<T> {
+    OnChip(Fused<((T, T), ()), T>),
+    /// With the map that follows.
+    InBlocks(MelBlocks<T>, Option<Map<T, T>>),
+}
 
 /// The options of a [`Mel`]. They are checked by [`build`](Self::build).
 #[derive(Clone, Debug)]
@@ -108,35 +110,30 @@ where
         );
         framing.check_reflection()?;
         let output_shape = framing.shape(&[framing.frames, self.bank.bands]);
+        let bands = Arc::new(self.bank.bands(fft_len)?);
+        element_count(&output_shape)?;
         self.after.iter().try_for_each(|map| map.check_for(&output_shape))?;
-        let (weights, bins) = (self.bank.weights(fft_len)?, fft_len / 2 + 1);
-        let blocks = Blocks::new([framing.channels(), framing.frames], bins * size_of::<T>());
-        let windowed =
-            Map::new(|signal: Indexed<T>, window: Expr<T>, [channel, frame]: [Expr<i64>; 2]| {
-                let time = framing.time(frame + position(1), position(2));
-                framing.sample(signal, channel + position(0), time) * window
-            });
         let power = Map::new(|z: Expr<Complex<T>>| match exponent {
             1.0 => z.abs(),
-            2.0 => z.norm_sqr(),
+            2.0 => z.re().mul_add(z.re(), z.im() * z.im()),
             _ => z.abs().powf(T::nearest(exponent)),
         });
-        let weighed = |powers: Indexed<T>, first: Expr<i64>, weight: Expr<T>| {
-            let frame = position(0).mul_add(blocks.shape[1] as i64, position(1));
-            powers.get(frame.mul_add(bins as i64, first) + position(3), weight.ne(T::nearest(0.0)))
-                * weight
-        };
-        let plan = FftPlan::<Real<T>>::builder(&[blocks.shape[0], blocks.shape[1], fft_len]);
+        let after = self.after.clone().unwrap_or_else(|| Map::new(|band: Expr<T>| band));
+        let (terms, summing) = ((&windowing::<Real<T>>(), &power), Summing::Bands(bands.clone()));
+        let way =
+            match framing.transform::<Real<T>>().build_summed(context, terms, &summing, &after)? {
+                Some(plan) => Way::OnChip(plan),
+                None => Way::InBlocks(
+                    MelBlocks::new(context, framing, &power, &bands)?,
+                    self.after.clone(),
+                ),
+            };
         Ok(Mel {
-            powers: plan.axes(&[2]).fusion(GENERATED).build_forward(context, &windowed, &power)?,
-            sum: Reduce::sum(weighed).axes(&[3]),
-            after: self.after.clone(),
-            blocks,
+            way,
             window: Owned::rounded(context, framing.window.iter().copied())?,
-            firsts: Owned::table(context, &weights.firsts)?,
-            weights: Owned::rounded(context, weights.values)?,
             signal_shape: framing.shape(&[framing.stored]),
             output_shape,
+            context: context.clone(),
         })
     }
 }
@@ -154,7 +151,7 @@ where
 
     /// The context that the spectrogram belongs to.
     pub fn context(&self) -> &Context {
-        self.powers.context()
+        &self.context
     }
 
     /// The channels, the frames and the bands.
@@ -178,15 +175,12 @@ where
         signal: impl Into<DeviceSlice<'s, T>>,
         output: impl Into<DeviceSliceMut<'d, T>>,
     ) -> Result<()> {
-        let mut output = output.into();
-        self.write_bands(stream, signal.into(), output.as_mut_slice(), false)?;
-        let Some(after) = &self.after else { return Ok(()) };
-        after.run(stream, InPlace(0), ViewMut::new(output, &self.output_shape)?)
+        self.write(stream, signal.into(), output.into(), false)
     }
 
     /// `transposes` puts the bands before the frames.
     #[track_caller]
-    pub(super) fn write_bands(
+    pub(super) fn write(
         &self,
         stream: &Stream,
         signal: DeviceSlice<T>,
@@ -196,26 +190,23 @@ where
         check_len("signal", signal.len(), &self.signal_shape)?;
         check_len("output", output.len(), &self.output_shape)?;
         check_buffers(self.context(), stream, &[signal.region(), output.region()])?;
-        let (&[.., frames, bands], [height, width]) = (&self.output_shape[..], self.blocks.shape)
-        else {
-            unreachable!("the output has frames and bands")
-        };
-        let strides =
-            if transposes { [frames * bands, 1, frames] } else { [frames * bands, bands, 1] };
-        let (firsts, taps) =
-            (View::new(self.firsts.slice(), &[bands, 1])?, self.weights.slice().len() / bands);
-        let weights =
-            View::strided(self.weights.slice(), &[height, width, bands, taps], &[0, 0, taps, 1])?;
-        let mut powers = Owned::<T>::temporary(stream, self.powers.output_shape())?;
-        for [channel, frame] in self.blocks.iter().map(|block| block.start) {
-            let windowed =
-                (Whole::reading(signal), self.window.slice(), [channel as i64, frame as i64]);
-            self.powers.run(stream, (windowed, ()), powers.slice_mut())?;
-            let part = output.slice_mut(channel * strides[0] + frame * strides[1]..)?;
-            let part = ViewMut::strided(part, &[height, width, bands], &strides)?;
-            self.sum.run(stream, (Whole::reading(powers.slice()), &firsts, &weights), part)?;
+        let (mut strides, frames) =
+            (dense_strides(&self.output_shape), self.output_shape.len() - 2);
+        let each = strides[frames] * self.output_shape[frames];
+        if transposes {
+            (strides[frames], strides[frames + 1]) = (1, self.output_shape[frames]);
         }
-        Ok(())
+        let window = self.window.slice();
+        if let Way::InBlocks(blocks, _) = &self.way {
+            let strides = [each, strides[frames], strides[frames + 1]];
+            blocks.run(stream, [signal, window], output.as_mut_slice(), strides)?;
+        }
+        let output = ViewMut::strided(output, &self.output_shape, &strides)?;
+        match &self.way {
+            Way::OnChip(plan) => plan.run(stream, ((Whole::reading(signal), window), ()), output),
+            Way::InBlocks(_, Some(after)) => after.run(stream, InPlace(0), output),
+            Way::InBlocks(_, None) => Ok(()),
+        }
     }
 }
 

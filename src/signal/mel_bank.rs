@@ -1,6 +1,7 @@
 //! Triangular bands that are evenly spaced in pitch. It is all on the host.
 
 use crate::error::{Result, ensure};
+use crate::fft::{Band, Bands};
 
 const MOST_BANDS: usize = 1 << 16;
 
@@ -43,14 +44,8 @@ pub(super) struct Bank {
     pub has_equal_areas: bool,
 }
 
-/// Each band's weights for equally many neighbouring frequencies, from its own first one on.
-pub(super) struct Weights {
-    pub firsts: Vec<i64>,
-    pub values: Vec<f64>,
-}
-
 impl Bank {
-    pub fn weights(&self, fft_len: usize) -> Result<Weights> {
+    pub fn bands(&self, fft_len: usize) -> Result<Bands> {
         let Self { sample_rate, bands, range: [lowest, highest], scale, .. } = *self;
         ensure!(
             sample_rate > 0.0 && sample_rate.is_finite(),
@@ -70,20 +65,17 @@ impl Bank {
         // As in torchaudio, the last frequency counts as half the sample rate, also for an odd length.
         let spacing = sample_rate / 2.0 / (bins - 1).max(1) as f64;
         let bin = |hertz: f64| ((hertz / spacing).ceil() as usize).min(bins);
-        let width =
-            edges.windows(3).map(|band| bin(band[2]) - bin(band[0])).max().unwrap_or(0).max(1);
-        let (mut firsts, mut values) = (Vec::new(), Vec::new());
-        for band in edges.windows(3) {
-            let first = bin(band[0]).min(bins - width);
-            let height = if self.has_equal_areas { 2.0 / (band[2] - band[0]) } else { 1.0 };
-            firsts.push(first as i64);
-            values.extend((first..first + width).map(|bin| {
+        let band = |corners: &[f64]| {
+            let height = if self.has_equal_areas { 2.0 / (corners[2] - corners[0]) } else { 1.0 };
+            let weight = |bin: usize| {
                 let hertz = bin as f64 * spacing;
                 let [rising, falling] =
-                    [0, 2].map(|end| (hertz - band[end]) / (band[1] - band[end]));
+                    [0, 2].map(|end| (hertz - corners[end]) / (corners[1] - corners[end]));
                 height * rising.min(falling).max(0.0)
-            }));
-        }
-        Ok(Weights { firsts, values })
+            };
+            let (first, end) = (bin(corners[0]), bin(corners[2]));
+            Band { first, weights: (first..end).map(weight).collect() }
+        };
+        Ok(Bands { len: bins, bands: edges.windows(3).map(band).collect() })
     }
 }

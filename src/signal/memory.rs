@@ -9,7 +9,7 @@ use crate::shape::element_count;
 use bytemuck::Pod;
 use std::marker::PhantomData;
 
-pub(super) struct Owned<T>(Allocation, PhantomData<T>);
+pub(crate) struct Owned<T>(Allocation, PhantomData<T>);
 
 impl<T: Pod> Owned<T> {
     pub fn table(context: &Context, values: &[T]) -> Result<Self> {
@@ -41,14 +41,14 @@ impl<T: Float> Owned<T> {
 }
 
 /// Refuses a buffer that does not hold exactly this shape.
-pub(super) fn check_len(name: &str, len: usize, shape: &[usize]) -> Result<()> {
+pub(crate) fn check_len(name: &str, len: usize, shape: &[usize]) -> Result<()> {
     let needed = element_count(shape)?;
     ensure!(len == needed, "the {name} has {len} elements but its shape {shape:?} needs {needed}");
     Ok(())
 }
 
 /// Refuses a stream or a buffer of another context, before a job of several steps begins.
-pub(super) fn check_buffers(context: &Context, stream: &Stream, buffers: &[Region]) -> Result<()> {
+pub(crate) fn check_buffers(context: &Context, stream: &Stream, buffers: &[Region]) -> Result<()> {
     context.raw().check_stream("the job", &stream.raw.context, "build it there too")?;
     let claim = |it: &Region| it.claim(Access::Read, "a buffer", &stream.raw).map(drop);
     buffers.iter().try_for_each(claim)?;

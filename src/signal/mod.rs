@@ -3,6 +3,7 @@
 //! | For | Use |
 //! |---|---|
 //! | a spectrogram, or any expression of one, and the way back | [`Stft`], [`Istft`] |
+//! | changing a sound frequency by frequency, as in spectral gating | [`StftFilter`] |
 //! | features of speech and music | [`Mel`], [`WhisperFeatures`] |
 //! | power spectra and cross-spectra | [`Welch`] |
 //! | cosine and sine transforms | [`Dct`] |
@@ -14,6 +15,7 @@
 mod blocks;
 mod cosines;
 mod dct;
+mod envelope;
 mod fir;
 mod framing;
 mod history;
@@ -21,11 +23,19 @@ mod istft;
 mod kind;
 mod mel;
 mod mel_bank;
+mod mel_blocks;
 mod memory;
+mod overlap_add;
 mod polyphase;
+mod polyphase_kernel;
 mod resampler;
+mod segments;
 mod stft;
+mod stft_filter;
+mod synthesis;
 mod welch;
+mod welch_blocks;
+mod welch_runs;
 mod whisper;
 mod window;
 
@@ -33,11 +43,19 @@ pub use dct::{Dct, DctBuilder};
 pub use fir::Fir;
 pub use framing::Centring;
 pub use istft::Istft;
+#[cfg(feature = "nccl")]
+pub(crate) use kind::Bin;
 pub use kind::SignalKind;
+pub(crate) use kind::bins;
 pub use mel::{Mel, MelBuilder};
 pub use mel_bank::MelScale;
+pub(crate) use memory::check_len;
+#[cfg(feature = "nccl")]
+pub(crate) use memory::{Owned, check_buffers};
 pub use resampler::{Resampler, ResamplerBuilder};
+pub use segments::Detrend;
 pub use stft::{Stft, StftBuilder};
-pub use welch::{Detrend, Welch, WelchBuilder};
+pub use stft_filter::StftFilter;
+pub use welch::{Welch, WelchBuilder};
 pub use whisper::WhisperFeatures;
 pub use window::Window;

@@ -3,7 +3,8 @@
 use super::history::History;
 use super::kind::SignalKind;
 use super::memory::{Owned, check_buffers, check_len};
-use super::polyphase::{Polyphase, Types};
+use super::polyphase::Polyphase;
+use super::polyphase_kernel::Types;
 use super::window::{Window, check_values};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
@@ -55,6 +56,14 @@ struct Settings {
     taps: Option<Vec<f64>>,
 }
 
+/// How much of a signal a call takes.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Whole,
+    Chunk,
+    Last,
+}
+
 /// A windowed sinc with a sum of 1, which keeps `1 / factor` of the frequencies.
 fn low_pass(factor: usize, window: Window) -> Vec<f64> {
     let mut taps = window.symmetric(2 * ZEROS * factor + 1);
@@ -87,7 +96,7 @@ impl<K: SignalKind> ResamplerBuilder<K> {
     /// Plans the resampler in `context`.
     ///
     /// # Errors
-    /// There must be a channel, and the taps must be finite. In its lowest terms, each side of the
+    /// There must be a channel, and the taps must be finite and at most 2^30. In its lowest terms, each side of the
     /// ratio must be from 1 to 2^20.
     pub fn build(&self, context: &Context) -> Result<Resampler<K>> {
         let [up, down] = self.0.ratio;
@@ -109,6 +118,11 @@ impl<K: SignalKind> ResamplerBuilder<K> {
             None => low_pass(up.max(down), window),
         };
         check_values("filter", &values)?;
+        ensure!(
+            values.len() <= 1 << 30,
+            "the filter has {} taps; make them at most 2^30",
+            values.len()
+        );
         let (middle, taps) = ((values.len() - 1) / 2, values.len().div_ceil(up));
         let table = |shift: usize| {
             let tap = |at: usize| {
@@ -177,7 +191,7 @@ impl<K: SignalKind> Resampler<K> {
         output: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
         let (signal, output) = (signal.into(), output.into());
-        self.check(stream, signal, &output, 0)?;
+        self.check(stream, signal, &output, Part::Whole)?;
         let arrays = [self.taps[0].slice().region(), signal.region(), output.region()];
         self.filter.run(stream, (&self.history, false), self.middle, arrays)
     }
@@ -194,12 +208,7 @@ impl<K: SignalKind> Resampler<K> {
         output: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
         let (chunk, output, period) = (chunk.into(), output.into(), self.period());
-        let len = self.history.samples_in("chunk", chunk.len())?;
-        ensure!(
-            len.is_multiple_of(period),
-            "the chunk has {len} samples; make them a multiple of {period}, or call `finish`"
-        );
-        self.check(stream, chunk, &output, 0)?;
+        self.check(stream, chunk, &output, Part::Chunk)?;
         let Self { history, filter, taps, middle, .. } = self;
         let arrays = [taps[1].slice().region(), chunk.region(), output.region()];
         history.advance(stream, chunk, |history| {
@@ -220,7 +229,7 @@ impl<K: SignalKind> Resampler<K> {
         output: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
         let (chunk, output) = (chunk.into(), output.into());
-        self.check(stream, chunk, &output, self.delay())?;
+        self.check(stream, chunk, &output, Part::Last)?;
         let arrays = [self.taps[1].slice().region(), chunk.region(), output.region()];
         self.filter.run(stream, (&self.history, true), self.middle % self.period(), arrays)?;
         self.history.clear(stream)
@@ -231,9 +240,15 @@ impl<K: SignalKind> Resampler<K> {
         stream: &Stream,
         input: DeviceSlice<K::Signal>,
         output: &DeviceSliceMut<K::Signal>,
-        more: usize,
+        part: Part,
     ) -> Result<()> {
-        let samples = self.output_samples(self.history.samples_in("input", input.len())?);
+        let (len, period) = (self.history.samples_in("input", input.len())?, self.period());
+        ensure!(
+            part != Part::Chunk || len.is_multiple_of(period),
+            "the chunk has {len} samples; make them a multiple of {period}, or call `finish`"
+        );
+        let (samples, more) =
+            (self.output_samples(len), if part == Part::Last { self.delay() } else { 0 });
         check_len("output", output.len(), &[self.history.channels, samples.saturating_add(more)])?;
         check_buffers(&self.context, stream, &[input.region(), output.region()])
     }

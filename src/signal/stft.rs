@@ -1,12 +1,13 @@
 //! The short-time Fourier transform.
 
 use super::framing::{Centring, Framing, Request};
-use super::kind::{GENERATED, SignalKind};
+use super::kind::SignalKind;
 use super::memory::{Owned, check_len};
+use super::window::windowing;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{Arguments, Expr, Indexed, Map, Outputs, Whole, position};
-use crate::fft::{After, FftPlan, Fused, Kind};
+use crate::expr::{Arguments, Outputs, Whole};
+use crate::fft::{After, Fused, Kind};
 use crate::memory::DeviceSlice;
 use num_complex::Complex;
 use std::fmt;
@@ -33,7 +34,7 @@ pub struct Stft<K: Kind, A = (), O = Complex<<K as Kind>::Scalar>> {
     signal_shape: Vec<usize>,
 }
 
-type Windowed<K> = (Indexed<<K as Kind>::Signal>, <K as Kind>::Scalar);
+type Windowed<K> = (<K as Kind>::Signal, <K as Kind>::Scalar);
 
 /// The options of an [`Stft`] or an [`Istft`](super::Istft). They are checked when it is built.
 #[must_use]
@@ -107,23 +108,14 @@ impl<K: SignalKind> StftBuilder<K> {
 }
 
 impl<K: SignalKind, A, O> Stft<K, A, O> {
-    fn new(
+    pub(super) fn new(
         context: &Context,
         framing: &Framing,
         after: impl After<Complex<K::Scalar>, Inputs = A, Outputs = O>,
     ) -> Result<Self> {
         framing.check_reflection()?;
-        let axis = framing.batch.len();
-        let windowed = Map::new(|signal: Indexed<K::Signal>, window: Expr<K::Scalar>| {
-            let time = framing.time(position(axis), position(axis + 1));
-            framing.sample(signal, framing.channel(), time).scaled(window)
-        });
-        let plan = FftPlan::<K>::builder(&framing.shape(&[framing.frames, framing.fft_len()]));
         Ok(Self {
-            plan: plan
-                .axes(&[axis + 1])
-                .fusion(GENERATED)
-                .build_forward(context, &windowed, after)?,
+            plan: framing.transform::<K>().build(context, &windowing::<K>(), after)?,
             window: Owned::rounded(context, framing.window.iter().copied())?,
             signal_shape: framing.shape(&[framing.len]),
         })

@@ -1,32 +1,20 @@
 //! Power spectra and cross-spectra, as means over overlapping segments.
 
-use super::blocks::{Block, Blocks};
 use super::framing::split_time;
-use super::kind::{GENERATED, SignalKind, bins};
+use super::kind::{SignalKind, bins};
 use super::memory::{Owned, check_buffers, check_len};
+use super::segments::{Detrend, Segments};
+use super::welch_blocks::WelchBlocks;
+use super::welch_runs::WelchRuns;
 use super::window::check_values;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::expr::{Expr, InPlace, Map, Number, Reduce, View, ViewMut, nearest, position};
-use crate::fft::{FftPlan, Fused, Kind};
+use crate::fft::Kind;
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use bytemuck::Pod;
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
-
-/// What is taken away from each segment before it is windowed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Detrend {
-    /// Nothing.
-    None,
-    /// Its mean.
-    #[default]
-    Constant,
-    /// The line that fits it best.
-    Linear,
-}
 
 /// A prepared `scipy.signal.welch` and `csd`.
 ///
@@ -42,32 +30,19 @@ pub enum Detrend {
 /// # }
 /// ```
 pub struct Welch<K: Kind> {
-    power: Fused<(Segment<K>, ()), K::Scalar>,
-    spectrum: Fused<(Segment<K>, ()), Bin<K>>,
-    cross: Fused<(Segment<K>, Bin<K>), Bin<K>>,
-    sums: Sums<K>,
-    /// The weights whose sums are a segment's mean and its slope, as far as it is detrended.
-    fits: Vec<Owned<K::Scalar>>,
-    window: Owned<K::Scalar>,
+    segments: Segments<K>,
+    power: Power<K>,
+    cross: WelchBlocks<K, Complex<K::Scalar>, 2>,
     /// For each frequency.
     scales: Owned<K::Scalar>,
-    blocks: Blocks,
-    hop: usize,
     signal_shape: Vec<usize>,
     output_shape: Vec<usize>,
     context: Context,
 }
 
-/// The samples, the window, and the mean and the slope.
-type Segment<K> = (<K as Kind>::Signal, <K as Kind>::Scalar, [<K as Kind>::Signal; 2]);
-type Bin<K> = Complex<<K as Kind>::Scalar>;
-type Weighed<V, K> = Reduce<(V, <K as Kind>::Scalar), V>;
-
-/// Weighed sums, along a segment or over segments.
-struct Sums<K: Kind> {
-    samples: Weighed<K::Signal, K>,
-    powers: Weighed<K::Scalar, K>,
-    products: Weighed<Complex<K::Scalar>, K>,
+enum Power<K: Kind> {
+    OnChip(WelchRuns<K>),
+    InBlocks(WelchBlocks<K, K::Scalar, 1>),
 }
 
 /// The options of a [`Welch`]. They are checked by [`build`](Self::build).
@@ -153,78 +128,27 @@ impl<K: SignalKind> WelchBuilder<K> {
             false => window.iter().sum::<f64>().powi(2),
         };
         ensure!(gain > 0.0, "the window sums to 0, so nothing can be scaled by it");
-        let (hop, bins) = (width - overlap, bins::<K>(fft_len));
-        let segments = (len - overlap) / hop;
-        let blocks =
-            Blocks::new([batch.iter().product(), segments], bins * size_of::<Complex<K::Scalar>>());
-
-        let middle = (width - 1) as f64 / 2.0;
-        let segment = Map::new(
-            |mut sample: Expr<K::Signal>,
-             window: Expr<K::Scalar>,
-             [mean, slope]: [Expr<K::Signal>; 2]| {
-                if detrend != Detrend::None {
-                    sample -= mean;
-                }
-                if detrend == Detrend::Linear {
-                    sample -= slope
-                        .scaled(position(2).cast::<K::Scalar>() - nearest::<K::Scalar>(middle));
-                }
-                sample.scaled(window)
-            },
-        );
-        let spread =
-            (0..width).map(|at| (at as f64 - middle).powi(2)).sum::<f64>().max(f64::MIN_POSITIVE);
-        let weight = |power: usize, at: usize| {
-            if power == 0 { 1.0 / width as f64 } else { (at as f64 - middle) / spread }
+        let (rows, bins) = ([batch.iter().product(), len], bins::<K>(fft_len));
+        let segments = Segments::new(context, rows, (window, width - overlap, fft_len), detrend)?;
+        let power = match WelchRuns::new(context, &segments)? {
+            Some(runs) => Power::OnChip(runs),
+            None => Power::InBlocks(WelchBlocks::new(context, &segments, |[z]| z.norm_sqr())?),
         };
-        let fits = (0..detrend as usize)
-            .map(|power| Owned::rounded(context, (0..width).map(|at| weight(power, at))));
         // A real signal's negative frequencies are counted with the positive ones.
         let sides =
             |bin: usize| if bins < fft_len && bin > 0 && 2 * bin < fft_len { 2.0 } else { 1.0 };
-
-        let plan = FftPlan::<K>::builder(&[blocks.shape[0], blocks.shape[1], width]);
-        let plan = plan.axes(&[2]).lengths(&[fft_len]).fusion(GENERATED);
-        let cross =
-            Map::new(|y: Expr<Complex<K::Scalar>>, x: Expr<Complex<K::Scalar>>| x.conj() * y);
+        let scales = (0..bins).map(|bin| sides(bin) / gain / segments.count as f64);
         Ok(Welch {
-            power: plan.build_forward(
-                context,
-                &segment,
-                &Map::new(Expr::<Complex<K::Scalar>>::norm_sqr),
-            )?,
-            spectrum: plan.build_forward(context, &segment, ())?,
-            cross: plan.build_forward(context, &segment, &cross)?,
-            sums: Sums {
-                samples: weighed::<_, K>(2),
-                powers: weighed::<_, K>(1),
-                products: weighed::<_, K>(1),
-            },
-            fits: fits.collect::<Result<_>>()?,
-            window: Owned::rounded(context, window.iter().copied())?,
-            scales: Owned::rounded(
-                context,
-                (0..bins).map(|bin| sides(bin) / gain / segments as f64),
-            )?,
-            blocks,
-            hop,
+            power,
+            cross: WelchBlocks::new(context, &segments, |[x, y]| x.conj() * y)?,
+            scales: Owned::rounded(context, scales)?,
+            segments,
             signal_shape: shape.clone(),
             output_shape: [batch, &[bins]].concat(),
             context: context.clone(),
         })
     }
 }
-
-fn weighed<V: Number, K: SignalKind>(axis: usize) -> Weighed<V, K> {
-    Reduce::sum(|value: Expr<V>, weight: Expr<K::Scalar>| value.scaled(weight)).axes(&[axis])
-}
-
-type SegmentViews<'a, K> = (
-    View<'a, <K as Kind>::Signal>,
-    DeviceSlice<'a, <K as Kind>::Scalar>,
-    [View<'a, <K as Kind>::Signal>; 2],
-);
 
 impl<K: SignalKind> Welch<K> {
     /// Starts describing the spectra of a signal of this shape, in segments as long as the window.
@@ -267,13 +191,12 @@ impl<K: SignalKind> Welch<K> {
         signal: impl Into<DeviceSlice<'s, K::Signal>>,
         output: impl Into<DeviceSliceMut<'d, K::Scalar>>,
     ) -> Result<()> {
-        self.mean(
-            stream,
-            &[signal.into()],
-            output.into(),
-            &self.sums.powers,
-            |_, segments, powers| self.power.run(stream, (segments, ()), powers),
-        )
+        let (signal, output) = (signal.into(), output.into());
+        let tables = self.checked(stream, &[signal], &output)?;
+        match &self.power {
+            Power::OnChip(runs) => runs.run(stream, tables, signal, output),
+            Power::InBlocks(blocks) => blocks.run(stream, tables, [signal], output),
+        }
     }
 
     /// Writes the cross-spectrum of each channel of `x` with that of `y`, in which `x` is conjugated.
@@ -288,82 +211,24 @@ impl<K: SignalKind> Welch<K> {
         y: impl Into<DeviceSlice<'y, K::Signal>>,
         output: impl Into<DeviceSliceMut<'d, Complex<K::Scalar>>>,
     ) -> Result<()> {
-        self.mean(
-            stream,
-            &[x.into(), y.into()],
-            output.into(),
-            &self.sums.products,
-            |which, segments, spectra| match which {
-                0 => self.spectrum.run(stream, (segments, ()), spectra),
-                _ => self.cross.run(stream, (segments, InPlace(0)), spectra),
-            },
-        )
+        let (signals, output) = ([x.into(), y.into()], output.into());
+        self.cross.run(stream, self.checked(stream, &signals, &output)?, signals, output)
     }
 
-    /// `transform` gets a block of each signal in turn, and leaves what is summed.
-    #[track_caller]
-    fn mean<V: Number<Stored = V> + Pod>(
+    /// What a call needs, if its buffers are right.
+    fn checked<V: Pod>(
         &self,
         stream: &Stream,
         signals: &[DeviceSlice<K::Signal>],
-        output: DeviceSliceMut<V>,
-        sum: &Weighed<V, K>,
-        transform: impl Fn(usize, SegmentViews<K>, DeviceSliceMut<V>) -> Result<()>,
-    ) -> Result<()> {
+        output: &DeviceSliceMut<V>,
+    ) -> Result<(&Segments<K>, DeviceSlice<'_, K::Scalar>)> {
         signals
             .iter()
             .try_for_each(|signal| check_len("signal", signal.len(), &self.signal_shape))?;
         check_len("output", output.len(), &self.output_shape)?;
         let regions = signals.iter().map(|signal| signal.region()).chain([output.region()]);
         check_buffers(&self.context, stream, &Vec::from_iter(regions))?;
-        let ([height, width], columns, bins) =
-            (self.blocks.shape, self.blocks.columns(), self.scales.slice().len());
-        let shape = [output.len() / bins, columns, bins];
-        let mut totals = Owned::<V>::temporary(stream, &shape)?;
-        let mut values = Owned::<V>::temporary(stream, &[height, width, bins])?;
-        let mut trends = Owned::temporary(stream, &[2, height, width])?;
-        for block in self.blocks.iter() {
-            for (which, &signal) in signals.iter().enumerate() {
-                transform(
-                    which,
-                    self.segments(stream, signal, block, &mut trends)?,
-                    values.slice_mut(),
-                )?;
-            }
-            let fresh = values.slice().slice(block.repeated * bins..)?;
-            let fresh = View::strided(
-                fresh,
-                &[height, width - block.repeated, bins],
-                &[width * bins, bins, 1],
-            )?;
-            let mut totals = totals.slice_mut();
-            let total = totals.slice_mut((block.start[0] * columns + block.column) * bins..)?;
-            let total = ViewMut::strided(total, &[height, bins], &[columns * bins, 1])?;
-            sum.run(stream, (fresh, self.scales.slice()), total)?;
-        }
-        sum.run(stream, (View::new(totals.slice(), &shape)?, nearest::<K::Scalar>(1.0)), output)
-    }
-
-    /// Finds the trends of a block's segments.
-    fn segments<'a>(
-        &'a self,
-        stream: &Stream,
-        signal: DeviceSlice<'a, K::Signal>,
-        Block { start: [channel, segment], .. }: Block,
-        trends: &'a mut Owned<K::Signal>,
-    ) -> Result<SegmentViews<'a, K>> {
-        let (len, [height, width]) =
-            (self.signal_shape[self.signal_shape.len() - 1], self.blocks.shape);
-        let samples = signal.slice(channel * len + segment * self.hop..)?;
-        let samples = View::strided(samples, self.power.input_shape(), &[len, self.hop, 1])?;
-        for (weights, trend) in self.fits.iter().zip(trends.slice_mut().chunks_mut(height * width)?)
-        {
-            self.sums.samples.run(stream, (&samples, weights.slice()), trend)?;
-        }
-        // The closure reads only those that have been fitted.
-        let (means, slopes) = trends.slice().split_at(height * width)?;
-        let shape = [height, width, 1];
-        Ok((samples, self.window.slice(), [View::new(means, &shape)?, View::new(slopes, &shape)?]))
+        Ok((&self.segments, self.scales.slice()))
     }
 }
 

@@ -99,7 +99,7 @@ impl WhisperFeatures {
             (output.into(), self.output_shape[self.output_shape.len() - 2] * FRAMES);
         let count = self.output_len() / each;
         let mut loudest = Owned::<f32>::temporary(stream, &[count])?;
-        self.mel.write_bands(stream, clips.into(), output.as_mut_slice(), true)?;
+        self.mel.write(stream, clips.into(), output.as_mut_slice(), true)?;
         let mut output = ViewMut::new(output, &[count, each])?;
         self.loudest.run(stream, &output, loudest.slice_mut())?;
         self.compress.run(

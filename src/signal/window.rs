@@ -1,6 +1,8 @@
 //! The usual windows.
 
+use super::kind::SignalKind;
 use crate::error::{Result, ensure, error};
+use crate::expr::{Expr, Map};
 use std::f64::consts::PI;
 
 /// A window's shape, as `scipy.signal.get_window` has it. Jobs take any `&[f64]` as a window, so
@@ -86,4 +88,9 @@ pub(super) fn check_values(name: &str, values: &[f64]) -> Result<()> {
     bad.map_or(Ok(()), |at| {
         Err(error!(InvalidArgument, "value {at} of the {name} is {}", values[at]))
     })
+}
+
+/// Multiplies a sample by a window's value.
+pub(super) fn windowing<K: SignalKind>() -> Map<(K::Signal, K::Scalar), K::Signal> {
+    Map::new(|sample: Expr<K::Signal>, by: Expr<K::Scalar>| sample.scaled(by))
 }

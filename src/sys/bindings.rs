@@ -1249,6 +1249,49 @@ pub const CUDA_R_6F_E3M2: cudaDataType_t = 32;
 pub const CUDA_R_4F_E2M1: cudaDataType_t = 33;
 pub type cudaDataType_t = ::std::os::raw::c_uint;
 pub use self::cudaDataType_t as cudaDataType;
+pub const LIB_FORMAT_CUFFT: libFormat_t = 0;
+pub const LIB_FORMAT_UNDEFINED: libFormat_t = 1;
+pub type libFormat_t = ::std::os::raw::c_uint;
+pub use self::libFormat_t as libFormat;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudaXtDesc_t {
+    pub version: ::std::os::raw::c_int,
+    pub nGPUs: ::std::os::raw::c_int,
+    pub GPUs: [::std::os::raw::c_int; 64usize],
+    pub data: [*mut ::std::os::raw::c_void; 64usize],
+    pub size: [usize; 64usize],
+    pub cudaXtState: *mut ::std::os::raw::c_void,
+}
+impl Default for cudaXtDesc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type cudaXtDesc = cudaXtDesc_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct cudaLibXtDesc_t {
+    pub version: ::std::os::raw::c_int,
+    pub descriptor: *mut cudaXtDesc,
+    pub library: libFormat,
+    pub subFormat: ::std::os::raw::c_int,
+    pub libDescriptor: *mut ::std::os::raw::c_void,
+}
+impl Default for cudaLibXtDesc_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type cudaLibXtDesc = cudaLibXtDesc_t;
 pub const CUFFT_SUCCESS: cufftResult_t = 0;
 pub const CUFFT_INVALID_PLAN: cufftResult_t = 1;
 pub const CUFFT_ALLOC_FAILED: cufftResult_t = 2;
@@ -1269,7 +1312,54 @@ pub const CUFFT_NVJITLINK_FAILURE: cufftResult_t = 19;
 pub const CUFFT_NVSHMEM_FAILURE: cufftResult_t = 20;
 pub type cufftResult_t = ::std::os::raw::c_uint;
 pub use self::cufftResult_t as cufftResult;
+pub const CUFFT_R2C: cufftType_t = 42;
+pub const CUFFT_C2R: cufftType_t = 44;
+pub const CUFFT_C2C: cufftType_t = 41;
+pub const CUFFT_D2Z: cufftType_t = 106;
+pub const CUFFT_Z2D: cufftType_t = 108;
+pub const CUFFT_Z2Z: cufftType_t = 105;
+pub type cufftType_t = ::std::os::raw::c_uint;
+pub use self::cufftType_t as cufftType;
 pub type cufftHandle = ::std::os::raw::c_int;
+pub const CUFFT_XT_FORMAT_INPUT: cufftXtSubFormat_t = 0;
+pub const CUFFT_XT_FORMAT_OUTPUT: cufftXtSubFormat_t = 1;
+pub const CUFFT_XT_FORMAT_INPLACE: cufftXtSubFormat_t = 2;
+pub const CUFFT_XT_FORMAT_INPLACE_SHUFFLED: cufftXtSubFormat_t = 3;
+pub const CUFFT_XT_FORMAT_1D_INPUT_SHUFFLED: cufftXtSubFormat_t = 4;
+pub const CUFFT_XT_FORMAT_DISTRIBUTED_INPUT: cufftXtSubFormat_t = 5;
+pub const CUFFT_XT_FORMAT_DISTRIBUTED_OUTPUT: cufftXtSubFormat_t = 6;
+pub const CUFFT_FORMAT_UNDEFINED: cufftXtSubFormat_t = 7;
+pub type cufftXtSubFormat_t = ::std::os::raw::c_uint;
+pub use self::cufftXtSubFormat_t as cufftXtSubFormat;
+pub const CUFFT_COPY_HOST_TO_DEVICE: cufftXtCopyType_t = 0;
+pub const CUFFT_COPY_DEVICE_TO_HOST: cufftXtCopyType_t = 1;
+pub const CUFFT_COPY_DEVICE_TO_DEVICE: cufftXtCopyType_t = 2;
+pub const CUFFT_COPY_UNDEFINED: cufftXtCopyType_t = 3;
+pub type cufftXtCopyType_t = ::std::os::raw::c_uint;
+pub use self::cufftXtCopyType_t as cufftXtCopyType;
+pub const CUFFT_QUERY_1D_FACTORS: cufftXtQueryType_t = 0;
+pub const CUFFT_QUERY_UNDEFINED: cufftXtQueryType_t = 1;
+pub type cufftXtQueryType_t = ::std::os::raw::c_uint;
+pub use self::cufftXtQueryType_t as cufftXtQueryType;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct cufftXt1dFactors_t {
+    pub size: ::std::os::raw::c_longlong,
+    pub stringCount: ::std::os::raw::c_longlong,
+    pub stringLength: ::std::os::raw::c_longlong,
+    pub substringLength: ::std::os::raw::c_longlong,
+    pub factor1: ::std::os::raw::c_longlong,
+    pub factor2: ::std::os::raw::c_longlong,
+    pub stringMask: ::std::os::raw::c_longlong,
+    pub substringMask: ::std::os::raw::c_longlong,
+    pub factor1Mask: ::std::os::raw::c_longlong,
+    pub factor2Mask: ::std::os::raw::c_longlong,
+    pub stringShift: ::std::os::raw::c_int,
+    pub substringShift: ::std::os::raw::c_int,
+    pub factor1Shift: ::std::os::raw::c_int,
+    pub factor2Shift: ::std::os::raw::c_int,
+}
+pub type cufftXt1dFactors = cufftXt1dFactors_t;
 pub const CUFFT_CB_LD_COMPLEX: cufftXtCallbackType_t = 0;
 pub const CUFFT_CB_LD_COMPLEX_DOUBLE: cufftXtCallbackType_t = 1;
 pub const CUFFT_CB_LD_REAL: cufftXtCallbackType_t = 2;
@@ -1891,6 +1981,61 @@ pub type cufftXtExec = ::std::option::Option<
         arg4: ::std::os::raw::c_int,
     ) -> cufftResult,
 >;
+pub type cufftXtSetGPUs = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: cufftHandle,
+        arg2: ::std::os::raw::c_int,
+        arg3: *mut ::std::os::raw::c_int,
+    ) -> cufftResult,
+>;
+pub type cufftMakePlanMany64 = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: cufftHandle,
+        arg2: ::std::os::raw::c_int,
+        arg3: *mut ::std::os::raw::c_longlong,
+        arg4: *mut ::std::os::raw::c_longlong,
+        arg5: ::std::os::raw::c_longlong,
+        arg6: ::std::os::raw::c_longlong,
+        arg7: *mut ::std::os::raw::c_longlong,
+        arg8: ::std::os::raw::c_longlong,
+        arg9: ::std::os::raw::c_longlong,
+        arg10: cufftType,
+        arg11: ::std::os::raw::c_longlong,
+        arg12: *mut usize,
+    ) -> cufftResult,
+>;
+pub type cufftXtQueryPlan = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: cufftHandle,
+        arg2: *mut ::std::os::raw::c_void,
+        arg3: cufftXtQueryType,
+    ) -> cufftResult,
+>;
+pub type cufftXtMalloc = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: cufftHandle,
+        arg2: *mut *mut cudaLibXtDesc,
+        arg3: cufftXtSubFormat,
+    ) -> cufftResult,
+>;
+pub type cufftXtFree =
+    ::std::option::Option<unsafe extern "C" fn(arg1: *mut cudaLibXtDesc) -> cufftResult>;
+pub type cufftXtMemcpy = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: cufftHandle,
+        arg2: *mut ::std::os::raw::c_void,
+        arg3: *mut ::std::os::raw::c_void,
+        arg4: cufftXtCopyType,
+    ) -> cufftResult,
+>;
+pub type cufftXtExecDescriptor = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: cufftHandle,
+        arg2: *mut cudaLibXtDesc,
+        arg3: *mut cudaLibXtDesc,
+        arg4: ::std::os::raw::c_int,
+    ) -> cufftResult,
+>;
 pub type nvrtcVersion = ::std::option::Option<
     unsafe extern "C" fn(
         arg1: *mut ::std::os::raw::c_int,
@@ -2008,4 +2153,131 @@ pub type nvJitLinkGetInfoLog = ::std::option::Option<
         arg1: nvJitLinkHandle,
         arg2: *mut ::std::os::raw::c_char,
     ) -> nvJitLinkResult,
+>;
+#[repr(C)]
+#[derive(Debug)]
+pub struct ncclComm {
+    _unused: [u8; 0],
+}
+pub type ncclComm_t = *mut ncclComm;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ncclUniqueId {
+    pub bytes: [::std::os::raw::c_uchar; 128usize],
+}
+impl Default for ncclUniqueId {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct ncclConfig {
+    pub size: usize,
+    pub magic: ::std::os::raw::c_uint,
+    pub version: ::std::os::raw::c_uint,
+    pub blocking: ::std::os::raw::c_int,
+    pub cluster_size: ::std::os::raw::c_int,
+    pub least_blocks: ::std::os::raw::c_int,
+    pub most_blocks: ::std::os::raw::c_int,
+    pub network: *const ::std::os::raw::c_char,
+    pub shares_when_split: ::std::os::raw::c_int,
+}
+impl Default for ncclConfig {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ncclGetVersion = ::std::option::Option<
+    unsafe extern "C" fn(arg1: *mut ::std::os::raw::c_int) -> ::std::os::raw::c_int,
+>;
+pub type ncclGetErrorString = ::std::option::Option<
+    unsafe extern "C" fn(arg1: ::std::os::raw::c_int) -> *const ::std::os::raw::c_char,
+>;
+pub type ncclGetLastError =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ncclComm_t) -> *const ::std::os::raw::c_char>;
+pub type ncclGetUniqueId =
+    ::std::option::Option<unsafe extern "C" fn(arg1: *mut ncclUniqueId) -> ::std::os::raw::c_int>;
+pub type ncclCommInitRankConfig = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut ncclComm_t,
+        arg2: ::std::os::raw::c_int,
+        arg3: ncclUniqueId,
+        arg4: ::std::os::raw::c_int,
+        arg5: *mut ncclConfig,
+    ) -> ::std::os::raw::c_int,
+>;
+pub type ncclCommGetAsyncError = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: ncclComm_t,
+        arg2: *mut ::std::os::raw::c_int,
+    ) -> ::std::os::raw::c_int,
+>;
+pub type ncclCommFinalize =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ncclComm_t) -> ::std::os::raw::c_int>;
+pub type ncclCommDestroy =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ncclComm_t) -> ::std::os::raw::c_int>;
+pub type ncclCommAbort =
+    ::std::option::Option<unsafe extern "C" fn(arg1: ncclComm_t) -> ::std::os::raw::c_int>;
+pub type ncclGroupStart = ::std::option::Option<unsafe extern "C" fn() -> ::std::os::raw::c_int>;
+pub type ncclGroupEnd = ::std::option::Option<unsafe extern "C" fn() -> ::std::os::raw::c_int>;
+pub type ncclSend = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *const ::std::os::raw::c_void,
+        arg2: usize,
+        arg3: ::std::os::raw::c_int,
+        arg4: ::std::os::raw::c_int,
+        arg5: ncclComm_t,
+        arg6: CUstream,
+    ) -> ::std::os::raw::c_int,
+>;
+pub type ncclRecv = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut ::std::os::raw::c_void,
+        arg2: usize,
+        arg3: ::std::os::raw::c_int,
+        arg4: ::std::os::raw::c_int,
+        arg5: ncclComm_t,
+        arg6: CUstream,
+    ) -> ::std::os::raw::c_int,
+>;
+pub type ncclAllReduce = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *const ::std::os::raw::c_void,
+        arg2: *mut ::std::os::raw::c_void,
+        arg3: usize,
+        arg4: ::std::os::raw::c_int,
+        arg5: ::std::os::raw::c_int,
+        arg6: ncclComm_t,
+        arg7: CUstream,
+    ) -> ::std::os::raw::c_int,
+>;
+pub type ncclAllGather = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *const ::std::os::raw::c_void,
+        arg2: *mut ::std::os::raw::c_void,
+        arg3: usize,
+        arg4: ::std::os::raw::c_int,
+        arg5: ncclComm_t,
+        arg6: CUstream,
+    ) -> ::std::os::raw::c_int,
+>;
+pub type ncclBroadcast = ::std::option::Option<
+    unsafe extern "C" fn(
+        arg1: *const ::std::os::raw::c_void,
+        arg2: *mut ::std::os::raw::c_void,
+        arg3: usize,
+        arg4: ::std::os::raw::c_int,
+        arg5: ::std::os::raw::c_int,
+        arg6: ncclComm_t,
+        arg7: CUstream,
+    ) -> ::std::os::raw::c_int,
 >;

@@ -12,7 +12,8 @@ table! {
     /// Any of these may change the thread's current context.
     CufftCalls {
         cufftGetVersion cufftCreate cufftDestroy cufftSetAutoAllocation cufftXtMakePlanMany
-        cufftSetWorkArea cufftSetStream cufftXtExec
+        cufftSetWorkArea cufftSetStream cufftXtExec cufftXtSetGPUs cufftMakePlanMany64
+        cufftXtQueryPlan cufftXtMalloc cufftXtFree cufftXtMemcpy cufftXtExecDescriptor
     }
 }
 

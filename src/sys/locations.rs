@@ -14,6 +14,7 @@ impl Library {
             Self::Cufft => "CUGUARD_CUFFT_PATH",
             Self::Nvrtc => "CUGUARD_NVRTC_PATH",
             Self::NvJitLink => "CUGUARD_NVJITLINK_PATH",
+            Self::Nccl => "CUGUARD_NCCL_PATH",
         }
     }
 
@@ -28,12 +29,15 @@ impl Library {
             (Self::Nvrtc, true) => format!("nvrtc64_{cuda}0_0.dll"),
             (Self::NvJitLink, false) => format!("libnvJitLink.so.{cuda}"),
             (Self::NvJitLink, true) => format!("nvJitLink_{cuda}0_0.dll"),
+            (Self::Nccl, false) => "libnccl.so.2".into(),
+            (Self::Nccl, true) => "nccl.dll".into(),
         }
     }
 
     /// The oldest supported version in a generation: that of CUDA 12.4, or of 13.0.
     pub(super) fn oldest(self, cuda: u32) -> Version {
         match (self, cuda) {
+            (Self::Nccl, _) => Version::new(2, 18),
             (Self::Cufft, ..=12) => Version::new(11, 2),
             (Self::Cufft, _) => Version::new(cuda - 1, 0),
             (_, ..=12) => Version::new(12, 4),
@@ -52,7 +56,7 @@ impl Library {
             Self::Cufft => "nvidia-cufft",
             Self::NvJitLink => "nvidia-nvjitlink",
             Self::Nvrtc => "nvidia-cuda-nvrtc",
-            Self::Driver => unreachable!("the driver has no wheel"),
+            Self::Driver | Self::Nccl => unreachable!("no wheel of {self} follows the toolkit"),
         };
         let suffix = if self.generation(least) == 12 { "-cu12" } else { "" };
         format!("\"{wheel}{suffix}~={least}\"")
@@ -68,6 +72,13 @@ impl Library {
             return format!(
                 "install an NVIDIA driver for CUDA 12.4 or later (release 550+), start a \
                  container with GPU access, or set {variable} to the library"
+            );
+        }
+        if self == Self::Nccl {
+            return format!(
+                "install NCCL {} or later, or `pip install nvidia-nccl-cu{cuda}`, or set {variable} to \
+                 the library or its folder",
+                self.oldest(cuda)
             );
         }
         format!(
@@ -88,6 +99,7 @@ impl Library {
             Self::Cufft => "cufft",
             Self::Nvrtc => "cuda_nvrtc",
             Self::NvJitLink => "nvjitlink",
+            Self::Nccl => "nccl",
         };
         let wheels =
             wheel_roots().into_iter().flat_map(|at| [at.join("cu13"), at.join(cuda_12_wheel)]);

@@ -22,6 +22,8 @@ mod generations;
 pub(crate) mod host_function;
 mod loader;
 mod locations;
+#[cfg_attr(not(feature = "nccl"), allow(dead_code, reason = "only its version is asked for"))]
+pub(crate) mod nccl;
 mod queries;
 mod table;
 

@@ -1,7 +1,7 @@
 //! What users can ask of, and tell, each [`Library`].
 
 use super::bindings::CU_GET_PROC_ADDRESS_SUCCESS;
-use super::{choice, driver, nvjitlink, nvrtc};
+use super::{choice, driver, nccl, nvjitlink, nvrtc};
 use crate::error::{ErrorKind, Result, c_string, error};
 use crate::library::{Library, Version};
 use std::ffi::c_void;
@@ -21,6 +21,7 @@ impl Library {
             Self::Cufft => choice::CUFFT.set_path(path),
             Self::Nvrtc => choice::NVRTC.set_path(path),
             Self::NvJitLink => choice::NVJITLINK.set_path(path),
+            Self::Nccl => nccl::SLOT.set_path(path),
         }
     }
 
@@ -43,6 +44,7 @@ impl Library {
             Self::Cufft => choice::any_cufft().map(|it| (it.version, &*it.path)),
             Self::Nvrtc => nvrtc().map(|it| (it.version, &*it.path)),
             Self::NvJitLink => nvjitlink().map(|it| (it.version, &*it.path)),
+            Self::Nccl => nccl::nccl().map(|it| (it.version, &*it.path)),
         }
     }
 }

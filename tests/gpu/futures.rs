@@ -218,6 +218,17 @@ fn futures_carry_their_refusals() -> Outcome {
     let (ours, theirs) = (Context::primary(0)?.new_stream()?, Context::create(0)?.new_stream()?);
     let data = ours.upload(&[1u8])?;
     crossed(block_on(theirs.download_async(&data)), ours.context(), theirs.context());
+    #[derive(Clone, Copy, Debug)]
+    #[repr(C, align(512))]
+    #[allow(dead_code, reason = "only its alignment counts")]
+    struct Sector([u8; 512]);
+    // SAFETY: it is only bytes, with no padding.
+    unsafe impl bytemuck::Zeroable for Sector {}
+    // SAFETY: as above.
+    unsafe impl bytemuck::Pod for Sector {}
+    let bytes = ours.zeros::<u8>(1024)?;
+    let sectors = bytes.slice(bytes.as_raw() as usize % 512..)?.slice(..512)?.cast::<Sector>()?;
+    invalid(block_on(ours.download_async(sectors)), &["256-byte alignment"]);
     ours.context().record(|stream| {
         refused(block_on(stream.synchronize_async()), ErrorKind::Capture, &["await"]);
         refused(block_on(stream.download_async(&data)), ErrorKind::Capture, &["download"]);

@@ -10,6 +10,7 @@ mod codegen;
 mod compile;
 mod contexts;
 mod diagnostics;
+mod distributed;
 mod expr;
 mod faults;
 mod fft;
@@ -44,6 +45,7 @@ fn main() {
         filter::TESTS,
         expr::TESTS,
         signal::TESTS,
+        distributed::TESTS,
         cache::TESTS,
         callbacks::TESTS,
         codegen::TESTS,

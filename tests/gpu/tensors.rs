@@ -12,7 +12,7 @@ tests! {
 }
 
 #[cfg(not(feature = "dlpack"))]
-use {
+use crate::support::{
     needs_the_feature as a_refusal_gives_the_argument_back,
     needs_the_feature as a_consumer_may_destroy_its_stream_before_the_deleter,
     needs_the_feature as exports_to_unheld_streams_do_not_pile_up,
@@ -22,11 +22,6 @@ use {
     needs_the_feature as exports_are_ordered_with_their_consumer,
     needs_the_feature as imports_honour_strides_offset_and_the_read_only_flag,
 };
-
-#[cfg(not(feature = "dlpack"))]
-fn needs_the_feature() -> crate::support::Outcome {
-    Err("this test needs the dlpack feature".into())
-}
 
 #[cfg(feature = "dlpack")]
 use enabled::*;

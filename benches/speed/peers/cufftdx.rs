@@ -141,6 +141,23 @@ impl Cufftdx {
         Ok(recipes.into_iter().map(|recipe| self.side(bench, input, outputs / 2, recipe)).collect())
     }
 
+    /// A signal job of one kernel, which writes `len` numbers. Each variant takes each of `lines`.
+    pub fn signal<'a>(
+        &'a self,
+        bench: &'a Bench,
+        (role, lines, span): (&str, &[usize], usize),
+        (input, len): (DeviceSlice<'a, f32>, usize),
+        constants: &[f64],
+    ) -> Result<Vec<Side<'a>>> {
+        let pair = |pair: &[f64]| narrow(C64::new(pair[0], pair[1]));
+        let response = Vec::from_iter(constants.chunks_exact(2).map(pair));
+        let recipes =
+            self.with_role(role).flat_map(|kernel| lines.iter().map(move |&it| (kernel, it, span)));
+        let side =
+            |pass| self.side(bench, input, len.div_ceil(2), Recipe::new(&[pass], response.clone()));
+        Ok(recipes.map(side).collect())
+    }
+
     /// A circular convolution of any length, as a linear one with the impulse on both sides of 0.
     fn padded(&self, count: usize, impulse: &[C64]) -> Result<Recipe<'_>> {
         let n = impulse.len();

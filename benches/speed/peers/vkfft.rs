@@ -28,6 +28,7 @@ struct Options {
     is_double: u64,
     is_real: u64,
     forward_only: u64,
+    cosine: u64,
     for_kernel: u64,
     coalesced_bytes: u64,
     threads: u64,
@@ -78,10 +79,30 @@ impl Vkfft {
             [_, _] => &[Tuning::CoalescedBytes(128), Tuning::CoalescedBytes(64)],
             _ => &[Tuning::CoalescedBytes(128)],
         };
+        self.one_way(bench, batch, tunings, 0)
+    }
+
+    /// The cosine transform of type 2.
+    pub fn cosine<'a>(&'a self, bench: &'a Bench, batch: Batch<'a>) -> Vec<Side<'a>> {
+        let tunings = match batch.lengths {
+            [_] => [Tuning::Default, Tuning::Threads(256)],
+            _ => [Tuning::CoalescedBytes(128), Tuning::CoalescedBytes(64)],
+        };
+        self.one_way(bench, batch, &tunings, 2)
+    }
+
+    fn one_way<'a>(
+        &'a self,
+        bench: &'a Bench,
+        batch: Batch<'a>,
+        tunings: &[Tuning],
+        cosine: u64,
+    ) -> Vec<Side<'a>> {
         let side = |&tuning: &Tuning| {
             variant(SIDE, format!("{tuning:?}"), || {
-                let copies = Copies::new(bench, batch, CALLS)?;
-                let plan = self.plan(&copies, Options { forward_only: 1, ..tuning.options() })?;
+                let copies = Copies::new(bench, batch, CALLS, cosine == 0)?;
+                let plan =
+                    self.plan(&copies, Options { forward_only: 1, cosine, ..tuning.options() })?;
                 Ok(copies.sampler(move |buffer| plan.run(buffer, FORWARD)))
             })
         };
@@ -128,14 +149,14 @@ impl Vkfft {
             }
         }?;
         // VkFFT transforms the kernel itself, into an order of its own.
-        let mut single = Copies::new(bench, Batch { input: impulse.as_slice(), ..batch }, 1)?;
+        let mut single = Copies::new(bench, Batch { input: impulse.as_slice(), ..batch }, 1, true)?;
         single.restore()?;
         let options = Options { for_kernel: 1, forward_only: 1, ..tuning.options() };
         let (for_kernel, mut kernel) = (self.plan(&single, options)?, single.buffers.remove(0));
         for_kernel.run(&mut kernel, FORWARD)?;
         stream.synchronize()?;
 
-        let copies = Copies::new(bench, batch, CALLS)?;
+        let copies = Copies::new(bench, batch, CALLS, true)?;
         let (address, kernel_bytes) = (kernel.as_raw(), bytes(&kernel));
         let plan =
             self.plan(&copies, Options { kernel: address, kernel_bytes, ..tuning.options() })?;
@@ -158,7 +179,7 @@ impl Vkfft {
         // The kernel takes pairs, so an odd number of values is given twice.
         let values = response.values::<f32>();
         let values = stream.upload(&values.repeat(1 + values.len() % 2))?;
-        let copies = Copies::new(bench, batch, CALLS)?;
+        let copies = Copies::new(bench, batch, CALLS, true)?;
         let plan = self.plan(&copies, Options::default())?;
         Ok(copies.sampler(move |buffer| {
             let (pairs, period) = (buffer.len() / 2, values.len() / 2);
@@ -178,7 +199,7 @@ impl Vkfft {
         }
         (options.rank, options.batch) = (batch.lengths.len() as u64, batch.count() as u64);
         options.is_double = (batch.element == Element::Complex64).into();
-        options.is_real = (batch.element == Element::Real32).into();
+        options.is_real = (copies.padded != copies.dense).into();
         options.buffer_bytes = bytes(buffer);
         let mut plan = 0;
         // SAFETY: the options describe the buffer, and the stream outlives every side.
@@ -214,7 +235,7 @@ impl Drop for Plan<'_> {
     }
 }
 
-/// Copies of a batch's input for VkFFT to work on in place. Real rows have room for their spectra.
+/// Copies of a batch's input for VkFFT to work on in place. Real rows have room for their Fourier spectra.
 struct Copies<'a> {
     bench: &'a Bench,
     batch: Batch<'a>,
@@ -224,9 +245,9 @@ struct Copies<'a> {
 }
 
 impl<'a> Copies<'a> {
-    fn new(bench: &'a Bench, batch: Batch<'a>, count: usize) -> Result<Self> {
+    fn new(bench: &'a Bench, batch: Batch<'a>, count: usize, is_fourier: bool) -> Result<Self> {
         let (rows, width) = (batch.rows(), batch.input.len() / batch.rows());
-        let pitch = width + usize::from(batch.element == Element::Real32);
+        let pitch = width + usize::from(is_fourier && batch.element == Element::Real32);
         let buffers = (0..count).map(|_| bench.stream.zeros(rows * pitch));
         let buffers = buffers.collect::<cuguard::Result<_>>()?;
         Ok(Self { bench, batch, dense: [rows, width], padded: [rows, pitch], buffers })

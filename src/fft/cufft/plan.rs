@@ -4,25 +4,20 @@
 //! guard of its own.
 
 use super::callback::Installed;
+use super::handle::{create, fft, sign};
 use crate::driver::Context;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::fft::lengths::prime_factors;
 use crate::fft::options::Direction;
 use crate::fft::recipe::{Call, Embedding};
 use crate::library::Version;
-use crate::raw::{Current, Party, Queue, Release, Resource};
+use crate::raw::{Current, Party, Queue, Resource};
 use crate::shape::Format;
 use crate::sync::lock;
 use crate::sys::bindings::*;
 use crate::sys::{Cufft, cufft};
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
-
-macro_rules! fft {
-    ($current:ident, $cufft:ident.$symbol:ident($($argument:expr),* $(,)?)) => {
-        $current.check_cufft(stringify!($symbol), ($current.cufft_calls($cufft).$symbol)($($argument),*))
-    };
-}
 
 pub(crate) struct CufftPlan {
     cufft: &'static Cufft,
@@ -91,14 +86,7 @@ impl CufftPlan {
     fn make(context: &Context, call: &Call, callbacks: &[Installed]) -> Result<Self> {
         let (raw, cufft, format) = (context.raw(), cufft()?, call.format);
         let _pass = raw.gate.enter(Party::Disruptive, "plan a transform")?;
-        let mut handle = 0;
-        // SAFETY: the output is a local.
-        raw.enter(|current| unsafe { fft!(current, cufft.cufftCreate(&mut handle)) })?;
-        // SAFETY: the plan is ours, and its last execution has finished.
-        let destroy = Release::deferred("a cuFFT plan", move |current| unsafe {
-            fft!(current, cufft.cufftDestroy(handle))
-        });
-        let resource = Resource::new(raw, destroy);
+        let (handle, resource) = create(cufft, raw, ())?;
         // SAFETY: the plan is new. We give it work areas whose use we can order.
         raw.enter(|current| unsafe { fft!(current, cufft.cufftSetAutoAllocation(handle, 0)) })?;
 
@@ -182,7 +170,6 @@ impl CufftPlan {
         [input, output, work_area]: [u64; 3],
     ) -> Result<()> {
         let (cufft, handle, stream) = (self.cufft, self.handle, stream.handle.0);
-        let sign = if direction == Direction::Forward { CUFFT_FORWARD } else { CUFFT_INVERSE as _ };
         let mut bound = lock(&self.bound);
         // SAFETY: the lock gives us the plan alone, and the caller answers for the memory.
         unsafe {
@@ -194,7 +181,7 @@ impl CufftPlan {
                 fft!(current, cufft.cufftSetWorkArea(handle, work_area as _))?;
             }
             bound.work_area = Some(work_area);
-            fft!(current, cufft.cufftXtExec(handle, input as _, output as _, sign))
+            fft!(current, cufft.cufftXtExec(handle, input as _, output as _, sign(direction)))
         }
     }
 }

@@ -8,11 +8,13 @@ use super::linear::{Label, Lengths, Linear, PART};
 use super::pass::Pass;
 use super::port::{Bound, View};
 use super::stages::Element;
+use super::sums::Sweep;
 use crate::codegen::{
     Cells, ComplexValue, Dynamic, Float, Kernel, Output, Predicate, Space, Streamable, Value,
 };
 
 /// A thread's value of each index. Along the line, that is its first element's.
+#[derive(Clone)]
 pub(super) struct Position<'k> {
     k: Kernel<'k>,
     along: Label,
@@ -66,6 +68,24 @@ impl<'k> Position<'k> {
         }
         let lengths = pass.across.iter().copied().chain([(pass.along, span)]).collect();
         Self { k, along: pass.along, indices, lengths, has_line }
+    }
+
+    /// The position in one round of a sweep, where its index takes `count` values. A line that has
+    /// none of those redoes the last.
+    pub fn in_round(&self, sweep: &Sweep, round: Value<'k, u32>, count: usize) -> Self {
+        let run = Linear::of(sweep.label) * sweep.run as isize + -(sweep.lead() as isize);
+        let (index, mut position) = (self.value(&run) + round, self.clone());
+        position.indices.retain(|&(label, _)| label != sweep.label);
+        position.indices.push((sweep.label, index.min(count as u32 - 1)));
+        position.lengths.insert(sweep.label, count);
+        position.has_line = self.has_line & index.is_below(count as u32);
+        position
+    }
+
+    /// Whether all of a thread's elements are within a bound.
+    pub fn is_within<F>(&self, bound: &Bound, line: &[Element<'k, F>]) -> Predicate<'k> {
+        let (window, last) = (Window::new(self, bound), line.iter().map(|it| it.offset).max());
+        window.admits(self, 0, 0) & window.admits(self, last.unwrap_or(0), 1)
     }
 
     /// The least and the greatest value that threads have for `sum`.
@@ -201,7 +221,7 @@ impl<'k, 'a> Reach<'k, 'a> {
 
 /// A [`View`]'s memory for one thread.
 pub(super) struct Access<'k, 'a, S> {
-    reach: Reach<'k, 'a>,
+    pub reach: Reach<'k, 'a>,
     start: Cells<'k, S>,
 }
 
@@ -258,25 +278,38 @@ impl<'k, 'a, S: Space> Access<'k, 'a, S> {
 }
 
 impl<'k> Access<'k, '_, Output> {
-    fn store_with<F, T>(
+    /// One branch guards the whole line. Given a guard for each store, ptxas makes a branch of each.
+    fn store_with<'v, F, T: 'v>(
         &self,
-        element: &Element<'k, F>,
-        parts: &[T],
+        line: &[Element<'k, F>],
+        parts: impl Iterator<Item = &'v [T]>,
         store: impl Fn(Cells<'k, Output>, &[T], Predicate<'k>),
     ) {
-        let (accesses, lanes) = self.accesses(element);
-        for ((place, guard), parts) in accesses.into_iter().zip(parts.chunks(lanes)) {
-            store(place, parts, guard & self.reach.position.has_line);
+        let position = self.reach.position;
+        // In this order, the stores that share a cache line follow each other.
+        let mut ordered = Vec::from_iter(line.iter().zip(parts));
+        {
+            ordered.sort_by_key(|(element, _)| element.offset);
         }
+        position.k.when(position.has_line, || {
+            for &(element, parts) in &ordered {
+                let (accesses, lanes) = self.accesses(element);
+                for ((place, guard), parts) in accesses.into_iter().zip(parts.chunks(lanes)) {
+                    store(place, parts, guard);
+                }
+            }
+        });
     }
 
-    pub fn store<F: Float>(&self, element: &Element<'k, F>) {
-        let parts = element.value.parts();
-        self.store_with(element, &parts, |place, parts, guard| place.floats().store(parts, guard));
+    pub fn store<F: Float>(&self, line: &[Element<'k, F>]) {
+        let parts = Vec::from_iter(line.iter().flat_map(|element| element.value.parts()));
+        self.store_with(line, parts.chunks(2), |place, parts, guard| {
+            place.floats().store(parts, guard)
+        });
     }
 
-    /// Writes other values in the element's place.
-    pub fn store_cells<F>(&self, element: &Element<'k, F>, parts: &[Dynamic<'k>]) {
-        self.store_with(element, parts, Cells::store);
+    /// Writes other values in the elements' places.
+    pub fn store_cells<F>(&self, line: &[Element<'k, F>], parts: &[&[Dynamic<'k>]]) {
+        self.store_with(line, parts.iter().copied(), Cells::store);
     }
 }

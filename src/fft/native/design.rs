@@ -26,6 +26,7 @@ pub(crate) struct Hardware {
     pub shared_per_block: usize,
     pub shared_per_multiprocessor: usize,
     pub threads_per_multiprocessor: usize,
+    pub multiprocessors: usize,
     /// Of the second level, which all of them share.
     pub cache_bytes: usize,
 }
@@ -40,6 +41,8 @@ pub(crate) struct Demand {
     pub transforms: usize,
     /// Trips through shared memory besides those between the stages.
     pub shuffles: usize,
+    /// Whether a sum of lines stays in registers beside the line.
+    pub sweeps: bool,
     /// For the read and the write: whether neighbours in memory belong to different lines.
     pub strided: [bool; 2],
 }
@@ -184,9 +187,9 @@ impl Demand {
                 REGISTERS_PER_MULTIPROCESSOR / 4 / (registers.next_multiple_of(8).min(255) * WARP);
             (4 * per_bank).min(hardware.threads_per_multiprocessor / WARP) / warps
         };
-        // A shuffle wants more, but must not decide whether a line fits on chip.
-        let by_registers = fitting(registers + self.shuffles.min(1) * words * 5 / 8)
-            .max(fitting(registers).min(1));
+        // A shuffle and a sweep each want more, but must not decide whether a line fits on chip.
+        let more = (usize::from(self.shuffles > 0) + usize::from(self.sweeps)) * words * 5 / 8;
+        let by_registers = fitting(registers + more).max(fitting(registers).min(1));
         let by_shared = hardware.shared_per_multiprocessor / (shared + RESERVED_SHARED_BYTES);
         let blocks = by_registers.min(by_shared.max(1)).min(16);
         if blocks == 0 || shared > hardware.shared_per_block {

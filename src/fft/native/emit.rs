@@ -1,17 +1,13 @@
 //! Writes the kernel of a pass: the read, each operation in turn, and the write.
 
-use super::access::{Access, Position};
-use super::evaluate::Evaluator;
-use super::linear::Linear;
+use super::access::Position;
+use super::linear::PART;
 use super::pass::Pass;
-use super::port::{Folding, Op, Port, View};
-use super::roots::{Roots, powers};
-use super::stages::{Crew, Element};
-use super::tables::{generator_powers, root};
-use crate::codegen::{
-    ComplexValue, Float, Input, Kernel, Output, Predicate, Ptx, ReadOnly, Space, Value,
-};
-use crate::fft::options::Direction;
+use super::port::Op;
+use super::stages::Element;
+use super::sums::Sweep;
+use super::writer::{Line, Writer};
+use crate::codegen::{ComplexValue, Float, Input, Kernel, Output, Ptx, Value};
 use crate::fft::recipe::Buffer;
 
 const CACHE_LINE_BYTES: usize = 128;
@@ -30,355 +26,120 @@ impl Pass {
         let mut needs = Default::default();
         let ptx = Ptx::emit(format!("cuguard_pass_{}", self.demand.len), |k| {
             needs = match self.demand.element_bytes {
-                16 => Writer::<f64>::write(k, self, alignment),
-                _ => Writer::<f32>::write(k, self, alignment),
+                16 => write::<f64>(k, self, alignment),
+                _ => write::<f32>(k, self, alignment),
             }
         });
         Emitted { ptx, buffers: needs.0, shared_bytes: needs.1 }
     }
-}
 
-type Line<'k, F> = Vec<Element<'k, F>>;
-
-struct Writer<'k, 'a, F> {
-    k: Kernel<'k>,
-    pass: &'a Pass,
-    alignment: usize,
-    crew: Crew<'k, 'a, F>,
-    line_count: Value<'k, u32>,
-    /// The stage in whose places the elements are.
-    stage: usize,
-    has_transformed: bool,
-    buffers: Vec<Buffer>,
-}
-
-fn map<'k, F: Float>(
-    line: Line<'k, F>,
-    mut change: impl FnMut(&Element<'k, F>) -> ComplexValue<'k, F>,
-) -> Line<'k, F> {
-    line.into_iter().map(|element| Element { value: change(&element), ..element }).collect()
-}
-
-/// The inverse is the forward transform between two swaps of the parts, which cost nothing.
-fn oriented<F: Float>(line: Line<F>, direction: Direction) -> Line<F> {
-    match direction {
-        Direction::Forward => line,
-        Direction::Inverse => {
-            map(line, |Element { value, .. }| ComplexValue { re: value.im, im: value.re })
+    /// The length of a line after all its transforms or before them, and the radix of the butterflies
+    /// in whose places it is.
+    fn places(&self, is_transformed: bool) -> [usize; 2] {
+        let (len, radices) = (self.demand.len, &self.design.radices);
+        match self.ops.iter().any(|op| matches!(op, Op::Rader(..))) {
+            true => [len + 1, 1],
+            false if is_transformed && self.demand.transforms == 1 => {
+                [len, radices[radices.len() - 1]]
+            }
+            false => [len, radices[0]],
         }
     }
 }
 
-/// Drops the imaginary part where `condition` holds, as NumPy's real inverse does.
-fn real_where<'k, F: Float>(
-    condition: Predicate<'k>,
-    value: ComplexValue<'k, F>,
-) -> ComplexValue<'k, F> {
-    ComplexValue { im: (!condition).select(value.im, F::of(0.0)), ..value }
-}
-
-/// Takes the transform of a real signal's pairs to its spectrum, or with `turn` conjugated, back.
-fn fold<'k, F: Float>(
-    own: ComplexValue<'k, F>,
-    image: ComplexValue<'k, F>,
-    turn: ComplexValue<'k, F>,
-) -> ComplexValue<'k, F> {
-    (own - image.conj()).times_add(turn, own + image.conj())
-}
-
-impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
-    fn write(k: Kernel<'k>, pass: &'a Pass, alignment: usize) -> (Vec<Buffer>, usize) {
-        k.bound_launches(pass.design.lines * pass.design.threads, pass.design.blocks);
-        let (crew, line_count) = (Crew::new(k, &pass.demand, &pass.design), k.parameter());
-        let mut writer = Self {
-            k,
-            pass,
-            alignment,
-            crew,
-            line_count,
-            stage: 0,
-            has_transformed: false,
-            buffers: Vec::new(),
-        };
-        let mut position = writer.position();
-        let places = match pass.ops.iter().any(|op| matches!(op, Op::Rader(..))) {
-            true => writer.crew.spread(pass.demand.len + 1, 1),
-            false => writer.crew.places(0),
-        };
-        let mut line = writer.read(&position, &pass.read, places);
-        writer.prefetch();
-        for op in &pass.ops {
-            line = writer.apply(&position, op, line);
-            if matches!(op, Op::Transform(_) | Op::Rader(..))
-                && pass.demand.strided[0] != pass.demand.strided[1]
-            {
-                position = writer.position();
-            }
-        }
+fn write<F: Float>(k: Kernel, pass: &Pass, alignment: usize) -> (Vec<Buffer>, usize) {
+    k.bound_launches(pass.design.lines * pass.design.threads, pass.design.blocks);
+    let mut writer = Writer::<F>::new(k, pass, alignment);
+    if let Some(sweep) = pass.sweep() {
+        write_sweep(&mut writer, &sweep);
+    } else {
+        let (position, line) = read_and_apply(&mut writer, &pass.ops);
         if pass.write.buffer != Buffer::Nowhere {
             let output = writer.access::<Output>(&position, &pass.write);
-            let output = output.streamed_if(pass.caching.streams_writes);
-            line.iter().for_each(|element| output.store(element));
-        }
-        (writer.buffers, writer.crew.shared_bytes())
-    }
-
-    fn position(&self) -> Position<'k> {
-        let (k, pass) = (self.k, self.pass);
-        Position::new(k, pass, [k.block(), self.line_count], self.crew.seat, pass.design.threads)
-    }
-
-    /// Asks for the lines that a later block will read, so that memory is busy while this one computes.
-    fn prefetch(&mut self) {
-        let (k, pass @ Pass { demand, design, caching, .. }) = (self.k, self.pass);
-        if caching.lookahead == 0 {
-            return;
-        }
-        // Neighbouring threads read one piece of memory, so they take turns to ask for it.
-        let (radix, mut seat) = (design.radices[0], self.crew.seat);
-        let (group, gap) =
-            ((CACHE_LINE_BYTES / demand.element_bytes).min(radix), demand.len / radix);
-        seat.thread = (k.thread()[0] % group as u32).mul_add(gap as u32, seat.thread);
-        let block = (k.block() + caching.lookahead as u32).min(k.block_count() - 1);
-        let later = Position::new(
-            k,
-            pass,
-            [block, self.line_count],
-            seat,
-            design.threads + (group - 1) * gap,
-        );
-        let read = Some(&pass.read).filter(|view| view.buffer != Buffer::Nowhere);
-        for view in read.into_iter().chain(pass.ops.iter().flat_map(Op::sources)) {
-            let input = self.access::<Input>(&later, view);
-            for elements in self.crew.places(0).chunks(radix) {
-                (0..radix)
-                    .step_by(group)
-                    .for_each(|first| input.prefetch(&elements[first.min(radix - group)]));
-            }
+            output.streamed_if(pass.caching.streams_writes).store(&line);
         }
     }
+    (writer.buffers, writer.crew.shared_bytes())
+}
 
-    fn access<'p, S: Space>(
-        &mut self,
-        position: &'p Position<'k>,
-        view: &'p View,
-    ) -> Access<'k, 'p, S> {
-        self.buffers.push(view.buffer);
-        let is_callers = matches!(view.buffer, Buffer::Input | Buffer::Output);
-        Access::new(position, view, !is_callers || self.alignment >= 2 * view.primitive.bytes())
-    }
-
-    fn read(&mut self, position: &Position<'k>, view: &View, places: Line<'k, F>) -> Line<'k, F> {
-        if view.buffer == Buffer::Nowhere {
-            return places;
-        }
-        let input =
-            self.access::<Input>(position, view).streamed_if(self.pass.caching.streams_reads);
-        map(places, |element| input.load(element))
-    }
-
-    fn apply(&mut self, position: &Position<'k>, op: &Op, line: Line<'k, F>) -> Line<'k, F> {
-        match op {
-            Op::Transform(direction) => self.transform(line, *direction),
-            Op::Rader(direction, response) => {
-                oriented(self.rader(oriented(line, *direction), response), *direction)
-            }
-            Op::Scale(scale) => map(line, |element| element.value.scaled(*scale)),
-            Op::Conjugate => map(line, |element| element.value.conj()),
-            Op::Weigh(view) => {
-                let factor = self.access::<ReadOnly>(position, view);
-                map(line, |element| match (element.value, &factor.load_parts(element)[..]) {
-                    // Two real numbers that travel as one have a real factor each.
-                    (ComplexValue { re, im }, &[first, second]) if !view.complex => {
-                        ComplexValue { re: re * first, im: im * second }
-                    }
-                    (value, by) => value.weighed(by),
-                })
-            }
-            Op::Twiddle { other, n, direction } => {
-                self.twiddle(position, line, other, *n, *direction)
-            }
-            Op::Fold { folding, mirror, frequency, n } => {
-                self.fold(position, line, *folding, mirror, frequency, *n)
-            }
-            Op::Unpack => self.unpack(position, line),
-            Op::Packed(ops) => match &**ops {
-                [Op::Weigh(own), Op::Weigh(image)] => {
-                    self.weigh_packed(position, line, [own, image])
-                }
-                ops => self.map_packed(position, line, ops),
-            },
-            Op::Map(work) => {
-                let (k, caching, buffers) = (self.k, self.pass.caching, &mut self.buffers);
-                Evaluator { k, position, caching, buffers }.evaluate(work, line)
-            }
+fn read_and_apply<'k, F: Float>(
+    writer: &mut Writer<'k, '_, F>,
+    ops: &[Op],
+) -> (Position<'k>, Line<'k, F>) {
+    let (pass, mut position) = (writer.pass, writer.position());
+    let [len, radix] = pass.places(false);
+    let mut line = writer.read(&position, &pass.read, writer.crew.spread(len, radix));
+    prefetch(writer);
+    for op in ops {
+        line = writer.apply(&position, op, line);
+        if matches!(op, Op::Transform(_) | Op::Rader(..))
+            && pass.demand.strided[0] != pass.demand.strided[1]
+        {
+            position = writer.position();
         }
     }
+    (position, line)
+}
 
-    fn transform(&mut self, line: Line<'k, F>, direction: Direction) -> Line<'k, F> {
-        let (line, goes_back) =
-            (oriented(line, direction), std::mem::replace(&mut self.has_transformed, true));
-        self.stage = if goes_back { 0 } else { self.pass.design.radices.len() - 1 };
-        oriented(if goes_back { self.crew.back(line) } else { self.crew.there(line) }, direction)
+fn write_sweep<'k, F: Float>(writer: &mut Writer<'k, '_, F>, sweep: &Sweep) {
+    let (k, pass) = (writer.k, writer.pass);
+    let [before @ .., Op::Sum(_), after] = &pass.ops[..] else {
+        unreachable!("only a closure follows a sweep")
+    };
+    let places @ [len, radix] = pass.places(true);
+    let parts = |line: &Line<'k, F>| Vec::from_iter(line.iter().flat_map(|it| it.value.parts()));
+    let with_parts = |line: Line<'k, F>, parts: &[Value<'k, F>]| {
+        let values = parts.chunks(2).map(ComplexValue::from_parts);
+        Vec::from_iter(
+            line.into_iter().zip(values).map(|(place, value)| Element { value, ..place }),
+        )
+    };
+    writer.crew.repeats = true;
+    let zeros = parts(&writer.crew.spread(len, radix));
+    let sums = k.rounds((sweep.lead() + sweep.run) as u32, zeros, |round, sums| {
+        writer.round = Some(round);
+        let (position, line) = read_and_apply(writer, before);
+        let added = |(&sum, part): (&Value<'k, F>, _)| position.has_line.select(sum + part, sum);
+        let sums = Vec::from_iter(sums.iter().zip(parts(&line)).map(added));
+        let Some(overlap) = sweep.overlap else { return sums };
+
+        let line = with_parts(line, &sums);
+        let mut position = writer.position_of_line().in_round(sweep, round, overlap.hops);
+        position.has_line = position.has_line & !round.is_below(overlap.lead as u32);
+        writer.apply(&position, after, line.clone());
+        let is_packed = pass.write.offset.coefficient(PART) != 0;
+        writer.crew.moved_up(&line, places, overlap.hop << u8::from(!is_packed))
+    });
+    if sweep.overlap.is_none() {
+        let line = with_parts(writer.crew.spread(len, radix), &sums);
+        writer.apply(&writer.position_of_line(), after, line);
     }
+}
 
-    /// In the order of a generator's powers, the elements after the first are a convolution with
-    /// the roots of unity. The first is added to each result, by way of their frequency 0.
-    fn rader(&mut self, line: Line<'k, F>, response: &View) -> Line<'k, F> {
-        let order = generator_powers(self.pass.demand.len + 1);
-        let (first, others) = self.crew.gather(&line, &order);
-        let (spectrum, position) = (self.crew.there(others), self.position());
-        let (total, response) =
-            (first + spectrum[0].value, self.access::<ReadOnly>(&position, response));
-        let mut product = map(spectrum, |element| element.value * response.load(element));
-        product[0].value = (product[0].value + first)
-            .where_else(self.crew.seat.thread.equals(0), product[0].value);
-        let others = self.crew.back(product);
-        self.crew.scatter(total, others, &order)
+/// Asks for the lines that a later block or round will read, so that memory is busy while this one
+/// computes.
+fn prefetch<F: Float>(writer: &mut Writer<F>) {
+    let (k, pass @ Pass { demand, design, caching, .. }) = (writer.k, writer.pass);
+    if caching.lookahead == 0 {
+        return;
     }
-
-    /// A butterfly's elements are evenly spaced, so their twiddles are powers of one root.
-    fn twiddle(
-        &self,
-        position: &Position<'k>,
-        mut line: Line<'k, F>,
-        other: &Linear,
-        n: usize,
-        direction: Direction,
-    ) -> Line<'k, F> {
-        let (len, radix) = (self.pass.demand.len, self.pass.design.radices[self.stage]);
-        let (roots, other) = (Roots::<F>::new(self.k, n, n - 1), position.value(other));
-        for elements in line.chunks_mut(radix) {
-            // Threads with no butterfly must still stay inside the tables.
-            let first = (self.crew.seat.thread + elements[0].offset as u32).min(len as u32 - 1);
-            let twiddles = powers(roots.at(first * other), radix, |power| {
-                roots.at(other * (power * len / radix) as u32)
-            });
-            for (element, twiddle) in elements.iter_mut().zip(twiddles) {
-                element.value = element.value
-                    * if direction == Direction::Forward { twiddle } else { twiddle.conj() };
-            }
+    // Neighbouring threads read one piece of memory, so they take turns to ask for it.
+    let (radix, mut seat) = (design.radices[0], writer.crew.seat);
+    let (group, gap) = ((CACHE_LINE_BYTES / demand.element_bytes).min(radix), demand.len / radix);
+    seat.thread = (k.thread()[0] % group as u32).mul_add(gap as u32, seat.thread);
+    let span = design.threads + (group - 1) * gap;
+    let of_block = |block| Position::new(k, pass, [block, writer.line_count], seat, span);
+    let later = match pass.sweep().zip(writer.round) {
+        Some((sweep, round)) => of_block(k.block()).in_round(&sweep, round + 1, sweep.frames),
+        None => of_block((k.block() + caching.lookahead as u32).min(k.block_count() - 1)),
+    };
+    let read = Some(&pass.read).filter(|view| view.buffer != Buffer::Nowhere);
+    for view in read.into_iter().chain(pass.ops.iter().flat_map(Op::sources)) {
+        let input = writer.access::<Input>(&later, view);
+        for elements in writer.crew.places(0).chunks(radix) {
+            (0..radix)
+                .step_by(group)
+                .for_each(|first| input.prefetch(&elements[first.min(radix - group)]));
         }
-        line
-    }
-
-    /// For each element, `-i` times the `n`th root of unity to the power of its frequency.
-    fn turns(
-        &self,
-        position: &Position<'k>,
-        line: &[Element<'k, F>],
-        frequency: &Linear,
-        n: usize,
-    ) -> Vec<ComplexValue<'k, F>> {
-        let first = Roots::<F>::new(self.k, n, position.range(frequency).1 as usize)
-            .at(position.value(frequency));
-        let turn = |element: &Element<'k, F>| match position.excess(frequency, element.offset) {
-            0 => first,
-            excess => first * first.constant(root(excess as usize, n)),
-        };
-        line.iter().map(|element| turn(element).times_minus_i()).collect()
-    }
-
-    fn fold(
-        &mut self,
-        position: &Position<'k>,
-        line: Line<'k, F>,
-        folding: Folding,
-        mirror: &Port,
-        frequency: &Linear,
-        n: usize,
-    ) -> Line<'k, F> {
-        let images = self.read(position, &mirror.view, line.clone());
-        let mut images = mirror
-            .ops
-            .iter()
-            .fold(images, |images, op| self.apply(position, op, images))
-            .into_iter();
-        let turns = (folding != Folding::Extend).then(|| self.turns(position, &line, frequency, n));
-        let mut turns = turns.into_iter().flatten();
-        map(line, |&Element { offset, value, .. }| {
-            let image = images.next().expect("each element has an image").value;
-            let lowest = position.is(frequency, offset, 0);
-            let highest = || {
-                if n.is_multiple_of(2) {
-                    position.is(frequency, offset, n / 2)
-                } else {
-                    lowest.with(false)
-                }
-            };
-            match (folding, turns.next()) {
-                (Folding::Pack, Some(turn)) => {
-                    fold(real_where(lowest, value), real_where(lowest, image), turn.conj())
-                }
-                // The transform of the pairs repeats, so each end lacks an element that the other has.
-                (_, Some(turn)) => {
-                    fold(image.where_else(highest(), value), value.where_else(lowest, image), turn)
-                        .scaled(0.5)
-                }
-                (_, None) => real_where(highest(), real_where(lowest, value)) + image.conj(),
-            }
-        })
-    }
-
-    fn unpack(&mut self, position: &Position<'k>, line: Line<'k, F>) -> Line<'k, F> {
-        let (len, lowest) = (self.pass.demand.len, line[0].value);
-        let turns = self.turns(position, &line, &Linear::of(self.pass.along), 2 * len);
-        let mut others = self.crew.mirror_images(&line).into_iter().zip(turns);
-        let mut line = map(line, |element| {
-            let (image, turn) = others.next().expect("each element has an image");
-            fold(element.value, image.value, turn).scaled(0.5)
-        });
-        let value = ComplexValue { re: lowest.re - lowest.im, im: lowest.real(0.0) };
-        line.push(Element { offset: len, exists: self.crew.seat.thread.equals(0), value });
-        line
-    }
-
-    /// An element and its image give two frequencies, and packing needs the result for both.
-    fn map_packed(
-        &mut self,
-        position: &Position<'k>,
-        line: Line<'k, F>,
-        ops: &[Op; 2],
-    ) -> Line<'k, F> {
-        let frequency = Linear::of(self.pass.along);
-        let turns = self.turns(position, &line, &frequency, 2 * self.pass.demand.len);
-        let (images, mut unpacked) = (self.crew.mirror_images(&line), [line.clone(), line.clone()]);
-        for (index, (own, image)) in line.iter().zip(&images).enumerate() {
-            let (own, image) = (own.value.scaled(0.5), image.value.conj().scaled(0.5));
-            let (sum, turned) = (own + image, (own - image) * turns[index]);
-            (unpacked[0][index].value, unpacked[1][index].value) =
-                (sum + turned, (sum - turned).conj());
-        }
-        let [own, opposite] = unpacked;
-        let (own, opposite) =
-            (self.apply(position, &ops[0], own), self.apply(position, &ops[1], opposite));
-        let mut others = opposite.into_iter().zip(turns);
-        map(own, |element| {
-            let (image, turn) = others.next().expect("each element has an image");
-            let lowest = position.is(&frequency, element.offset, 0);
-            fold(real_where(lowest, element.value), real_where(lowest, image.value), turn.conj())
-        })
-    }
-
-    /// Unpacking, the product and packing are together one sum of an element and its image.
-    fn weigh_packed(
-        &mut self,
-        position: &Position<'k>,
-        line: Line<'k, F>,
-        views: [&View; 2],
-    ) -> Line<'k, F> {
-        let frequency = Linear::of(self.pass.along);
-        let turns = self.turns(position, &line, &frequency, 2 * self.pass.demand.len);
-        let mut others = self.crew.mirror_images(&line).into_iter().zip(turns);
-        let responses = views.map(|view| self.access::<ReadOnly>(position, view));
-        map(line, |element| {
-            let (image, turn) = others.next().expect("each element has an image");
-            let lowest = position.is(&frequency, element.offset, 0);
-            let [own, opposite] =
-                responses.each_ref().map(|response| real_where(lowest, response.load(element)));
-            let (sum, difference) = (own + opposite.conj(), own - opposite.conj());
-            let crossed = image.value.conj() * (difference * turn.im).times_minus_i();
-            element.value.times_add(difference.scale_add(turn.re, sum), crossed)
-        })
     }
 }

@@ -5,28 +5,19 @@ use super::linear::{Linear, PART};
 use super::pass::Caching;
 use super::port::{Evaluation, Slot, View};
 use super::stages::Element;
-use crate::codegen::{ComplexValue, Dynamic, Float, Input, Kernel, Output, ReadOnly, Value};
+use crate::codegen::{ComplexValue, Dynamic, Float, Input, Kernel, Output, ReadOnly, Space, Value};
 use crate::fft::recipe::Buffer;
 use crate::shape::{ElementType, Format, Primitive};
 
-/// Gives the parts that an input has at an element.
-type Source<'k, 'a, F> = Box<dyn Fn(&Element<'k, F>) -> Vec<Dynamic<'k>> + 'a>;
-
 /// The views through which a pass takes an array. Two real elements that travel as one complex
 /// number are two *copies* of the closure's work, and a complex array needs a view for each.
-fn views_of(slot: &Slot, copies: usize) -> Vec<View> {
-    let of_copy = |view: &View, copy: usize| {
+fn views_of(view: &View, copies: usize) -> Vec<View> {
+    let of_copy = |copy: usize| {
         let mut view = view.clone();
         view.visit_sums(&mut |sum| sum.substitute(PART, &(Linear::default() + copy as isize)));
         view
     };
-    match slot {
-        Slot::Array { view, .. } if view.complex => {
-            (0..copies).map(|it| of_copy(view, it)).collect()
-        }
-        Slot::Array { view, .. } => vec![view.clone()],
-        _ => Vec::new(),
-    }
+    if view.complex { (0..copies).map(of_copy).collect() } else { vec![view.clone()] }
 }
 
 pub(super) struct Evaluator<'k, 'a> {
@@ -47,19 +38,14 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         let (k, position, formula) = (self.k, self.position, &work.mapping.formula);
         let domain = Reach::new(position, &work.domain, false);
         let copies = if work.domain.complex { 1 } else { domain.parts() };
-        let views = Vec::from_iter(work.slots.iter().map(|slot| views_of(slot, copies)));
         let (inputs, outputs) = work.slots.split_at(formula.inputs().len());
-        let sources =
-            Vec::from_iter(inputs.iter().zip(&views).enumerate().map(|(index, (slot, views))| {
-                formula.reads(index).then(|| self.source(slot, views, &work.domain))
-            }));
-        let loaded = Vec::from_iter(line.iter().map(|element| {
-            Vec::from_iter(
-                sources
-                    .iter()
-                    .map(|source| source.as_ref().map_or_else(Vec::new, |it| it(element))),
-            )
-        }));
+        let mut loaded = vec![vec![Vec::new(); inputs.len()]; line.len()];
+        for (index, slot) in inputs.iter().enumerate().filter(|(index, _)| formula.reads(*index)) {
+            for (all, parts) in loaded.iter_mut().zip(self.load(slot, &work.domain, copies, &line))
+            {
+                all[index] = parts;
+            }
+        }
 
         let mut scatters = Vec::new();
         // For each element and output, the parts of each copy in turn.
@@ -91,68 +77,106 @@ impl<'k, 'a> Evaluator<'k, 'a> {
                 .scatter(domain.admits(element.offset, copy) & element.exists & position.has_line);
         }
 
-        for (index, (slot, views)) in outputs.iter().zip(&views[inputs.len()..]).enumerate() {
-            let &Slot::Array { aligned, .. } = slot else {
-                for (element, results) in line.iter_mut().zip(&results) {
-                    element.value = carried(&domain, element, &results[index]);
+        for (index, slot) in outputs.iter().enumerate() {
+            let (patches, aligned) = match slot {
+                Slot::Array { view, aligned, .. } => (std::slice::from_ref(view), *aligned),
+                Slot::Patches { views, aligned } => (&views[..], *aligned),
+                _ => {
+                    for (element, results) in line.iter_mut().zip(&results) {
+                        element.value = carried(&domain, element, &results[index]);
+                    }
+                    continue;
                 }
-                continue;
             };
-            for (which, view) in views.iter().enumerate() {
-                self.buffers.push(view.buffer);
-                let access = Access::<Output>::new(position, view, aligned)
-                    .streamed_if(self.caching.streams_writes);
-                for (element, results) in line.iter().zip(&results) {
-                    let mut shares = results[index].chunks(results[index].len() / views.len());
-                    access.store_cells(element, shares.nth(which).expect("each view has a share"));
+            for views in patches.iter().map(|patch| views_of(patch, copies)) {
+                for (which, view) in views.iter().enumerate() {
+                    let shares = Vec::from_iter(results.iter().map(|results| {
+                        let len = results[index].len() / views.len();
+                        &results[index][which * len..][..len]
+                    }));
+                    let access = self.access::<Output>(view, aligned);
+                    access.streamed_if(self.caching.streams_writes).store_cells(&line, &shares);
                 }
             }
         }
         line
     }
 
-    fn source<'v, F: Float>(
-        &mut self,
-        slot: &Slot,
-        views: &'v [View],
-        domain: &View,
-    ) -> Source<'k, 'v, F>
+    fn access<'v, S: Space>(&mut self, view: &'v View, aligned: bool) -> Access<'k, 'v, S>
     where
         'a: 'v,
     {
-        let (k, position, streams) = (self.k, self.position, self.caching.streams_reads);
-        self.buffers.extend(views.iter().map(|view| view.buffer));
+        self.buffers.push(view.buffer);
+        Access::new(self.position, view, aligned)
+    }
+
+    /// The parts that an input has at each element.
+    fn load<F: Float>(
+        &mut self,
+        slot: &Slot,
+        domain: &View,
+        copies: usize,
+        line: &[Element<'k, F>],
+    ) -> Vec<Vec<Dynamic<'k>>> {
+        fn cells<'k, F, S: Space>(
+            accesses: Vec<Access<'k, '_, S>>,
+            line: &[Element<'k, F>],
+        ) -> Vec<Vec<Dynamic<'k>>> {
+            let parts = |element| accesses.iter().flat_map(|it| it.load_cells(element)).collect();
+            line.iter().map(parts).collect()
+        }
+        let (k, streams) = (self.k, self.caching.streams_reads);
         match *slot {
             Slot::Carried => {
-                let primitive = domain.primitive;
-                let given = move |part| Dynamic::of(part, computed::<F>()).cast(primitive);
-                Box::new(move |element| element.value.parts().map(given).into())
+                let given = |part| Dynamic::of(part, computed::<F>()).cast(domain.primitive);
+                line.iter().map(|element| element.value.parts().map(given).into()).collect()
             }
             Slot::Scalar { word, element } => {
                 self.buffers.extend((word..).take(element.parts()).map(Buffer::Operand));
-                let parts = Vec::from_iter(
-                    (0..element.parts()).map(|_| k.dynamic_argument(element.primitive)),
-                );
-                Box::new(move |_| parts.clone())
+                let parts = (0..element.parts()).map(|_| k.dynamic_argument(element.primitive));
+                vec![parts.collect(); line.len()]
             }
             // It may be an output too.
-            Slot::Array { aligned, is_whole: true, .. } => {
-                let access =
-                    |view| Access::<Input>::new(position, view, aligned).streamed_if(streams);
-                let accesses = Vec::from_iter(views.iter().map(access));
-                Box::new(move |element| {
-                    accesses.iter().flat_map(|it| it.load_cells(element)).collect()
-                })
+            Slot::Array { ref view, aligned, is_whole: true } => {
+                let access = |view| self.access::<Input>(view, aligned).streamed_if(streams);
+                cells(views_of(view, copies).iter().map(access).collect(), line)
             }
-            Slot::Array { aligned, .. } => {
-                let accesses = Vec::from_iter(
-                    views.iter().map(|view| Access::<ReadOnly>::new(position, view, aligned)),
-                );
-                Box::new(move |element| {
-                    accesses.iter().flat_map(|it| it.load_cells(element)).collect()
-                })
+            Slot::Array { ref view, aligned, .. } => {
+                let access = |view| self.access::<ReadOnly>(view, aligned);
+                cells(views_of(view, copies).iter().map(access).collect(), line)
+            }
+            Slot::Patches { ref views, aligned } => {
+                let parts = self.load_patches(views, aligned, line);
+                let given = |part: &Value<'k, F>| Dynamic::of(*part, computed::<F>());
+                let each = parts.chunks(parts.len() / line.len());
+                each.map(|parts| parts.iter().map(given).collect()).collect()
             }
         }
+    }
+
+    /// A thread that has all its elements in the first patch takes a branch with no guards.
+    fn load_patches<F: Float>(
+        &mut self,
+        views: &[View],
+        aligned: bool,
+        line: &[Element<'k, F>],
+    ) -> Vec<Value<'k, F>> {
+        let mut unbounded = [views[0].clone()];
+        let is_inside = self.position.is_within(&unbounded[0].bounds.remove(0), line);
+        self.k.either(is_inside, |is_inside| {
+            let views = if is_inside { &unbounded } else { views };
+            let accesses = Vec::from_iter(views.iter().map(|it| self.access::<Input>(it, aligned)));
+            let load = |element: &Element<'k, F>| {
+                accesses[1..].iter().fold(accesses[0].load_parts(element), |others, access| {
+                    let parts = access.load_parts(element).into_iter().zip(others).enumerate();
+                    let chosen = |(part, (own, other)): (usize, (Value<'k, F>, Value<'k, F>))| {
+                        access.reach.admits(element.offset, part).select(own, other)
+                    };
+                    parts.map(chosen).collect()
+                })
+            };
+            line.iter().flat_map(load).collect()
+        })
     }
 }
 

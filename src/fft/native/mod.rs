@@ -9,16 +9,17 @@
 //!
 //! | Files | Job |
 //! |---|---|
-//! | `linear`, `port`, `pass` | what a pass does, as plain data |
+//! | `linear`, `sums`, `port`, `pass` | what a pass does, as plain data |
 //! | `design` | how threads share a line, from the device's limits |
 //! | `planner`, `cascade`, `axis` | which passes a job takes |
 //! | `caching` | what they prefetch, and what they let go of |
 //! | `tables`, `roots` | constants, on the host and in a kernel |
-//! | `butterfly`, `arrangement`, `stages`, `access`, `evaluate`, `emit` | the kernel |
+//! | `butterfly`, `arrangement`, `stages`, `access`, `evaluate`, `bands`, `writer`, `emit` | the kernel |
 
 mod access;
 mod arrangement;
 mod axis;
+mod bands;
 mod butterfly;
 mod caching;
 mod cascade;
@@ -31,15 +32,20 @@ mod planner;
 mod port;
 mod roots;
 mod stages;
+mod sums;
 mod tables;
+mod writer;
 
 pub(super) use axis::Course;
 pub(super) use caching::{PREFETCHED_TIME, plan_caching};
 pub(super) use cascade::{Circle, Packing, Response};
 pub(super) use design::{Hardware, is_smooth};
 pub(super) use emit::Emitted;
-pub(super) use linear::{Label, Linear};
+pub(super) use linear::Label;
+pub(crate) use linear::Linear;
 pub(super) use pass::Pass;
 pub(super) use planner::{Planner, Role};
 pub(super) use port::{Op, Port, View};
+pub(crate) use sums::{Band, Bands};
+pub(super) use sums::{Overlap, Sum, Sweep};
 pub(super) use tables::table_values;

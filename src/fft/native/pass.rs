@@ -3,6 +3,7 @@
 use super::design::{Demand, Design};
 use super::linear::{Label, Linear};
 use super::port::{Op, Port, View};
+use super::sums::Sweep;
 use crate::error::{Result, error};
 use crate::fft::recipe::Buffer;
 
@@ -92,6 +93,10 @@ impl Pass {
                 && shift.origin.checked_rem(step).unwrap_or(shift.origin) == 0)
     }
 
+    pub(super) fn sweep(&self) -> Option<Sweep> {
+        self.ops.iter().find_map(Op::sweep)
+    }
+
     fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
         self.read.visit_sums(visit);
         self.write.visit_sums(visit);
@@ -103,7 +108,8 @@ impl Pass {
         for outer in (1..self.across.len()).rev() {
             let [(inner_label, inner_len), (label, len)] =
                 [outer - 1, outer].map(|at| self.across[at]);
-            let mut follows = true;
+            let mut follows =
+                self.sweep().is_none_or(|it| ![inner_label, label].contains(&it.label));
             self.visit_sums(&mut |sum| {
                 follows &= Some(sum.coefficient(label))
                     == sum.coefficient(inner_label).checked_mul(inner_len as isize)
@@ -136,6 +142,11 @@ impl Pass {
     /// Whether fewer lines are the same pass over fewer values of this index.
     pub fn is_outermost(&self, label: Label) -> bool {
         self.outermost == Some(label)
+    }
+
+    /// The lines that one multiprocessor works on at once.
+    pub fn lines_at_once(&self) -> usize {
+        self.design.blocks * self.design.lines
     }
 
     /// The blocks of the grid for this many lines, and the threads of each.

@@ -73,7 +73,14 @@ impl Planner {
     }
 
     fn demand(&self, len: usize, transforms: usize, strided: [bool; 2]) -> Demand {
-        Demand { len, element_bytes: self.format.bytes(true), transforms, shuffles: 0, strided }
+        Demand {
+            len,
+            element_bytes: self.format.bytes(true),
+            transforms,
+            shuffles: 0,
+            sweeps: false,
+            strided,
+        }
     }
 
     /// Its two permutations meet bank conflicts, and so count double.
@@ -188,16 +195,17 @@ impl Planner {
         let count = |matches: fn(&&Op) -> bool| ops.iter().filter(matches).count();
         let (len, transforms) = (from.len(along), count(|op| matches!(op, Op::Transform(_))));
         let strided = [&from, &to].map(|port| len == 1 || port.is_strided(along));
-        let demand = match ops[..] {
+        let mut demand = match ops[..] {
             [Op::Rader(..)] => self.rader_demand(len, strided),
             _ => Demand {
                 shuffles: count(|op| matches!(op, Op::Unpack | Op::Packed(_))),
                 ..self.demand(len, transforms.max(1), strided)
             },
         };
+        demand.sweeps = to.ops.iter().any(|op| op.sweep().is_some());
         let rank = self.rank;
         let design = self.designs(demand).iter().take(rank + 1).next_back().cloned();
-        let design = design.ok_or_else(|| too_long(len))?;
+        let mut design = design.ok_or_else(|| too_long(len))?;
         self.passes.push(Pass::new(
             from,
             ops,

@@ -1,11 +1,13 @@
 //! Arrays as a pass sees them, and the work that it does on their elements.
 
 use super::linear::{Label, Lengths, Linear};
+use super::sums::{Sum, Sweep};
 use crate::expr::Mapping;
 use crate::fft::options::Direction;
-use crate::fft::recipe::{Array, Buffer, Operand, Stage};
+use crate::fft::recipe::{Array, Buffer, Operand, Patchwork, Stage};
 use crate::kernels::TileAxis;
-use crate::shape::{ElementType, Format, Primitive};
+use crate::shape::{ElementType, Format, Primitive, dense_strides};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// An element exists where `index` is at least 0 and below `len`.
@@ -45,6 +47,26 @@ impl View {
         let term = |(label, stride)| Linear::of(label) * (stride << u8::from(complex)) as isize;
         let offset = strides.into_iter().map(term).fold(Linear::default(), |sum, term| sum + term);
         Self { buffer, primitive, complex, offset, bounds: Vec::new() }
+    }
+
+    /// Those of a closure that works on this shape. Their bounds keep them inside the array.
+    fn of_patches(
+        buffer: Buffer,
+        element: ElementType,
+        Patchwork { shape: own, axis, patches }: &Patchwork,
+        shape: &[usize],
+    ) -> Vec<Self> {
+        assert!((0..own.len()).all(|other| other == *axis || own[other] == shape[other]));
+        let whole = Self::of(buffer, element, dense_strides(own).into_iter().enumerate());
+        let view = |(index, range): &(Linear, Range<usize>)| {
+            assert!(range.end <= own[*axis]);
+            let bound = Bound { index: index.clone() + -(range.start as isize), len: range.len() };
+            let mut view = Self { bounds: vec![bound], ..whole.clone() };
+            view.offset.substitute(*axis, index);
+            view.visit_sums(&mut |sum| sum.terms.retain(|&label, _| shape[label] > 1));
+            view
+        };
+        patches.iter().map(view).collect()
     }
 
     /// The bytes from its first element to its last.
@@ -99,6 +121,7 @@ pub(crate) enum Op {
     /// image of the first.
     Packed(Box<[Op; 2]>),
     Map(Box<Evaluation>),
+    Sum(Sum),
 }
 
 /// A user's closure, as each element of a line meets it.
@@ -125,15 +148,20 @@ pub(super) enum Slot {
         aligned: bool,
         is_whole: bool,
     },
+    /// Floats that lie in these views. The first bound of each says which elements it has.
+    Patches {
+        views: Vec<View>,
+        aligned: bool,
+    },
 }
 
 impl Evaluation {
     /// The arrays that it reads, which are whole or are not.
     fn sources(&self, whole: bool) -> impl Iterator<Item = &View> {
-        self.slots.iter().enumerate().filter_map(move |(index, slot)| match slot {
-            Slot::Array { view, is_whole, .. } if *is_whole == whole => {
-                self.mapping.formula.reads(index).then_some(view)
-            }
+        let read =
+            self.slots.iter().enumerate().filter(|(index, _)| self.mapping.formula.reads(*index));
+        read.filter_map(move |(_, slot)| match slot {
+            Slot::Array { view, is_whole, .. } if *is_whole == whole => Some(view),
             _ => None,
         })
     }
@@ -149,7 +177,7 @@ impl Op {
         }
     }
 
-    /// What it reads once.
+    /// What it reads once. Patches are left out, since prefetching them gains nothing.
     pub(super) fn sources(&self) -> Vec<&View> {
         match self {
             Self::Map(work) => work.sources(true).collect(),
@@ -163,6 +191,10 @@ impl Op {
         if let Self::Fold { mirror, .. } = self { Some(&mirror.view) } else { None }
     }
 
+    pub(super) fn sweep(&self) -> Option<Sweep> {
+        if let Self::Sum(Sum::Sweep(sweep)) = self { Some(*sweep) } else { None }
+    }
+
     fn visit_views(&mut self, visit: &mut dyn FnMut(&mut View)) {
         match self {
             Self::Weigh(view) | Self::Rader(_, view) => visit(view),
@@ -170,8 +202,10 @@ impl Op {
             Self::Map(work) => {
                 visit(&mut work.domain);
                 for slot in &mut work.slots {
-                    if let Slot::Array { view, .. } = slot {
-                        visit(view);
+                    match slot {
+                        Slot::Array { view, .. } => visit(view),
+                        Slot::Patches { views, .. } => views.iter_mut().for_each(&mut *visit),
+                        _ => {}
                     }
                 }
             }
@@ -239,6 +273,10 @@ impl Port {
                 aligned,
                 is_whole: stage.is_whole(strides),
             },
+            Operand::Patches { word, patchwork, aligned } => Slot::Patches {
+                views: View::of_patches(Buffer::Operand(word), element, patchwork, shape),
+                aligned,
+            },
         };
         let element = ElementType::float(array.format, array.complex);
         let domain = view(Buffer::Nowhere, element, &stage.leading_strides());
@@ -259,6 +297,16 @@ impl Port {
 
     pub fn len(&self, label: Label) -> usize {
         self.lengths.get(&label).copied().unwrap_or(1)
+    }
+
+    /// The work of this port on a line along `label`, then `sum`, and then the work of `after`.
+    pub fn summed_into(mut self, sum: Sum, mut after: Self, label: Label) -> Self {
+        if let Sum::Sweep(sweep) = &sum {
+            after.resize(label, self.len(label));
+            self.lengths.insert(sweep.label, sweep.runs());
+        }
+        self.ops.extend([Op::Sum(sum)].into_iter().chain(after.ops));
+        self
     }
 
     /// The same layout in another buffer.

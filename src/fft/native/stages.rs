@@ -32,7 +32,9 @@ pub(super) struct Crew<'k, 'a, F> {
     arrangement: Arrangement,
     /// The read's until the first exchange, and the write's from then on.
     pub seat: Seat<Value<'k, u32>>,
-    pub has_exchanged: bool,
+    has_exchanged: bool,
+    /// Whether its code is in a loop, so that even the first exchange follows another.
+    pub repeats: bool,
     shared: Pointer<'k, F, Shared>,
 }
 
@@ -46,7 +48,16 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
     pub fn new(k: Kernel<'k>, demand: &'a Demand, design: &'a Design) -> Self {
         let (arrangement, seat) =
             (Arrangement::new(demand, design), seat(k, design, demand.strided[0]));
-        Self { k, demand, design, arrangement, seat, has_exchanged: false, shared: k.shared() }
+        Self {
+            k,
+            demand,
+            design,
+            arrangement,
+            seat,
+            has_exchanged: false,
+            repeats: false,
+            shared: k.shared(),
+        }
     }
 
     pub fn shared_bytes(&self) -> usize {
@@ -54,6 +65,10 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
             * self.design.lines
             * self.arrangement.pitch
             * self.demand.element_bytes
+    }
+
+    pub fn threads(&self) -> usize {
+        self.design.threads
     }
 
     /// Zeros in the places of a stage's butterflies, one butterfly after another.
@@ -148,13 +163,22 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
         self.shared.step(self.seat.line, 2 * self.arrangement.pitch as isize)
     }
 
-    /// Writes the line when its last readers are done, and waits until all of it can be read.
     fn publish(&mut self, line: &[Element<'k, F>], places: Vec<Pointer<'k, F, Shared>>) {
-        if self.has_exchanged {
+        self.publish_parts(line, places, 2);
+    }
+
+    /// Writes the line when its last readers are done, and waits until all of it can be read.
+    fn publish_parts(
+        &mut self,
+        line: &[Element<'k, F>],
+        places: Vec<Pointer<'k, F, Shared>>,
+        parts: usize,
+    ) {
+        if self.has_exchanged || self.repeats {
             self.barrier();
         }
         for (element, place) in line.iter().zip(places) {
-            place.store(&element.value.parts(), element.exists);
+            place.store(&element.value.parts()[..parts], element.exists);
         }
         self.barrier();
         self.has_exchanged = true;
@@ -225,6 +249,53 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
             offset => backwards.offset(2 * (len - offset) as isize),
         };
         fetch(line, line.iter().map(place).collect())
+    }
+
+    /// Puts the real parts of the first `len` elements side by side in shared memory.
+    pub fn share_real_parts(
+        &mut self,
+        line: &[Element<'k, F>],
+        len: usize,
+    ) -> Pointer<'k, F, Shared> {
+        let line = Vec::from_iter(line.iter().copied().filter(|element| element.offset < len));
+        let first = self.own_line().step(self.seat.thread, 1);
+        self.publish_parts(
+            &line,
+            line.iter().map(|it| first.offset(it.offset as isize)).collect(),
+            1,
+        );
+        self.own_line()
+    }
+
+    /// The parts of each element when a line of `len` has moved up by this many parts, with zeros
+    /// behind it. It has the places of butterflies of this radix.
+    pub fn moved_up(
+        &mut self,
+        line: &[Element<'k, F>],
+        [len, radix]: [usize; 2],
+        by: usize,
+    ) -> Vec<Value<'k, F>> {
+        let (zero, gap) = (self.k.constant(F::of(0.0)), 2 * len / radix);
+        if by.is_multiple_of(gap) {
+            let moved = |butterfly: &[Element<'k, F>]| {
+                let kept = butterfly.iter().skip(by / gap).flat_map(|it| it.value.parts());
+                Vec::from_iter(kept.chain(std::iter::repeat(zero)).take(2 * radix))
+            };
+            return line.chunks(radix).flat_map(moved).collect();
+        }
+        self.publish(line, self.ordered_places(line));
+        let (lanes, mut parts) = (2 - by % 2, Vec::new());
+        for (element, place) in line.iter().zip(self.ordered_places(line)) {
+            for ahead in (by..by + 2).step_by(lanes) {
+                let is_kept = match (len - element.offset).saturating_sub(ahead / 2) {
+                    0 => self.k.constant(false),
+                    left if left < self.design.threads => self.seat.thread.is_below(left as u32),
+                    _ => self.k.always(),
+                };
+                parts.extend(place.offset(ahead as isize).load(lanes, is_kept & element.exists));
+            }
+        }
+        parts
     }
 
     /// Takes a line of one more element than the stages have. Returns its first, and the others in

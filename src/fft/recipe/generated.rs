@@ -186,7 +186,7 @@ impl Passes {
     }
 
     pub fn staged(method: &Method, staged: &Staged) -> Result<Self> {
-        let Staged { layout, direction, scale, stages } = staged;
+        let Staged { layout, direction, scale, stages, sum } = staged;
         let (mut passes, [input, output]) = (Self::new(method, layout.format), staged.arrays());
         if let Some(size) =
             stages.iter().map(|it| it.mapping.formula.size).find(|&it| it > LARGEST_CLOSURE)
@@ -201,6 +201,13 @@ impl Passes {
         }
         let (mut from, mut to) =
             (Port::of_stage(staged.before(), input), Port::of_stage(staged.after(), output));
+        if let Some(sum) = sum {
+            to = Port::of_stage(&stages[stages.len() - 2], output).summed_into(
+                sum.clone(),
+                to,
+                layout.axes[0],
+            );
+        }
         to.ops.splice(..0, (*scale != 1.0).then_some(Op::Scale(*scale)));
         let (strides, mut spare) = (staged.before().leading_strides(), None);
         if let Some(between) = staged.between() {

@@ -9,7 +9,8 @@ use super::method::Method;
 use super::problem::Problem;
 use super::step::{Action, Recipe, Step};
 use crate::error::Result;
-use crate::fft::native::{Planner, plan_caching};
+use crate::fft::native::{Hardware, Planner, plan_caching};
+use crate::fft::options::Form;
 
 /// The widest access, in bytes.
 pub(crate) const FULLY_ALIGNED: usize = 16;
@@ -179,6 +180,8 @@ impl Problem {
         let (chunks, passes) = in_chunks.unzip();
         let Passes { main: planner, setup, stored_bytes } =
             passes.map_or_else(|| self.passes(method), Ok)?;
+        let is_summed = matches!(self, Self::Staged(staged) if staged.sum.is_some());
+        assert!(!is_summed || planner.passes.len() == 1, "only a line on chip can be summed");
         main.chunks = chunks;
         main.take_passes(planner, method);
         let mut recipe = self.empty_setup(stored_bytes)?;
@@ -186,6 +189,14 @@ impl Problem {
             recipe.take_passes(setup, method);
         }
         Ok(Lowered { main, setup: recipe })
+    }
+
+    /// The lines that the device works on at once, if one pass does the problem.
+    pub fn lines_at_once(&self, hardware: Hardware) -> Option<usize> {
+        let passes =
+            self.passes(&Method { form: Form::Generated, careful: true, hardware }).ok()?;
+        let [pass] = &passes.main.passes[..] else { return None };
+        Some(pass.lines_at_once() * hardware.multiprocessors)
     }
 
     fn passes(&self, method: &Method) -> Result<Passes> {

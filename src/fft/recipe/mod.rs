@@ -30,5 +30,6 @@ pub(super) use method::Method;
 pub(super) use problem::{
     Convolve, FactorUse, Multiplication, Problem, Spectrum, Transform, Weight,
 };
+pub(crate) use stage::Patchwork;
 pub(super) use stage::{Moment, Operand, Stage, Staged};
 pub(super) use step::{Action, Call, Embedding, Inline, Recipe, Step, UserHook};

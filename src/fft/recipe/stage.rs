@@ -3,9 +3,12 @@
 use super::array::Array;
 use super::buffer::Buffer;
 use super::layout::Layout;
+use crate::error::Result;
 use crate::expr::{Binding, Mapping, Role};
+use crate::fft::native::{Linear, Sum};
 use crate::fft::options::Direction;
 use crate::shape::{ElementType, dense_strides};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Where a closure runs, which says what it takes from the transforms and gives to them.
@@ -13,6 +16,8 @@ use std::sync::Arc;
 pub(crate) enum Moment {
     Before,
     Between,
+    /// After the transform, where it gives the terms of a sum.
+    Terms,
     After,
 }
 
@@ -25,6 +30,20 @@ pub(crate) struct Stage {
     pub binding: Binding,
     /// Where their words start among the call's.
     pub first_word: usize,
+    /// For each of those operands, where its elements lie if its strides do not say.
+    pub patchworks: Vec<Option<Arc<Patchwork>>>,
+}
+
+/// A dense array in which a closure's elements lie in patches, such as a signal's mirrored ends.
+/// An element that is in no patch reads as zero, and is not written.
+#[derive(Debug)]
+pub(crate) struct Patchwork {
+    /// But for `axis`, the array's indices are the closure's own.
+    pub shape: Vec<usize>,
+    pub axis: usize,
+    /// The index along `axis` as a sum of the closure's, and the range in which that holds. No
+    /// element is in two.
+    pub patches: Vec<(Linear, Range<usize>)>,
 }
 
 /// One of a closure's inputs or outputs.
@@ -40,18 +59,20 @@ pub(crate) enum Operand<'a> {
         strides: &'a [usize],
         aligned: bool,
     },
+    Patches {
+        word: usize,
+        patchwork: &'a Patchwork,
+        aligned: bool,
+    },
 }
 
 impl Stage {
     /// The stage with a dense array for each operand.
-    pub fn dense(
-        mapping: Arc<Mapping>,
-        moment: Moment,
-        shape: &[usize],
-        first_word: usize,
-    ) -> Self {
-        let mut stage = Self { mapping, moment, binding: Binding::default(), first_word };
-        stage.binding = Binding::dense(shape, stage.given_types().len());
+    fn dense(mapping: Arc<Mapping>, moment: Moment, shape: &[usize], first_word: usize) -> Self {
+        let (binding, patchworks) = Default::default();
+        let mut stage = Self { mapping, moment, binding, first_word, patchworks };
+        let count = stage.given_types().len();
+        (stage.binding, stage.patchworks) = (Binding::dense(shape, count), vec![None; count]);
         stage
     }
 
@@ -66,14 +87,18 @@ impl Stage {
     /// The formula's inputs, and then its outputs.
     pub fn operands(&self) -> Vec<(ElementType, Operand<'_>)> {
         let (mut next, mut rows) = (self.first_word, self.binding.rows());
-        let given = self.binding.roles.iter().zip(self.given_types()).map(|(role, element)| {
+        let given = self.binding.roles.iter().zip(self.given_types()).zip(&self.patchworks);
+        let given = given.map(|((role, element), patchwork)| {
             let word = next;
             next += if *role == Role::Scalar { element.parts() } else { 1 };
             match *role {
                 Role::Scalar => Operand::Scalar { word },
                 Role::Array { aligned } => {
                     let strides = rows.next().expect("each array has strides");
-                    Operand::Array { word, strides, aligned }
+                    match patchwork {
+                        Some(patchwork) => Operand::Patches { word, patchwork, aligned },
+                        None => Operand::Array { word, strides, aligned },
+                    }
                 }
             }
         });
@@ -117,15 +142,12 @@ impl Stage {
                     buffers.push(Buffer::Operand(word));
                     (Role::Array { aligned }, strides)
                 }
+                Operand::Patches { .. } => unreachable!("only a pass takes patches"),
             };
             binding.roles.push(role);
             binding.strides.extend_from_slice(strides);
         }
         (binding, buffers)
-    }
-
-    pub fn alone_binding(&self) -> Binding {
-        self.alone(Buffer::Nowhere).0
     }
 
     /// The strides that decide in which order passes go through the stage: those of its last whole array.
@@ -158,9 +180,39 @@ pub(crate) struct Staged {
     pub scale: f64,
     /// In the order of their moments.
     pub stages: Vec<Stage>,
+    /// What adds up the terms that one closure gives, for the last to take.
+    pub sum: Option<Sum>,
 }
 
 impl Staged {
+    /// With dense arrays. A `sum` comes with the shape that it leaves, and with one more mapping, for
+    /// its terms. Otherwise three mappings make a filter.
+    pub fn new(
+        layout: Arc<Layout>,
+        (direction, scale): (Direction, f64),
+        mappings: &[Arc<Mapping>],
+        sum: Option<(Sum, Vec<usize>)>,
+    ) -> Result<Self> {
+        let [input, output] = layout.arrays(direction).map(|array| &array.shape);
+        let is_filter = mappings.len() - usize::from(sum.is_some()) == 3;
+        let mut places = match is_filter {
+            true => vec![(Moment::Before, output), (Moment::Between, input)],
+            false => vec![(Moment::Before, input)],
+        };
+        match &sum {
+            Some((_, last)) => places.extend([(Moment::Terms, output), (Moment::After, last)]),
+            None => places.push((Moment::After, output)),
+        }
+        let (mut stages, mut words) = (Vec::new(), 0);
+        for (mapping, (moment, shape)) in mappings.iter().zip(places) {
+            let stage = Stage::dense(mapping.clone(), moment, shape, words);
+            mapping.check(&stage.alone(Buffer::Nowhere).0)?;
+            words += stage.given_types().len();
+            stages.push(stage);
+        }
+        Ok(Self { layout, direction, scale, stages, sum: sum.map(|(sum, _)| sum) })
+    }
+
     pub fn before(&self) -> &Stage {
         &self.stages[0]
     }
@@ -182,7 +234,7 @@ impl Staged {
     }
 
     /// For each of the call's words, the bytes from one row along axis 0 to the next. A position
-    /// along that axis makes rows differ, and then there are none.
+    /// along that axis, patches or a sum make rows differ, and then there are none.
     pub(super) fn row_bytes(&self) -> Option<Vec<usize>> {
         let mut words = Vec::new();
         for (element, operand) in self.stages.iter().flat_map(Stage::operands) {
@@ -190,10 +242,14 @@ impl Staged {
                 Operand::Carried => {}
                 Operand::Scalar { .. } => words.resize(words.len() + element.parts(), 0),
                 Operand::Array { strides, .. } => words.push(strides[0] * element.bytes()),
+                Operand::Patches { .. } => return None,
             }
         }
         let counts_rows = |stage: &Stage| stage.mapping.formula.positions.contains(&0);
-        (!self.layout.axes.contains(&0) && !self.stages.iter().any(counts_rows)).then_some(words)
+        (self.sum.is_none()
+            && !self.layout.axes.contains(&0)
+            && !self.stages.iter().any(counts_rows))
+        .then_some(words)
     }
 
     pub(super) fn in_chunks(mut self, layout: Arc<Layout>) -> Self {

@@ -103,7 +103,11 @@ pub fn cosine_and_sine_transforms_follow_their_definitions() -> Outcome {
     let cosines = [check_random::<0>, check_random::<1>, check_random::<2>, check_random::<3>];
     let sines = [check_random::<4>, check_random::<5>, check_random::<6>, check_random::<7>];
     sweep(96, &[cosines, sines].concat())?;
-    check::<f32>(&Context::primary(0)?.new_stream()?, &mut Rng::with_seed(1), &[1 << 17], &[0], 1)
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(1));
+    // These take several passes.
+    [1, 4, 7]
+        .into_iter()
+        .try_for_each(|variant| check::<f32>(&stream, rng, &[1 << 17], &[0], variant))
 }
 
 pub fn impossible_cosine_transforms_are_refused() -> Outcome {
@@ -118,5 +122,10 @@ pub fn impossible_cosine_transforms_are_refused() -> Outcome {
         dct(&[4]).build(context)?.forward(&stream, &stream.zeros(3)?, &mut stream.zeros(4)?),
         &["input has 3"],
     );
-    Ok(dct(&[0, 4]).axes(&[1]).build(context)?.forward_in_place(&stream, &mut stream.zeros(0)?)?)
+    // Neither of these may make its tables, which would take gigabytes.
+    refused(dct(&[1 << 30]).cosine(1).build(context), ErrorKind::Unsupported, &[]);
+    Ok(dct(&[0, 1 << 30])
+        .axes(&[1])
+        .build(context)?
+        .forward_in_place(&stream, &mut stream.zeros(0)?)?)
 }

@@ -86,8 +86,11 @@ fn designed(factor: usize) -> Vec<f64> {
 }
 
 fn check_resampler<K: Signal>(stream: &Stream, rng: &mut Rng) -> Outcome {
-    let ratio @ [up, down] = one_of(rng, &[[160, 147], [1, 3], [2, 1], [3, 7], [1, 1], [441, 320]]);
-    let (channels, len) = (rng.usize(1..4), one_of(rng, &[1, 13, 700, 9000]));
+    let ratio @ [up, down] = one_of(
+        rng,
+        &[[160, 147], [1, 3], [2, 1], [3, 7], [1, 1], [441, 320], [1, 40], [1031, 900]],
+    );
+    let (channels, len) = (rng.usize(1..4), one_of(rng, &[1, 13, 700, 20_000]));
     let (mut builder, mut taps) =
         (Resampler::<K>::builder(channels, 6 * up, 6 * down), designed(up.max(down)));
     if up == down {
@@ -145,6 +148,22 @@ pub fn resamplers_follow_their_definition() -> Outcome {
 }
 
 /// Replays and plain calls take turns, on streams that take turns.
+pub fn a_sample_reaches_only_its_own_outputs() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    let halving =
+        Resampler::<Real<f32>>::builder(1, 1, 2).taps(&[1.0; 3]).build(stream.context())?;
+    let mut samples = vec![1.0; 30_003];
+    samples[5003] = f32::NAN;
+    let (samples, mut output) = (stream.upload(&samples)?, stream.zeros(15_000)?);
+    for (start, spoiled) in [2501..2503, 2501..2502, 2500..2502, 2500..2501].into_iter().enumerate()
+    {
+        halving.resample(&stream, samples.slice(start..start + 30_000)?, &mut output)?;
+        let output = stream.download(&output)?;
+        assert!((1..15_000).filter(|&at| output[at] != 3.0).eq(spoiled), "from {start}");
+    }
+    Ok(())
+}
+
 pub fn replays_carry_a_signal_on() -> Outcome {
     const CHUNK: usize = 300;
     let (rig, mut rng) = (Rig::primary()?, Rng::with_seed(1));

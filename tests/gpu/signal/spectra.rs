@@ -116,7 +116,11 @@ pub fn short_time_transforms_follow_their_definition() -> Outcome {
 }
 
 fn check_inverse<K: Signal>(stream: &Stream, rng: &mut Rng) -> Outcome {
-    let mut frames = Frames::random(rng, true);
+    let frames = Frames::random(rng, true);
+    check_inverse_of::<K>(stream, rng, frames)
+}
+
+fn check_inverse_of<K: Signal>(stream: &Stream, rng: &mut Rng, mut frames: Frames) -> Outcome {
     let (count, fft_len, mut builder) = (frames.count(), frames.fft_len, frames.builder::<K>());
     // A stated length may stop early, or run on beyond the frames where their windows reach the end.
     if frames.window.len() == fft_len && rng.bool() {
@@ -148,6 +152,41 @@ fn check_inverse<K: Signal>(stream: &Stream, rng: &mut Rng) -> Outcome {
 
 pub fn inverses_follow_their_definition() -> Outcome {
     sweep(60, each_kind!(check_inverse))
+}
+
+/// The two transforms that it stands for have been checked against their definitions.
+fn check_short_time_filter<K: Signal>(stream: &Stream, rng: &mut Rng) -> Outcome {
+    let frames = Frames::random(rng, true);
+    let (context, builder) = (stream.context(), frames.builder::<K>());
+    let shaped =
+        Map::new(|z: Expr<Complex<K::Scalar>>, by: Expr<Complex<K::Scalar>>| z * by + z.conj());
+    let (stft, istft) = (builder.build_fused(context, &shaped)?, builder.build_inverse(context)?);
+    let gains = reference::random::<K::Scalar>(rng, stft.output_len() / frames.channels(), true);
+    let gains = reference::upload::<K::Scalar, Complex<K::Scalar>>(stream, &gains)?;
+    let signal = K::upload(stream, &K::random(rng, frames.channels() * frames.len))?;
+    let (mut spectra, mut apart) = (stream.zeros(stft.output_len())?, stream.zeros(signal.len())?);
+    stft.forward_with(stream, &signal, &gains, &mut spectra)?;
+    istft.inverse(stream, &spectra, &mut apart)?;
+    let mut output = K::spoiled(stream, signal.len())?;
+    builder.build_filter(context, &shaped)?.apply(stream, &signal, &gains, &mut output)?;
+    K::check(stream, &output, &reference::download::<K::Scalar, _>(stream, &apart)?, builder)
+}
+
+pub fn short_time_filters_are_the_two_transforms() -> Outcome {
+    sweep(40, each_kind!(check_short_time_filter))
+}
+
+/// With frames of odd length, the closure's results go to memory that another buffer has had.
+pub fn short_time_filters_take_nothing_in_place() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    let old = Map::new(|_: Expr<Complex<f32>>, old: Expr<Complex<f32>>| old);
+    for width in [16, 17] {
+        let frames = Stft::<R32>::builder(&[100], &Window::Hann.periodic(width), 4);
+        let (filter, signal) = (frames.build_filter(stream.context(), &old)?, stream.zeros(100)?);
+        let leak = filter.apply(&stream, &signal, expr::InPlace(0), &mut stream.zeros(100)?);
+        invalid(leak, &["InPlace"]);
+    }
+    Ok(())
 }
 
 /// The first use is in a recording, the output is in PyTorch's order, and frames of 40,000 take several passes.
@@ -229,9 +268,8 @@ fn corners(scale: MelScale, range: [f64; 2], bands: usize) -> Vec<f64> {
     (0..bands + 2).map(|at| hertz_of(low + (high - low) * at as f64 / (bands + 1) as f64)).collect()
 }
 
-fn check_mel(stream: &Stream, rng: &mut Rng, frames: Frames) -> Outcome {
-    let (bands, scale) =
-        (one_of(rng, &[1, 5, 40]), one_of(rng, &[MelScale::Htk, MelScale::Slaney]));
+fn check_mel(stream: &Stream, rng: &mut Rng, frames: Frames, bands: usize) -> Outcome {
+    let scale = one_of(rng, &[MelScale::Htk, MelScale::Slaney]);
     let (range, exponent) = (
         one_of(rng, &[[0.0, 8000.0], [300.0, 5000.0], [50.0, 9000.0]]),
         one_of(rng, &[1.0, 2.0, 2.0, 0.7]),
@@ -268,7 +306,8 @@ pub fn mel_spectrograms_follow_their_definition() -> Outcome {
             let frames = std::iter::repeat_with(|| Frames::random(rng, false))
                 .find(|it| it.fft_len > 1)
                 .unwrap();
-            check_mel(stream, rng, frames)
+            let bands = one_of(rng, &[1, 5, 40]);
+            check_mel(stream, rng, frames, bands)
         }],
     )
 }
@@ -394,14 +433,45 @@ pub fn welch_follows_its_definition() -> Outcome {
     sweep(32, each_kind!(check_random_welch))
 }
 
-/// Blocks have 16 MiB. These take two along the frames, and then two along the channels, and the
-/// second of each moves back.
+/// Blocks have 16 MiB. The cross-spectra take several along the frames, and then along the channels,
+/// and the last of each moves back. So do the bands, which outnumber the frequencies.
 pub fn many_frames_go_in_blocks() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(3));
-    check_welch::<Complex<f64>>(&stream, rng, &[1031 * 1024], 1024)?;
-    check_welch::<Complex<f64>>(&stream, rng, &[1031, 1024], 1024)?;
+    check_welch::<Complex<f64>>(&stream, rng, &[521 * 1024], 1024)?;
+    check_welch::<Complex<f64>>(&stream, rng, &[521, 1024], 1024)?;
     let frames = Frames::plain(4100 * 8, Window::Hamming.periodic(1024), 8, Centring::Zeros);
-    check_mel(&stream, rng, frames)
+    check_mel(&stream, rng, frames, 514)
+}
+
+pub fn frames_may_be_too_long_for_the_chip() -> Outcome {
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(4));
+    check_welch::<Real<f64>>(&stream, rng, &[2, 70_000], 32_768)?;
+    let frames = Frames::plain(50_000, Window::Hann.periodic(65_536), 20_000, Centring::Reflect);
+    check_mel(&stream, rng, frames, 40)
+}
+
+/// There are more frames than the device takes at once, so each line adds up a run of them.
+pub fn long_signals_are_summed_in_runs() -> Outcome {
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(5));
+    check_welch::<R32>(&stream, rng, &[2, 1_500_001], 4)?;
+    for (width, hop) in [(4, 2), (6, 3), (256, 64)] {
+        let window = Window::Hamming.periodic(width);
+        let frames = Frames::plain(1_000_003, window, hop, Centring::Zeros);
+        check_inverse_of::<R32>(&stream, rng, Frames { batch: vec![2], ..frames })?;
+    }
+    Ok(())
+}
+
+/// A frame that is not a number spoils only the samples under it.
+pub fn inverses_keep_frames_apart() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    let istft = Stft::<R32>::builder(&[3200], &[1.0; 64], 16).build_inverse(stream.context())?;
+    let (mut spectra, mut signal) = (vec![Complex::ONE; 201 * 33], stream.zeros(3200)?);
+    [100, 200].into_iter().for_each(|frame| spectra[frame * 33 + 1].re = f32::NAN);
+    istft.inverse(&stream, &stream.upload(&spectra)?, &mut signal)?;
+    let signal = stream.download(&signal)?;
+    assert!((0..3200).filter(|&at| signal[at].is_nan()).eq((1568..1632).chain(3168..3200)));
+    Ok(())
 }
 
 pub fn impossible_frames_are_refused() -> Outcome {
@@ -431,6 +501,8 @@ pub fn impossible_frames_are_refused() -> Outcome {
         &["sample 0", "centre the frames"],
     );
     invalid(Mel::builder(&stft(100, 4), 0.0, 4).build(context), &["sample rate"]);
+    let endless = Mel::builder(&stft(100, 4), 8.0, usize::MAX).after(&Map::new(|it: Expr<f32>| it));
+    invalid(endless.build(context), &["bands"]);
     invalid(Mel::builder(&stft(100, 4), 8.0, 0).build(context), &["0 bands"]);
     invalid(
         Mel::builder(&stft(100, 4), 8.0, 4).range(3.0, 2.0).build(context),

@@ -33,6 +33,8 @@ pub enum Need {
     NoSystemCuda,
     Dlpack,
     Half,
+    /// The feature, and on a GPU the library.
+    Nccl,
     /// It faults the device or forks, or the sanitizer's own waits would block it or end its capture.
     NoSanitizer,
     /// Objects outlive it on purpose, or it never reaches the simulator.
@@ -91,6 +93,7 @@ pub fn run(modules: &[&'static [Test]]) -> ! {
             Need::NoSystemCuda => is_bare_host,
             Need::Dlpack => cfg!(feature = "dlpack"),
             Need::Half => cfg!(feature = "half"),
+            Need::Nccl => cfg!(feature = "nccl") && (simulated || Library::Nccl.version().is_ok()),
             Need::NoSanitizer => wrapper().is_none(),
             Need::Patience => false,
             Need::Simulator | Need::TwoDevices | Need::NoLeakCheck => true,
@@ -128,7 +131,7 @@ fn run_in_child(test: &Test, simulated: bool, chatty: bool) -> Result<(), Failed
     command.args(&words[1..]).env(CHILD, test.path).env("CUGUARD_CACHE_DIR", cache.path());
     if simulated {
         command.envs(
-            ["CUGUARD_DRIVER_PATH", "CUGUARD_CUFFT_PATH", super::SIMULATED]
+            ["CUGUARD_DRIVER_PATH", "CUGUARD_CUFFT_PATH", "CUGUARD_NCCL_PATH", super::SIMULATED]
                 .map(|name| (name, cuguard_sim::library_path())),
         );
     }

@@ -9,8 +9,8 @@ use crate::ptr::Ptr;
 use crate::state::{Id, Sim, lock};
 use crate::status::INVALID_VALUE;
 
-const MOVES_DATA: [&str; 5] =
-    ["cuMemcpy", "cuMemset", "cuLaunchKernel", "cuGraphLaunch", "cufftXtExec"];
+const MOVES_DATA: [&str; 6] =
+    ["cuMemcpy", "cuMemset", "cuLaunchKernel", "cuGraphLaunch", "cufftXtExec", "nccl"];
 
 static RETURNED: Condvar = Condvar::new();
 

@@ -1,4 +1,4 @@
-//! A strict CPU stand-in for the CUDA driver and cuFFT.
+//! A strict CPU stand-in for the CUDA driver, cuFFT and NCCL.
 //!
 //! The shared library exports their C entry points. Work runs as soon as it is enqueued, and a
 //! happens-before checker reports what could have gone wrong had it run later. Kernels run on a PTX
@@ -25,6 +25,7 @@ mod link;
 mod managed;
 mod memory;
 mod module;
+mod nccl;
 mod order;
 mod pinned;
 mod pitched;

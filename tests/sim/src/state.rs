@@ -10,11 +10,12 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use crate::context::Context;
 use crate::control::Calls;
 use crate::event::Event;
-use crate::fft::Plan;
+use crate::fft::{Plan, SpreadArray};
 use crate::graph::{Capture, Graph};
 use crate::link::{Link, Linked};
 use crate::memory::Memory;
 use crate::module::{Function, Module};
+use crate::nccl::Communicator;
 use crate::order::{Clock, Op, Order, Point};
 use crate::pinned::Pinned;
 use crate::pool::Pool;
@@ -45,6 +46,7 @@ pub enum Kind {
     Physical,
     Import,
     Texture,
+    Communicator,
 }
 
 impl Display for Kind {
@@ -98,6 +100,9 @@ pub struct Sim {
     pub links: BTreeMap<Id, Link>,
     pub last_linked: Option<Linked>,
     pub plans: BTreeMap<Id, Plan>,
+    /// By the address of the descriptor.
+    pub spread_arrays: BTreeMap<u64, SpreadArray>,
+    pub communicators: BTreeMap<Id, Communicator>,
     pub graphs: BTreeMap<Id, Graph>,
     /// Those that have yet to return, oldest first.
     pub host_functions: VecDeque<Op>,

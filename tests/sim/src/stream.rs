@@ -92,12 +92,16 @@ impl Sim {
     }
 
     pub fn synchronise(&mut self, until: Point) -> Status {
+        if self.awaits_other_ranks(&until) {
+            self.violation("this wait would never end if another rank had died");
+        }
         self.wait = Some(Wait { until, synchronises: true });
         Ok(())
     }
 
     pub fn query(&mut self, point: &Point) -> Status {
-        if point.at > Instant::now() || self.host_functions.iter().any(|&op| point.covers(op)) {
+        let is_held = self.host_functions.iter().any(|&op| point.covers(op));
+        if point.at > Instant::now() || is_held || self.awaits_other_ranks(point) {
             return Err(NOT_READY);
         }
         self.observe(point);

@@ -74,11 +74,7 @@ impl Transform {
             places.for_each(|place| bytes[place].fill(SCRIBBLE));
             sim.memory.write(&input, &bytes);
         }
-        let result = match (source.complex, target.complex) {
-            (false, _) => self.axes.real_to_complex(data),
-            (_, false) => self.axes.complex_to_real(data),
-            _ => self.axes.complex(data, args.inverse),
-        };
+        let result = self.axes.between([source.complex, target.complex], data, args.inverse);
 
         let mut bytes = sim.memory.read(&output);
         let (mut written, mut collides) = (vec![false; to.extent()], false);

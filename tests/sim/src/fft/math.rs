@@ -38,7 +38,21 @@ impl Axes {
         self.0[self.0.len() - 1].len()
     }
 
-    pub fn complex(&self, mut data: Vec<Complex64>, inverse: bool) -> Vec<Complex64> {
+    /// The transform whose input and output are each complex or not.
+    pub fn between(
+        &self,
+        complex: [bool; 2],
+        data: Vec<Complex64>,
+        inverse: bool,
+    ) -> Vec<Complex64> {
+        match complex {
+            [false, _] => self.real_to_complex(data),
+            [_, false] => self.complex_to_real(data),
+            _ => self.complex(data, inverse),
+        }
+    }
+
+    fn complex(&self, mut data: Vec<Complex64>, inverse: bool) -> Vec<Complex64> {
         if inverse {
             conjugate(&mut data);
         }
@@ -49,12 +63,12 @@ impl Axes {
         data
     }
 
-    pub fn real_to_complex(&self, data: Vec<Complex64>) -> Vec<Complex64> {
+    fn real_to_complex(&self, data: Vec<Complex64>) -> Vec<Complex64> {
         let (full, row) = (self.complex(data, false), self.row());
         full.chunks(row).flat_map(|line| &line[..row / 2 + 1]).copied().collect()
     }
 
-    pub fn complex_to_real(&self, mut data: Vec<Complex64>) -> Vec<Complex64> {
+    fn complex_to_real(&self, mut data: Vec<Complex64>) -> Vec<Complex64> {
         let (outer, last) = self.0.split_at(self.0.len() - 1);
         let (row, half) = (self.row(), self.row() / 2 + 1);
         conjugate(&mut data);

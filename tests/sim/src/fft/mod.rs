@@ -3,12 +3,16 @@
 mod exec;
 mod layout;
 mod math;
+mod multi_gpu;
+mod spread;
 
 use std::sync::Arc;
 
 use self::exec::{Arguments, Side, Transform};
 use self::layout::{Element, Layout};
 use self::math::Axes;
+pub use self::multi_gpu::SpreadArray;
+use self::spread::Spread;
 use crate::ptr::Ptr;
 use crate::state::{Id, Kind, Sim, checked};
 use crate::status::{NOT_INITIALIZED, Status};
@@ -36,6 +40,9 @@ pub struct Plan {
     work_area: u64,
     stream: Id,
     transform: Option<Arc<Transform>>,
+    /// Only of a plan on several devices.
+    devices: Vec<i32>,
+    spread: Option<Arc<Spread>>,
 }
 
 /// One side's arguments to `cufftXtMakePlanMany`.

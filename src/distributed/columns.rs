@@ -1,0 +1,52 @@
+//! The transforms along axis 0 of one band's whole columns, in place.
+
+use super::pieces::Pieces;
+use crate::driver::{Context, Stream};
+use crate::error::Result;
+use crate::expr::{InPlace, ViewMut};
+use crate::fft::{Direction, FftPlan, GENERATED, Kind, Scaling};
+use crate::memory::DeviceSliceMut;
+use crate::signal::{Bin, SignalKind};
+
+type Transforms<K> = Pieces<(Bin<K>, ()), Bin<K>>;
+
+pub(super) struct Columns<K: Kind> {
+    /// By [`Direction`].
+    transforms: [Transforms<K>; 2],
+    shape: [usize; 2],
+}
+
+impl<K: SignalKind> Columns<K> {
+    /// The transforms take at most `allowance` bytes from the pool.
+    pub fn new(
+        context: &Context,
+        shape @ [rows, width]: [usize; 2],
+        scaling: Scaling,
+        allowance: usize,
+    ) -> Result<Self> {
+        let builder = |width| {
+            FftPlan::<Bin<K>>::builder(&[rows, width]).axes(&[0]).scaling(scaling).fusion(GENERATED)
+        };
+        let transforms = [
+            Pieces::new(width, allowance, |it| builder(it).build_forward(context, (), ()))?,
+            Pieces::new(width, allowance, |it| builder(it).build_inverse(context, (), ()))?,
+        ];
+        Ok(Self { transforms, shape })
+    }
+
+    #[track_caller]
+    pub fn run(
+        &self,
+        stream: &Stream,
+        direction: Direction,
+        mut data: DeviceSliceMut<Bin<K>>,
+    ) -> Result<()> {
+        let [rows, width] = self.shape;
+        for (columns, plan) in self.transforms[direction as usize].iter() {
+            let data = data.slice_mut(columns.start..)?;
+            let piece = ViewMut::strided(data, &[rows, columns.len()], &[width, 1])?;
+            plan.run(stream, (InPlace(0), ()), piece)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,382 @@
+//! Messages between processes that each have a GPU.
+
+use super::conversation::{Conversation, Swap};
+use super::link::{Link, nccl_call, new_id};
+use crate::driver::{Context, Stream};
+use crate::error::{Result, ensure, error};
+use crate::expr::Number;
+use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
+use crate::raw::{Access, Claim};
+use crate::shape::{ElementType, Format, Primitive};
+use crate::signal::check_buffers;
+use crate::sync::lock;
+use crate::sys::bindings::ncclUniqueId;
+use crate::sys::fork;
+use crate::sys::nccl::BYTES;
+use bytemuck::Pod;
+use std::ffi::c_int;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+const MOST_RANKS: usize = 1 << 16;
+const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// One *rank* in a group of processes or threads that each have a GPU, connected by NCCL.
+///
+/// As in MPI, a call returns when this rank's part of it is done, and every rank that it involves must
+/// make the matching call. It follows the earlier work on its stream and its buffers, and cannot be
+/// recorded. Clones refer to the same rank, and their calls take turns.
+///
+/// Calls that do not match fail with [`Disagreement`](crate::ErrorKind::Disagreement), and no data passes
+/// between the ranks that differ. If a rank dies or is late, the others fail with
+/// [`RankLost`](crate::ErrorKind::RankLost) within their timeouts. What that call was writing is then
+/// unspecified, and the communicator refuses all later calls.
+///
+/// ```no_run
+/// # use cuguard::{*, distributed::*};
+/// # fn f(id: &[u8], rank: usize, stream: Stream) -> Result<()> {
+/// // One process has called `Communicator::new_id`, and passed the bytes to the others.
+/// let communicator = Communicator::builder(id, rank, 4).build(stream.context())?;
+/// let mut sum = stream.upload(&[rank as u32])?;
+/// communicator.all_reduce(&stream, &mut sum, Combine::Sum)?;
+/// assert_eq!(stream.download(&sum)?, [6]);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Communicator {
+    conversation: Arc<Mutex<Conversation>>,
+    rank: usize,
+    count: usize,
+    context: Context,
+}
+
+/// The options of a [`Communicator`].
+///
+/// ```no_run
+/// # use cuguard::{*, distributed::*};
+/// # fn f(id: &[u8], context: Context) -> Result<()> {
+/// let builder = Communicator::builder(id, 0, 2).timeout(std::time::Duration::from_secs(30));
+/// let communicator = builder.build(&context)?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CommunicatorBuilder {
+    id: Vec<u8>,
+    rank: usize,
+    count: usize,
+    timeout: Duration,
+}
+
+/// What [`Communicator::all_reduce`] makes of the ranks' values.
+///
+/// ```no_run
+/// # use cuguard::{*, distributed::*};
+/// # fn f(communicator: Communicator, stream: Stream, mut speed: DeviceBuffer<f64>) -> Result<()> {
+/// communicator.all_reduce(&stream, &mut speed, Combine::Max)
+/// # }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Combine {
+    // These have NCCL's numbers.
+    /// Their sum. It is the only one for complex numbers.
+    Sum = 0,
+    /// Their product.
+    Product = 1,
+    /// The greatest.
+    Max = 2,
+    /// The least.
+    Min = 3,
+}
+
+impl CommunicatorBuilder {
+    /// How long to wait for other ranks, in joining and at each step of a call. The default is ten minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Joins the group, and waits until every rank has.
+    ///
+    /// # Errors
+    /// The id must have 128 bytes, the rank must be below the count, and that must be at most 65,536. The
+    /// context must be a device's primary one, NCCL must be installed, and all ranks must come in time.
+    pub fn build(&self, context: &Context) -> Result<Communicator> {
+        let Self { rank, count, .. } = *self;
+        self.join(context)
+            .map_err(|error| error.during(format_args!("join as rank {rank} of {count}")))
+    }
+
+    fn join(&self, context: &Context) -> Result<Communicator> {
+        let Self { ref id, rank, count, timeout } = *self;
+        let bytes = id[..].try_into().map_err(|_| {
+            error!(InvalidArgument, "the id has {} bytes, and not the 128 of `new_id`", id.len())
+        })?;
+        ensure!(rank < count, "ranks are counted from 0, and must be below the count");
+        ensure!(count <= MOST_RANKS, "there may be at most {MOST_RANKS} ranks");
+        context.raw().gate.check_not_recording("wait for other ranks")?;
+        if *context != Context::primary(context.device().ordinal())? {
+            return Err(error!(
+                WrongContext,
+                "NCCL works only in the context from `Context::primary`"
+            ));
+        }
+        let join = || Link::join(context, ncclUniqueId { bytes }, [rank as _, count as _], timeout);
+        let conversation = Arc::new(Conversation::new(context, [rank, count], join)?.into());
+        Ok(Communicator { conversation, rank, count, context: context.clone() })
+    }
+}
+
+impl Communicator {
+    /// The id of a new group. One process makes it, passes it to the others by MPI, a file or a pipe, and
+    /// stays alive until all have joined. It holds that process's network address, and serves one group.
+    ///
+    /// # Errors
+    /// NCCL must be installed, and find a network.
+    pub fn new_id(context: &Context) -> Result<[u8; 128]> {
+        new_id(context)
+            .map(|id| id.bytes)
+            .map_err(|error| error.during("make an id for a communicator"))
+    }
+
+    /// Starts describing this rank among `count` in the group with this id.
+    pub fn builder(id: &[u8], rank: usize, count: usize) -> CommunicatorBuilder {
+        CommunicatorBuilder { id: id.into(), rank, count, timeout: USUAL_TIMEOUT }
+    }
+
+    /// This rank's number, from 0.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The number of ranks.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The context that it belongs to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Changes the [timeout](CommunicatorBuilder::timeout) of later calls.
+    ///
+    /// # Errors
+    /// It fails only in a forked process or a host function.
+    pub fn set_timeout(&self, timeout: Duration) -> Result<()> {
+        self.converse().map(|mut conversation| conversation.link.timeout = timeout)
+    }
+
+    /// Sends `data` to the rank `to`, which calls [`receive`](Self::receive).
+    ///
+    /// # Errors
+    /// `to` must be another rank. In every call, the stream and the buffers must belong to the
+    /// communicator's context, and the other ranks must [match it](Communicator) in time.
+    pub fn send<'s, T: Pod>(
+        &self,
+        stream: &Stream,
+        data: impl Into<DeviceSlice<'s, T>>,
+        to: usize,
+    ) -> Result<()> {
+        self.pass(stream, Some((data.into().region(), to)), None)
+    }
+
+    /// Fills `data` with what the rank `from` [sends](Self::send), which has as many bytes.
+    ///
+    /// # Errors
+    /// As for [`send`](Self::send).
+    pub fn receive<'d, T: Pod>(
+        &self,
+        stream: &Stream,
+        data: impl Into<DeviceSliceMut<'d, T>>,
+        from: usize,
+    ) -> Result<()> {
+        self.pass(stream, None, Some((data.into().region(), from)))
+    }
+
+    /// Sends and receives at once, so that ranks in a ring or a pair do not wait for each other.
+    ///
+    /// # Errors
+    /// As for [`send`](Self::send), but both ranks may be this one. If they are one other rank, that must
+    /// call this too.
+    pub fn send_receive<'s, 'd, T: Pod>(
+        &self,
+        stream: &Stream,
+        (sent, to): (impl Into<DeviceSlice<'s, T>>, usize),
+        (received, from): (impl Into<DeviceSliceMut<'d, T>>, usize),
+    ) -> Result<()> {
+        self.pass(stream, Some((sent.into().region(), to)), Some((received.into().region(), from)))
+    }
+
+    /// Cuts both buffers into a block for each rank. Block `i` of `sent` goes to rank `i`, and block `i` of
+    /// `received` comes from it.
+    ///
+    /// # Errors
+    /// The two must have one length, which the count divides. The rest is as for [`send`](Self::send).
+    pub fn all_to_all<'s, 'd, T: Pod>(
+        &self,
+        stream: &Stream,
+        sent: impl Into<DeviceSlice<'s, T>>,
+        received: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        let (sent, received, count) = (sent.into(), received.into(), self.count);
+        ensure!(
+            sent.len() == received.len() && sent.len().is_multiple_of(count),
+            "an all-to-all among {count} ranks cannot send {} elements and receive {}; give both a block \
+             of one length for each rank",
+            sent.len(),
+            received.len()
+        );
+        let swap = |peer: usize| {
+            let block = peer * (sent.len() / count)..(peer + 1) * (sent.len() / count);
+            let (sent, received) = (sent.slice(block.clone())?, received.slice(block)?);
+            Ok(Swap { peer, sent: Some(sent.region()), received: Some(received.region()) })
+        };
+        let swaps = (0..count).map(swap).collect::<Result<Vec<_>>>()?;
+        self.check(stream, &[sent.region(), received.region()])?;
+        self.converse()?.exchange(stream, "an all-to-all", &swaps)
+    }
+
+    /// Replaces each element of `data` by the sum, or another combination, of that element on all ranks.
+    ///
+    /// # Errors
+    /// NCCL has no 16-bit integers, and complex numbers have only a sum. The rest is as for
+    /// [`send`](Self::send).
+    pub fn all_reduce<'d, T: Number + Pod>(
+        &self,
+        stream: &Stream,
+        data: impl Into<DeviceSliceMut<'d, T>>,
+        combine: Combine,
+    ) -> Result<()> {
+        let (data, element) = (data.into(), T::TYPE);
+        let (kind, scalars) = (data_type(element, combine)?, data.len() * element.parts());
+        self.check(stream, &[data.region()])?;
+        let subject = format!("an all-reduce of {} {element} by {combine:?}", data.len());
+        let (claims, at) = ([Claim::new(data.region().resource, Access::Write)], data.as_raw());
+        // SAFETY: the buffer is lent and holds that many scalars, as does every other rank's.
+        self.converse()?.collective(stream, (&subject, &claims), |nccl, handle, stream| unsafe {
+            nccl_call!(nccl.ncclAllReduce(
+                at as _,
+                at as _,
+                scalars,
+                kind,
+                combine as _,
+                handle,
+                stream
+            ))
+        })
+    }
+
+    /// Fills `all` with every rank's `own`, in the order of the ranks.
+    ///
+    /// # Errors
+    /// `all` must be as long as `own` times the count. The rest is as for [`send`](Self::send).
+    pub fn all_gather<'s, 'd, T: Pod>(
+        &self,
+        stream: &Stream,
+        own: impl Into<DeviceSlice<'s, T>>,
+        all: impl Into<DeviceSliceMut<'d, T>>,
+    ) -> Result<()> {
+        let (own, all, count) = (own.into(), all.into(), self.count);
+        ensure!(
+            own.len().checked_mul(count) == Some(all.len()),
+            "cannot gather {} elements from each of {count} ranks into {}",
+            own.len(),
+            all.len()
+        );
+        let (own, all) = (own.region(), all.region());
+        self.check(stream, &[own, all])?;
+        let subject = format!("an all-gather of {} bytes from each rank", own.bytes);
+        let claims =
+            [Claim::new(own.resource, Access::Read), Claim::new(all.resource, Access::Write)];
+        let (from, to) = (own.address as _, all.address as _);
+        // SAFETY: both buffers are lent, and have these sizes on every rank.
+        self.converse()?.collective(stream, (&subject, &claims), |nccl, handle, stream| unsafe {
+            nccl_call!(nccl.ncclAllGather(from, to, own.bytes, BYTES, handle, stream))
+        })
+    }
+
+    /// Replaces `data` by that of the rank `root`.
+    ///
+    /// # Errors
+    /// `root` must be a rank. The rest is as for [`send`](Self::send).
+    pub fn broadcast<'d, T: Pod>(
+        &self,
+        stream: &Stream,
+        data: impl Into<DeviceSliceMut<'d, T>>,
+        root: usize,
+    ) -> Result<()> {
+        let data @ Region { resource, address: at, bytes } = data.into().region();
+        self.check_rank(root)?;
+        self.check(stream, &[data])?;
+        let subject = format!("a broadcast of {bytes} bytes from rank {root}");
+        let claims = [Claim::new(resource, Access::Write)];
+        // SAFETY: the buffer is lent, and has this size on every rank.
+        self.converse()?.collective(stream, (&subject, &claims), |nccl, handle, stream| unsafe {
+            nccl_call!(
+                nccl.ncclBroadcast(at as _, at as _, bytes, BYTES, root as _, handle, stream)
+            )
+        })
+    }
+
+    fn pass(
+        &self,
+        stream: &Stream,
+        sent: Option<(Region, usize)>,
+        received: Option<(Region, usize)>,
+    ) -> Result<()> {
+        let ends = Vec::from_iter(sent.into_iter().chain(received));
+        ends.iter().try_for_each(|&(_, peer)| self.check_rank(peer))?;
+        let own =
+            Vec::from_iter(ends.iter().filter(|end| end.1 == self.rank).map(|end| end.0.bytes));
+        ensure!(
+            own.is_empty() || matches!(own[..], [sent, received] if sent == received),
+            "rank {} can reach itself only by a `send_receive` between two buffers of one size",
+            self.rank
+        );
+        self.check(stream, &Vec::from_iter(ends.iter().map(|end| end.0)))?;
+        let mut swaps = Vec::from_iter(ends.iter().map(|&(_, peer)| {
+            let [sent, received] =
+                [sent, received].map(|end| end.filter(|it| it.1 == peer).map(|it| it.0));
+            Swap { peer, sent, received }
+        }));
+        swaps.dedup_by_key(|swap| swap.peer);
+        self.converse()?.exchange(stream, "a message", &swaps)
+    }
+
+    fn check_rank(&self, rank: usize) -> Result<()> {
+        ensure!(rank < self.count, "there is no rank {rank} among {}", self.count);
+        Ok(())
+    }
+
+    /// What is written comes last.
+    pub(super) fn check(&self, stream: &Stream, buffers: &[Region]) -> Result<()> {
+        check_buffers(&self.context, stream, buffers)?;
+        let action = "communicate with other ranks";
+        stream.raw.context.enter(|current| stream.raw.check_live(current, action))
+    }
+
+    pub(super) fn converse(&self) -> Result<MutexGuard<'_, Conversation>> {
+        fork::check().map(|()| lock(&self.conversation))
+    }
+}
+
+/// NCCL's number for the scalars of `element`.
+fn data_type(element: ElementType, combine: Combine) -> Result<c_int> {
+    use Primitive::{Float, Signed, Unsigned};
+    let integers = [1, 4, 8].map(|bytes| [Signed(bytes), Unsigned(bytes)]).concat();
+    let floats = [Format::F16, Format::F32, Format::F64, Format::Bf16].map(Float);
+    let found = integers.into_iter().chain(floats).position(|it| it == element.primitive);
+    (found.filter(|_| !element.complex || combine == Combine::Sum).map(|it| it as c_int))
+        .ok_or_else(|| {
+            error!(Unsupported, "NCCL cannot combine values of {element} by {combine:?}")
+        })
+}
+
+impl fmt::Debug for Communicator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Communicator(rank {} of {} in {})", self.rank, self.count, self.context.raw())
+    }
+}

@@ -1,0 +1,218 @@
+//! A transform over several devices of one process, by cufftXt.
+
+use super::multi_gpu_array::{MultiGpuArray, Spread};
+use super::partition::{Order, check_limits, slabs};
+use crate::driver::{Context, Stream};
+use crate::error::{Result, ensure};
+use crate::expr::{Expr, InPlace, Map, nearest};
+use crate::fft::{Direction, Kind, Scaling, XtPlan, format_of, is_real};
+use crate::signal::{SignalKind, bins};
+use num_complex::Complex;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// A transform of all axes of one array, which is spread over several devices of this process.
+///
+/// It works in place on a [`MultiGpuArray`], and its calls return before the devices have finished.
+/// They run on the plan's own streams, and are ordered with all other work on the array's parts.
+///
+/// ```no_run
+/// # use cuguard::{*, distributed::*, fft::*};
+/// # fn f(field: &[f64], spectrum: &mut [Complex<f64>]) -> Result<()> {
+/// let plan = MultiGpuPlan::<Real<f64>>::builder(&[1024; 3]).build(&[0, 1, 2, 3])?;
+/// let mut array = plan.zeros(Order::Natural)?;
+/// array.upload_signal(field)?;
+/// plan.forward(&mut array)?;
+/// array.download_spectrum(spectrum) // 1024 by 1024 by 513
+/// # }
+/// ```
+pub struct MultiGpuPlan<K: Kind> {
+    spread: Arc<Spread>,
+    /// The signal's and the spectrum's.
+    shapes: [Vec<usize>; 2],
+    scaling: Scaling,
+    multiply: Map<(K::Scalar, K::Scalar), K::Scalar>,
+}
+
+/// The options of a [`MultiGpuPlan`].
+///
+/// ```no_run
+/// # use cuguard::{*, distributed::*, fft::*};
+/// let builder = MultiGpuPlan::<Complex<f32>>::builder(&[1 << 32]).scaling(Scaling::Ortho);
+/// let plan = builder.build(&[0, 1])?;
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct MultiGpuPlanBuilder<K> {
+    shape: Vec<usize>,
+    scaling: Scaling,
+    kind: PhantomData<K>,
+}
+
+impl<K: SignalKind> MultiGpuPlanBuilder<K> {
+    /// Where the factor `1/n` goes. The default is on the inverse.
+    pub fn scaling(mut self, scaling: Scaling) -> Self {
+        self.scaling = scaling;
+        self
+    }
+
+    /// Plans the transform in the primary contexts of the devices with these ordinals.
+    ///
+    /// # Errors
+    /// cuFFT takes 2 to 16 devices, and at least 32 points along each of the first two axes. A lone axis
+    /// must be complex, and both its length and the number of devices must be powers of two.
+    pub fn build(&self, devices: &[usize]) -> Result<MultiGpuPlan<K>> {
+        self.plan(devices).map_err(|error| {
+            error.during(format_args!(
+                "plan a transform of {:?} on the devices {devices:?}",
+                self.shape
+            ))
+        })
+    }
+
+    fn plan(&self, devices: &[usize]) -> Result<MultiGpuPlan<K>> {
+        let (signal, is_real) = (self.shape.clone(), is_real::<K>());
+        check_limits(&signal, is_real, devices.len())?;
+        let streams = devices.iter().map(|&ordinal| Context::primary(ordinal)?.new_stream());
+        let plan =
+            XtPlan::new(streams.collect::<Result<_>>()?, &signal, format_of::<K>(), is_real)?;
+        let mut spectrum = signal.clone();
+        spectrum[signal.len() - 1] = bins::<K>(signal[signal.len() - 1]);
+        let permuted = if signal.len() == 1 { plan.strings()?.into() } else { spectrum.clone() };
+        let slabs = slabs(&signal, &permuted, is_real, devices.len());
+        Ok(MultiGpuPlan {
+            spread: Arc::new(Spread { plan, slabs }),
+            shapes: [signal, spectrum],
+            scaling: self.scaling,
+            multiply: Map::new(|value: Expr<K::Scalar>, factor: Expr<K::Scalar>| value * factor),
+        })
+    }
+}
+
+impl<K: SignalKind> MultiGpuPlan<K> {
+    /// Starts describing a transform of a row-major signal of this shape, with 1, 2 or 3 axes.
+    pub fn builder(shape: &[usize]) -> MultiGpuPlanBuilder<K> {
+        MultiGpuPlanBuilder { shape: shape.into(), scaling: Scaling::default(), kind: PhantomData }
+    }
+
+    /// The whole signal's shape.
+    pub fn signal_shape(&self) -> &[usize] {
+        &self.shapes[0]
+    }
+
+    /// The whole spectrum's shape.
+    pub fn spectrum_shape(&self) -> &[usize] {
+        &self.shapes[1]
+    }
+
+    /// A stream for each device, on which you may also work on that device's parts.
+    pub fn streams(&self) -> &[Stream] {
+        &self.spread.plan.streams
+    }
+
+    /// Waits for the transforms so far, and for all else on the plan's streams.
+    ///
+    /// # Errors
+    /// It fails if a device has faulted.
+    pub fn synchronize(&self) -> Result<()> {
+        self.streams().iter().try_for_each(Stream::synchronize)
+    }
+
+    /// A new array for this plan. A real one is a signal in natural order, and otherwise a spectrum.
+    ///
+    /// # Errors
+    /// Each device must have room for its part, and the thread must not be recording a graph.
+    pub fn zeros(&self, order: Order) -> Result<MultiGpuArray<K>> {
+        MultiGpuArray::zeros(&self.spread, order)
+    }
+
+    /// Replaces a signal by its spectrum, in the other order. A lone axis always ends up permuted, and
+    /// if it starts so, it first goes through [`make_natural`](MultiGpuPlan::make_natural).
+    ///
+    /// # Errors
+    /// The array must be this plan's, and a real one must hold a signal. This cannot be recorded.
+    #[track_caller]
+    pub fn forward(&self, array: &mut MultiGpuArray<K>) -> Result<()> {
+        array.check_holds(Order::Natural)?;
+        self.run(array, Direction::Forward)
+    }
+
+    /// Replaces a spectrum by its signal, in the same way. A real signal's spectrum must be Hermitian, or
+    /// the values depend on cuFFT's algorithm.
+    ///
+    /// # Errors
+    /// The array must be this plan's, and a real one must hold a spectrum. This cannot be recorded.
+    #[track_caller]
+    pub fn inverse(&self, array: &mut MultiGpuArray<K>) -> Result<()> {
+        array.check_holds(Order::Permuted)?;
+        self.run(array, Direction::Inverse)
+    }
+
+    fn check_own(&self, array: &MultiGpuArray<K>) -> Result<()> {
+        ensure!(
+            Arc::ptr_eq(&self.spread, &array.spread),
+            "the array is another plan's; make it with this plan's `zeros`"
+        );
+        self.streams()[0].raw.context.gate.check_not_recording("transform on several devices")
+    }
+
+    /// The plan is complex, and the array is its own.
+    fn reorder(&self, array: &mut MultiGpuArray<K>) -> Result<()> {
+        if array.order == Order::Permuted {
+            // SAFETY: both callers have checked the array, and no real plan has one axis.
+            unsafe { self.spread.plan.reorder(&mut array.memory) }?;
+            array.order = Order::Natural;
+        }
+        Ok(())
+    }
+
+    #[track_caller]
+    fn run(&self, array: &mut MultiGpuArray<K>, direction: Direction) -> Result<()> {
+        self.check_own(array)?;
+        if self.signal_shape().len() == 1 {
+            self.reorder(array)?;
+        }
+        let was_permuted = array.order == Order::Permuted;
+        // SAFETY: the array is this plan's. A lone axis is now in natural order, and the callers have
+        // checked that of a real array.
+        unsafe { self.spread.plan.execute(&mut array.memory, was_permuted, direction) }?;
+        array.order = if was_permuted { Order::Natural } else { Order::Permuted };
+
+        let factor = self.scaling.factor(direction, self.signal_shape().iter().product());
+        for (index, stream) in self.streams().iter().enumerate().filter(|_| factor != 1.0) {
+            let scalars = match array.order {
+                Order::Natural => array.signal_part_mut(index)?.0.cast()?,
+                Order::Permuted => array.spectrum_part_mut(index)?.0.cast::<K::Scalar>()?,
+            };
+            self.multiply.run(stream, (InPlace(0), nearest::<K::Scalar>(factor)), scalars)?;
+        }
+        Ok(())
+    }
+}
+
+impl<T> MultiGpuPlan<Complex<T>>
+where
+    Complex<T>: SignalKind,
+{
+    /// Puts an array in natural order. That takes memory for a second one, and waits for the devices.
+    ///
+    /// # Errors
+    /// The array must be this plan's, and there must be room for another. This cannot be recorded.
+    pub fn make_natural(&self, array: &mut MultiGpuArray<Complex<T>>) -> Result<()> {
+        self.check_own(array)?;
+        self.reorder(array)
+    }
+}
+
+impl<K: Kind> fmt::Debug for MultiGpuPlan<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "MultiGpuPlan({:?} on {} devices)",
+            self.shapes[0],
+            self.spread.plan.streams.len()
+        )
+    }
+}

@@ -1,0 +1,74 @@
+//! How cuFFT cuts an array among devices, and which arrays it takes. It makes no CUDA call.
+
+use super::slab::{Slab, share};
+use crate::error::{Result, ensure, error};
+use crate::shape::element_count;
+
+const MOST_DEVICES: usize = 16;
+const SHORTEST_AXIS: usize = 32;
+
+/// How a [`MultiGpuArray`](super::MultiGpuArray) is cut among its devices.
+///
+/// ```no_run
+/// # use cuguard::{*, distributed::*};
+/// # fn f(plan: MultiGpuPlan<Complex<f32>>) -> Result<()> {
+/// let mut array = plan.zeros(Order::Natural)?;
+/// plan.forward(&mut array)?;
+/// assert_eq!(array.order(), Order::Permuted);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Order {
+    /// Each device has a range of axis 0.
+    Natural,
+    /// Each device has a range of axis 1. An array of one axis counts here as one of three, with the
+    /// [`whole_shape`](Slab::whole_shape) that its slabs give.
+    Permuted,
+}
+
+pub(super) fn check_limits(shape: &[usize], is_real: bool, devices: usize) -> Result<()> {
+    ensure!(
+        (2..=MOST_DEVICES).contains(&devices),
+        "there are {devices} devices, and cuFFT takes 2 to {MOST_DEVICES}; on one, use an `FftPlan`"
+    );
+    ensure!((1..=3).contains(&shape.len()), "it must have 1, 2 or 3 axes");
+    element_count(shape)?;
+    let shortest_line = match devices {
+        ..8 => 64,
+        8..16 => 128,
+        _ => 1024,
+    };
+    let limit = match *shape {
+        [_] if is_real => "has no real transform of one axis; make the signal complex".into(),
+        [_] if !devices.is_power_of_two() => "needs 2, 4, 8 or 16 of them for one axis".into(),
+        [len] if !len.is_power_of_two() || len < shortest_line => {
+            format!("needs the length of a lone axis to be a power of two, from {shortest_line} on")
+        }
+        [rows, columns, ..] if rows.min(columns) < SHORTEST_AXIS => {
+            format!("needs at least {SHORTEST_AXIS} points along axes 0 and 1")
+        }
+        [_, _, 0] => "needs at least one point along axis 2".into(),
+        _ => return Ok(()),
+    };
+    Err(error!(Unsupported, "on {devices} devices, cuFFT {limit}"))
+}
+
+/// Each device's slab, by [`Order`]. A real array is a signal in natural order and a spectrum in the
+/// other. `spectrum` is the shape of the latter, which for one axis is that of cuFFT's strings.
+pub(super) fn slabs(
+    signal: &[usize],
+    spectrum: &[usize],
+    is_real: bool,
+    count: usize,
+) -> [Vec<Slab>; 2] {
+    let natural = |index| {
+        let slab = Slab::new(signal, 0, share(signal[0], count, index));
+        if is_real { slab.padded(2 * spectrum[spectrum.len() - 1]) } else { slab }
+    };
+    let permuted = |index| {
+        let slab = Slab::new(spectrum, 1, share(spectrum[1], count, index));
+        if signal.len() == 1 { slab.middle_first() } else { slab }
+    };
+    [(0..count).map(natural).collect(), (0..count).map(permuted).collect()]
+}

@@ -1,0 +1,137 @@
+//! A short-time transform, an expression of its spectra, and the way back, as one job.
+
+use super::framing::Framing;
+use super::istft::Istft;
+use super::kind::SignalKind;
+use super::memory::{Owned, check_buffers, check_len};
+use super::stft::{Stft, StftBuilder};
+use super::synthesis::Synthesis;
+use super::window::windowing;
+use crate::driver::{Context, Stream};
+use crate::error::{Result, ensure};
+use crate::expr::{Arguments, Call, Given, Scattered, Whole};
+use crate::fft::{After, Fused, Kind};
+use crate::memory::{DeviceSlice, DeviceSliceMut};
+use num_complex::Complex;
+use std::fmt;
+
+/// An [`Stft`] whose closure gives new spectra, followed by the [`Istft`] of those. It comes from
+/// [`StftBuilder::build_filter`], and `A` has the element types of the closure's other arguments.
+///
+/// The spectra never leave the chip if a frame fits there, its length has no prime factor above 31,
+/// and that length is even or the signal complex. Otherwise they take memory from the pool.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*, fft::*, signal::*};
+/// # fn f(stream: Stream, noisy: DeviceBuffer<f32>, floors: DeviceBuffer<f32>) -> Result<()> {
+/// let frames = Stft::<Real<f32>>::builder(&[noisy.len()], &Window::Hann.periodic(1024), 256);
+/// let gate = Map::new(|z: Expr<Complex<f32>>, floor: Expr<f32>| z * z.abs().ge(floor).cast::<f32>());
+/// let gate = frames.build_filter(stream.context(), &gate)?;
+/// gate.apply(&stream, &noisy, &floors, &mut stream.zeros(noisy.len())?)
+/// # }
+/// ```
+pub struct StftFilter<K: Kind, A = ()> {
+    way: Way<K, A>,
+    shape: Vec<usize>,
+    context: Context,
+}
+
+enum Way<K: Kind, A> {
+    OnChip {
+        plan: Box<Fused<AllArguments<K, A>, K::Signal>>,
+        window: Owned<K::Scalar>,
+        synthesis: Synthesis<K>,
+    },
+    Apart(Box<(Stft<K, A>, Istft<K>)>),
+}
+
+/// The signal and its window, the closure's arguments, and the window of the way back.
+type AllArguments<K, A> = ((<K as Kind>::Signal, <K as Kind>::Scalar), A, <K as Kind>::Scalar);
+
+impl<K: SignalKind> StftBuilder<K> {
+    /// Plans the transform, a map that takes and gives each frequency of each frame, and the inverse.
+    ///
+    /// # Errors
+    /// Those of [`build`](Self::build) and of [`build_inverse`](Self::build_inverse).
+    pub fn build_filter<M>(&self, context: &Context, between: M) -> Result<StftFilter<K, M::Inputs>>
+    where
+        M: After<Complex<K::Scalar>, Outputs = Complex<K::Scalar>> + Copy,
+    {
+        let plan = |framing: Framing| {
+            framing.check_reflection()?;
+            let (windowing, synthesis) = (windowing::<K>(), Synthesis::new(context, &framing)?);
+            let patched = framing.inverse::<K>(framing.frames).reading(framing.reflected_patches());
+            let closures = (&windowing, between, &windowing);
+            let way = match patched.writing(framing.patches()).build_summed_filter(
+                context,
+                closures,
+                &framing.overlaps(),
+            )? {
+                Some(plan) => Way::OnChip {
+                    plan: Box::new(plan),
+                    window: Owned::rounded(context, framing.window.iter().copied())?,
+                    synthesis,
+                },
+                None => Way::Apart(Box::new((
+                    Stft::new(context, &framing, between)?,
+                    Istft::new(context, &framing)?,
+                ))),
+            };
+            Ok(StftFilter { way, shape: framing.shape(&[framing.len]), context: context.clone() })
+        };
+        let shape = &self.request.shape;
+        (self.request.framing().and_then(plan))
+            .map_err(|error| error.during(format_args!("plan a short-time filter of {shape:?}")))
+    }
+}
+
+impl<K: SignalKind, A> StftFilter<K, A> {
+    /// The context that the filter belongs to.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Filters `signal` into `output`. The closure's other `arguments` broadcast over the channels,
+    /// the frames and the frequencies; give `()` if it has none.
+    ///
+    /// # Errors
+    /// Both buffers must have the shape that was planned. The rest is as for [`Fused::run`].
+    #[track_caller]
+    pub fn apply<'s, 'd>(
+        &self,
+        stream: &Stream,
+        signal: impl Into<DeviceSlice<'s, K::Signal>>,
+        arguments: impl Arguments<A>,
+        output: impl Into<DeviceSliceMut<'d, K::Signal>>,
+    ) -> Result<()> {
+        let (signal, mut output) = (signal.into(), output.into());
+        check_len("signal", signal.len(), &self.shape)?;
+        check_len("output", output.len(), &self.shape)?;
+        check_buffers(&self.context, stream, &[signal.region(), output.region()])?;
+        // There is no output of its type, and a temporary would hold another buffer's old values.
+        let is_in_place = |it: &Given| matches!(it, Given::InPlace(_));
+        ensure!(
+            !Call::new(&arguments, &Scattered).operands().iter().any(is_in_place),
+            "an argument is `InPlace`, but the closure does not work on the output's elements"
+        );
+        match &self.way {
+            Way::OnChip { plan, window, synthesis } => {
+                let arguments =
+                    ((Whole::reading(signal), window.slice()), arguments, synthesis.window.slice());
+                plan.run(stream, arguments, Whole::writing(output.as_mut_slice()))?;
+                synthesis.correct_ends(stream, output)
+            }
+            Way::Apart(jobs) => {
+                let mut spectra = Owned::temporary(stream, jobs.0.output_shape())?;
+                jobs.0.forward_with(stream, signal, arguments, spectra.slice_mut())?;
+                jobs.1.inverse(stream, spectra.slice(), output)
+            }
+        }
+    }
+}
+
+impl<K: Kind, A> fmt::Debug for StftFilter<K, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "StftFilter({:?})", self.shape)
+    }
+}

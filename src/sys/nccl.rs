@@ -1,0 +1,84 @@
+//! NCCL's entry points. One file name serves both CUDA generations.
+
+use super::bindings::*;
+use super::generations::usable_generations;
+use super::loader::{Opened, Slot};
+use super::table::table;
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::library::{Library, Version};
+use std::ffi::{CStr, c_int};
+use std::path::PathBuf;
+
+pub(crate) const IN_PROGRESS: c_int = 7;
+/// The data type in which everything but a reduction travels.
+pub(crate) const BYTES: c_int = 1;
+
+table! {
+    /// Any of these may change the thread's current context.
+    NcclCalls {
+        ncclGetVersion ncclGetErrorString ncclGetLastError ncclGetUniqueId ncclCommInitRankConfig
+        ncclCommGetAsyncError ncclCommFinalize ncclCommDestroy ncclCommAbort ncclGroupStart
+        ncclGroupEnd ncclSend ncclRecv ncclAllReduce ncclAllGather ncclBroadcast
+    }
+}
+
+pub(crate) struct Nccl {
+    pub calls: NcclCalls,
+    pub version: Version,
+    pub path: PathBuf,
+}
+
+pub(super) static SLOT: Slot<Nccl> = Slot::new(Library::Nccl);
+
+pub(crate) fn nccl() -> Result<&'static Nccl> {
+    SLOT.get(usable_generations, Nccl::start)
+}
+
+/// Makes calls return [`IN_PROGRESS`] where they would wait for other ranks.
+pub(crate) fn non_blocking() -> ncclConfig {
+    const UNSET: c_int = c_int::MIN;
+    ncclConfig {
+        size: size_of::<ncclConfig>(),
+        magic: 0xcafe_beef,
+        // Later versions give their newer settings defaults.
+        version: 21_800,
+        blocking: 0,
+        cluster_size: UNSET,
+        least_blocks: UNSET,
+        most_blocks: UNSET,
+        network: std::ptr::null(),
+        shares_when_split: UNSET,
+    }
+}
+
+impl Nccl {
+    fn start(opened: &Opened) -> Result<Self> {
+        let (calls, mut number) = (NcclCalls::resolve(opened)?, 0);
+        // SAFETY: the call only writes the integer.
+        unsafe { (calls.ncclGetVersion)(&mut number) };
+        let version = Version::new(number as u32 / 10_000, number as u32 / 100 % 100);
+        if version < Library::Nccl.oldest(12) {
+            let remedy = Library::Nccl.remedy();
+            return Err(error!(Unsupported, "NCCL {version} is too old; {remedy}"));
+        }
+        Ok(Self { path: opened.file_of(calls.ncclGetVersion as _), calls, version })
+    }
+
+    /// [`IN_PROGRESS`] is no failure.
+    pub fn check(&self, call: &str, status: c_int) -> Result<()> {
+        let kind = match status {
+            0 | IN_PROGRESS => return Ok(()),
+            // A broken socket is a system error.
+            2 | 6 => ErrorKind::RankLost,
+            _ => ErrorKind::Other,
+        };
+        // SAFETY: both return text that lives as long as the library, and neither needs a communicator.
+        let [meaning, detail] = unsafe {
+            let detail = (self.calls.ncclGetLastError)(std::ptr::null_mut());
+            [(self.calls.ncclGetErrorString)(status), detail]
+                .map(|text| CStr::from_ptr(text).to_string_lossy().into_owned())
+        };
+        let error = Error::new(kind, format!("{call} failed with status {status}, {meaning}"));
+        Err(error.with_code(Library::Nccl, status as _).with_log(&detail))
+    }
+}

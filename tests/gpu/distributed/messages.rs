@@ -1,0 +1,223 @@
+//! A communicator's calls, and what becomes of them when ranks differ or are lost.
+
+use super::ranks::*;
+use crate::support::*;
+use cuguard::distributed::*;
+use cuguard::*;
+use std::time::Instant;
+
+pub fn ranks_pass_messages() -> Outcome {
+    on_ranks(3, |world, stream| {
+        let (rank, own) = (world.rank(), world.rank() as u32);
+        let (next, previous) = ((rank + 1) % 3, (rank + 2) % 3);
+        let long = |first: u32| Vec::from_iter(first..first + 300_001);
+        let (sent, mut received) = (stream.upload(&long(own))?, stream.zeros(300_001)?);
+        world.send_receive(stream, (&sent, next), (&mut received, previous))?;
+        assert!(stream.download(&received)? == long(previous as u32));
+        // Ranks 0 and 2 swap, and rank 1 copies.
+        world.send_receive(stream, (&sent, 2 - rank), (&mut received, 2 - rank))?;
+        assert!(stream.download(&received)? == long(2 - own));
+        world.broadcast(stream, &mut received, 0)?;
+        assert!(stream.download(&received)? == long(2));
+
+        let (sent, mut all) =
+            (stream.upload(&[0, 1, 2, 3, 4, 5].map(|it| 10 * own + it))?, stream.zeros(6)?);
+        world.all_to_all(stream, &sent, &mut all)?;
+        assert_eq!(stream.download(&all)?, [0, 1, 10, 11, 20, 21].map(|it| it + 2 * own));
+        world.all_gather(stream, sent.slice(3..5)?, &mut all)?;
+        assert_eq!(stream.download(&all)?, [3, 4, 13, 14, 23, 24]);
+        world.all_to_all(stream, sent.slice(..0)?, all.slice_mut(..0)?)?;
+        world.all_reduce(stream, all.slice_mut(..0)?, Combine::Sum)?;
+
+        macro_rules! reduce {
+            ($($type:ty),+) => {$(
+                for (combine, expected) in [(Combine::Sum, 4), (Combine::Product, -30), (Combine::Max, 5), (Combine::Min, -3)] {
+                    let mut values = stream.upload(&[[2, -3, 5][rank] as $type; 3])?;
+                    world.all_reduce(stream, &mut values, combine)?;
+                    assert_eq!(stream.download(&values)?, [expected as $type; 3]);
+                }
+            )+};
+        }
+        reduce!(i8, i32, i64, f32, f64);
+        let mut greatest = stream.upload(&[[1, u64::MAX, 2][rank]])?;
+        world.all_reduce(stream, &mut greatest, Combine::Max)?;
+        let mut sum = stream.upload(&[Complex::new(1.0, rank as f32); 2])?;
+        world.all_reduce(stream, &mut sum, Combine::Sum)?;
+        assert_eq!(
+            (stream.download(&greatest)?[0], stream.download(&sum)?[1]),
+            (u64::MAX, Complex::new(3.0, 3.0))
+        );
+
+        // The sender leaves at once, which must not lose its message.
+        match rank {
+            1 => world.send(stream, &stream.upload(&long(7))?, 0)?,
+            0 => world.receive(stream, &mut received, 1)?,
+            _ => {}
+        }
+        assert!(rank > 0 || stream.download(&received)? == long(7));
+        Ok(())
+    })
+}
+
+pub fn bad_calls_leave_a_communicator_usable() -> Outcome {
+    on_ranks(1, |world, stream| {
+        let (context, elsewhere) = (stream.context(), Context::create(0)?.new_stream()?);
+        invalid(Communicator::builder(&[0; 127], 0, 1).build(context), &["127 bytes"]);
+        invalid(Communicator::builder(&[0; 128], 2, 2).build(context), &["rank 2 of 2"]);
+        invalid(Communicator::builder(&[0; 128], 0, usize::MAX).build(context), &["65536"]);
+        let foreign = Communicator::builder(&[0; 128], 0, 1).build(elsewhere.context());
+        refused(foreign, ErrorKind::WrongContext, &["`Context::primary`"]);
+
+        let (one, mut two) = (stream.upload(&[7u32])?, stream.zeros::<u32>(2)?);
+        invalid(world.send(stream, &one, 1), &["no rank 1"]);
+        invalid(world.send(stream, &one, 0), &["reach itself"]);
+        invalid(world.send_receive(stream, (&one, 0), (&mut two, 0)), &["one size"]);
+        invalid(world.broadcast(stream, &mut two, 1), &["no rank 1"]);
+        invalid(world.all_to_all(stream, &one, &mut two), &["send 1", "receive 2"]);
+        invalid(world.all_gather(stream, &one, &mut two), &["into 2"]);
+        let shorts = world.all_reduce(stream, &mut stream.zeros::<i16>(1)?, Combine::Sum);
+        refused(shorts, ErrorKind::Unsupported, &["i16"]);
+        let complex = world.all_reduce(stream, &mut stream.zeros::<Complex<f32>>(1)?, Combine::Max);
+        refused(complex, ErrorKind::Unsupported, &["Complex<f32>", "Max"]);
+        crossed(world.broadcast(&elsewhere, &mut two, 0), context, elsewhere.context());
+        crossed(
+            world.broadcast(stream, &mut elsewhere.zeros::<u8>(1)?, 0),
+            context,
+            elsewhere.context(),
+        );
+        context.record(|stream| {
+            refused(world.broadcast(stream, &mut two, 0), ErrorKind::Capture, &["other ranks"]);
+            Ok(())
+        })?;
+        world.all_gather(stream, &one, two.slice_mut(1..)?)?;
+        assert_eq!(stream.download(&two)?, [0, 7]);
+        Ok(())
+    })
+}
+
+pub fn calls_that_differ_fail_on_both_sides() -> Outcome {
+    on_ranks(2, |world, stream| {
+        let rank = world.rank();
+        let (sent, mut data) = (stream.upload(&[9u32; 4])?, stream.upload(&[rank as u32; 4])?);
+        let differ = |result, words: &[&str]| drop(refused(result, ErrorKind::Disagreement, words));
+        differ(
+            match rank {
+                0 => world.send(stream, &sent, 1),
+                _ => world.receive(stream, data.slice_mut(..2)?, 0),
+            },
+            &["16 bytes from rank 0", "8 bytes from rank 0"],
+        );
+        differ(world.send(stream, &sent, 1 - rank), &["a message"]);
+        differ(
+            world.all_reduce(stream, data.slice_mut(rank..)?, Combine::Sum),
+            &["4 u32", "3 u32"],
+        );
+        differ(
+            world.all_reduce(stream, &mut data, [Combine::Sum, Combine::Max][rank]),
+            &["Sum", "Max"],
+        );
+        differ(world.broadcast(stream, &mut data, rank), &["from rank 0", "from rank 1"]);
+        differ(
+            match rank {
+                0 => world.all_gather(stream, sent.slice(..2)?, &mut data),
+                _ => world.broadcast(stream, &mut data, 0),
+            },
+            &["all-gather", "broadcast"],
+        );
+        world.all_reduce(stream, &mut data, Combine::Sum)?;
+        assert_eq!(stream.download(&data)?, [1; 4]);
+        Ok(())
+    })
+}
+
+pub fn messages_follow_and_precede_other_work() -> Outcome {
+    on_ranks(2, |world, stream| {
+        let (rig, peer) = (Rig::of(stream.context().clone())?, 1 - world.rank());
+        let ([writer, reader], [mut sent, mut received, mut old]) =
+            (rig.streams(), [(); 3].map(|()| stream.zeros::<u32>(999).unwrap()));
+        // The first round connects the ranks, which takes longer than a hold.
+        for round in 1..=2 {
+            rig.hold_for(&writer, LONG_HOLD / 2)?;
+            writer.fill(&mut sent, 10 * round + world.rank() as u32)?;
+            rig.hold_for(&reader, LONG_HOLD)?;
+            reader.copy(&received, &mut old)?;
+            world.send_receive(stream, (&sent, peer), (&mut received, peer))?;
+        }
+        assert_eq!(writer.download(&received)?, [20 + peer as u32; 999]);
+        assert_eq!(writer.download(&old)?, [10 + peer as u32; 999]);
+        rig.hold_for(&writer, LONG_HOLD / 2)?;
+        writer.fill(&mut sent, 4)?;
+        world.all_reduce(stream, &mut sent, Combine::Sum)?;
+        assert_eq!(reader.download(&sent)?, [8; 999]);
+        Ok(())
+    })
+}
+
+/// Asserts that the call finds a rank lost, and that the process can go on.
+#[track_caller]
+fn finds_a_rank_lost<T: std::fmt::Debug>(
+    stream: &Stream,
+    call: impl FnOnce() -> Result<T>,
+) -> Outcome {
+    let start = Instant::now();
+    let error = refused(call(), ErrorKind::RankLost, &[]);
+    println!("after {:.1?}: {error}", start.elapsed());
+    stream.context().synchronize()?;
+    let id = Communicator::new_id(stream.context())?;
+    let (alone, mut data) =
+        (Communicator::builder(&id, 0, 1).build(stream.context())?, stream.upload(&[5u8])?);
+    alone.all_reduce(stream, &mut data, Combine::Sum)?;
+    assert_eq!(stream.download(&data)?, [5]);
+    Ok(())
+}
+
+pub fn a_rank_that_never_comes_is_an_error() -> Outcome {
+    as_ranks(3, |rank, builder, stream| match rank {
+        2 => Ok(()),
+        _ => finds_a_rank_lost(&stream, || builder.timeout(SHORT).build(stream.context())),
+    })
+}
+
+/// Rank 1 takes part in one sum, and then does `instead` of the next.
+fn lose_a_rank(count: usize, instead: fn() -> Outcome) -> Outcome {
+    on_ranks(count, |world, stream| {
+        let mut data = stream.upload(&[1u32; 1000])?;
+        world.all_reduce(stream, &mut data, Combine::Sum)?;
+        if world.rank() == 1 {
+            return instead();
+        }
+        world.set_timeout(SHORT)?;
+        finds_a_rank_lost(stream, || world.all_reduce(stream, &mut data, Combine::Sum))?;
+        refused(world.broadcast(stream, &mut data, 0), ErrorKind::RankLost, &["closed"]);
+        Ok(())
+    })
+}
+
+pub fn a_rank_that_dies_is_an_error() -> Outcome {
+    lose_a_rank(3, || {
+        std::thread::sleep(SHORT / 2);
+        // SAFETY: the process ends here, with nothing released.
+        unsafe { libc::_exit(0) }
+    })
+}
+
+pub fn a_silent_rank_is_an_error() -> Outcome {
+    lose_a_rank(2, await_rank_0)
+}
+
+pub fn a_failed_call_between_ranks_leaks_nothing() -> Outcome {
+    let job = || {
+        let stream = Context::primary(0)?.new_stream()?;
+        let id = Communicator::new_id(stream.context())?;
+        let world = Communicator::builder(&id, 0, 1).build(stream.context())?;
+        world.all_reduce(&stream, &mut stream.zeros::<f32>(9)?, Combine::Sum)
+    };
+    let calls = "ncclGetUniqueId ncclCommInitRankConfig ncclCommGetAsyncError ncclGroupStart \
+                 ncclAllReduce ncclGroupEnd cuEventQuery";
+    for call in calls.split_whitespace() {
+        simulator().unwrap().fail_next(call, 999);
+        refused(job(), ErrorKind::Other, &[call]);
+        assert_eq!(simulator().unwrap().live_objects(), [""; 0], "after {call}");
+    }
+    Ok(job()?)
+}
