@@ -10,7 +10,7 @@ use cudarc::cufft::sys::{cufftType, float2};
 use cudarc::cufft::{CudaFft, FftDirection};
 use cudarc::driver::{self, CudaContext, PushKernelArg};
 use cuguard::bytemuck::cast_slice;
-use cuguard::fft::FftPlan;
+use cuguard::fft::{FftPlan, Form, Fusion};
 use cuguard::{Context, DeviceBuffer, Function, LaunchConfig, Stream};
 use std::cell::RefCell;
 use std::hint::{black_box, spin_loop};
@@ -242,7 +242,9 @@ pub fn fft(bench: &Bench) -> Result<Vec<Outcome>> {
     const POINTS: usize = 1024;
     let (stream, signal) = (&bench.stream, bench.input.slice(..POINTS)?);
     let plan = FftPlan::<C32>::builder(&[POINTS]).build(&bench.context)?;
-    let ours = || {
+    let generated = Fusion::Exact { forward: Form::Generated, inverse: Form::Generated };
+    let own_kernel = FftPlan::<C32>::builder(&[POINTS]).fusion(generated).build(&bench.context)?;
+    let with = |plan: &FftPlan<C32>| {
         bench.with_output(POINTS, |mut out| {
             host_time(
                 || Ok(plan.forward(stream, signal, out.as_mut_slice())?),
@@ -277,7 +279,11 @@ pub fn fft(bench: &Bench) -> Result<Vec<Outcome>> {
         }))
     };
 
-    let mut sides = vec![Side::new("cuguard", ours), Side::new("raw", raw)];
+    let mut sides = vec![
+        Side::new("cuguard", || with(&plan)),
+        Side::new("cuguard-generated", || with(&own_kernel)),
+        Side::new("raw", raw),
+    ];
     sides.extend(CUDARC.map(|name| Side::attempt(name, cudarc)));
     race(bench, ROUNDS, sides, |side| match CUDARC.contains(&side.name) {
         true => (side.sample)().map(drop),

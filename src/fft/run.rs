@@ -5,13 +5,14 @@ use super::recipe::{Action, Chunks};
 use super::work_area::WorkMemory;
 use crate::driver::Stream;
 use crate::error::{Result, ensure};
+use crate::expr::Words;
 use crate::memory::Region;
 use crate::raw::{Access, Callee, Claim, Current, Queue, cu};
 use smallvec::SmallVec;
 use std::panic::Location;
 
-/// A run's addresses.
-type Bases = SmallVec<[u64; 16]>;
+/// A run's addresses: those of our own memory, and the caller's.
+type Bases<'a> = ([u64; CALLERS], &'a [u64]);
 
 impl Prepared {
     /// Refuses buffers that the recipe cannot take.
@@ -62,14 +63,13 @@ impl Prepared {
             );
             let [work, pooled] =
                 [&work, &pooled].map(|memory| memory.as_ref().map_or(0, |it| it.address));
-            let mut bases = Bases::from_slice(&[work, pooled, 0]);
-            bases.extend_from_slice(words);
+            let bases = ([work, pooled, 0], words);
             // SAFETY: all that the steps use is claimed, and the buffers fit the recipe.
             unsafe {
                 match &self.recipe.chunks {
-                    None => self.enqueue(loaded, current, raw, &bases, false),
+                    None => self.enqueue(loaded, current, raw, bases, false),
                     Some(chunks) => raw.on_two_lanes(current, |lanes| {
-                        self.enqueue_chunks(loaded, current, lanes, &bases, chunks)
+                        self.enqueue_chunks(loaded, current, lanes, bases, chunks)
                     }),
                 }
             }
@@ -81,24 +81,31 @@ impl Prepared {
     ///
     /// # Safety
     /// As for [`Self::enqueue`].
+    #[inline(never)]
     unsafe fn enqueue_chunks(
         &self,
         loaded: &Loaded,
         current: &Current,
         lanes: [&Queue; 2],
-        bases: &[u64],
+        (own, words): Bases,
         chunks: &Chunks,
     ) -> Result<()> {
         (0..chunks.count()).try_for_each(|chunk| {
-            let (mut bases, lane) = (Bases::from_slice(bases), chunk % lanes.len());
-            for (base, bytes) in bases[CALLERS..].iter_mut().zip(&chunks.row_bytes) {
+            let (mut own, mut words, lane) = (own, Words::from_slice(words), chunk % lanes.len());
+            for (base, bytes) in words.iter_mut().zip(&chunks.row_bytes) {
                 *base += (chunk * chunks.rows * bytes) as u64;
             }
-            bases[WORK] += (lane * self.recipe.scratch_bytes / lanes.len()) as u64;
-            bases[POOLED] += (lane * self.recipe.pooled_bytes / lanes.len()) as u64;
+            own[WORK] += (lane * self.recipe.scratch_bytes / lanes.len()) as u64;
+            own[POOLED] += (lane * self.recipe.pooled_bytes / lanes.len()) as u64;
             // SAFETY: the chunk's rows lie in the buffers, and apart from the other lane's.
             unsafe {
-                self.enqueue(loaded, current, lanes[lane], &bases, chunk + 1 == chunks.count())
+                self.enqueue(
+                    loaded,
+                    current,
+                    lanes[lane],
+                    (own, &words),
+                    chunk + 1 == chunks.count(),
+                )
             }
         })
     }
@@ -112,12 +119,14 @@ impl Prepared {
         loaded: &Loaded,
         current: &Current,
         raw: &Queue,
-        bases: &[u64],
+        (own, words): Bases,
         is_last_chunk: bool,
     ) -> Result<()> {
         let mut plans = self.plans.iter();
         for (step, LoadedStep { launches, places }) in self.recipe.steps.iter().zip(&loaded.steps) {
-            let address = |place: &Place| bases[place.base] + place.offset;
+            let address = |&Place { base, offset }: &Place| {
+                own.get(base).unwrap_or_else(|| &words[base - CALLERS]) + offset
+            };
             let at = |index: usize| address(&places[index]);
             // SAFETY: passed on to the caller.
             unsafe {
@@ -137,7 +146,7 @@ impl Prepared {
                                     at(1) + bytes(from, call.input.complex),
                                     at(0) + bytes(to, call.output.complex),
                                 );
-                                plan.enqueue(current, raw, *direction, [from, to, bases[WORK]])
+                                plan.enqueue(current, raw, *direction, [from, to, own[WORK]])
                             },
                         )
                     }

@@ -4,6 +4,7 @@ use super::claim::{Claim, Claims, normalise};
 use super::guard::{Callee, Current};
 use super::loans::LoanTo;
 use super::queue::Queue;
+use super::resource::Resource;
 use super::step::{Locks, Step};
 use super::stream::RawStream;
 use super::uses::Access;
@@ -24,7 +25,7 @@ impl RawStream {
     #[inline]
     pub fn submit<'a, R>(
         &self,
-        claims: impl IntoIterator<Item = Claim<'a>>,
+        claims: impl IntoIterator<Item = Claim<'a>, IntoIter: Clone>,
         enqueue: impl FnOnce(&Current) -> Result<R>,
     ) -> Result<R> {
         self.submit_to(Callee::Driver, claims.into_iter(), enqueue)
@@ -35,18 +36,20 @@ impl RawStream {
     pub fn submit_to<'a, R>(
         &self,
         callee: Callee,
-        claims: impl Iterator<Item = Claim<'a>>,
+        claims: impl Iterator<Item = Claim<'a>> + Clone,
         enqueue: impl FnOnce(&Current) -> Result<R>,
     ) -> Result<R> {
-        let mut list = Claims::new();
-        claims.for_each(|claim| list.push(claim));
         let submit = |current: &Current| {
             let mut locks = Locks::new();
-            if self.lock_if_all_local(&list, &mut locks) {
+            let is_local = |Claim { resource, access, .. }| match access {
+                Access::Keep => self.is_known_to_keep(resource),
+                _ => self.lock_if_local(resource, &mut locks),
+            };
+            if !self.is_foreign() && !self.is_recorder() && claims.clone().all(is_local) {
                 return enqueue(current);
             }
             drop(locks);
-            self.submit_in_order(current, &mut list, enqueue)
+            self.submit_in_order(current, claims, enqueue)
         };
         match callee {
             Callee::Driver => self.context.enter_on_demand(submit),
@@ -55,27 +58,25 @@ impl RawStream {
     }
 
     /// The common case, where every use so far is on this stream and so there is nothing to wait for
-    /// or note. It never waits for a lock, which is why the order of `claims` does not matter.
-    #[inline]
-    fn lock_if_all_local<'a>(&self, claims: &[Claim<'a>], locks: &mut Locks<'a>) -> bool {
-        let is_local = |claim: &Claim<'a>| match claim.access {
-            Access::Keep => self.is_known_to_keep(claim.resource),
-            _ => claim.resource.state.try_lock().is_ok_and(|state| {
-                let is_local = state.uses.is_local_to(&self.queue) && state.loans.is_empty();
-                locks.push(state);
-                is_local
-            }),
-        };
-        !self.is_foreign() && !self.is_recorder() && claims.iter().all(is_local)
+    /// or note. It never waits for a lock, which is why the order of the claims does not matter.
+    // One copy, since a call's cost is mostly fetching the code that the driver's pushed out.
+    #[inline(never)]
+    fn lock_if_local<'a>(&self, resource: &'a Resource, locks: &mut Locks<'a>) -> bool {
+        resource.state.try_lock().is_ok_and(|state| {
+            let is_local = state.uses.is_local_to(&self.queue) && state.loans.is_empty();
+            locks.push(state);
+            is_local
+        })
     }
 
     #[inline(never)]
-    fn submit_in_order<R>(
+    fn submit_in_order<'a, R>(
         &self,
         current: &Current,
-        claims: &mut Claims,
+        claims: impl Iterator<Item = Claim<'a>>,
         enqueue: impl FnOnce(&Current) -> Result<R>,
     ) -> Result<R> {
+        let claims = &mut Claims::from_iter(claims);
         // A step enters other guards, and must not have a push fail halfway.
         current.calls()?;
         if let Some(recording) = &self.recording {

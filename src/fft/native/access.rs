@@ -288,9 +288,7 @@ impl<'k> Access<'k, '_, Output> {
         let position = self.reach.position;
         // In this order, the stores that share a cache line follow each other.
         let mut ordered = Vec::from_iter(line.iter().zip(parts));
-        {
-            ordered.sort_by_key(|(element, _)| element.offset);
-        }
+        ordered.sort_by_key(|(element, _)| element.offset);
         position.k.when(position.has_line, || {
             for &(element, parts) in &ordered {
                 let (accesses, lanes) = self.accesses(element);

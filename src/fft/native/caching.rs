@@ -42,8 +42,9 @@ impl Pass {
     fn cache_alone(&mut self, cache_bytes: usize) {
         let Self { demand, design, .. } = &*self;
         let block_bytes = design.lines * demand.len * demand.element_bytes;
-        let lookahead =
-            if demand.strided[0] { 0 } else { cache_bytes / PREFETCHED_SHARE / block_bytes };
+        // A pass that reorders its lines is fastest with half as much.
+        let share = PREFETCHED_SHARE << u8::from(demand.reorders);
+        let lookahead = if demand.strided[0] { 0 } else { cache_bytes / share / block_bytes };
         // A line that fills the multiprocessor leaves its own cache barely room for the response.
         let streams = design.blocks == 1 && demand.transforms == 2;
         self.caching = Caching { lookahead, streams_reads: streams, streams_writes: streams };

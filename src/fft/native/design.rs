@@ -43,6 +43,8 @@ pub(crate) struct Demand {
     pub shuffles: usize,
     /// Whether a sum of lines stays in registers beside the line.
     pub sweeps: bool,
+    /// Whether the line moves one scalar at a time, which halves a warp's runs in memory.
+    pub reorders: bool,
     /// For the read and the write: whether neighbours in memory belong to different lines.
     pub strided: [bool; 2],
 }
@@ -211,7 +213,11 @@ impl Demand {
         let on_chip = (instructions / 115.0).max(cache_cycles / 28.6) / filled;
 
         let penalty = |strided: bool| {
-            run_penalty(if strided { lines } else { threads } * self.element_bytes, strided)
+            run_penalty(
+                if strided { lines } else { threads >> u8::from(self.reorders) }
+                    * self.element_bytes,
+                strided,
+            )
         };
         let in_flight = (blocks * lines * len * self.element_bytes) as f64 / 65536.0;
         let memory =

@@ -80,7 +80,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         for (index, slot) in outputs.iter().enumerate() {
             let (patches, aligned) = match slot {
                 Slot::Array { view, aligned, .. } => (std::slice::from_ref(view), *aligned),
-                Slot::Patches { views, aligned } => (&views[..], *aligned),
+                Slot::Patches { views, aligned, .. } => (&views[..], *aligned),
                 _ => {
                     for (element, results) in line.iter_mut().zip(&results) {
                         element.value = carried(&domain, element, &results[index]);
@@ -145,7 +145,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
                 let access = |view| self.access::<ReadOnly>(view, aligned);
                 cells(views_of(view, copies).iter().map(access).collect(), line)
             }
-            Slot::Patches { ref views, aligned } => {
+            Slot::Patches { ref views, aligned, .. } => {
                 let parts = self.load_patches(views, aligned, line);
                 let given = |part: &Value<'k, F>| Dynamic::of(*part, computed::<F>());
                 let each = parts.chunks(parts.len() / line.len());

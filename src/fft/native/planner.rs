@@ -79,6 +79,7 @@ impl Planner {
             transforms,
             shuffles: 0,
             sweeps: false,
+            reorders: false,
             strided,
         }
     }
@@ -203,9 +204,10 @@ impl Planner {
             },
         };
         demand.sweeps = to.ops.iter().any(|op| op.sweep().is_some());
+        demand.reorders = from.ops.iter().any(Op::reorders);
         let rank = self.rank;
         let design = self.designs(demand).iter().take(rank + 1).next_back().cloned();
-        let mut design = design.ok_or_else(|| too_long(len))?;
+        let design = design.ok_or_else(|| too_long(len))?;
         self.passes.push(Pass::new(
             from,
             ops,

@@ -152,6 +152,8 @@ pub(super) enum Slot {
     Patches {
         views: Vec<View>,
         aligned: bool,
+        /// The same elements as they lie in memory, if the patches only reorder them.
+        in_order: Option<View>,
     },
 }
 
@@ -162,6 +164,7 @@ impl Evaluation {
             self.slots.iter().enumerate().filter(|(index, _)| self.mapping.formula.reads(*index));
         read.filter_map(move |(_, slot)| match slot {
             Slot::Array { view, is_whole, .. } if *is_whole == whole => Some(view),
+            Slot::Patches { in_order, .. } if whole => in_order.as_ref(),
             _ => None,
         })
     }
@@ -177,13 +180,19 @@ impl Op {
         }
     }
 
-    /// What it reads once. Patches are left out, since prefetching them gains nothing.
+    /// What it reads once. Overlapping patches are left out, since prefetching them gains nothing.
     pub(super) fn sources(&self) -> Vec<&View> {
         match self {
             Self::Map(work) => work.sources(true).collect(),
             Self::Packed(ops) => ops[0].sources(),
             _ => Vec::new(),
         }
+    }
+
+    /// Whether it takes a line's elements one scalar at a time, in another order.
+    pub(super) fn reorders(&self) -> bool {
+        let is_reordered = |slot: &Slot| matches!(slot, Slot::Patches { in_order: Some(_), .. });
+        matches!(self, Self::Map(work) if work.slots.iter().any(is_reordered))
     }
 
     /// What it reads besides the line, if that is the same array backwards.
@@ -204,7 +213,9 @@ impl Op {
                 for slot in &mut work.slots {
                     match slot {
                         Slot::Array { view, .. } => visit(view),
-                        Slot::Patches { views, .. } => views.iter_mut().for_each(&mut *visit),
+                        Slot::Patches { views, in_order, .. } => {
+                            views.iter_mut().chain(in_order).for_each(&mut *visit)
+                        }
                         _ => {}
                     }
                 }
@@ -276,6 +287,8 @@ impl Port {
             Operand::Patches { word, patchwork, aligned } => Slot::Patches {
                 views: View::of_patches(Buffer::Operand(word), element, patchwork, shape),
                 aligned,
+                in_order: (patchwork.shape[..] == shape[..])
+                    .then(|| view(Buffer::Operand(word), element, &dense_strides(shape))),
             },
         };
         let element = ElementType::float(array.format, array.complex);
