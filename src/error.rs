@@ -10,6 +10,38 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What went wrong, in words that say what to do about it.
 ///
 /// Match on [`kind`](Self::kind); the text is for people and may change.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(stream: Stream) -> Result<()> {
+/// match stream.zeros::<f32>(1 << 34) {
+///     Ok(buffer) => println!("allocated {} elements", buffer.len()),
+///     Err(error) if error.kind() == ErrorKind::OutOfMemory => println!("try a smaller batch: {error}"),
+///     Err(error) => return Err(error),
+/// }
+/// # Ok(()) }
+/// ```
+///
+/// # Failures that any call can have
+/// Each function lists its own causes of failure under "Errors", with their [`ErrorKind`]s. Any call that
+/// uses CUDA can also fail in these ways, which the functions do not repeat:
+///
+/// - [`DeviceFault`](ErrorKind::DeviceFault): device code has faulted. A fault surfaces in whichever call
+///   comes next, and CUDA cannot be used again in this process.
+/// - [`Forked`](ErrorKind::Forked): this process was forked from one that had already used CUDA.
+/// - [`InvalidArgument`](ErrorKind::InvalidArgument): the call was made inside a
+///   [host function](crate::Stream::run_on_host), where CUDA cannot be used.
+/// - [`OutOfMemory`](ErrorKind::OutOfMemory): the driver had no memory for an object of its own, such as
+///   an event.
+/// - [`Other`](ErrorKind::Other), as a rule: an NVIDIA library failed for a reason that the crate does
+///   not check for. [`code`](Self::code) has its status.
+///
+/// A call that puts work on a stream can also be refused because of that stream:
+///
+/// - [`Capture`](ErrorKind::Capture): the stream belonged to a [recording](crate::Context::record) that
+///   has ended, or it is someone else's stream and its owner is capturing it.
+/// - [`InvalidArgument`](ErrorKind::InvalidArgument): it is another thread's
+///   [per-thread stream](crate::PerThreadStream).
 #[derive(Clone, thiserror::Error)]
 #[error("{}{}{}", .0.message, if .0.log.is_some() { "\n" } else { "" }, self.log().unwrap_or(""))]
 pub struct Error(Box<Details>);
@@ -23,6 +55,16 @@ struct Details {
 }
 
 /// The class of an [`Error`].
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f() -> Result<()> {
+/// let context = match Context::primary(0) {
+///     Err(error) if matches!(error.kind(), ErrorKind::LibraryNotFound | ErrorKind::NoDevice) => None,
+///     result => Some(result?),
+/// };
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -59,6 +101,15 @@ pub enum ErrorKind {
 }
 
 /// The status that an NVIDIA library returned. It is a number because libraries keep adding more.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(error: Error) -> Result<()> {
+/// if let Some(code) = error.code() {
+///     eprintln!("{} returned the status {}", code.library(), code.value());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ErrorCode {
     library: Library,

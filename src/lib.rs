@@ -33,7 +33,7 @@
 //! The feature `dlpack` adds tensor exchange, `half` adds `f16` and `bf16`, `nccl` adds transforms across
 //! processes, and `buildtime-bindgen` generates the bindings from your own headers.
 
-#![deny(missing_docs, missing_debug_implementations)]
+#![deny(missing_docs, missing_debug_implementations, clippy::missing_errors_doc)]
 
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("CUDA needs a 64-bit host");

@@ -3,6 +3,14 @@
 use std::fmt;
 
 /// One of the NVIDIA libraries that the crate opens at run time, each on first use.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f() -> Result<()> {
+/// let (version, path) = (Library::Cufft.version()?, Library::Cufft.path()?);
+/// println!("cuFFT {version} was loaded from {}", path.display());
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Library {
@@ -30,7 +38,16 @@ impl fmt::Display for Library {
     }
 }
 
-/// A library's version or a device's compute capability, ordered as you would expect.
+/// A library's version or a device's compute capability. Versions are ordered by their major number, and
+/// then by their minor number.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(device: Device) -> Result<()> {
+/// let capability = device.compute_capability()?;
+/// let has_clusters = capability >= Version::new(9, 0);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
     major: u32,

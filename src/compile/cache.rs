@@ -21,6 +21,14 @@ const TALLY: &str = ".tally";
 const TALLY_UNIT: u64 = 512;
 
 /// Where compiled code is kept between runs. It is safe to share between processes, and to delete.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(text: &str, device: Device) -> Result<()> {
+/// let cache = DiskCache::new("kernel-cache").max_bytes(64 << 20);
+/// let code = Source::new("gain.cu", text).cache(Some(cache)).compile_for(device)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct DiskCache {
@@ -39,7 +47,7 @@ impl DiskCache {
     }
 
     /// The default cache: inside `CUGUARD_CACHE_DIR` or the user's cache folder, and bounded by
-    /// `CUGUARD_CACHE_MAX_BYTES`. It is `None` if that is 0, or if there is no such folder.
+    /// `CUGUARD_CACHE_MAX_BYTES`. It is `None` if that bound is 0, or if there is no such folder.
     pub fn from_env() -> Option<Self> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let named =

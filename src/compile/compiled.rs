@@ -9,6 +9,15 @@ use std::fmt;
 
 /// Device code from a [`Source`](crate::Source) or a [`Linker`](crate::Linker). It belongs to no
 /// context; [`Context::load`] loads it.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(context: Context, source: Source) -> Result<()> {
+/// let code: Compiled = source.compile_for(context.device())?;
+/// println!("{} bytes for {:?}", code.as_bytes().len(), code.target());
+/// let module = context.load(&code)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Compiled {
     pub(super) target: Target,
@@ -77,6 +86,11 @@ impl Compiled {
 
 impl Context {
     /// Loads a compiled cubin or PTX.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `code` is LTO-IR, which must be linked first. It
+    /// fails with `Build` if the driver refuses the code, such as a cubin for another architecture, and
+    /// with `OutOfMemory` if the device has no room for it.
     pub fn load(&self, code: &Compiled) -> Result<Module> {
         Module::load(self, &code.image()?, &code.lowered)
     }

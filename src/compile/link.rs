@@ -17,7 +17,8 @@ use std::fmt;
 /// # fn f(context: Context, kernels: &str, library: &str) -> Result<Module> {
 /// let arch = Arch::of(context.device())?;
 /// let unit = |name, text| Source::new(name, text).relocatable().compile(Target::Cubin(arch));
-/// let linked = Linker::new(arch).unit(&unit("kernels.cu", kernels)?).unit(&unit("library.cu", library)?).link()?;
+/// let linker = Linker::new(arch).unit(&unit("kernels.cu", kernels)?);
+/// let linked = linker.unit(&unit("library.cu", library)?).link()?;
 /// context.load(&linked)
 /// # }
 /// ```
@@ -81,6 +82,12 @@ impl Linker {
     }
 
     /// Links the units.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Build` if the units do not link, and [`Error::log`](crate::Error::log)
+    /// then has the linker's messages. It fails with `InvalidArgument` if there is no unit, or an option
+    /// or PTX text has a NUL character, and as [`Library::version`](crate::Library::version) does if
+    /// nvJitLink cannot be loaded.
     pub fn link(&self) -> Result<Compiled> {
         ensure!(!self.units.is_empty(), "cannot link: no unit was added");
         let linker = match self.maker.or_else(|| Some(nvrtc_for(self.arch.number).ok()?.version)) {

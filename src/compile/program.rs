@@ -47,7 +47,8 @@ impl Program {
         Self { code, compiled: Mutex::new(Vec::new()), modules: PerContext::new() }
     }
 
-    /// Source with options. In a `static`, put it in a [`LazyLock`](std::sync::LazyLock).
+    /// A program from a [`Source`], which can have options. This is not `const`, so in a `static`, put
+    /// it in a [`LazyLock`](std::sync::LazyLock).
     pub fn new(source: Source) -> Self {
         Self::with(Code::Source(Box::new(source)))
     }
@@ -75,17 +76,31 @@ impl Program {
         Self::with(Code::Image(image))
     }
 
-    /// The program's module in `context`.
+    /// The program's module in `context`. The first call for a context compiles the code, if need be,
+    /// and loads it.
+    ///
+    /// # Errors
+    /// It fails as [`Source::compile_for`] does if the source cannot be compiled, and as
+    /// [`Context::load`] or [`Context::load_ptx`] does if the code cannot be loaded. A failure is not
+    /// remembered, so the next call tries again.
     pub fn module(&self, context: &Context) -> Result<Module> {
         Ok(Module::new(context, self.loaded(context)?))
     }
 
     /// One of the program's kernels in `context`.
+    ///
+    /// # Errors
+    /// It fails as [`module`](Self::module) and [`Module::function`] do. The kind is
+    /// `ErrorKind::NotFound` if the program has no kernel of this name.
     pub fn function(&self, context: &Context, name: &str) -> Result<Function> {
         self.loaded(context)?.function(context, name)
     }
 
     /// Launches the kernel `name` in the stream's context.
+    ///
+    /// # Errors
+    /// It fails as [`function`](Self::function) does if the kernel cannot be built or found, and
+    /// otherwise as [`Function::launch`] does.
     ///
     /// # Safety
     /// As for [`Function::launch`].

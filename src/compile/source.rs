@@ -79,6 +79,9 @@ impl Source {
     }
 
     /// The text of a UTF-8 file, with its folder as the first include folder.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Io` if the file cannot be read or is not UTF-8.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let unreadable = |cause| error!(Io, "cannot read {}: {cause}", path.display());
@@ -141,11 +144,18 @@ impl Source {
     }
 
     /// The folders of toolkit headers that match the loaded NVRTC.
+    ///
+    /// # Errors
+    /// It fails as [`Library::version`](crate::Library::version) does if NVRTC cannot be loaded. Finding
+    /// no folder is not an error.
     pub fn toolkit_include_dirs() -> Result<Vec<PathBuf>> {
         Ok(toolkit::include_dirs(nvrtc()?).to_vec())
     }
 
     /// Compiles to a cubin for `device`, or to PTX if the device is newer than NVRTC.
+    ///
+    /// # Errors
+    /// It fails as [`compile`](Self::compile) does.
     pub fn compile_for(&self, device: Device) -> Result<Compiled> {
         self.compile(self.target_for(device)?)
     }
@@ -168,6 +178,13 @@ impl Source {
     }
 
     /// Compiles for `target`, or reads the result from the disk cache.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Build` if NVRTC rejects the code, an option or the architecture, and
+    /// [`Error::log`](crate::Error::log) then has the compiler's messages. It fails with
+    /// `InvalidArgument` for a malformed [`define`](Self::define), a NUL character in a text or an
+    /// include folder whose path is not UTF-8, and as [`Library::version`](crate::Library::version) does
+    /// if NVRTC cannot be loaded.
     pub fn compile(&self, target: Target) -> Result<Compiled> {
         self.compile_with(target, &mut Warnings::default())
     }

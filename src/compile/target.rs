@@ -21,6 +21,9 @@ pub struct Arch {
 
 impl Arch {
     /// The architecture of a device.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn of(device: Device) -> Result<Self> {
         let capability = device.compute_capability()?;
         Ok(Self { number: capability.major() * 10 + capability.minor(), suffix: "" })
@@ -41,6 +44,11 @@ impl Arch {
 impl FromStr for Arch {
     type Err = Error;
 
+    /// Parses a name such as `sm_80`, `sm_90a` or `compute_90`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` unless the name is `sm_` or `compute_`, then a number,
+    /// and then perhaps `a` or `f`.
     fn from_str(name: &str) -> Result<Self> {
         let parse = |suffix| {
             let digits =
@@ -60,6 +68,14 @@ impl fmt::Display for Arch {
 }
 
 /// The form and architecture of compiled code.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(source: Source) -> Result<()> {
+/// let cubin = source.compile(Target::Cubin("sm_90".parse()?))?;
+/// let portable = source.compile(Target::Ptx("sm_75".parse()?))?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {

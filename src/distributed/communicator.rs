@@ -101,8 +101,10 @@ impl CommunicatorBuilder {
     /// Joins the group, and waits until every rank has.
     ///
     /// # Errors
-    /// The id must have 128 bytes, the rank must be below the count, and that must be at most 65,536. The
-    /// context must be a device's primary one, NCCL must be installed, and all ranks must come in time.
+    /// It fails with `ErrorKind::InvalidArgument` unless the id has 128 bytes, the rank is below the
+    /// count, and the count is at most 65,536. It fails with `WrongContext` unless the context is a
+    /// device's primary one, `LibraryNotFound` if NCCL is not installed, `Capture` if this thread is
+    /// recording a graph, and `RankLost` if another rank does not come in time.
     pub fn build(&self, context: &Context) -> Result<Communicator> {
         let Self { rank, count, .. } = *self;
         self.join(context)
@@ -134,7 +136,8 @@ impl Communicator {
     /// stays alive until all have joined. It holds that process's network address, and serves one group.
     ///
     /// # Errors
-    /// NCCL must be installed, and find a network.
+    /// It fails with `ErrorKind::LibraryNotFound` if NCCL is not installed, and with NCCL's error if
+    /// that finds no network.
     pub fn new_id(context: &Context) -> Result<[u8; 128]> {
         new_id(context)
             .map(|id| id.bytes)
@@ -172,8 +175,10 @@ impl Communicator {
     /// Sends `data` to the rank `to`, which calls [`receive`](Self::receive).
     ///
     /// # Errors
-    /// `to` must be another rank. In every call, the stream and the buffers must belong to the
-    /// communicator's context, and the other ranks must [match it](Communicator) in time.
+    /// It fails with `ErrorKind::InvalidArgument` unless `to` is another rank, `WrongContext` if the
+    /// stream or a buffer is not of the communicator's context, and `Capture` if the stream is being
+    /// recorded. It fails with `Disagreement` or `RankLost` if the other rank does not
+    /// [make the matching call](Communicator) in time.
     pub fn send<'s, T: Pod>(
         &self,
         stream: &Stream,
@@ -186,7 +191,7 @@ impl Communicator {
     /// Fills `data` with what the rank `from` [sends](Self::send), which has as many bytes.
     ///
     /// # Errors
-    /// As for [`send`](Self::send).
+    /// It fails as [`send`](Self::send) does.
     pub fn receive<'d, T: Pod>(
         &self,
         stream: &Stream,
@@ -199,8 +204,8 @@ impl Communicator {
     /// Sends and receives at once, so that ranks in a ring or a pair do not wait for each other.
     ///
     /// # Errors
-    /// As for [`send`](Self::send), but both ranks may be this one. If they are one other rank, that must
-    /// call this too.
+    /// It fails as [`send`](Self::send) does, except that both ranks may be this one if the buffers have
+    /// one size. If both are the same other rank, that rank must call `send_receive` too.
     pub fn send_receive<'s, 'd, T: Pod>(
         &self,
         stream: &Stream,
@@ -214,7 +219,8 @@ impl Communicator {
     /// `received` comes from it.
     ///
     /// # Errors
-    /// The two must have one length, which the count divides. The rest is as for [`send`](Self::send).
+    /// It fails with `ErrorKind::InvalidArgument` unless the two buffers have one length, which the
+    /// number of ranks divides. Otherwise it fails as [`send`](Self::send) does.
     pub fn all_to_all<'s, 'd, T: Pod>(
         &self,
         stream: &Stream,
@@ -242,8 +248,8 @@ impl Communicator {
     /// Replaces each element of `data` by the sum, or another combination, of that element on all ranks.
     ///
     /// # Errors
-    /// NCCL has no 16-bit integers, and complex numbers have only a sum. The rest is as for
-    /// [`send`](Self::send).
+    /// It fails with `ErrorKind::Unsupported` for 16-bit integers, which NCCL lacks, and for any
+    /// combination of complex numbers but their sum. Otherwise it fails as [`send`](Self::send) does.
     pub fn all_reduce<'d, T: Number + Pod>(
         &self,
         stream: &Stream,
@@ -272,7 +278,8 @@ impl Communicator {
     /// Fills `all` with every rank's `own`, in the order of the ranks.
     ///
     /// # Errors
-    /// `all` must be as long as `own` times the count. The rest is as for [`send`](Self::send).
+    /// It fails with `ErrorKind::InvalidArgument` unless `all` is as long as `own` times the number of
+    /// ranks. Otherwise it fails as [`send`](Self::send) does.
     pub fn all_gather<'s, 'd, T: Pod>(
         &self,
         stream: &Stream,
@@ -301,7 +308,8 @@ impl Communicator {
     /// Replaces `data` by that of the rank `root`.
     ///
     /// # Errors
-    /// `root` must be a rank. The rest is as for [`send`](Self::send).
+    /// It fails with `ErrorKind::InvalidArgument` if there is no rank `root`. Otherwise it fails as
+    /// [`send`](Self::send) does.
     pub fn broadcast<'d, T: Pod>(
         &self,
         stream: &Stream,

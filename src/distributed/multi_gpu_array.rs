@@ -22,8 +22,9 @@ pub(super) struct Spread {
 
 /// The array that a [`MultiGpuPlan`](super::MultiGpuPlan) transforms in place, with a part on each device.
 ///
-/// It knows its [`Order`], so the host always sees a dense, row-major array. A real array holds a
-/// signal in natural order, and a spectrum in permuted order. A complex one can be either in both.
+/// It knows its [`Order`], so the host always sees a dense, row-major array. A real array holds a signal
+/// in natural order, and a spectrum in permuted order. A complex array can hold a signal or a spectrum
+/// in either order.
 ///
 /// ```no_run
 /// # use cuguard::{*, distributed::*, expr::*};
@@ -60,7 +61,8 @@ impl<K: Kind> MultiGpuArray<K> {
     /// Replaces its values by a whole signal, in natural order, and waits for the copy.
     ///
     /// # Errors
-    /// `signal` must have as many elements as the plan's shape.
+    /// It fails with `ErrorKind::InvalidArgument` unless `signal` has as many elements as the plan's
+    /// shape.
     pub fn upload_signal(&mut self, signal: &[K::Signal]) -> Result<()> {
         self.upload("signal", signal, Order::Natural)
     }
@@ -68,7 +70,8 @@ impl<K: Kind> MultiGpuArray<K> {
     /// Replaces its values by a whole spectrum, in the order that the inverse starts from.
     ///
     /// # Errors
-    /// `spectrum` must have as many elements as the plan's spectrum.
+    /// It fails with `ErrorKind::InvalidArgument` unless `spectrum` has as many elements as the plan's
+    /// spectrum.
     pub fn upload_spectrum(&mut self, spectrum: &[Complex<K::Scalar>]) -> Result<()> {
         let is_line = self.spread.slabs[0][0].shape().len() == 1;
         self.upload("spectrum", spectrum, if is_line { Order::Natural } else { Order::Permuted })
@@ -77,7 +80,8 @@ impl<K: Kind> MultiGpuArray<K> {
     /// Waits for the work on it, and copies the whole signal to the host.
     ///
     /// # Errors
-    /// A real array must hold a signal, and `signal` must have as many elements as the plan's shape.
+    /// It fails with `ErrorKind::InvalidArgument` if a real array holds a spectrum, or `signal` does not
+    /// have as many elements as the plan's shape.
     pub fn download_signal(&self, signal: &mut [K::Signal]) -> Result<()> {
         self.check_holds(Order::Natural)?;
         self.download("signal", signal)
@@ -86,7 +90,8 @@ impl<K: Kind> MultiGpuArray<K> {
     /// Waits for the work on it, and copies the whole spectrum to the host.
     ///
     /// # Errors
-    /// A real array must hold a spectrum, and `spectrum` must have as many elements as the plan's.
+    /// It fails with `ErrorKind::InvalidArgument` if a real array holds a signal, or `spectrum` does not
+    /// have as many elements as the plan's spectrum.
     pub fn download_spectrum(&self, spectrum: &mut [Complex<K::Scalar>]) -> Result<()> {
         self.check_holds(Order::Permuted)?;
         self.download("spectrum", spectrum)
@@ -96,7 +101,8 @@ impl<K: Kind> MultiGpuArray<K> {
     /// is ordered with the transforms, on any stream of that device's primary context.
     ///
     /// # Errors
-    /// The plan must have that many devices, and a real array must hold a signal.
+    /// It fails with `ErrorKind::InvalidArgument` if `index` is not below the number of devices, or a
+    /// real array holds a spectrum.
     pub fn signal_part(&self, index: usize) -> Result<(DeviceSlice<'_, K::Signal>, &Slab)> {
         self.check_holds(Order::Natural)?;
         self.part(index)
@@ -105,7 +111,8 @@ impl<K: Kind> MultiGpuArray<K> {
     /// Like [`signal_part`](Self::signal_part), for writing.
     ///
     /// # Errors
-    /// The same.
+    /// It fails with `ErrorKind::InvalidArgument` if `index` is not below the number of devices, or a
+    /// real array holds a spectrum.
     pub fn signal_part_mut(
         &mut self,
         index: usize,
@@ -116,7 +123,8 @@ impl<K: Kind> MultiGpuArray<K> {
     /// Like [`signal_part`](Self::signal_part), for the spectrum.
     ///
     /// # Errors
-    /// The plan must have that many devices, and a real array must hold a spectrum.
+    /// It fails with `ErrorKind::InvalidArgument` if `index` is not below the number of devices, or a
+    /// real array holds a signal.
     pub fn spectrum_part(
         &self,
         index: usize,
@@ -128,7 +136,8 @@ impl<K: Kind> MultiGpuArray<K> {
     /// Like [`spectrum_part`](Self::spectrum_part), for writing.
     ///
     /// # Errors
-    /// The same.
+    /// It fails with `ErrorKind::InvalidArgument` if `index` is not below the number of devices, or a
+    /// real array holds a signal.
     pub fn spectrum_part_mut(
         &mut self,
         index: usize,

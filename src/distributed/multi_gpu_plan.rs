@@ -61,8 +61,14 @@ impl<K: SignalKind> MultiGpuPlanBuilder<K> {
     /// Plans the transform in the primary contexts of the devices with these ordinals.
     ///
     /// # Errors
-    /// cuFFT takes 2 to 16 devices, and at least 32 points along each of the first two axes. A lone axis
-    /// must be complex, and both its length and the number of devices must be powers of two.
+    /// It fails with `ErrorKind::InvalidArgument` unless there are 2 to 16 devices and 1 to 3 axes, as
+    /// [`Context::primary`] does for a device that cannot be used, and with `LibraryNotFound` if cuFFT
+    /// is missing.
+    ///
+    /// It fails with `Unsupported` beyond cuFFT's limits. An array of 2 or 3 axes needs at least 32
+    /// points along each of the first two. An array of one axis must be complex, and both its length and
+    /// the number of devices must be powers of two. That length must be at least 64, or 128 on 8 devices
+    /// and 1024 on 16.
     pub fn build(&self, devices: &[usize]) -> Result<MultiGpuPlan<K>> {
         self.plan(devices).map_err(|error| {
             error.during(format_args!(
@@ -115,35 +121,40 @@ impl<K: SignalKind> MultiGpuPlan<K> {
     /// Waits for the transforms so far, and for all else on the plan's streams.
     ///
     /// # Errors
-    /// It fails if a device has faulted.
+    /// It fails only [as any call can](crate::Error).
     pub fn synchronize(&self) -> Result<()> {
         self.streams().iter().try_for_each(Stream::synchronize)
     }
 
-    /// A new array for this plan. A real one is a signal in natural order, and otherwise a spectrum.
+    /// A new array of zeros for this plan. For a real plan, it counts as a signal in natural order, and
+    /// as a spectrum in permuted order.
     ///
     /// # Errors
-    /// Each device must have room for its part, and the thread must not be recording a graph.
+    /// It fails with `ErrorKind::OutOfMemory` if a device has no room for its part, and with `Capture`
+    /// if this thread is recording a graph.
     pub fn zeros(&self, order: Order) -> Result<MultiGpuArray<K>> {
         MultiGpuArray::zeros(&self.spread, order)
     }
 
-    /// Replaces a signal by its spectrum, in the other order. A lone axis always ends up permuted, and
-    /// if it starts so, it first goes through [`make_natural`](MultiGpuPlan::make_natural).
+    /// Replaces a signal by its spectrum, which leaves the array in the other [`Order`]. An array of one
+    /// axis always ends up permuted; if it starts permuted, it first goes through
+    /// [`make_natural`](MultiGpuPlan::make_natural).
     ///
     /// # Errors
-    /// The array must be this plan's, and a real one must hold a signal. This cannot be recorded.
+    /// It fails with `ErrorKind::InvalidArgument` if the array is another plan's, or is real and holds a
+    /// spectrum, and with `Capture` if this thread is recording a graph.
     #[track_caller]
     pub fn forward(&self, array: &mut MultiGpuArray<K>) -> Result<()> {
         array.check_holds(Order::Natural)?;
         self.run(array, Direction::Forward)
     }
 
-    /// Replaces a spectrum by its signal, in the same way. A real signal's spectrum must be Hermitian, or
-    /// the values depend on cuFFT's algorithm.
+    /// Replaces a spectrum by its signal, and changes the order as [`forward`](Self::forward) does. A
+    /// real signal's spectrum must be Hermitian, or the values depend on cuFFT's algorithm.
     ///
     /// # Errors
-    /// The array must be this plan's, and a real one must hold a spectrum. This cannot be recorded.
+    /// It fails with `ErrorKind::InvalidArgument` if the array is another plan's, or is real and holds a
+    /// signal, and with `Capture` if this thread is recording a graph.
     #[track_caller]
     pub fn inverse(&self, array: &mut MultiGpuArray<K>) -> Result<()> {
         array.check_holds(Order::Permuted)?;
@@ -199,7 +210,8 @@ where
     /// Puts an array in natural order. That takes memory for a second one, and waits for the devices.
     ///
     /// # Errors
-    /// The array must be this plan's, and there must be room for another. This cannot be recorded.
+    /// It fails with `ErrorKind::InvalidArgument` if the array is another plan's, with `OutOfMemory` if
+    /// there is no room for a second one, and with `Capture` if this thread is recording a graph.
     pub fn make_natural(&self, array: &mut MultiGpuArray<Complex<T>>) -> Result<()> {
         self.check_own(array)?;
         self.reorder(array)

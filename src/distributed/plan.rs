@@ -79,8 +79,11 @@ impl<K: SignalKind> DistributedPlanBuilder<K> {
     /// Plans this rank's part, and waits until every rank has planned its own.
     ///
     /// # Errors
-    /// The shape must have two or three axes, none of length 0. If the ranks differ in an option, or one
-    /// cannot plan its part, it fails on all of them.
+    /// It fails with `ErrorKind::InvalidArgument` unless the shape has two or three axes, none of length
+    /// 0, and the largest slab fits the device. If the ranks differ in an option, or one cannot plan its
+    /// part, it fails on all of them, with `Disagreement` on those that had no error of their own. It
+    /// fails with `RankLost` if a rank does not answer in time, and with `Capture` if this thread is
+    /// recording a graph.
     pub fn build(&self, communicator: &Communicator) -> Result<DistributedPlan<K>> {
         let Self { shape, scaling, is_transposed, .. } = self;
         let element = ElementType::float(format_of::<K>(), !is_real::<K>());
@@ -187,8 +190,9 @@ impl<K: SignalKind> DistributedPlan<K> {
     /// Transforms the signal, of which this rank has `signal`, and writes its slab of the spectrum.
     ///
     /// # Errors
-    /// Each buffer must have its slab's length, and the pool must have room for as much again. The rest is
-    /// as for [`Communicator::send`].
+    /// It fails with `ErrorKind::InvalidArgument` unless each buffer has its slab's length, and with
+    /// `OutOfMemory` unless the pool has room for as much again. Otherwise it fails as
+    /// [`Communicator::send`] does.
     #[track_caller]
     pub fn forward<'s, 'd>(
         &self,
@@ -216,7 +220,7 @@ impl<K: SignalKind> DistributedPlan<K> {
     /// plan gives NumPy's answer for any spectrum, Hermitian or not.
     ///
     /// # Errors
-    /// As for [`forward`](Self::forward).
+    /// It fails as [`forward`](Self::forward) does.
     #[track_caller]
     pub fn inverse<'s, 'd>(
         &self,

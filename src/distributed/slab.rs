@@ -60,7 +60,8 @@ impl Slab {
         &self.offsets
     }
 
-    /// Its own lengths. One is 0 if there are more devices or ranks than rows.
+    /// The slab's own length along each axis. One of them is 0 if there are more devices or ranks than
+    /// rows.
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -70,7 +71,7 @@ impl Slab {
         &self.strides
     }
 
-    /// The elements of its slice, with any padding.
+    /// The number of elements in its slice, with any padding.
     pub fn buffer_len(&self) -> usize {
         self.buffer_len
     }

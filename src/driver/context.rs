@@ -55,18 +55,31 @@ impl Drop for Shared {
 
 impl Context {
     /// The primary context of a device, which PyTorch, CuPy and the runtime API also use.
+    ///
+    /// # Errors
+    /// It fails as [`Device::get`] does if there is no usable driver or no such device, and with
+    /// `ErrorKind::OutOfMemory` if the device has no room for a context.
     pub fn primary(ordinal: usize) -> Result<Self> {
         let device = Device::get(ordinal)?;
         Self::share(retry_after_reclaiming(device, || RawContext::primary(device.handle))?, None)
     }
 
     /// A new context of its own on a device. Most programs want [`Context::primary`].
+    ///
+    /// # Errors
+    /// It fails as [`Device::get`] does if there is no usable driver or no such device, and with
+    /// `ErrorKind::OutOfMemory` if the device has no room for a context.
     pub fn create(ordinal: usize) -> Result<Self> {
         let device = Device::get(ordinal)?;
         Self::share(retry_after_reclaiming(device, || RawContext::create(device.handle))?, None)
     }
 
-    /// Uses someone else's `CUcontext`, and holds `owner` for as long as it does.
+    /// Uses someone else's `CUcontext`. `owner` is any value that keeps that context alive, and the
+    /// crate holds it for as long as it uses the context.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `handle` is null, and as [`Device::count`] does if
+    /// the driver cannot be started.
     ///
     /// # Safety
     /// `handle` must be a context that stays valid, and is not reset, until `owner` is dropped.
@@ -78,7 +91,11 @@ impl Context {
         Self::share(unsafe { borrow(handle, Keeper::new(owner)) }?, None)
     }
 
-    /// Takes over a `CUcontext` and destroys it after its last use. On error it stays yours.
+    /// Takes over a `CUcontext` and destroys it after its last use.
+    ///
+    /// # Errors
+    /// It fails as [`from_raw_borrowed`](Self::from_raw_borrowed) does, and the context then stays
+    /// yours.
     ///
     /// # Safety
     /// `handle` must come from `cuCtxCreate`, and nobody else may destroy it.
@@ -138,6 +155,9 @@ impl Context {
     /// Runs `work` with this context current, for your own calls to cuBLAS, NCCL or the driver.
     ///
     /// Afterwards the thread's context is what it was, even if `work` changed it or panicked.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn with_current<R>(&self, work: impl FnOnce() -> R) -> Result<R> {
         self.raw().enter_plainly(|_| Ok(work()))
     }
@@ -147,6 +167,10 @@ impl Context {
     /// It first waits for other threads' [recordings](Self::record) to end. It does invalidate a
     /// capture that the application has open, so libraries should prefer
     /// [`Stream::synchronize`](crate::Stream::synchronize).
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Capture` if this thread is recording a graph, or after it has waited 30
+    /// seconds for another thread's recording in this context.
     pub fn synchronize(&self) -> Result<()> {
         let pass = self.raw().gate.enter(Party::Disruptive, "synchronise a context")?;
         let finished = self.0.unfenced.synchronize_context()?;

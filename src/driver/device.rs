@@ -6,13 +6,31 @@ use crate::raw::global;
 use crate::sys::bindings::*;
 use crate::sys::driver;
 
-/// One GPU.
+/// One GPU. Asking about it needs no context.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f() -> Result<()> {
+/// for ordinal in 0..Device::count()? {
+///     let device = Device::get(ordinal)?;
+///     println!("{} has {} bytes", device.name()?, device.total_memory()?);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Device {
     pub(crate) handle: CUdevice,
 }
 
 /// A property of a [`Device`]: a `CU_DEVICE_ATTRIBUTE_*` value.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(device: Device) -> Result<()> {
+/// let multiprocessors = device.attribute(DeviceAttribute::MULTIPROCESSOR_COUNT)?;
+/// let config = LaunchConfig::new([4 * multiprocessors as usize, 1, 1], [256, 1, 1]);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DeviceAttribute(CUdevice_attribute);
 
@@ -46,7 +64,12 @@ impl DeviceAttribute {
 }
 
 impl Device {
-    /// How many devices this process can see. Having none is an error that says what to check.
+    /// How many devices this process can see.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::LibraryNotFound` if the driver cannot be opened, and with `Unsupported`
+    /// if the driver is too old. Having no device is also an error, of the kind `NoDevice`, whose text
+    /// says what to check.
     pub fn count() -> Result<usize> {
         let (driver, mut count) = (driver()?, 0);
         // SAFETY: the output is a local.
@@ -55,6 +78,10 @@ impl Device {
     }
 
     /// The device with this ordinal, counted from 0.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::NoDevice` if `ordinal` is not below [`count`](Self::count), and
+    /// whenever `count` itself fails.
     pub fn get(ordinal: usize) -> Result<Self> {
         let (driver, count, mut handle) = (driver()?, Self::count()?, 0);
         if ordinal >= count {
@@ -79,6 +106,9 @@ impl Device {
     }
 
     /// The product's name.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn name(self) -> Result<String> {
         let (driver, mut name) = (driver()?, [0u8; 256]);
         // SAFETY: the driver writes at most the given length.
@@ -89,6 +119,9 @@ impl Device {
     }
 
     /// The identifier that stays the same across processes and reboots.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn uuid(self) -> Result<[u8; 16]> {
         let (driver, mut uuid) = (driver()?, CUuuid::default());
         // SAFETY: the output is a local.
@@ -97,6 +130,9 @@ impl Device {
     }
 
     /// Bytes of memory on the device.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn total_memory(self) -> Result<usize> {
         let (driver, mut bytes) = (driver()?, 0);
         // SAFETY: the output is a local.
@@ -105,6 +141,9 @@ impl Device {
     }
 
     /// The compute capability, such as 9.0 for an H100.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn compute_capability(self) -> Result<Version> {
         let major =
             self.attribute(DeviceAttribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR))?;
@@ -114,6 +153,9 @@ impl Device {
     }
 
     /// The value of one attribute.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Other` if the driver does not know the attribute.
     pub fn attribute(self, attribute: DeviceAttribute) -> Result<i32> {
         let (driver, mut value) = (driver()?, 0);
         // SAFETY: the output is a local, and the driver refuses attributes that it does not know.
@@ -141,6 +183,9 @@ impl Device {
     }
 
     /// Whether this device can reach the memory of `peer` directly.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn can_access_peer(self, peer: Self) -> Result<bool> {
         let (driver, mut can) = (driver()?, 0);
         // SAFETY: the output is a local.

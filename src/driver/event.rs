@@ -8,7 +8,17 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A point in a [`Stream`], to wait for or to time. Buffers need none: they are ordered for you.
+/// A point in a [`Stream`], to wait for or to time. You need no events to order work on buffers, because
+/// the crate does that.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(stream: Stream, mut data: DeviceBuffer<f32>) -> Result<()> {
+/// let start = stream.record_timed_event()?;
+/// stream.fill(&mut data, 1.0)?;
+/// let elapsed = stream.record_timed_event()?.elapsed_since(&start)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Event {
     pub(super) raw: Arc<RawEvent>,
@@ -19,17 +29,26 @@ pub struct Event {
 }
 
 impl Stream {
-    /// An event that is done when the work enqueued so far is.
+    /// Records an event, which is done once the work enqueued so far has finished.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Capture` if the stream is being recorded into a graph.
     pub fn record_event(&self) -> Result<Event> {
         Event::record(self, false)
     }
 
     /// Like [`record_event`](Self::record_event), and also usable with [`Event::elapsed_since`].
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Capture` if the stream is being recorded into a graph.
     pub fn record_timed_event(&self) -> Result<Event> {
         Event::record(self, true)
     }
 
     /// Makes later work on this stream wait for `event`, which may be of any context.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Capture` if the stream is being recorded into a graph.
     pub fn wait_event(&self, event: &Event) -> Result<()> {
         self.raw.context.enter(|current| {
             self.raw.check_live(current, "wait for an event")?;
@@ -79,6 +98,9 @@ impl Event {
     }
 
     /// Waits until the stream has reached the event.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn synchronize(&self) -> Result<()> {
         self.raw.synchronize()?;
         self.context.tidy_after_waiting(self.stream);
@@ -86,12 +108,19 @@ impl Event {
     }
 
     /// Whether the stream has reached the event.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn is_done(&self) -> Result<bool> {
         self.raw.is_done()
     }
 
     /// Waits for both events and returns the device's time between them, or zero if `start` was the
-    /// later. Both must come from [`Stream::record_timed_event`] in one context.
+    /// later.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` unless both events come from
+    /// [`Stream::record_timed_event`], and with `WrongContext` if they are of different contexts.
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
         ensure!(
             self.timed && start.timed,

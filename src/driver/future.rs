@@ -28,7 +28,8 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// It finishes with an error if the device faults, or if the stream is being recorded.
+    /// The future finishes with `ErrorKind::Capture` if the stream is being recorded, and with
+    /// `DeviceFault` if the device faults.
     pub fn synchronize_async(&self) -> impl Future<Output = Result<()>> + Send + Sync + use<> {
         let watch = self.watch_tail();
         async { watch?.await }

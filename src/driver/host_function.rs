@@ -24,7 +24,8 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// It cannot be recorded in a graph.
+    /// It fails with `ErrorKind::Capture` if the stream is being recorded, because a graph cannot hold a
+    /// host function.
     pub fn run_on_host(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
         self.submit_host_function(None, function)
     }

@@ -51,7 +51,8 @@ impl IpcHandle {
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     ///
     /// # Errors
-    /// The bytes must have that form and length. Whether they name anything shows only on opening.
+    /// It fails with `ErrorKind::InvalidArgument` if the bytes do not have that form and length. Whether
+    /// they name a live buffer or event shows only when the handle is opened.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let parse = || {
             let (&kind, rest) = bytes.strip_prefix(MAGIC)?.split_first()?;
@@ -88,7 +89,8 @@ impl Stream {
     /// can [open](Context::open_event) the event.
     ///
     /// # Errors
-    /// The device must support sharing between processes, and the stream must not be being recorded.
+    /// It fails with `ErrorKind::Unsupported` if the device cannot share events between processes, and
+    /// with `Capture` if the stream is being recorded.
     pub fn record_event_for_ipc(&self) -> Result<(Event, IpcHandle)> {
         let context = self.context();
         context.device().require(Feature::IPC)?;
@@ -109,7 +111,9 @@ impl Context {
     /// that waits for it. Where that matters, wait on the host with a time limit first.
     ///
     /// # Errors
-    /// The handle must be an event's, and from another process that is still running.
+    /// It fails with `ErrorKind::InvalidArgument` if the handle is a buffer's, or is not from another
+    /// process that is still running, and with `Unsupported` if the device cannot share events between
+    /// processes.
     ///
     /// # Safety
     /// The handle must be as the other process made it, and that process must not drop its event while

@@ -31,17 +31,26 @@ pub struct Stream {
 
 impl Context {
     /// A new stream, which does not synchronise with the default stream.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::OutOfMemory` if the driver has no room for another stream.
     pub fn new_stream(&self) -> Result<Stream> {
         self.new_stream_with_priority(0)
     }
 
     /// A new stream of this priority. Lower numbers run first, and numbers outside
     /// [`stream_priorities`](Self::stream_priorities) are clamped to it.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::OutOfMemory` if the driver has no room for another stream.
     pub fn new_stream_with_priority(&self, priority: i32) -> Result<Stream> {
         Ok(Stream::live(self, self.new_queue(priority)?))
     }
 
     /// The priorities that streams can have, most urgent first.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn stream_priorities(&self) -> Result<RangeInclusive<i32>> {
         let (mut least, mut greatest) = (0, 0);
         // SAFETY: both outputs are locals.
@@ -53,6 +62,10 @@ impl Context {
 
     /// The next of this context's 32 shared streams. It is cheaper than making a stream for a short
     /// task, but other tasks may be using the same one.
+    ///
+    /// # Errors
+    /// Each of the streams is made on its first use, which can fail as [`new_stream`](Self::new_stream)
+    /// does.
     pub fn pooled_stream(&self) -> Result<Stream> {
         fork::check()?;
         let slot = &self.0.pooled_streams
@@ -102,10 +115,14 @@ impl Stream {
         Self::new(context, RawStream::live(context.pool(), queue))
     }
 
-    /// Uses someone else's `CUstream`, and holds `owner` for as long as it does. Null means the
-    /// legacy default stream. The per-thread default stream is refused, and so is DLPack's -1.
+    /// Uses someone else's `CUstream`. `owner` is any value that keeps that stream alive, and the crate
+    /// holds it for as long as it uses the stream. A null handle means the legacy default stream.
     ///
     /// Each operation on an adopted stream also records an event, which costs about a microsecond.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `handle` is the per-thread default stream or
+    /// DLPack's -1, and with `WrongContext` if the stream is not of `context`.
     ///
     /// # Safety
     /// `handle` must be a stream that stays valid until `owner` is dropped, which may be after the
@@ -123,7 +140,11 @@ impl Stream {
         unsafe { Self::adopt(context, handle, StreamOwner::Borrowed(keeper)) }
     }
 
-    /// Takes over a `CUstream` and destroys it after its last use. On error it stays yours.
+    /// Takes over a `CUstream` and destroys it after its last use.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `handle` is null, a default stream or DLPack's -1,
+    /// and with `WrongContext` if the stream is not of `context`. The stream then stays yours.
     ///
     /// # Safety
     /// `handle` must be a stream that nobody else destroys, or begins capturing during a call that
@@ -167,8 +188,9 @@ impl Stream {
         Ok(Self::live(context, unsafe { Queue::adopt(ours, handle.cast(), owner) }))
     }
 
-    /// The `CUstream`, valid while `self` is. Use buffers on it through
-    /// [`with_pointers`](Self::with_pointers), and do not capture it: adopt a stream for that.
+    /// The `CUstream`, valid while `self` is. To use buffers on it, go through
+    /// [`with_pointers`](Self::with_pointers). Do not begin a capture on it: for that, make a stream of
+    /// your own and [adopt](Self::from_raw_borrowed) it.
     pub fn as_raw(&self) -> *mut c_void {
         self.raw.handle.0.cast()
     }
@@ -179,6 +201,10 @@ impl Stream {
     }
 
     /// The stream's priority. Lower numbers run first.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Capture` if the stream is being recorded into a graph, or captured by
+    /// its owner.
     pub fn priority(&self) -> Result<i32> {
         self.raw.context.enter(|current| {
             self.raw.check_live(current, "read the priority")?;
@@ -187,6 +213,10 @@ impl Stream {
     }
 
     /// Waits for all work enqueued so far.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Capture` if the stream is being recorded into a graph, or captured by
+    /// its owner.
     pub fn synchronize(&self) -> Result<()> {
         self.raw.synchronize()?;
         self.context.tidy_after_waiting(self.raw.row());
@@ -194,11 +224,19 @@ impl Stream {
     }
 
     /// Whether all work enqueued so far has finished.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Capture` if the stream is being recorded into a graph, or captured by
+    /// its owner.
     pub fn is_done(&self) -> Result<bool> {
         self.raw.is_done()
     }
 
     /// Whether work is being captured into a graph, by [`Context::record`] or by the stream's owner.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if this is another thread's
+    /// [per-thread stream](crate::PerThreadStream).
     pub fn is_capturing(&self) -> Result<bool> {
         self.raw.context.enter(|current| self.raw.is_capturing(current))
     }

@@ -26,12 +26,31 @@ use std::ptr::null_mut;
 /// | `*const T`, `*mut T` | a pointer that is not tracked |
 /// | [`ByValue`] | a struct |
 /// | [`Indirect`] | nothing |
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(input: DeviceBuffer<f32>) -> Result<()> {
+/// fn with_count<'a>(data: impl KernelArg<'a>, count: usize) -> impl KernelArgs<'a> {
+///     (data, count)
+/// }
+/// let args = with_count(&input, input.len());
+/// # Ok(()) }
+/// ```
 pub trait KernelArg<'a>: sealed::Arg<'a> {}
 
 impl<'a, A: sealed::Arg<'a>> KernelArg<'a> for A {}
 
 /// All the arguments of a launch: a tuple of up to 16 [`KernelArg`]s, or an [`Args`]. This trait is
 /// sealed.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(kernel: Function, stream: Stream, x: DeviceBuffer<f32>, mut y: DeviceBuffer<f32>) -> Result<()> {
+/// // __global__ void axpy(float a, const float* x, float* y, size_t count)
+/// let config = LaunchConfig::for_elements(x.len());
+/// unsafe { kernel.launch(&stream, config, (2.0f32, &x, &mut y, x.len())) }?;
+/// # Ok(()) }
+/// ```
 pub trait KernelArgs<'a>: sealed::List<'a> {}
 
 impl<'a, L: sealed::List<'a>> KernelArgs<'a> for L {}
@@ -55,11 +74,31 @@ mod sealed {
 }
 
 /// Passes a `#[repr(C)]` struct, or an array, by value.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(kernel: Function, stream: Stream, config: LaunchConfig, mut points: DeviceBuffer<f32>) -> Result<()> {
+/// // struct Shift { float x, y, z; };
+/// // __global__ void translate(float* points, Shift by)
+/// unsafe { kernel.launch(&stream, config, (&mut points, ByValue([1.0f32, 0.0, -1.0]))) }?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct ByValue<T>(pub T);
 
-/// Declares a buffer, slice, texture or tensor map that the kernel reaches without a parameter: through a pointer in a
-/// struct or in device memory, or as a module's global. It is ordered like any other argument.
+/// Declares a buffer, slice, texture or tensor map that the kernel reaches without a parameter: through
+/// a pointer in a struct or in device memory, or as a module's global. It passes nothing to the kernel,
+/// and is ordered like any other argument.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(module: Module, stream: Stream, config: LaunchConfig) -> Result<()> {
+/// // __device__ unsigned hits;
+/// // __global__ void count()
+/// let (count, mut hits) = (module.function("count")?, module.global::<u32>("hits")?);
+/// unsafe { count.launch(&stream, config, (Indirect(&mut hits),)) }?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Indirect<B>(pub B);
 

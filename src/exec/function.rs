@@ -82,6 +82,15 @@ fn attribute(current: &Current, handle: CUfunction, attribute: FunctionAttribute
 }
 
 /// A kernel in one [`Context`]. It keeps its module loaded, and clones are cheap.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(module: Module, stream: Stream, mut data: DeviceBuffer<f32>) -> Result<()> {
+/// let (gain, count) = (module.function("gain")?, data.len());
+/// let config = LaunchConfig::covering([count, 1, 1], [gain.best_block_size(0)?, 1, 1]);
+/// unsafe { gain.launch(&stream, config, (&mut data, count, 0.5f32)) }?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Function {
     pub(crate) kernel: Arc<Kernel>,
@@ -89,6 +98,14 @@ pub struct Function {
 }
 
 /// A property of a [`Function`]: a `CU_FUNC_ATTRIBUTE_*` value.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(kernel: Function) -> Result<()> {
+/// let registers = kernel.attribute(FunctionAttribute::NUM_REGS)?;
+/// kernel.set_attribute(FunctionAttribute::PREFERRED_SHARED_MEMORY_CARVEOUT, 50)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FunctionAttribute(CUfunction_attribute);
 
@@ -138,11 +155,18 @@ impl Function {
     }
 
     /// The value of one attribute.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Other` if the driver does not know the attribute.
     pub fn attribute(&self, which: FunctionAttribute) -> Result<i32> {
         self.context.raw().enter(|current| attribute(current, self.kernel.handle.0, which))
     }
 
     /// Sets an attribute for every later launch of the kernel in this context.
+    ///
+    /// # Errors
+    /// It fails if the driver refuses, because the attribute cannot be set or the value is out of its
+    /// range. [`Error::code`](crate::Error::code) then has the driver's status.
     pub fn set_attribute(&self, which: FunctionAttribute, value: i32) -> Result<()> {
         (self.context.raw())
             .enter(|current| {
@@ -159,6 +183,10 @@ impl Function {
     }
 
     /// How many blocks of this size, with this much dynamic shared memory, fit on a multiprocessor.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `threads` is 0 or above the kernel's limit, or if
+    /// the dynamic and static shared memory together are above the device's limit.
     pub fn blocks_per_multiprocessor(&self, threads: usize, shared_memory: usize) -> Result<usize> {
         self.check_threads(threads)?;
         self.allow_shared_memory(shared_memory)?;
@@ -176,6 +204,10 @@ impl Function {
     }
 
     /// The block size with the highest occupancy, given this much dynamic shared memory.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the dynamic and static shared memory together are
+    /// above the device's limit.
     pub fn best_block_size(&self, shared_memory: usize) -> Result<usize> {
         self.allow_shared_memory(shared_memory)?;
         let (handle, mut grid, mut threads) = (self.kernel.handle.0, 0, 0);

@@ -61,15 +61,26 @@ impl Graph {
         Ok(Self { handle, executable, recorded, name, context: context.clone() })
     }
 
-    /// Enqueues the recorded work on any stream of the graph's context. If that work uses pinned or
-    /// managed buffers, it needs [`replay_with`](Self::replay_with).
+    /// Enqueues the recorded work on any stream of the graph's context.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext` if the stream is of another context, and with `Capture`
+    /// if it is being recorded. It fails with `InvalidArgument` if the work uses pinned or managed
+    /// buffers, which need [`replay_with`](Self::replay_with), or a factor, response or kernel that is
+    /// set only by another graph that has not yet run.
+    ///
+    /// A replay also waits for any conflicting buffer that [`Stream::with_pointers`] has lent out. It
+    /// fails with `InvalidArgument` if that closure is running on this thread, or has not returned after
+    /// 30 seconds.
     #[track_caller]
     pub fn replay(&self, stream: &Stream) -> Result<()> {
         self.replay_lent(stream, &[])
     }
 
     /// Like [`replay`](Self::replay), for work that uses pinned or managed buffers. Borrowing them here
-    /// shows that the host is not looking at them, and its next look waits for the replay.
+    /// proves that the host holds no conflicting reference into them, and the host's next access waits
+    /// for the replay. Buffers that were not recorded are ignored: they cannot take a recorded one's
+    /// place.
     ///
     /// ```no_run
     /// # use cuguard::*;
@@ -88,8 +99,9 @@ impl Graph {
     /// ```
     ///
     /// # Errors
-    /// `buffers` must have each such buffer that was recorded, by `&mut` if the graph writes it. Others
-    /// are ignored: they cannot take a recorded one's place.
+    /// It fails with `ErrorKind::InvalidArgument` unless `buffers` has each pinned or managed buffer
+    /// that was recorded, by `&mut` if the graph writes it. Its other failures are those of
+    /// [`replay`](Self::replay).
     #[track_caller]
     pub fn replay_with<'a>(&self, stream: &Stream, buffers: impl Lend<'a>) -> Result<()> {
         self.replay_lent(stream, &claims_and_pointers(buffers).0)

@@ -28,6 +28,16 @@ impl Function {
     ///
     /// One buffer cannot be both written and read through two arguments: that does not compile.
     ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext` if the kernel or an argument is not of the stream's
+    /// context, and with `Unsupported` for clusters on a device without them. It fails with
+    /// `InvalidArgument` if the number or sizes of the arguments are wrong, the grid, block or shared
+    /// memory is outside the kernel's or the device's limits, a cluster does not divide the grid, or a
+    /// cooperative grid cannot be resident all at once.
+    ///
+    /// A launch that takes a texture, a tensor map or a module's global can also fail
+    /// [as a replay does](crate::Graph::replay) while that memory is lent out.
+    ///
     /// # Safety
     /// With this configuration and these arguments, the kernel must:
     /// - take parameters of these types (only their sizes can be checked);

@@ -124,6 +124,15 @@ impl LoadedModule {
 /// [`Program`](crate::Program).
 ///
 /// It is unloaded after it and its functions have been dropped and their launches have finished.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(context: Context, ptx: &str) -> Result<()> {
+/// let module = context.load_ptx(ptx)?;
+/// println!("its kernels are {:?}", module.function_names()?);
+/// let gain = module.function("gain")?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Module {
     loaded: Arc<LoadedModule>,
@@ -133,11 +142,20 @@ pub struct Module {
 impl Context {
     /// Loads PTX text, which the driver compiles for this device. Other threads go on launching
     /// while it does.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Build` if the driver cannot compile the PTX for this device, and
+    /// [`Error::log`] then has its messages. It fails with `InvalidArgument` if there is a NUL character
+    /// inside the text, and with `OutOfMemory` if the device has no room for the code.
     pub fn load_ptx(&self, ptx: &str) -> Result<Module> {
         Module::load(self, &Image::ptx(ptx)?, &[])
     }
 
     /// Loads a cubin or a fatbin.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Build` if the driver refuses the image, such as one with no code for
+    /// this GPU, and with `OutOfMemory` if the device has no room for it.
     ///
     /// # Safety
     /// `image` must be whole and well formed: the driver trusts the sizes inside it.
@@ -175,17 +193,30 @@ impl Module {
 
     /// The kernel with this name or [name expression](crate::Source::name_expression). Asking again
     /// is only a hash lookup.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::NotFound` if the module has no such kernel, and the text then lists
+    /// those that it has. It fails with `InvalidArgument` if `name` has a NUL character, and with
+    /// `OutOfMemory` if the device has no room for the kernel's code.
     pub fn function(&self, name: &str) -> Result<Function> {
         self.loaded.function(&self.context, name)
     }
 
     /// The names of the module's kernels, sorted.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn function_names(&self) -> Result<Vec<String>> {
         self.context.raw().enter(|current| self.loaded.kernel_names(current))
     }
 
     /// A `__device__` or `__constant__` variable, as a buffer that keeps the module loaded. Pass it
     /// as an [`Indirect`](crate::Indirect) argument to the launches that touch it.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::NotFound` if the module has no such variable. It fails with
+    /// `InvalidArgument` if the variable is not a whole number of `T`s or is not aligned for them, or if
+    /// `name` has a NUL character.
     pub fn global<T: Pod>(&self, name: &str) -> Result<DeviceBuffer<T>> {
         let (loaded, symbol) = (&self.loaded, self.loaded.symbol(name)?);
         let (mut address, mut bytes) = (0, 0);

@@ -30,6 +30,17 @@ pub struct Recorder {
 }
 
 /// Keeps alive what [`Stream::join_capture`] put into someone else's graph.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn end_capture_and_run_graph() {}
+/// # fn f(adopted: Stream, mut data: DeviceBuffer<f32>) -> Result<()> {
+/// // The owner of `adopted` has begun to capture it.
+/// let work = unsafe { adopted.join_capture(|stream| stream.fill(&mut data, 1.0)) }?;
+/// end_capture_and_run_graph();
+/// drop(work); // only once the owner's graph has run for the last time
+/// # Ok(()) }
+/// ```
 #[must_use = "the graph may be replayed only while this lives"]
 pub struct CapturedWork {
     _recorded: Recorded,
@@ -39,18 +50,23 @@ pub struct CapturedWork {
 impl Context {
     /// Records what `work` enqueues on the stream that it is given, without running any of it.
     ///
-    /// Launches, copies, fills, transforms and foreign calls can be recorded. Memory allocated
-    /// meanwhile belongs to the graph, and an upload of up to 64 MiB replays the data as it is now.
-    /// Downloads to ordinary memory, events, host functions, replays, synchronising and planning are refused.
+    /// Launches, copies, fills, transforms and foreign calls can be recorded. Memory allocated meanwhile
+    /// belongs to the graph, and an upload of up to 64 MiB replays the data as it is now. Downloads to
+    /// ordinary memory, events, host functions, replays, synchronising and planning are refused.
     ///
     /// The graph reuses the memory of its steps' temporaries, and of buffers from
-    /// [`zeros`](Stream::zeros) and [`upload`](Stream::upload) that `work` drops. A buffer that it keeps
-    /// holds zeros until the first replay.
+    /// [`zeros`](Stream::zeros) and [`upload`](Stream::upload) that `work` drops. A buffer that `work`
+    /// keeps holds zeros until the first replay.
     ///
     /// A factor, response or kernel that is set while recording takes effect on replay. Until then,
     /// only other recordings can use it.
     ///
     /// Other threads that plan a transform or synchronise this context wait until `work` returns.
+    ///
+    /// # Errors
+    /// It returns any error of `work`, in which a call that cannot be recorded fails with
+    /// `ErrorKind::Capture`. It also fails as [`begin_recording`](Self::begin_recording) and
+    /// [`Recorder::finish`] do.
     pub fn record(&self, work: impl FnOnce(&Stream) -> Result<()>) -> Result<Graph> {
         self.record_returning(work).map(|(graph, ())| graph)
     }
@@ -58,7 +74,9 @@ impl Context {
     /// Like [`record`](Self::record), and also returns the value of `work`, such as its output buffer.
     ///
     /// # Errors
-    /// Those of `work`, and of [`begin_recording`](Self::begin_recording) and [`Recorder::finish`].
+    /// It returns any error of `work`, in which a call that cannot be recorded fails with
+    /// `ErrorKind::Capture`. It also fails as [`begin_recording`](Self::begin_recording) and
+    /// [`Recorder::finish`] do.
     pub fn record_returning<R>(
         &self,
         work: impl FnOnce(&Stream) -> Result<R>,
@@ -72,7 +90,7 @@ impl Context {
     /// or dropped.
     ///
     /// # Errors
-    /// This thread must not have one open already.
+    /// It fails with `ErrorKind::Capture` if this thread already has a recording open.
     pub fn begin_recording(&self) -> Result<Recorder> {
         let pass = self.raw().gate.enter(Party::Recording, "start a recording")?;
         let stream = Stream::new(self, RawStream::recorder(self.new_queue(0)?));
@@ -94,7 +112,8 @@ impl Recorder {
     /// Ends the recording and makes its graph.
     ///
     /// # Errors
-    /// It fails if a foreign call has invalidated the capture, or if memory runs out.
+    /// It fails with `ErrorKind::Capture` if a foreign call has invalidated the capture, and with
+    /// `OutOfMemory` if there is no room for the graph.
     pub fn finish(mut self) -> Result<Graph> {
         self.end(|context, graph, recorded| {
             context.graveyard().sweep(None);
@@ -142,6 +161,10 @@ impl Drop for Recorder {
 impl Stream {
     /// Adds what `work` enqueues to the capture that this adopted stream's owner has open, under
     /// the rules of [`Context::record`]. It then waits for earlier work on the buffers involved.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Capture` if nobody is capturing this stream, or if this thread already
+    /// has a recording open. It also returns any error of `work`.
     ///
     /// # Safety
     /// The capture must stay open until this returns. The owner's graph may run only if this

@@ -43,7 +43,16 @@ pub struct TensorMap {
     context: Context,
 }
 
-/// The options of a [`TensorMap`], which has an example.
+/// The options of a [`TensorMap`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(context: Context, matrix: DeviceBuffer<f32>) -> Result<()> {
+/// // 1000 by 1000 elements, in rows that are 1024 apart.
+/// let builder = TensorMap::builder(&[1000, 1000], &[64, 32]).strides(&[1024, 1]).swizzle(128);
+/// let map = builder.build(&context, &matrix)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct TensorMapBuilder {
@@ -85,7 +94,8 @@ impl TensorMap {
 }
 
 impl TensorMapBuilder {
-    /// The elements between neighbours along each axis. The last is 1, and the default is dense.
+    /// The distance between neighbours along each axis, in elements. The last stride must be 1, and the
+    /// default is a dense array.
     pub fn strides(self, strides: &[usize]) -> Self {
         Self { strides: Some(strides.into()), ..self }
     }
@@ -109,9 +119,14 @@ impl TensorMapBuilder {
     /// Makes a map through which kernels only read `memory`.
     ///
     /// # Errors
-    /// The device must have compute capability 9.0. The memory must be of `context`, not managed, and
-    /// long enough, with elements of 1, 2, 4 or 8 bytes. Its address, its strides but the last, and a row
-    /// of the tile must be multiples of 16 bytes. An axis can have up to 2^32 elements, and 256 in a tile.
+    /// It fails with `ErrorKind::Unsupported` below compute capability 9.0, and with `WrongContext` if
+    /// the memory is not of `context`.
+    ///
+    /// It fails with `InvalidArgument` if an option has a value that its method does not allow, or if
+    /// the array breaks one of these rules. The memory must be long enough and not managed, with
+    /// elements of 1, 2, 4 or 8 bytes. Its address, its strides but the last, and a row of the tile must
+    /// be multiples of 16 bytes. There must be 1 to 5 axes, each with 1 to 2^32 elements, and 1 to 256
+    /// in a tile.
     pub fn build<'s, T: Pod>(
         &self,
         context: &Context,
@@ -123,7 +138,7 @@ impl TensorMapBuilder {
     /// Makes a map through which kernels may also write `memory`.
     ///
     /// # Errors
-    /// As for [`build`](Self::build).
+    /// It fails as [`build`](Self::build) does.
     pub fn build_mut<'d, T: Pod>(
         &self,
         context: &Context,

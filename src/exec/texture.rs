@@ -32,7 +32,15 @@ pub struct Texture {
     context: Context,
 }
 
-/// The options of a [`Texture`], which has an example.
+/// The options of a [`Texture`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(context: Context, image: DeviceBuffer<u8>) -> Result<()> {
+/// let builder = Texture::builder(&[480, 600]).pitch(640).normalized_values(true).interpolate(true);
+/// let texture = builder.build(&context, &image)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct TextureBuilder {
@@ -44,7 +52,15 @@ pub struct TextureBuilder {
     normalizes_values: bool,
 }
 
-/// What a 2-D [`Texture`] gives outside its bounds, as in `builder.edge(Edge::Zero)`.
+/// What a 2-D [`Texture`] gives outside its bounds.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(context: Context, tile: DeviceBuffer<f32>) -> Result<()> {
+/// let builder = Texture::builder(&[64, 64]).normalized_coordinates(true).edge(Edge::Wrap);
+/// let wallpaper = builder.build(&context, &tile)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Edge {
@@ -60,6 +76,13 @@ pub enum Edge {
 
 /// An element of a [`Texture`]: `f32`, `f16`, an integer of up to 32 bits, an array of two or four of
 /// those, or a `Complex` of one. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// fn square<T: Texel>(side: usize, pixels: &DeviceBuffer<T>) -> Result<Texture> {
+///     Texture::builder(&[side, side]).build(pixels.context(), pixels)
+/// }
+/// ```
 pub trait Texel: Pod + sealed::Format {}
 
 mod sealed {
@@ -125,7 +148,8 @@ impl Texture {
 }
 
 impl TextureBuilder {
-    /// The elements from the start of one row to the next. The default is the number of columns.
+    /// The distance from the start of one row to the next, in elements. The default is the number of
+    /// columns.
     pub fn pitch(self, elements: usize) -> Self {
         Self { pitch: Some(elements), ..self }
     }
@@ -153,9 +177,13 @@ impl TextureBuilder {
     /// Makes the texture over `memory`.
     ///
     /// # Errors
-    /// The memory must be of `context`, not managed, long enough, and as aligned as the device asks,
-    /// which a whole buffer is: usually its start to 512 bytes, and its pitch to 32. The shape must be
-    /// within the device's limits, and the options must suit the rank and the element.
+    /// It fails with `ErrorKind::WrongContext` if the memory is not of `context`, and with
+    /// `InvalidArgument` if the shape is beyond the device's limits or the options do not suit the
+    /// number of axes and the element type.
+    ///
+    /// It also fails with `InvalidArgument` if the memory is managed, too short, or less aligned than
+    /// the device requires. Usually its start must be a multiple of 512 bytes, as that of a whole buffer
+    /// is, and its pitch a multiple of 32 bytes.
     pub fn build<'s, T: Texel>(
         &self,
         context: &Context,

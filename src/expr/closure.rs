@@ -21,13 +21,26 @@ pub(super) mod sealed {
 }
 
 /// What a closure takes or returns: an [`Expr`], or a tuple or an array of such. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// let gray = Map::new(|[r, g, b]: [Expr<f32>; 3]| 0.299 * r + 0.587 * g + 0.114 * b);
+/// let polar = Map::new(|z: Expr<Complex<f32>>| (z.abs(), z.arg()));
+/// ```
 pub trait Exprs: sealed::Exprs {
     /// The same arrangement of element types, such as `(f32, [u8; 3])`.
     type Elements;
 }
 
-/// A closure of up to eight arguments, which are [`Exprs`], as is its result. `A` is the tuple of
-/// their types, which the closure must spell out. This trait is sealed.
+/// A closure that can become a kernel. It has up to eight arguments, and each of them and its result is
+/// an [`Exprs`]. `A` is the tuple of the arguments' types, which the closure must spell out. This trait
+/// is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// let squared_error = |x: Expr<f32>, y: Expr<f32>| (x - y).powi(2);
+/// let (each, mean) = (Map::new(squared_error), Reduce::mean(squared_error));
+/// ```
 #[diagnostic::on_unimplemented(
     message = "this closure cannot be traced",
     note = "give each argument's type, such as `|x: Expr<f32>|`, and return `Expr`s"

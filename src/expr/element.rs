@@ -18,6 +18,13 @@ pub(super) mod sealed {
 }
 
 /// Any type of an [`Expr`](super::Expr): `bool` or a [`Number`]. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// fn to_mask<T: Element>(wanted: T) -> Map<T, bool> {
+///     Map::new(|x: Expr<T>| x.eq(wanted))
+/// }
+/// ```
 pub trait Element: sealed::Element + Send + Sync + 'static {
     /// What a buffer of it holds. That is the type itself, but `u8` for `bool`, which is written as
     /// 0 or 1 and is true for anything but 0.
@@ -25,15 +32,43 @@ pub trait Element: sealed::Element + Send + Sync + 'static {
 }
 
 /// An [`Integer`], a [`Float`], or a [`Complex`] of floats.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// fn total<T: Number>() -> Reduce<T, T> {
+///     Reduce::sum(|x: Expr<T>| x)
+/// }
+/// ```
 pub trait Number: Element {}
 
 /// Any [`Element`] that is not complex.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// fn clip<T: Ordered>(least: T, greatest: T) -> Map<T, T> {
+///     Map::new(|x: Expr<T>| x.clamp(least, greatest))
+/// }
+/// ```
 pub trait Ordered: Element {}
 
 /// A signed or unsigned integer of 8, 16, 32 or 64 bits.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// fn shift_right<T: Integer>() -> Map<(T, T), T> {
+///     Map::new(|x: Expr<T>, bits: Expr<T>| x >> bits)
+/// }
+/// ```
 pub trait Integer: Number + Ordered {}
 
 /// `f32` or `f64`, and with the `half` feature `f16` or `bf16`.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// fn distance<T: Float>() -> Map<(T, T), T> {
+///     Map::new(|x: Expr<T>, y: Expr<T>| x.hypot(y))
+/// }
+/// ```
 pub trait Float: Number + Ordered + sealed::Float + Pod {}
 
 pub(crate) fn nearest<T: Float>(value: f64) -> T {

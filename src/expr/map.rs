@@ -37,8 +37,10 @@ pub struct Map<I, O> {
 }
 
 impl<I, O> Map<I, O> {
-    /// Runs `closure` once and keeps what it did. If that is too much, or it used an [`Expr`](super::Expr) of
-    /// another closure, every use of the map reports that.
+    /// Runs `closure` once, on symbolic values, and keeps the operations that it did. The map is invalid
+    /// if the closure has too many operations, arguments or results, returns nothing, or uses an
+    /// [`Expr`](super::Expr) of another closure. Every use of an invalid map fails with
+    /// `ErrorKind::InvalidArgument`.
     pub fn new<A>(closure: impl Closure<A, Inputs = I, Outputs = O>) -> Self {
         let mapping = formula_of(closure).map(|formula| Arc::new(Mapping::new(formula)));
         Self { mapping, types: PhantomData }
@@ -47,9 +49,10 @@ impl<I, O> Map<I, O> {
     /// Enqueues the closure for each element of the shape that the arrays broadcast to.
     ///
     /// # Errors
-    /// The shapes must broadcast, and each output must have the whole shape. An [`InPlace`](super::InPlace)
-    /// must name an output of its type, a [`position`](super::position) an axis of the shape, and
-    /// each buffer must belong to the stream's context.
+    /// It fails with `ErrorKind::InvalidArgument` if the shapes do not broadcast, an output does not
+    /// have the whole shape, an [`InPlace`](super::InPlace) names no output of its type, a
+    /// [`position`](super::position) names no axis of the shape, or the map [is invalid](Self::new). It
+    /// fails with `WrongContext` if a buffer is not of the stream's context.
     #[inline]
     #[track_caller]
     pub fn run(

@@ -8,8 +8,8 @@ use crate::memory::{
 use crate::raw::Access;
 use smallvec::SmallVec;
 
-/// An argument that has the value which the output with this number holds before the call. Outputs
-/// are counted from 0, through any tuples and arrays.
+/// An argument that reads an output's old values. `InPlace(n)` gives the closure each element of output
+/// `n` as it was before the call. Outputs are counted from 0, through any tuples and arrays.
 ///
 /// ```no_run
 /// # use cuguard::{*, expr::*};
@@ -49,7 +49,16 @@ pub(super) mod sealed {
 /// What a call gives for arguments with the element types `I`. This trait is sealed.
 ///
 /// For one `Expr<T>` that is a scalar `T`, a shared buffer or slice, a [`View`] or [`InPlace`]. Where
-/// the closure has several arguments, or a tuple or an array, so does the call.
+/// the closure takes several arguments, the call gives a tuple of them, and where it takes a tuple or an
+/// array, the call gives the same arrangement.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// # fn f(stream: Stream, image: DeviceBuffer<f32>, row: DeviceBuffer<f32>, mut out: DeviceBuffer<f32>) -> Result<()> {
+/// let level = Map::new(|x: Expr<f32>, dark: Expr<f32>, gain: Expr<f32>| (x - dark) * gain);
+/// level.run(&stream, (View::new(&image, &[480, 640])?, &row, 2.0), &mut out)?;
+/// # Ok(()) }
+/// ```
 #[diagnostic::on_unimplemented(message = "`{Self}` does not fit a closure's arguments of `{I}`")]
 pub trait Arguments<I>: sealed::Arguments<I> {}
 
@@ -57,6 +66,14 @@ pub trait Arguments<I>: sealed::Arguments<I> {}
 ///
 /// For one `Expr<T>` that is an exclusive buffer or slice, or a [`ViewMut`]. Where the closure
 /// returns a tuple or an array, the call gives one.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*};
+/// # fn f(stream: Stream, z: DeviceBuffer<Complex<f32>>, mut re: DeviceBuffer<f32>, mut im: DeviceBuffer<f32>) -> Result<()> {
+/// let split = Map::new(|z: Expr<Complex<f32>>| (z.re(), z.im()));
+/// split.run(&stream, &z, (&mut re, &mut im))?;
+/// # Ok(()) }
+/// ```
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot take a closure's results of `{O}`")]
 pub trait Outputs<O>: sealed::Outputs<O> {}
 

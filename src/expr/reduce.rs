@@ -46,12 +46,14 @@ impl<I, O: Element> Reduce<I, O> {
         Self { axes: Some(axes.into()), ..self }
     }
 
-    /// Enqueues the reduction of the shape that the arguments broadcast to. The output has the axes
-    /// that are left. A view may also keep the others, with length 1.
+    /// Enqueues the reduction over the shape that the arguments broadcast to. The output has the axes
+    /// that are not reduced. An output that is a view may also keep the reduced axes, with length 1.
     ///
     /// # Errors
-    /// The shapes must broadcast and have the axes, the output must fit, and each buffer must belong
-    /// to the stream's context. Only a sum and a mean can be taken of no elements.
+    /// It fails with `ErrorKind::InvalidArgument` if the shapes do not broadcast or lack one of the
+    /// axes, the output has the wrong shape, the closure [is invalid](super::Map::new), or there are no
+    /// elements and this is not a sum or a mean. It fails with `WrongContext` if a buffer is not of the
+    /// stream's context.
     #[track_caller]
     pub fn run(
         &self,
@@ -72,8 +74,8 @@ impl<I, O: Number> Reduce<I, O> {
         Self::new(Combine::Sum, closure)
     }
 
-    /// The sum divided by the number of elements, which is NaN for none. For integers, cast them to
-    /// a float in the closure, or the program does not build.
+    /// The sum divided by the number of elements, which is NaN for none. The closure must cast integers
+    /// to a float, or your program does not compile.
     pub fn mean<A>(closure: impl Closure<A, Inputs = I, Outputs = O>) -> Self {
         const { assert!(O::TYPE.primitive.is_float(), "a mean needs floats") };
         Self::new(Combine::Mean, closure)

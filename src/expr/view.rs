@@ -71,7 +71,8 @@ impl<'a, T: Pod> View<'a, T> {
     /// A dense, row-major array.
     ///
     /// # Errors
-    /// The shape must have as many elements as the buffer.
+    /// It fails with `ErrorKind::InvalidArgument` unless the shape has 1 to 16 axes, and as many
+    /// elements as the buffer.
     pub fn new(buffer: impl Into<DeviceSlice<'a, T>>, shape: &[usize]) -> Result<Self> {
         let slice = buffer.into();
         Ok(Self { layout: Layout::dense(slice.len(), shape)?, slice })
@@ -80,7 +81,8 @@ impl<'a, T: Pod> View<'a, T> {
     /// An array with these strides, in elements. They may be 0, or make elements overlap.
     ///
     /// # Errors
-    /// There must be a stride for each axis, and every element must lie within the buffer.
+    /// It fails with `ErrorKind::InvalidArgument` unless there are 1 to 16 axes with a stride for each,
+    /// and every element lies within the buffer.
     pub fn strided(
         buffer: impl Into<DeviceSlice<'a, T>>,
         shape: &[usize],
@@ -95,7 +97,8 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// A dense, row-major array.
     ///
     /// # Errors
-    /// The shape must have as many elements as the buffer.
+    /// It fails with `ErrorKind::InvalidArgument` unless the shape has 1 to 16 axes, and as many
+    /// elements as the buffer.
     pub fn new(buffer: impl Into<DeviceSliceMut<'a, T>>, shape: &[usize]) -> Result<Self> {
         let slice = buffer.into();
         Ok(Self { layout: Layout::dense(slice.len(), shape)?, slice })
@@ -104,7 +107,8 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// An array with these strides, in elements. What lies between its elements is left alone.
     ///
     /// # Errors
-    /// There must be a stride for each axis, and each element needs a place of its own within the buffer.
+    /// It fails with `ErrorKind::InvalidArgument` unless there are 1 to 16 axes with a stride for each,
+    /// and every element has a place of its own within the buffer.
     pub fn strided(
         buffer: impl Into<DeviceSliceMut<'a, T>>,
         shape: &[usize],

@@ -19,6 +19,14 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 /// The options of an [`FftPlan`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let builder = FftPlan::<Complex<f32>>::builder(&[100, 256, 256]).axes(&[1, 2]);
+/// let plan = builder.scaling(Scaling::Ortho).build(&context)?;
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct FftPlanBuilder<K> {
     pub(super) settings: Settings,
@@ -132,9 +140,9 @@ impl<K: Kind> FftPlanBuilder<K> {
     ///
     /// # Safety
     /// The function has the signature that [`Callback`] gives for the elements on that side, which
-    /// `build` checks. It may read the input or write the output only within the plan's extent, and use its data
-    /// only as declared and within bounds. cuFFT may call a load more than once for an element, in
-    /// any order, and may use the whole output as scratch. A store that skips an element leaves it
+    /// `build` checks. It may read the input or write the output only within the plan's extent, and use
+    /// its data only as declared and within bounds. cuFFT may call a load more than once for an element,
+    /// in any order, and may use the whole output as scratch. A store that skips an element leaves it
     /// unspecified.
     pub unsafe fn callback(mut self, hook: Hook, callback: Callback) -> Self {
         self.settings.callbacks.retain(|(earlier, _)| *earlier != hook);
@@ -144,15 +152,30 @@ impl<K: Kind> FftPlanBuilder<K> {
 
     /// Plans the transform in `context`. Planning waits for the device, and for other threads'
     /// recordings, so keep plans, or use a [`PlanCache`](super::PlanCache).
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the options describe no transform or conflict with
+    /// each other: for example, an axis is out of range, repeated or of length 0, there is the wrong
+    /// number of lengths or strides, or an array that must be written overlaps itself. It fails with
+    /// `WrongContext` if the work area or a callback's data is of another context, with `Capture` if
+    /// this thread is recording a graph or has waited 30 seconds for another thread's recording, and
+    /// with `OutOfMemory` if the device has no room for the plan.
+    ///
+    /// If no [`Form`](super::Form) that the options allow can do the job, it fails with `Unsupported`
+    /// where the job is beyond a form's limits, with `LibraryNotFound` where a library is missing, and
+    /// with `Build` where a callback does not compile or has the wrong signature.
     pub fn build(&self, context: &Context) -> Result<FftPlan<K>> {
         Ok(FftPlan::new(context, Arc::new(self.settings.plan(context)?)))
     }
 
-    /// Plans the forward transform of what `before` returns, whose result goes to `after`. See [`Fused`].
+    /// Plans a forward transform with a map fused on each side. The transform reads what `before`
+    /// returns, and its result goes to `after`. Either may be `()` for none. See [`Fused`].
     ///
     /// # Errors
-    /// A call's views give the strides and its closures do the multiplying, so the builder must have
-    /// no strides, factors or callbacks, and not be `in_place`. Otherwise this fails as planning does.
+    /// It fails with `ErrorKind::InvalidArgument` if the builder has strides, factors or callbacks, is
+    /// `in_place`, or is `only` for the other direction: a call's views give the strides, and its
+    /// closures do the multiplying. It also fails if a map [is invalid](crate::expr::Map::new), and as
+    /// [`build`](Self::build) does.
     #[allow(clippy::type_complexity)]
     pub fn build_forward<B: Before<K::Signal>, A: After<Complex<K::Scalar>>>(
         &self,
@@ -165,6 +188,9 @@ impl<K: Kind> FftPlanBuilder<K> {
 
     /// Like [`build_forward`](Self::build_forward), for the inverse transform. It leaves its
     /// arguments unchanged, and a real one gives NumPy's answer for any spectrum.
+    ///
+    /// # Errors
+    /// It fails as [`build_forward`](Self::build_forward) does.
     #[allow(clippy::type_complexity)]
     pub fn build_inverse<B: Before<Complex<K::Scalar>>, A: After<K::Signal>>(
         &self,

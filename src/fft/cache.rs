@@ -87,8 +87,12 @@ impl PlanCache {
         }
     }
 
-    /// The plan for `description` in `context`, built if it is not in the cache. Plans with factors
-    /// or callbacks hold data of their own, and are refused.
+    /// The plan for `description` in `context`, built if it is not in the cache.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the plan has factors or callbacks, because such a
+    /// plan holds data of its own. If the plan has to be built, it can fail as [`FftPlanBuilder::build`]
+    /// does, and the failure is not cached.
     pub fn get<K: Kind>(
         &self,
         context: &Context,

@@ -8,6 +8,14 @@ use bytemuck::Pod;
 use std::fmt;
 
 /// Where in a plan a [`Callback`] runs.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context, callback: Callback) -> Result<()> {
+/// let builder = FftPlan::<Complex<f32>>::builder(&[4096]);
+/// let plan = unsafe { builder.callback(Hook::Store(Direction::Inverse), callback) }.build(&context)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Hook {
@@ -20,11 +28,21 @@ pub enum Hook {
 /// Your own device function that cuFFT calls for each element that it loads or stores. See
 /// [`FftPlanBuilder::callback`](super::FftPlanBuilder::callback).
 ///
-/// With `E` as `float`, `double`, `float2` or `double2`, and not `extern "C"`, it is one of:
+/// The function must not be `extern "C"`, and must have one of these signatures, in which `E` is
+/// `float`, `double`, `float2` or `double2`:
 ///
 /// ```c
 /// __device__ E load(void* input, unsigned long long offset, void* data, void* shared);
 /// __device__ void store(void* output, unsigned long long offset, E value, void* data, void* shared);
+/// ```
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context, text: &str, window: DeviceBuffer<f32>) -> Result<()> {
+/// let windowed = Callback::new(Source::new("window.cu", text), "load").data(&window);
+/// let builder = FftPlan::<Real<f32>>::builder(&[4096]);
+/// let plan = unsafe { builder.callback(Hook::Load(Direction::Forward), windowed) }.build(&context)?;
+/// # Ok(()) }
 /// ```
 #[derive(Clone)]
 #[must_use]
@@ -40,8 +58,9 @@ impl Callback {
         Self { source, function: function.into(), data: None }
     }
 
-    /// Passes a buffer or slice as `data`, to be read only. The plan keeps it alive and orders its
-    /// use, and you may still change it between executions.
+    /// Passes a buffer or slice as `data`, to be read only. The plan keeps it alive and orders its use,
+    /// and you may still change it between executions. It must not be managed memory, or each execution
+    /// that uses it fails.
     pub fn data<'a, T: Pod>(self, data: impl Into<DeviceSlice<'a, T>>) -> Self {
         self.with_data(data.into().region(), Access::Read)
     }

@@ -15,6 +15,14 @@ mod sealed {
 
 /// The work before a transform that takes elements of `T`: a `&Map` that returns one, or `()` for
 /// none. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let to_float = Map::new(|sample: Expr<i16>| sample.cast::<f32>() / 32768.0);
+/// let plan = FftPlan::<Real<f32>>::builder(&[1024]).build_forward(&context, &to_float, ())?;
+/// # Ok(()) }
+/// ```
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a `&Map` that returns a `{T}`")]
 pub trait Before<T>: sealed::Closure<T> {
     /// The element types of the arguments that a call gives for it.
@@ -23,6 +31,14 @@ pub trait Before<T>: sealed::Closure<T> {
 
 /// The work after a transform that gives elements of `T`: a `&Map` whose first argument is one, or
 /// `()` for none. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, expr::*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let magnitude = Map::new(|z: Expr<Complex<f32>>| z.abs());
+/// let plan = FftPlan::<Real<f32>>::builder(&[1024]).build_forward(&context, (), &magnitude)?;
+/// # Ok(()) }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a `&Map` whose first argument is a `{T}`"
 )]

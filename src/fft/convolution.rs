@@ -16,7 +16,8 @@ use std::marker::PhantomData;
 /// ```no_run
 /// # use cuguard::{*, fft::*};
 /// # fn f(stream: Stream, audio: DeviceBuffer<f32>, taps: DeviceBuffer<f32>) -> Result<()> {
-/// let mut fir = Convolution::<Real<f32>>::builder(&[audio.len()], &[taps.len()]).mode(Mode::Same).build(stream.context())?;
+/// let builder = Convolution::<Real<f32>>::builder(&[audio.len()], &[taps.len()]);
+/// let mut fir = builder.mode(Mode::Same).build(stream.context())?;
 /// fir.set_kernel(&stream, &taps)?;
 /// let mut filtered = stream.zeros(fir.output_len())?;
 /// fir.apply(&stream, &audio, &mut filtered)
@@ -29,6 +30,14 @@ pub struct Convolution<K> {
 }
 
 /// The options of a [`Convolution`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let builder = Convolution::<Real<f32>>::builder(&[480, 640], &[32, 32]).correlate();
+/// let matcher = builder.mode(Mode::Valid).build(&context)?;
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct ConvolutionBuilder<K> {
     settings: Settings,
@@ -60,8 +69,8 @@ impl<K: Kind> ConvolutionBuilder<K> {
 
     /// Takes an array of kernels of this shape, in place of one kernel.
     ///
-    /// Its shape broadcasts with the signal's batch as in NumPy. So the signal's batch gives each row
-    /// a kernel of its own, and a signal with no batch meets the whole bank.
+    /// Its shape broadcasts with the signal's batch as in NumPy. So passing the signal's own batch shape
+    /// gives each row its own kernel, and a signal with no batch is convolved with every kernel.
     ///
     /// ```no_run
     /// # use cuguard::{*, fft::*};
@@ -88,6 +97,12 @@ impl<K: Kind> ConvolutionBuilder<K> {
     }
 
     /// Plans the convolution in `context`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` unless the kernel has 1 to 3 axes and no more than the
+    /// signal, no convolved axis has length 0, the batch of kernels has at most 8 axes and broadcasts
+    /// with the signal's, and in [`Mode::Valid`] one of the two is at least as long as the other along
+    /// every axis. Otherwise it fails as [planning a transform](crate::fft::FftPlanBuilder::build) does.
     pub fn build(&self, context: &Context) -> Result<Convolution<K>> {
         let Settings { signal, kernel, .. } = &self.settings;
         self.plan(context).map_err(|error| {
@@ -134,7 +149,7 @@ impl<K: Kind> Convolution<K> {
         &self.product.recipe().output.shape
     }
 
-    /// The elements of the output.
+    /// The number of elements in the output.
     pub fn output_len(&self) -> usize {
         self.product.recipe().output.len
     }
@@ -145,6 +160,11 @@ impl<K: Kind> Convolution<K> {
     }
 
     /// Transforms the kernel and keeps the result. It can be replaced with no replanning.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `kernel` does not have as many elements as the
+    /// planned kernel, or batch of kernels. It fails with `WrongContext` if it or the stream is not of
+    /// the convolution's context, and with `OutOfMemory` if there is no room for a temporary.
     #[track_caller]
     pub fn set_kernel<'s>(
         &mut self,
@@ -155,6 +175,11 @@ impl<K: Kind> Convolution<K> {
     }
 
     /// Convolves `signal` with the kernel into `output`. It may take memory from the pool while it runs.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if no kernel has been set, or a buffer has the wrong
+    /// length or alignment. It fails with `WrongContext` if the stream or a buffer is not of the
+    /// convolution's context, and with `OutOfMemory` if there is no room for a temporary.
     #[track_caller]
     pub fn apply<'s, 'd>(
         &self,

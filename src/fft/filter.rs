@@ -19,7 +19,8 @@ use std::marker::PhantomData;
 /// ```no_run
 /// # use cuguard::{*, fft::*};
 /// # fn f(stream: Stream, transfer: DeviceBuffer<Complex<f32>>, mut frames: DeviceBuffer<Complex<f32>>) -> Result<()> {
-/// let mut propagate = Filter::<Complex<f32>>::builder(&[100, 256, 256]).axes(&[1, 2]).build(stream.context())?;
+/// let builder = Filter::<Complex<f32>>::builder(&[100, 256, 256]).axes(&[1, 2]);
+/// let mut propagate = builder.build(stream.context())?;
 /// propagate.set_response(&stream, &transfer)?; // 256 x 256, in the order of `fftfreq`
 /// propagate.apply_in_place(&stream, &mut frames)
 /// # }
@@ -31,6 +32,14 @@ pub struct Filter<K> {
 }
 
 /// The options of a [`Filter`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let builder = Filter::<Real<f32>>::builder(&[64, 4096]).axes(&[1]);
+/// let filter = builder.response_batch(&[64]).build(&context)?; // a response for each row
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct FilterBuilder<K>(Settings, PhantomData<K>);
 
@@ -50,13 +59,15 @@ impl<K: Kind> FilterBuilder<K> {
 
     /// The response's length along each axis that is not transformed. The default is 1 along all.
     ///
-    /// The batches broadcast as in NumPy. Give the signal's lengths for a response to each row.
-    /// Where the signal has length 1, it meets a whole bank of responses, and the output is larger.
+    /// The batches broadcast as in NumPy. To give each row its own response, pass the signal's lengths.
+    /// Along an axis where the signal has length 1, it is filtered with every response, and the output
+    /// is larger than the input.
     ///
     /// ```no_run
     /// # use cuguard::{*, fft::*};
     /// # fn f(context: Context) -> Result<()> {
-    /// let bank = Filter::<Real<f32>>::builder(&[1, 4096]).axes(&[1]).response_batch(&[40]).build(&context)?;
+    /// let builder = Filter::<Real<f32>>::builder(&[1, 4096]).axes(&[1]);
+    /// let bank = builder.response_batch(&[40]).build(&context)?;
     /// assert_eq!((bank.response_shape(), bank.output_shape()), (&[40, 2049][..], &[40, 4096][..]));
     /// # Ok(()) }
     /// ```
@@ -65,8 +76,9 @@ impl<K: Kind> FilterBuilder<K> {
         self
     }
 
-    /// Which kernels do the job. The default is [`Fusion::Auto`]. Of cuFFT's callbacks, a filter can
-    /// have the forward transform store the product, or the inverse load it.
+    /// Which kernels do the job. The default is [`Fusion::Auto`]. With cuFFT's callbacks, a filter
+    /// multiplies by the response either as the forward transform stores its output, or as the inverse
+    /// loads its input.
     pub fn fusion(mut self, fusion: Fusion) -> Self {
         self.0.options.fusion = fusion;
         self
@@ -79,6 +91,11 @@ impl<K: Kind> FilterBuilder<K> {
     }
 
     /// Plans the filter in `context`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the [`response_batch`](Self::response_batch) does
+    /// not broadcast with the signal's batch. Otherwise it fails as
+    /// [planning a transform](crate::fft::FftPlanBuilder::build) does.
     pub fn build(&self, context: &Context) -> Result<Filter<K>> {
         let shape = &self.0.request.shape;
         self.plan(context).map_err(|error| error.during(format_args!("plan a filter of {shape:?}")))
@@ -98,8 +115,10 @@ impl<K: Kind> FilterBuilder<K> {
     /// ```
     ///
     /// # Errors
-    /// The builder must have no [`response_batch`](Self::response_batch), since a call's arrays
-    /// broadcast by themselves, and must be for `f32` or `f64`. Otherwise this fails as planning does.
+    /// It fails with `ErrorKind::InvalidArgument` if the builder has a
+    /// [`response_batch`](Self::response_batch), since a call's arrays broadcast by themselves, if the
+    /// precision is not `f32` or `f64`, or if a map [is invalid](crate::expr::Map::new). Otherwise it
+    /// fails as [planning a transform](crate::fft::FftPlanBuilder::build) does.
     #[allow(clippy::type_complexity)]
     pub fn build_fused<B, M, A>(
         &self,
@@ -167,7 +186,7 @@ impl<K: Kind> Filter<K> {
         &self.product.recipe().input.shape
     }
 
-    /// The elements of the input.
+    /// The number of elements in the input.
     pub fn signal_len(&self) -> usize {
         self.product.recipe().input.len
     }
@@ -178,7 +197,7 @@ impl<K: Kind> Filter<K> {
         &self.product.recipe().output.shape
     }
 
-    /// The elements of the output.
+    /// The number of elements in the output.
     pub fn output_len(&self) -> usize {
         self.product.recipe().output.len
     }
@@ -188,7 +207,7 @@ impl<K: Kind> Filter<K> {
         &self.response.shape
     }
 
-    /// The elements of the response.
+    /// The number of elements in the response.
     pub fn response_len(&self) -> usize {
         self.response.len
     }
@@ -206,6 +225,11 @@ impl<K: Kind> Filter<K> {
 
     /// Copies in the frequency response, with no replanning. Later applications use it, graph
     /// replays included.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `response` does not have
+    /// [`response_len`](Self::response_len) elements or is misaligned, and with `WrongContext` if it or
+    /// the stream is not of the filter's context.
     #[track_caller]
     pub fn set_response<'s>(
         &mut self,
@@ -216,6 +240,11 @@ impl<K: Kind> Filter<K> {
     }
 
     /// Filters `input` into `output`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if no response has been set, or a buffer has the wrong
+    /// length or alignment. It fails with `WrongContext` if the stream or a buffer is not of the
+    /// filter's context, and with `OutOfMemory` if there is no room for a temporary.
     #[track_caller]
     pub fn apply<'s, 'd>(
         &self,
@@ -227,6 +256,10 @@ impl<K: Kind> Filter<K> {
     }
 
     /// Filters `data` in place.
+    ///
+    /// # Errors
+    /// It fails as [`apply`](Self::apply) does, and with `ErrorKind::InvalidArgument` if a bank of
+    /// responses makes the output larger than the input.
     #[track_caller]
     pub fn apply_in_place<'d>(
         &self,

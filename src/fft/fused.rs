@@ -93,7 +93,7 @@ impl<A, O> Fused<A, O> {
         &self.job.staged.after().binding.shape
     }
 
-    /// The elements of each output.
+    /// The number of elements in each output.
     pub fn output_len(&self) -> usize {
         self.job.staged.after().binding.count()
     }
@@ -114,9 +114,11 @@ impl<A, O> Fused<A, O> {
     /// that entry is the input.
     ///
     /// # Errors
-    /// Each array must broadcast to the shape at its closure, each output must have the whole shape,
-    /// and all must belong to the job's context. [`InPlace`](crate::expr::InPlace) serves the last
-    /// closure, and the first if it has the same shape.
+    /// It fails with `ErrorKind::InvalidArgument` if an array does not broadcast to the shape at its
+    /// closure, if an output does not have the whole shape, or if [`InPlace`](crate::expr::InPlace) is
+    /// misplaced: only the last closure can take it, and the first if its shape is the output's. It
+    /// fails with `WrongContext` if the stream or an array is not of the job's context, and with
+    /// `OutOfMemory` if there is no room for a temporary.
     #[track_caller]
     pub fn run(
         &self,

@@ -32,11 +32,19 @@ pub fn rfftfreq(n: usize, spacing: f64) -> Vec<f64> {
 /// assert_eq!(cuguard::fft::next_fast_len(1001)?, 1008);
 /// # Ok::<(), cuguard::Error>(())
 /// ```
+///
+/// # Errors
+/// It fails with `ErrorKind::InvalidArgument` if `len` is 2^57 or more.
 pub fn next_fast_len(len: usize) -> Result<usize> {
     Ok(seven_smooth(element_count(&[len])?.max(1))[0])
 }
 
 /// Copies a row-major array of `shape`, moving frequency 0 to the middle of each of `axes`.
+///
+/// # Errors
+/// It fails with `ErrorKind::InvalidArgument` if the shape does not have 1 to 16 axes, an axis is out of
+/// range or repeated, a buffer does not have as many elements as the shape, or the two overlap. It fails
+/// with `WrongContext` if a buffer is not of the stream's context.
 #[track_caller]
 pub fn fftshift<'s, 'd, T: Pod>(
     stream: &Stream,
@@ -49,6 +57,9 @@ pub fn fftshift<'s, 'd, T: Pod>(
 }
 
 /// Undoes [`fftshift`]. The two differ at odd lengths.
+///
+/// # Errors
+/// It fails as [`fftshift`] does.
 #[track_caller]
 pub fn ifftshift<'s, 'd, T: Pod>(
     stream: &Stream,

@@ -17,6 +17,13 @@ mod sealed {
 }
 
 /// `f32` or `f64`, and with the `half` feature `f16` or `bf16`. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// fn plan_rows<T: Precision>(context: &Context, shape: [usize; 2]) -> Result<FftPlan<Real<T>>> {
+///     FftPlan::builder(&shape).axes(&[1]).build(context)
+/// }
+/// ```
 pub trait Precision: sealed::Precision + Pod + Debug + Send + Sync {}
 
 macro_rules! precisions {
@@ -34,6 +41,13 @@ precisions!(f32 => F32, f64 => F64);
 precisions!(half::f16 => F16, half::bf16 => Bf16);
 
 /// [`Real<T>`] or [`Complex<T>`]: the signal of a transform. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// fn new_signal<K: Kind>(stream: &Stream, plan: &FftPlan<K>) -> Result<DeviceBuffer<K::Signal>> {
+///     stream.zeros(plan.signal_len())
+/// }
+/// ```
 pub trait Kind: sealed::Kind + Send + Sync + 'static {
     /// The precision. The spectrum's elements are `Complex<Self::Scalar>`.
     type Scalar: Precision;
@@ -43,6 +57,14 @@ pub trait Kind: sealed::Kind + Send + Sync + 'static {
 
 /// Marks a transform of real signals, whose spectrum keeps `n / 2 + 1` elements along the last
 /// transformed axis.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let plan = FftPlan::<Real<f32>>::builder(&[480, 640]).build(&context)?;
+/// assert_eq!(plan.spectrum_shape(), [480, 321]);
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Real<T>(PhantomData<T>);
 

@@ -1,6 +1,14 @@
 //! The choices that builders take.
 
 /// Which way a transform goes.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let builder = FftPlan::<Real<f32>>::builder(&[4096]).only(Direction::Inverse);
+/// let synthesis = builder.build(&context)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
     /// From signal to spectrum, with `exp(-2πi jk/n)`.
@@ -10,6 +18,14 @@ pub enum Direction {
 }
 
 /// Where the factor `1/n` goes: NumPy's `norm`.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// // numpy.fft.fft(x, norm="ortho")
+/// let plan = FftPlan::<Complex<f64>>::builder(&[4096]).scaling(Scaling::Ortho).build(&context)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Scaling {
@@ -36,7 +52,16 @@ impl Scaling {
     }
 }
 
-/// The elements of an array that multiplies a transform's input or output.
+/// The element type of an array that multiplies a transform's input or output.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(stream: Stream, window: DeviceBuffer<f32>) -> Result<()> {
+/// let builder = FftPlan::<Complex<f32>>::builder(&[64, 1024]).axes(&[1]).before(Factor::Real);
+/// let mut plan = builder.build(stream.context())?;
+/// plan.set_before(&stream, &window)?; // 1024 values, for every row
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Factor {
@@ -46,8 +71,17 @@ pub enum Factor {
     Complex,
 }
 
-/// Which kernels do a job: the crate's own, which take its scaling and factors along, or cuFFT's,
-/// with a pass over memory for each of those.
+/// Which kernels do a job. The crate's own kernels apply its scaling and factors as part of the
+/// transform. cuFFT's need a separate pass over memory for each of those, unless callbacks fuse them.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let builder = FftPlan::<Complex<f32>>::builder(&[256, 4096]).axes(&[1]);
+/// let fastest: Fusion = builder.clone().fusion(Fusion::Measured).build(&context)?.fusion();
+/// let again = builder.fusion(fastest).build(&context)?; // measures nothing
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Fusion {
@@ -77,6 +111,14 @@ pub enum Fusion {
 /// The forms that load or store are cuFFT's LTO callbacks. They need cuFFT 11.3, NVRTC,
 /// nvJitLink, and a dense `f32` or `f64` transform that is one cuFFT call. Each is used only after
 /// it has matched the unfused form on random data of the full size.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let own_kernels = Fusion::Exact { forward: Form::Generated, inverse: Form::Generated };
+/// let plan = FftPlan::<Complex<f32>>::builder(&[4096]).fusion(own_kernels).build(&context)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Form {
@@ -121,6 +163,14 @@ impl Form {
 }
 
 /// Which part of a convolution to keep, as in SciPy.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let valid = Convolution::<Real<f32>>::builder(&[1000], &[101]).mode(Mode::Valid).build(&context)?;
+/// assert_eq!(valid.output_shape(), [900]);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {

@@ -32,7 +32,8 @@ use std::sync::Arc;
 /// # Ok::<(), cuguard::Error>(())
 /// ```
 ///
-/// The precision is part of the type, and so is the loss of a real inverse's input.
+/// The precision is part of the type. A real plan's `inverse` may overwrite its input, so it takes the
+/// spectrum by `&mut`; [`inverse_preserving`](Self::inverse_preserving) does not.
 pub struct FftPlan<K> {
     planned: Arc<Planned>,
     context: Context,
@@ -74,12 +75,13 @@ impl<K: Kind> FftPlan<K> {
         &self.planned.layout.spectrum.strides
     }
 
-    /// The elements that a signal's buffer has. With explicit strides it may have more.
+    /// The number of elements that a signal's buffer must have. With explicit strides it may have more.
     pub fn signal_len(&self) -> usize {
         self.planned.layout.signal.len
     }
 
-    /// The elements that a spectrum's buffer has. With explicit strides it may have more.
+    /// The number of elements that a spectrum's buffer must have. With explicit strides it may have
+    /// more.
     pub fn spectrum_len(&self) -> usize {
         self.planned.layout.spectrum.len
     }
@@ -98,8 +100,8 @@ impl<K: Kind> FftPlan<K> {
     /// The `cufftHandle`s of one direction, valid while `self` is. They are for queries: the plan
     /// sets their stream and work area, and scales by other means.
     ///
-    /// Where [`Fusion::Auto`] chose the generated form, this plans them. If that fails it logs why,
-    /// and there are none, as for a generated form that was asked for.
+    /// Where [`Fusion::Auto`] chose the crate's own kernels, this call makes the cuFFT plans. If that
+    /// fails, it logs why and returns no handles. There are also none if you asked for a generated form.
     pub fn raw_handles(&self, direction: Direction) -> Vec<i32> {
         self.planned.cufft_handles(&self.context, direction).unwrap_or_else(|error| {
             log::warn!("cannot plan the cuFFT handles of {self:?}: {error}");
@@ -119,7 +121,8 @@ impl<K: Kind> FftPlan<K> {
     /// ```
     ///
     /// # Errors
-    /// Axis 0 must be a batch axis with at least that many rows. Otherwise this fails as planning does.
+    /// It fails with `ErrorKind::InvalidArgument` if axis 0 is transformed, or has fewer than `rows`
+    /// rows. Otherwise it fails as [planning a transform](crate::fft::FftPlanBuilder::build) does.
     pub fn first_rows(&self, rows: usize) -> Result<Self> {
         let planned = self.planned.first_rows(&self.context, rows);
         let planned =
@@ -128,6 +131,12 @@ impl<K: Kind> FftPlan<K> {
     }
 
     /// Transforms `signal` into `spectrum`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if a buffer has the wrong length or alignment, a
+    /// factor has not been set, or the plan was built [`only`](super::FftPlanBuilder::only) for the
+    /// inverse. It fails with `WrongContext` if the stream or a buffer is not of the plan's context, and
+    /// with `OutOfMemory` if there is no room for a temporary.
     #[inline]
     #[track_caller]
     pub fn forward<'s, 'd>(
@@ -141,6 +150,12 @@ impl<K: Kind> FftPlan<K> {
 
     /// Transforms `spectrum` into `signal` and leaves it unchanged. A real plan may need a
     /// temporary copy, and gives NumPy's answer for any spectrum, Hermitian or not.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the plan only runs forward, or if a buffer has the
+    /// wrong length or alignment or a factor has not been set. It fails with `WrongContext` if the
+    /// stream or a buffer is not of the plan's context, and with `OutOfMemory` if there is no room for a
+    /// temporary.
     #[track_caller]
     pub fn inverse_preserving<'s, 'd>(
         &self,
@@ -153,8 +168,12 @@ impl<K: Kind> FftPlan<K> {
         routine.run(stream, &self.planned.work, spectrum.into().region(), signal.into().region())
     }
 
-    /// Replaces a signal by its spectrum. A real plan must be built with
-    /// [`in_place`](super::FftPlanBuilder::in_place).
+    /// Replaces a signal by its spectrum.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if a real plan was not built with
+    /// [`in_place`](super::FftPlanBuilder::in_place), or if a complex plan pads, cuts, or has different
+    /// strides on its two sides. Otherwise it fails as [`forward`](Self::forward) does.
     #[track_caller]
     pub fn forward_in_place<'d>(
         &self,
@@ -164,8 +183,13 @@ impl<K: Kind> FftPlan<K> {
         self.run_in_place(stream, Direction::Forward, data.into().region())
     }
 
-    /// Replaces a spectrum by its signal. A real plan must be built with
-    /// [`in_place`](super::FftPlanBuilder::in_place). Under [`Fusion::Off`], its spectrum must be Hermitian.
+    /// Replaces a spectrum by its signal. Under [`Fusion::Off`], a real plan's spectrum must be
+    /// Hermitian.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the plan
+    /// [cannot work in place](Self::forward_in_place), and otherwise as
+    /// [`inverse_preserving`](Self::inverse_preserving) does.
     #[track_caller]
     pub fn inverse_in_place<'d>(
         &self,
@@ -180,7 +204,8 @@ impl<K: Kind> FftPlan<K> {
     /// batch.
     ///
     /// # Errors
-    /// The plan must have been built with such a factor, of this type and length.
+    /// It fails with `ErrorKind::InvalidArgument` unless the plan was built with such a factor, of this
+    /// type and length, and with `WrongContext` if the stream or `values` is not of the plan's context.
     pub fn set_before<'s, F: Pod>(
         &mut self,
         stream: &Stream,
@@ -190,6 +215,9 @@ impl<K: Kind> FftPlan<K> {
     }
 
     /// Like [`set_before`](Self::set_before), for the factor [`after`](super::FftPlanBuilder::after).
+    ///
+    /// # Errors
+    /// It fails as [`set_before`](Self::set_before) does.
     pub fn set_after<'s, F: Pod>(
         &mut self,
         stream: &Stream,
@@ -269,6 +297,9 @@ impl<K: Kind> FftPlan<K> {
 
 impl<T: Precision> FftPlan<Complex<T>> {
     /// Transforms `spectrum` into `signal`.
+    ///
+    /// # Errors
+    /// It fails as [`inverse_preserving`](Self::inverse_preserving) does.
     #[inline]
     #[track_caller]
     pub fn inverse<'s, 'd>(
@@ -287,6 +318,9 @@ impl<T: Precision> FftPlan<Real<T>> {
     /// As in NumPy, what no real signal's spectrum could have is ignored: in one dimension, the
     /// imaginary parts at frequency 0 and, for an even length, at the highest. Under [`Fusion::Off`]
     /// those must be zero, or the values of `signal` depend on cuFFT's algorithm.
+    ///
+    /// # Errors
+    /// It fails as [`inverse_preserving`](Self::inverse_preserving) does.
     #[inline]
     #[track_caller]
     pub fn inverse<'s, 'd>(
@@ -301,6 +335,11 @@ impl<T: Precision> FftPlan<Real<T>> {
     /// Copies a dense signal into the padded rows of `data`, a buffer of
     /// [`spectrum_len`](Self::spectrum_len), ready for [`forward_in_place`](Self::forward_in_place).
     /// A kernel can also write there directly, through a cast and [`signal_strides`](Self::signal_strides).
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the plan was not built with
+    /// [`in_place`](super::FftPlanBuilder::in_place) or a buffer has the wrong length, and with
+    /// `WrongContext` if a buffer is not of the stream's context.
     #[track_caller]
     pub fn pad_signal<'s, 'd>(
         &self,
@@ -316,6 +355,9 @@ impl<T: Precision> FftPlan<Real<T>> {
 
     /// Copies the signal out of the padded rows that [`inverse_in_place`](Self::inverse_in_place)
     /// leaves in `data`.
+    ///
+    /// # Errors
+    /// It fails as [`pad_signal`](Self::pad_signal) does.
     #[track_caller]
     pub fn unpad_signal<'s, 'd>(
         &self,

@@ -25,6 +25,14 @@ mod sealed {
 }
 
 /// An integer, float or complex type that DLPack can describe. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, dlpack::Element, dlpack::Tensor};
+/// fn as_vector<T: Element>(buffer: DeviceBuffer<T>) -> Result<Tensor<T>> {
+///     let len = buffer.len();
+///     Tensor::new(buffer, &[len])
+/// }
+/// ```
 pub trait Element: sealed::Element + Pod + Send {}
 
 macro_rules! elements {
@@ -45,13 +53,15 @@ fn data_type<T: Element>() -> DataType {
     DataType { code: T::CODE, bits: (8 * size_of::<T>()) as u8, lanes: 1 }
 }
 
-/// Device memory with a shape, on its way in or out.
+/// Device memory with a shape and strides, which has been imported from another library or is to be
+/// exported to one.
 ///
 /// ```no_run
 /// # use cuguard::{*, dlpack::Tensor, fft::*};
 /// # unsafe fn f(stream: Stream, from_torch: *mut std::ffi::c_void) -> Result<()> {
 /// let input = unsafe { Tensor::<Complex<f32>>::import(&stream, from_torch) }?;
-/// let plan = FftPlan::<Complex<f32>>::builder(input.shape()).signal_strides(input.strides()).build(stream.context())?;
+/// let builder = FftPlan::<Complex<f32>>::builder(input.shape()).signal_strides(input.strides());
+/// let plan = builder.build(stream.context())?;
 /// let mut output = stream.zeros(plan.spectrum_len())?;
 /// plan.forward(&stream, input.as_slice(), &mut output)?;
 /// let to_cupy = Tensor::new(output, input.shape())?.export(&stream)?;
@@ -98,8 +108,11 @@ fn count_of(shape: &[usize]) -> Result<usize> {
 }
 
 impl<T: Element> Tensor<T> {
-    /// A dense, row-major tensor of up to 16 axes. On error the buffer is dropped; to keep it, use
-    /// [`try_new`](Self::try_new).
+    /// A dense, row-major tensor of up to 16 axes.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the shape has more than 16 axes, or not as many
+    /// elements as the buffer. The buffer is then dropped; to keep it, use [`try_new`](Self::try_new).
     pub fn new(buffer: DeviceBuffer<T>, shape: &[usize]) -> Result<Self> {
         Self::try_new(buffer, shape).map_err(Refused::into_error)
     }
@@ -115,7 +128,8 @@ impl<T: Element> Tensor<T> {
     /// ```
     ///
     /// # Errors
-    /// The shape has too many axes, or not as many elements as the buffer.
+    /// It fails with `ErrorKind::InvalidArgument` if the shape has more than 16 axes, or not as many
+    /// elements as the buffer.
     pub fn try_new(
         buffer: DeviceBuffer<T>,
         shape: &[usize],
@@ -135,6 +149,12 @@ impl<T: Element> Tensor<T> {
     /// Takes over a `DLManagedTensorVersioned`, after checking its version, type, device, strides
     /// and alignment. Its deleter is called once: after the last work that uses the memory, or at
     /// once on error.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::Unsupported` if the tensor's major version is not 1, and with
+    /// `WrongContext` if it is on another device than the stream. It fails with `InvalidArgument` if
+    /// `managed` is null, or the tensor has another element type, is not in CUDA memory, has more than
+    /// 16 axes, has a negative length or stride, or is not aligned.
     ///
     /// # Safety
     /// `managed` must point to a valid tensor that is yours to consume, whose deleter any thread
@@ -164,6 +184,9 @@ impl<T: Element> Tensor<T> {
     }
 
     /// Like [`import`](Self::import), for the older `DLManagedTensor`.
+    ///
+    /// # Errors
+    /// It fails as [`import`](Self::import) does, except that there is no version to check.
     ///
     /// # Safety
     /// As for [`import`](Self::import).
@@ -266,12 +289,19 @@ impl<T: Element> Tensor<T> {
         self.buffer.as_slice()
     }
 
-    /// The same for writing, unless the tensor is read-only.
+    /// The memory from the first element to the last, for writing.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the tensor is read-only.
     pub fn as_mut_slice(&mut self) -> Result<DeviceSliceMut<'_, T>> {
         self.check_writable().map(|()| self.buffer.as_mut_slice())
     }
 
-    /// The same as a buffer, unless the tensor is read-only.
+    /// The memory from the first element to the last, as a buffer.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the tensor is read-only. The tensor is then
+    /// dropped; to keep it, use [`try_into_buffer`](Self::try_into_buffer).
     pub fn into_buffer(self) -> Result<DeviceBuffer<T>> {
         self.try_into_buffer().map_err(Refused::into_error)
     }
@@ -290,7 +320,7 @@ impl<T: Element> Tensor<T> {
     /// ```
     ///
     /// # Errors
-    /// The tensor is read-only.
+    /// It fails with `ErrorKind::InvalidArgument` if the tensor is read-only.
     pub fn try_into_buffer(self) -> Result<DeviceBuffer<T>, Refused<Self>> {
         Ok(Refused::unless(self.check_writable(), self)?.0.buffer)
     }
@@ -312,6 +342,11 @@ impl<T: Element> Tensor<T> {
     /// [synchronised](crate::Context::synchronize). A later export does that once 1,024 tensors or more
     /// than the [pool's retention](crate::Context::pool_retention) are waiting, and so do `trim` and a
     /// lack of memory.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext` if `consumer` is not of the tensor's context, and with
+    /// `Capture` if it is being recorded or captured. The tensor is then dropped; to keep it, use
+    /// [`try_export`](Self::try_export).
     pub fn export(self, consumer: &Stream) -> Result<NonNull<c_void>> {
         self.try_export(consumer).map_err(Refused::into_error)
     }
@@ -326,7 +361,8 @@ impl<T: Element> Tensor<T> {
     /// ```
     ///
     /// # Errors
-    /// `consumer` is of another context or is being captured, or a CUDA call failed.
+    /// It fails with `ErrorKind::WrongContext` if `consumer` is not of the tensor's context, and with
+    /// `Capture` if it is being recorded or captured.
     pub fn try_export(self, consumer: &Stream) -> Result<NonNull<c_void>, Refused<Self>> {
         let flags = if self.read_only { abi::FLAG_READ_ONLY } else { 0 };
         self.export_as(consumer, |description, deleter| Versioned {
@@ -340,6 +376,11 @@ impl<T: Element> Tensor<T> {
     }
 
     /// Like [`export`](Self::export), as the older `DLManagedTensor`, which cannot be read-only.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the tensor is read-only, and otherwise as
+    /// [`export`](Self::export) does. The tensor is then dropped; to keep it, use
+    /// [`try_export_legacy`](Self::try_export_legacy).
     pub fn export_legacy(self, consumer: &Stream) -> Result<NonNull<c_void>> {
         self.try_export_legacy(consumer).map_err(Refused::into_error)
     }
@@ -356,7 +397,8 @@ impl<T: Element> Tensor<T> {
     /// ```
     ///
     /// # Errors
-    /// The tensor is read-only, or as for [`try_export`](Self::try_export).
+    /// It fails with `ErrorKind::InvalidArgument` if the tensor is read-only, and otherwise as
+    /// [`try_export`](Self::try_export) does.
     pub fn try_export_legacy(self, consumer: &Stream) -> Result<NonNull<c_void>, Refused<Self>> {
         let (tensor, ()) = Refused::unless(self.check_writable(), self)?;
         tensor.export_as(consumer, |description, deleter| Legacy {

@@ -9,6 +9,15 @@ use crate::shape::{Dim, Dims, dense_strides, element_count};
 use bytemuck::Pod;
 
 /// Where a box lies in a row-major array, for [`Stream::copy_box`].
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(stream: Stream, image: DeviceBuffer<u8>, mut tile: DeviceBuffer<u8>) -> Result<()> {
+/// // Cut out the 32 by 32 pixels at row 100, column 200.
+/// let (from, to) = (BoxAt::new(&[480, 640], &[100, 200]), BoxAt::new(&[32, 32], &[0, 0]));
+/// stream.copy_box(&image, from, &mut tile, to, &[32, 32])?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct BoxAt<'a> {
     shape: &'a [usize],
@@ -16,7 +25,7 @@ pub struct BoxAt<'a> {
 }
 
 impl<'a> BoxAt<'a> {
-    /// In an array of `shape`, with the box's first element at the index `origin`.
+    /// Places a box in an array of `shape`, with the box's first element at the index `origin`.
     pub const fn new(shape: &'a [usize], origin: &'a [usize]) -> Self {
         Self { shape, origin }
     }
@@ -52,6 +61,11 @@ impl Stream {
     /// stream.copy_box(&image, from, &mut padded, to, &[100, 100])
     /// # }
     /// ```
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext` if either side is not of this stream's context. It fails
+    /// with `InvalidArgument` if a shape does not have 1 to 16 axes and as many elements as its buffer,
+    /// if the box does not lie inside both arrays, or if the two sides overlap.
     #[track_caller]
     pub fn copy_box<'s, 'd, T: Pod>(
         &self,
@@ -74,6 +88,10 @@ impl Stream {
     }
 
     /// Sets every element of a buffer or slice to `value`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext` if `destination` is not of this stream's context. A value
+    /// that no memset can write takes a small temporary, so the call can also fail with `OutOfMemory`.
     #[track_caller]
     pub fn fill<'d, T: Pod>(
         &self,

@@ -23,6 +23,11 @@ impl Context {
 
 impl Stream {
     /// A new buffer of `len` zeroed elements.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::OutOfMemory` if the device has no room, even after dropped memory has
+    /// been reclaimed. It fails with `InvalidArgument` if the size in bytes overflows an `isize`, or `T`
+    /// needs more than 256-byte alignment.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
         let allocation = self.allocate_buffer(byte_size::<T>(len)?)?;
         self.set_bytes(allocation.region(), 0)?;
@@ -31,6 +36,9 @@ impl Stream {
 
     /// A new buffer of `len` elements, without the cost of filling it. In a recording it may carry
     /// data from one replay to the next, so the graph never reuses its memory.
+    ///
+    /// # Errors
+    /// It fails as [`zeros`](Self::zeros) does.
     ///
     /// # Safety
     /// Each element must be written before it is read.

@@ -19,6 +19,15 @@ use std::sync::Arc;
 /// blocking, after the last work that uses it.
 ///
 /// Elements are plain data, so nothing on the device can point into the host.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(stream: Stream) -> Result<()> {
+/// let mut data: DeviceBuffer<f32> = stream.upload(&[1.0, 2.0, 3.0, 4.0])?;
+/// stream.fill(data.slice_mut(2..)?, 0.0)?;
+/// assert_eq!(stream.download(&data)?, [1.0, 2.0, 0.0, 0.0]);
+/// # Ok(()) }
+/// ```
 pub struct DeviceBuffer<T> {
     resource: Arc<Resource>,
     address: CUdeviceptr,
@@ -41,6 +50,12 @@ impl<T: Pod> DeviceBuffer<T> {
     /// An `owner` that holds this crate's own handles keeps their context alive until a later call
     /// [releases](Context::release_finished) it.
     ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `address` is not aligned for `T`, the size in bytes
+    /// overflows, or CUDA knows no allocation at the first or the last byte. It fails with
+    /// `WrongContext` if the memory is on another device, and with `Capture` if the stream's owner is
+    /// capturing it.
+    ///
     /// # Safety
     /// `address` must point to `len` initialised elements that the stream's context can use, valid
     /// until `owner` is dropped. Until then, other code may touch them only through
@@ -55,8 +70,10 @@ impl<T: Pod> DeviceBuffer<T> {
         Self::adopt(stream, address, len, || Release::Borrowed(keeper))
     }
 
-    /// Takes over device memory and frees it with `cuMemFree` after its last use. On error it stays
-    /// yours.
+    /// Takes over device memory and frees it with `cuMemFree` after its last use.
+    ///
+    /// # Errors
+    /// It fails as [`from_raw_borrowed`](Self::from_raw_borrowed) does, and the memory then stays yours.
     ///
     /// # Safety
     /// As for [`from_raw_borrowed`](Self::from_raw_borrowed), and `address` must be the start of an
@@ -127,17 +144,26 @@ impl<T: Pod> DeviceBuffer<T> {
     }
 
     /// A shared view of the elements in `range`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the range is reversed or reaches beyond the buffer.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceSlice<'_, T>> {
         self.as_slice().slice(range)
     }
 
     /// An exclusive view of the elements in `range`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the range is reversed or reaches beyond the buffer.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<DeviceSliceMut<'_, T>> {
         self.slice(range).map(DeviceSlice::into_mut)
     }
 
     /// Exclusive views of the elements before `mid`, and of the rest. Work on the two is still
     /// ordered as work on one buffer; to let it overlap, use [`split_off`](Self::split_off).
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `mid` is greater than the length.
     pub fn split_at_mut(
         &mut self,
         mid: usize,
@@ -145,7 +171,10 @@ impl<T: Pod> DeviceBuffer<T> {
         self.as_mut_slice().split_at_mut(mid)
     }
 
-    /// See [`DeviceSlice::chunks`].
+    /// Consecutive shared views of `size` elements. The last may be shorter.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `size` is 0.
     pub fn chunks(
         &self,
         size: usize,
@@ -153,7 +182,10 @@ impl<T: Pod> DeviceBuffer<T> {
         self.as_slice().chunks(size)
     }
 
-    /// See [`DeviceSliceMut::chunks_mut`].
+    /// Consecutive exclusive views of `size` elements. The last may be shorter.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `size` is 0.
     pub fn chunks_mut(
         &mut self,
         size: usize,
@@ -164,15 +196,17 @@ impl<T: Pod> DeviceBuffer<T> {
     /// The same memory as elements of `U`, such as bytes as `f32`, with no copy.
     ///
     /// # Errors
-    /// The bytes must be a whole number of `U`s, and aligned for them.
+    /// It fails with `ErrorKind::InvalidArgument` if the bytes are not a whole number of `U`s, or are
+    /// not aligned for them. The buffer is then dropped; to keep it, use [`try_cast`](Self::try_cast).
     pub fn cast<U: Pod>(self) -> Result<DeviceBuffer<U>> {
         self.try_cast().map_err(Refused::into_error)
     }
 
-    /// Like [`cast`](Self::cast).
+    /// Like [`cast`](Self::cast), but a refusal gives the buffer back.
     ///
     /// # Errors
-    /// The same, with the buffer given back.
+    /// It fails with `ErrorKind::InvalidArgument` if the bytes are not a whole number of `U`s, or are
+    /// not aligned for them.
     pub fn try_cast<U: Pod>(self) -> Result<DeviceBuffer<U>, Refused<Self>> {
         let len = self.as_slice().cast::<U>().map(|slice| slice.len());
         let (Self { resource, address, context, .. }, len) = Refused::unless(len, self)?;
@@ -183,6 +217,9 @@ impl<T: Pod> DeviceBuffer<T> {
     ///
     /// The two are tracked apart, so work on them can overlap, unless a graph or plan already holds
     /// the whole. The memory is freed when all the pieces have been dropped.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `at` is greater than the length.
     pub fn split_off(&mut self, at: usize) -> Result<Self> {
         crate::sys::fork::check()?;
         let back = self.slice(at..)?;
@@ -271,7 +308,8 @@ macro_rules! device_views {
         /// A shared view of the elements in `range`, for the device.
         ///
         /// # Errors
-        /// The range must lie in the buffer.
+        /// It fails with `ErrorKind::InvalidArgument` if the range is reversed or reaches beyond the
+        /// buffer.
         pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceSlice<'_, T>> {
             self.$field.slice(range)
         }
@@ -279,7 +317,8 @@ macro_rules! device_views {
         /// An exclusive view of the elements in `range`, for the device.
         ///
         /// # Errors
-        /// The range must lie in the buffer.
+        /// It fails with `ErrorKind::InvalidArgument` if the range is reversed or reaches beyond the
+        /// buffer.
         pub fn slice_mut(
             &mut self,
             range: impl RangeBounds<usize>,

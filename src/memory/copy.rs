@@ -17,6 +17,11 @@ pub(super) fn check_lengths(source: usize, destination: usize) -> Result<()> {
 
 impl Stream {
     /// Copies between two buffers or slices of the same length in this stream's context.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext` if either side is not of this stream's context. It fails
+    /// with `InvalidArgument` if their lengths differ, or if they overlap, as two lookups of one module
+    /// global can.
     pub fn copy<'s, 'd, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,
@@ -30,7 +35,8 @@ impl Stream {
     /// A new buffer with a copy of `source`.
     ///
     /// # Errors
-    /// `source` must be of this stream's context, and there must be room for another.
+    /// It fails with `ErrorKind::WrongContext` if `source` is not of this stream's context, and with
+    /// `OutOfMemory` if the device has no room for the copy.
     pub fn duplicate<'s, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,
@@ -44,6 +50,11 @@ impl Stream {
 
     /// Like [`copy`](Self::copy), but one side may be in any other context, on any device. The
     /// driver chooses the route, which between devices may go through the host.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the lengths differ or the two sides overlap, and
+    /// with `WrongContext` if neither side is of this stream's context. A copy between two contexts
+    /// fails with `Capture` if the stream is being recorded.
     pub fn copy_peer<'s, 'd, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,

@@ -113,7 +113,8 @@ impl Context {
     /// A new, empty buffer that can be [resized](Stream::resize) to at most `max_len` elements.
     ///
     /// # Errors
-    /// The device must support virtual memory, and the size of `max_len` elements must fit an `isize`.
+    /// It fails with `ErrorKind::Unsupported` if the device has no virtual memory management, and with
+    /// `InvalidArgument` if the size of `max_len` elements overflows an `isize`.
     pub fn growable<T: Pod>(&self, max_len: usize) -> Result<GrowableBuffer<T>> {
         let bytes = byte_size::<T>(max_len)?.min(self.limits().total_memory);
         self.device().require(Feature::VIRTUAL_MEMORY)?;
@@ -144,9 +145,10 @@ impl Stream {
     /// stream zeros any new ones. A graph that has recorded the buffer goes on using its old length.
     ///
     /// # Errors
-    /// The buffer must be of this stream's context, `len` at most its
-    /// [`max_len`](GrowableBuffer::max_len), and the device must have room. It cannot be recorded.
-    /// On error the buffer has its old length and contents.
+    /// It fails with `ErrorKind::InvalidArgument` if `len` is above the buffer's
+    /// [`max_len`](GrowableBuffer::max_len), `OutOfMemory` if the device has no room, `WrongContext` if
+    /// the buffer is not of this stream's context, and `Capture` if the stream is being recorded. The
+    /// buffer then has its old length and contents.
     pub fn resize<T: Pod>(&self, buffer: &mut GrowableBuffer<T>, len: usize) -> Result<()> {
         let (context, max_len, range) = (self.context(), buffer.max_len, &buffer.range);
         let old = buffer.buffer.as_slice().region();

@@ -17,7 +17,8 @@ impl Stream {
     /// the stream, so that the handle can be used at once. [`IpcHandle`] has an example.
     ///
     /// # Errors
-    /// The device must support sharing between processes and have room. It cannot be recorded.
+    /// It fails with `ErrorKind::Unsupported` if the device cannot share memory between processes, with
+    /// `Capture` if the stream is being recorded, and otherwise as [`zeros`](Self::zeros) does.
     ///
     /// # Safety
     /// No process may write elements while another uses them: order their work with
@@ -55,8 +56,9 @@ impl Stream {
     /// taken to be ready once the work now on this stream has finished.
     ///
     /// # Errors
-    /// The handle must be a buffer's, of a whole number of `T`s, and from another process that is still
-    /// running. It cannot be recorded.
+    /// It fails with `ErrorKind::InvalidArgument` unless the handle is a buffer's, of a whole number of
+    /// `T`s, and from another process that is still running. It fails with `Unsupported` if the device
+    /// cannot share memory between processes, and with `Capture` if the stream is being recorded.
     ///
     /// # Safety
     /// The handle must be as the other process made it, and not be open in this process already. That

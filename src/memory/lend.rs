@@ -13,6 +13,15 @@ use bytemuck::Pod;
 ///
 /// A shared borrow gives a `*const T` and an exclusive one a `*mut T`. A [`PinnedBuffer`] gives its
 /// host address. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # unsafe fn add(_: *mut std::ffi::c_void, _: &[*const f32], _: *mut f32) {}
+/// # fn f(stream: Stream, x: DeviceBuffer<f32>, mut y: DeviceBuffer<f32>) -> Result<()> {
+/// let buffers = (vec![x.slice(..64)?, x.slice(64..128)?], &mut y);
+/// stream.with_pointers(buffers, |(terms, sum)| unsafe { add(stream.as_raw(), &terms, sum) })?;
+/// # Ok(()) }
+/// ```
 pub trait Lend<'a>: sealed::Sealed {
     /// The device pointers, in the same arrangement.
     type Pointers;
@@ -115,6 +124,10 @@ impl Stream {
     /// stream.with_pointers((&x, &mut y), |(x, y)| unsafe { scale(stream.as_raw(), x, y) })?;
     /// # Ok::<(), cuguard::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext`, without running `call`, if a buffer is not of this
+    /// stream's context. Pinned and managed buffers may be of any context.
     pub fn with_pointers<'a, L: Lend<'a>, R>(
         &self,
         buffers: L,

@@ -30,7 +30,16 @@ use std::ops::RangeBounds;
 /// A graph that uses one needs [`Graph::replay_with`](crate::Graph::replay_with).
 pub struct ManagedBuffer<T>(DeviceBuffer<T>);
 
-/// Where the pages of a [`ManagedBuffer`] are, as in `stream.prefetch(&data, .., Residence::Host)`.
+/// Where the pages of a [`ManagedBuffer`] are.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(stream: Stream, mut data: ManagedBuffer<f32>) -> Result<()> {
+/// stream.prefetch(&data, .., Residence::Device)?;
+/// stream.fill(&mut data, 1.0)?;
+/// stream.prefetch(&data, ..100, Residence::Host)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Residence {
@@ -40,8 +49,15 @@ pub enum Residence {
     Device,
 }
 
-/// How part of a [`ManagedBuffer`] will be used, as in `data.advise(.., Advice::ReadMostly(true))`.
-/// It changes only speed.
+/// How part of a [`ManagedBuffer`] will be used. Advice changes only speed, and never results.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(table: ManagedBuffer<f32>) -> Result<()> {
+/// table.advise(..1024, Advice::ReadMostly(true))?;
+/// table.advise(1024.., Advice::Prefer(Some(Residence::Device)))?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Advice {
@@ -57,8 +73,10 @@ impl Context {
     /// A new managed buffer of `len` zeroed elements, whose pages begin on the host.
     ///
     /// # Errors
-    /// One buffer can be no larger than the device's memory. The device must let the host use managed
-    /// memory while kernels run, which it does not on Windows or on most Jetsons.
+    /// It fails with `ErrorKind::Unsupported` unless the device lets the host use managed memory while
+    /// kernels run, which it does not on Windows or on most Jetsons. It fails with `OutOfMemory` if
+    /// memory runs out or the buffer would be larger than the device's memory, and with
+    /// `InvalidArgument` if its size in bytes overflows.
     pub fn managed_zeros<T: Pod>(&self, len: usize) -> Result<ManagedBuffer<T>> {
         let buffer = self.allocate_managed::<T>(len)?;
         // SAFETY: the allocation is new, and holds this many elements.
@@ -69,7 +87,7 @@ impl Context {
     /// A new managed buffer with a copy of `data`.
     ///
     /// # Errors
-    /// As for [`managed_zeros`](Self::managed_zeros).
+    /// It fails as [`managed_zeros`](Self::managed_zeros) does.
     pub fn managed_from<T: Pod>(&self, data: &[T]) -> Result<ManagedBuffer<T>> {
         let buffer = self.allocate_managed::<T>(data.len())?;
         // SAFETY: the allocation is new, and holds this many elements.
@@ -112,7 +130,7 @@ impl<T: Pod> ManagedBuffer<T> {
     /// Waits for the work that writes the buffer, and returns its elements.
     ///
     /// # Errors
-    /// It fails if the device has faulted.
+    /// It fails only [as any call can](crate::Error).
     pub fn as_host_slice(&self) -> Result<&[T]> {
         self.as_slice().region().resource.wait_on_host(false)?;
         // SAFETY: the memory is initialised and aligned, and a new write would need `&mut self`.
@@ -122,7 +140,7 @@ impl<T: Pod> ManagedBuffer<T> {
     /// Waits for all the work that uses the buffer, and returns its elements.
     ///
     /// # Errors
-    /// It fails if the device has faulted.
+    /// It fails only [as any call can](crate::Error).
     pub fn as_host_mut_slice(&mut self) -> Result<&mut [T]> {
         self.as_slice().region().resource.wait_on_host(true)?;
         // SAFETY: the memory is initialised and aligned, and any new work would need a borrow.
@@ -132,7 +150,7 @@ impl<T: Pod> ManagedBuffer<T> {
     /// Tells the driver how the elements in `range` will be used.
     ///
     /// # Errors
-    /// The range must lie in the buffer.
+    /// It fails with `ErrorKind::InvalidArgument` if the range is reversed or reaches beyond the buffer.
     pub fn advise(&self, range: impl RangeBounds<usize>, advice: Advice) -> Result<()> {
         let Region { address, bytes, .. } = self.slice(range)?.region();
         let (advice, side) = match advice {
@@ -165,7 +183,9 @@ impl Stream {
     /// than faulting on each page. It is ordered like a read.
     ///
     /// # Errors
-    /// The buffer must be of this stream's context and hold the range. It cannot be recorded.
+    /// It fails with `ErrorKind::InvalidArgument` if the range does not lie in the buffer, with
+    /// `WrongContext` if the buffer is not of this stream's context, and with `Capture` if the stream is
+    /// being recorded.
     pub fn prefetch<T: Pod>(
         &self,
         buffer: &ManagedBuffer<T>,

@@ -43,7 +43,8 @@ impl PinnedBytes {
 /// # Ok::<(), cuguard::Error>(())
 /// ```
 ///
-/// A copy cannot change it while the host is looking. That is why a graph with such copies needs
+/// No copy can change the buffer while the host holds a reference into it, because each copy borrows the
+/// buffer. So a graph with such copies must borrow it too, through
 /// [`Graph::replay_with`](crate::Graph::replay_with).
 pub struct PinnedBuffer<T> {
     pub(super) bytes: PinnedBytes,
@@ -57,6 +58,11 @@ pub struct PinnedBuffer<T> {
 impl Context {
     /// A new pinned buffer of `len` zeroed elements. It reuses the memory of one that was dropped if it
     /// can; see [`set_pinned_retention`](Self::set_pinned_retention).
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::OutOfMemory` if that much host memory cannot be pinned. It fails with
+    /// `InvalidArgument` if the size in bytes overflows an `isize`, or `T` needs more than 256-byte
+    /// alignment.
     pub fn pinned_zeros<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         let size = byte_size::<T>(len)?;
         let bytes = PinnedBytes::new(self, size)?;
@@ -66,6 +72,9 @@ impl Context {
     }
 
     /// A new pinned buffer with a copy of `data`.
+    ///
+    /// # Errors
+    /// It fails as [`pinned_zeros`](Self::pinned_zeros) does.
     pub fn pinned_from<T: Pod>(&self, data: &[T]) -> Result<PinnedBuffer<T>> {
         let bytes = PinnedBytes::new(self, byte_size::<T>(data.len())?)?;
         // SAFETY: nothing else is using the allocation, and it has the size and alignment of `data`.
@@ -101,6 +110,9 @@ impl<T: Pod> PinnedBuffer<T> {
     }
 
     /// Waits for copies into the buffer, and returns its elements.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn as_slice(&self) -> Result<&[T]> {
         self.bytes.resource.wait_on_host(false)?;
         // SAFETY: the memory is initialised and aligned, and a new write would need `&mut self`.
@@ -108,6 +120,9 @@ impl<T: Pod> PinnedBuffer<T> {
     }
 
     /// Waits for copies into and out of the buffer, and returns its elements.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
         self.bytes.resource.wait_on_host(true)?;
         // SAFETY: the memory is initialised and aligned, and any new copy would need a borrow.
@@ -126,7 +141,11 @@ impl<T: Pod> PinnedBuffer<T> {
 }
 
 impl Stream {
-    /// Fills `destination` from `source`, starting at its element `offset`, without waiting.
+    /// Fills `destination` with the elements of `source` from `offset` on, without waiting.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `source` has too few elements from `offset` on, and
+    /// with `WrongContext` if `destination` is not of this stream's context.
     pub fn upload_pinned<'d, T: Pod>(
         &self,
         source: &PinnedBuffer<T>,
@@ -138,7 +157,11 @@ impl Stream {
         self.copy_pinned(&source.bytes, host, destination.region(), Access::Write)
     }
 
-    /// Copies all of `source` into `destination`, starting at its element `offset`, without waiting.
+    /// Copies all of `source` into the elements of `destination` from `offset` on, without waiting.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `destination` has too few elements from `offset`
+    /// on, and with `WrongContext` if `source` is not of this stream's context.
     pub fn download_pinned<'s, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,
@@ -163,7 +186,8 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// It cannot be recorded in a graph.
+    /// It fails with `ErrorKind::Capture` if the stream is being recorded, because a graph cannot hold a
+    /// host function.
     pub fn run_on_host_with<T: Pod + Send>(
         &self,
         buffer: &mut PinnedBuffer<T>,

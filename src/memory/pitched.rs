@@ -129,8 +129,9 @@ impl Stream {
     /// Copies rows or planes between two buffers or slices.
     ///
     /// # Errors
-    /// Both must be of this stream's context, and long enough for `layout`, whose rows and planes must
-    /// not overlap. The same holds for the other pitched copies.
+    /// It fails with `ErrorKind::WrongContext` if either side is not of this stream's context. It fails
+    /// with `InvalidArgument` if a side is too short for `layout`, if the rows or planes of `layout`
+    /// overlap or are beyond the limits of [`Pitched`], or if the two sides overlap.
     pub fn copy_pitched<'s, 'd, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,
@@ -151,7 +152,8 @@ impl Stream {
     /// Copies rows or planes from the host, and waits for the stream.
     ///
     /// # Errors
-    /// As for [`copy_pitched`](Self::copy_pitched), and it cannot be recorded.
+    /// It fails as [`copy_pitched`](Self::copy_pitched) does, and with `ErrorKind::Capture` if the
+    /// stream is being recorded.
     pub fn upload_pitched<'d, T: Pod>(
         &self,
         data: &[T],
@@ -168,7 +170,8 @@ impl Stream {
     /// Waits for the stream, and copies rows or planes to the host.
     ///
     /// # Errors
-    /// As for [`copy_pitched`](Self::copy_pitched), and it cannot be recorded.
+    /// It fails as [`copy_pitched`](Self::copy_pitched) does, and with `ErrorKind::Capture` if the
+    /// stream is being recorded.
     pub fn download_pitched<'s, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,
@@ -185,7 +188,8 @@ impl Stream {
     /// Copies rows or planes from `source`, starting at its element `offset`, without waiting.
     ///
     /// # Errors
-    /// As for [`copy_pitched`](Self::copy_pitched), though `source` may be of any context.
+    /// It fails as [`copy_pitched`](Self::copy_pitched) does, except that `source` may be of any
+    /// context. Its length is counted from `offset`, which must not be beyond its end.
     pub fn upload_pinned_pitched<'d, T: Pod>(
         &self,
         source: &PinnedBuffer<T>,
@@ -207,7 +211,8 @@ impl Stream {
     /// Copies rows or planes into `destination`, starting at its element `offset`, without waiting.
     ///
     /// # Errors
-    /// As for [`copy_pitched`](Self::copy_pitched), though `destination` may be of any context.
+    /// It fails as [`copy_pitched`](Self::copy_pitched) does, except that `destination` may be of any
+    /// context. Its length is counted from `offset`, which must not be beyond its end.
     pub fn download_pinned_pitched<'s, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,

@@ -5,6 +5,16 @@ use crate::error::Result;
 use crate::sys::fork;
 
 /// How much device memory a context's pool holds.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(context: Context) -> Result<()> {
+/// let usage = context.pool_usage()?;
+/// if usage.reserved - usage.used > 1 << 30 {
+///     context.trim()?;
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolUsage {
@@ -16,6 +26,9 @@ pub struct PoolUsage {
 
 impl Context {
     /// How much device memory this context's pool holds.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn pool_usage(&self) -> Result<PoolUsage> {
         Ok(PoolUsage { used: self.pool().used()?, reserved: self.pool().reserved()? })
     }
@@ -25,20 +38,26 @@ impl Context {
     ///
     /// On a device without memory pools, the rest goes back at a synchronisation that finds all the
     /// context's streams idle.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn pool_retention(&self) -> Result<usize> {
         self.pool().retention()
     }
 
     /// Sets [`pool_retention`](Self::pool_retention).
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn set_pool_retention(&self, bytes: usize) -> Result<()> {
         self.pool().set_retention(bytes)
     }
 
-    /// How many bytes of dropped pinned buffers the context keeps, so that new ones cost no more than
-    /// reusing one would. The default is 64 MiB.
+    /// How many bytes of dropped pinned buffers the context keeps, so that new buffers can reuse that
+    /// memory without pinning it again. The default is 64 MiB.
     ///
     /// # Errors
-    /// It fails only where CUDA cannot be used: after a fork, or in a host function.
+    /// It fails only where CUDA cannot be used: in a forked child, or in a host function.
     pub fn pinned_retention(&self) -> Result<usize> {
         fork::check().map(|()| self.pool().pinned.retention())
     }
@@ -46,12 +65,15 @@ impl Context {
     /// Sets [`pinned_retention`](Self::pinned_retention).
     ///
     /// # Errors
-    /// The same.
+    /// It fails only where CUDA cannot be used: in a forked child, or in a host function.
     pub fn set_pinned_retention(&self, bytes: usize) -> Result<()> {
         fork::check().map(|()| self.pool().pinned.set_retention(bytes))
     }
 
     /// Bytes that are free on the device, not counting what pools have reserved.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn free_memory(&self) -> Result<usize> {
         self.raw().enter(|current| Ok(current.memory_info()?.0))
     }
@@ -60,6 +82,9 @@ impl Context {
     /// buffers, and dropped modules, plans and pinned buffers, whose last use it waits for.
     ///
     /// A dropped buffer's memory is spare only once its stream has been synchronised.
+    ///
+    /// # Errors
+    /// It fails only [as any call can](crate::Error).
     pub fn trim(&self) -> Result<()> {
         self.release_staging()?;
         self.release_dropped()?;

@@ -17,11 +17,12 @@ use std::task::{self, Poll};
 const LARGEST_INLINE: usize = 16 << 10;
 
 impl Stream {
-    /// Like [`upload`](Self::upload), but it does not wait for the stream. It has finished with `data`
-    /// all the same.
+    /// Like [`upload`](Self::upload), but it does not wait for the stream. It has still finished reading
+    /// `data` when it returns.
     ///
-    /// Up to 16 KiB, such as a shape or a table of pointers, cost what a raw copy does. More go through
-    /// a pinned buffer of their size.
+    /// An upload of up to 16 KiB, such as a shape or a table of pointers, costs what a raw copy does. A
+    /// larger one goes through a pinned buffer of its size, and so does any upload to a device that can
+    /// reach pageable memory by itself.
     ///
     /// ```no_run
     /// # let stream = cuguard::Context::primary(0)?.new_stream()?;
@@ -30,7 +31,8 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// It fails if device memory or pinned memory runs out.
+    /// It fails with `ErrorKind::OutOfMemory` if device memory or pinned memory runs out, and with
+    /// `Capture` if the stream is being recorded and `data` has more than 64 MiB.
     #[inline]
     pub fn enqueue_upload<T: Pod>(&self, data: &[T]) -> Result<DeviceBuffer<T>> {
         // The upload writes every element, and on failure the buffer is dropped.
@@ -42,7 +44,7 @@ impl Stream {
     /// Like [`enqueue_upload`](Self::enqueue_upload), into a buffer or slice.
     ///
     /// # Errors
-    /// `destination` must be of this stream's context, and as long as `data`.
+    /// It fails as [`upload_into`](Self::upload_into) does.
     pub fn enqueue_upload_into<'d, T: Pod>(
         &self,
         data: &[T],
@@ -80,7 +82,8 @@ impl Stream {
     }
 
     /// Enqueues a download now, and returns a future of its result. The future is otherwise like
-    /// [`Event::synchronize_async`](crate::Event::synchronize_async): `source` is free at once.
+    /// [`Event::synchronize_async`](crate::Event::synchronize_async). It does not borrow `source`, which
+    /// you may change or drop at once.
     ///
     /// The data comes through a pinned buffer, from which the last poll copies it. To avoid that copy,
     /// await the stream after [`download_pinned`](Self::download_pinned).
@@ -93,8 +96,9 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// It finishes with an error if `source` is of another context, the stream is being recorded,
-    /// host memory runs out, or the device faults.
+    /// The future finishes with `ErrorKind::WrongContext` if `source` is of another context, `Capture`
+    /// if the stream is being recorded, `OutOfMemory` if host memory runs out, and `DeviceFault` if the
+    /// device faults.
     pub fn download_async<'s, T: Pod>(&self, source: impl Into<DeviceSlice<'s, T>>) -> Download<T> {
         let source = source.into();
         let start = || {

@@ -24,15 +24,17 @@ impl Context {
     /// ```
     ///
     /// # Errors
-    /// The device must support it, and the system must be able to lock that much memory.
+    /// It fails with `ErrorKind::Unsupported` if the device cannot pin memory that already exists, and
+    /// with the driver's error if the system cannot lock that much. `data` is then dropped; to keep it,
+    /// use [`try_pin`](Self::try_pin).
     pub fn pin<T: Pod>(&self, data: Vec<T>) -> Result<PinnedBuffer<T>> {
         self.try_pin(data).map_err(Refused::into_error)
     }
 
-    /// Like [`pin`](Self::pin).
+    /// Like [`pin`](Self::pin), but a refusal gives `data` back.
     ///
     /// # Errors
-    /// The same, with `data` given back.
+    /// It fails for the same reasons as [`pin`](Self::pin).
     pub fn try_pin<T: Pod>(&self, mut data: Vec<T>) -> Result<PinnedBuffer<T>, Refused<Vec<T>>> {
         // The driver refuses an empty range.
         if size_of_val(&*data) == 0 {
@@ -67,7 +69,7 @@ impl<T: Pod> PinnedBuffer<T> {
     /// is the same `Vec`, unless a graph still holds the buffer; otherwise it is a copy.
     ///
     /// # Errors
-    /// It fails if the device has faulted.
+    /// It fails only [as any call can](crate::Error).
     pub fn into_vec(mut self) -> Result<Vec<T>> {
         self.bytes.resource.wait_on_host(true)?;
         let is_alone = Arc::get_mut(&mut self.bytes.resource).is_some();

@@ -11,7 +11,16 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-/// A shared view of part of a [`DeviceBuffer`](crate::DeviceBuffer). Anything that reads a buffer accepts one.
+/// A shared view of part of a [`DeviceBuffer`](crate::DeviceBuffer). Anything that reads a buffer
+/// accepts one.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(stream: Stream, matrix: DeviceBuffer<f32>) -> Result<()> {
+/// let second_row: DeviceSlice<f32> = matrix.slice(640..1280)?;
+/// let values = stream.download(second_row)?;
+/// # Ok(()) }
+/// ```
 pub struct DeviceSlice<'a, T> {
     resource: &'a Arc<Resource>,
     address: CUdeviceptr,
@@ -19,9 +28,20 @@ pub struct DeviceSlice<'a, T> {
     element: PhantomData<&'a [T]>,
 }
 
-/// An exclusive view of part of a [`DeviceBuffer`](crate::DeviceBuffer). Anything that writes a buffer accepts one.
+/// An exclusive view of part of a [`DeviceBuffer`](crate::DeviceBuffer). Anything that writes a buffer
+/// accepts one.
 ///
-/// Two cannot overlap, a shared view cannot be written, and no view outlives its buffer.
+/// Rust's borrows ensure that two exclusive views cannot overlap, that a shared view cannot be written,
+/// and that no view outlives its buffer.
+///
+/// ```no_run
+/// # use cuguard::*;
+/// # fn f(stream: Stream, mut data: DeviceBuffer<f32>) -> Result<()> {
+/// let (front, back) = data.split_at_mut(data.len() / 2)?;
+/// stream.fill(front, 1.0)?;
+/// stream.fill(back, -1.0)?;
+/// # Ok(()) }
+/// ```
 pub struct DeviceSliceMut<'a, T>(DeviceSlice<'a, T>, PhantomData<&'a mut [T]>);
 
 impl<'a, T: Pod> DeviceSlice<'a, T> {
@@ -57,6 +77,9 @@ impl<'a, T: Pod> DeviceSlice<'a, T> {
     }
 
     /// The elements in `range`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the range is reversed or reaches beyond the view.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         // Wide enough that adding one cannot wrap.
         let start = match range.start_bound() {
@@ -78,11 +101,17 @@ impl<'a, T: Pod> DeviceSlice<'a, T> {
     }
 
     /// The elements before `mid`, and the rest.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `mid` is greater than the length.
     pub fn split_at(&self, mid: usize) -> Result<(Self, Self)> {
         Ok((self.slice(..mid)?, self.slice(mid..)?))
     }
 
     /// Consecutive views of `size` elements. The last may be shorter.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `size` is 0.
     pub fn chunks(
         &self,
         size: usize,
@@ -94,7 +123,11 @@ impl<'a, T: Pod> DeviceSlice<'a, T> {
             .map(move |start| whole.part(start, start + size.min(whole.len - start))))
     }
 
-    /// The same bytes as elements of `U`, such as `Complex<f32>` as `f32`, if size and alignment allow.
+    /// The same bytes as elements of `U`, such as `Complex<f32>` as `f32`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the bytes are not a whole number of `U`s, or are
+    /// not aligned for them.
     pub fn cast<U: Pod>(&self) -> Result<DeviceSlice<'a, U>> {
         let (bytes, to) = (self.region().bytes, type_name::<U>());
         let len = (bytes.checked_div(size_of::<U>()).filter(|len| len * size_of::<U>() == bytes))
@@ -146,21 +179,33 @@ impl<'a, T: Pod> DeviceSliceMut<'a, T> {
     }
 
     /// A shared view of the elements in `range`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the range is reversed or reaches beyond the view.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceSlice<'_, T>> {
         self.0.slice(range)
     }
 
     /// An exclusive view of the elements in `range`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the range is reversed or reaches beyond the view.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<DeviceSliceMut<'_, T>> {
         self.0.slice(range).map(DeviceSlice::into_mut)
     }
 
     /// The elements before `mid`, and the rest.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `mid` is greater than the length.
     pub fn split_at_mut(self, mid: usize) -> Result<(Self, Self)> {
         self.0.split_at(mid).map(|(front, back)| (front.into_mut(), back.into_mut()))
     }
 
     /// Consecutive views of `size` elements. The last may be shorter.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `size` is 0.
     pub fn chunks_mut(
         self,
         size: usize,
@@ -168,7 +213,11 @@ impl<'a, T: Pod> DeviceSliceMut<'a, T> {
         Ok(self.0.chunks(size)?.map(DeviceSlice::into_mut))
     }
 
-    /// See [`DeviceSlice::cast`].
+    /// The same bytes as elements of `U`, such as `Complex<f32>` as `f32`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the bytes are not a whole number of `U`s, or are
+    /// not aligned for them.
     pub fn cast<U: Pod>(self) -> Result<DeviceSliceMut<'a, U>> {
         self.0.cast().map(DeviceSlice::into_mut)
     }

@@ -66,9 +66,12 @@ impl Context {
         })
     }
 
-    /// Sets how many threads an upload or download of 16 MiB or more may use, at most 64. Each keeps
-    /// 4 MiB of pinned memory until [`trim`](Self::trim). With 0 or 1, the driver
-    /// copies by itself. The default is the number of cores, up to 8.
+    /// Sets how many threads an upload or download of 16 MiB or more may use. Each keeps 4 MiB of pinned
+    /// memory until [`trim`](Self::trim). With 0 or 1, the driver copies by itself. The default is the
+    /// number of cores, up to 8.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `threads` is above 64.
     pub fn set_transfer_threads(&self, threads: usize) -> Result<()> {
         ensure!(
             threads <= MOST_THREADS,

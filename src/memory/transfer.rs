@@ -17,6 +17,10 @@ const LARGEST_SNAPSHOT: usize = 64 << 20;
 impl Stream {
     /// A new buffer with a copy of `data`. It waits for the stream; to avoid that, see
     /// [`enqueue_upload`](Self::enqueue_upload) and [`upload_pinned`](Self::upload_pinned).
+    ///
+    /// # Errors
+    /// It fails as [`zeros`](Self::zeros) does if the buffer cannot be allocated, and as
+    /// [`upload_into`](Self::upload_into) does if it cannot be filled.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<DeviceBuffer<T>> {
         // The upload writes every element, and on failure the buffer is dropped.
         let memory = self.allocate_buffer(byte_size::<T>(data.len())?)?;
@@ -26,6 +30,11 @@ impl Stream {
     }
 
     /// Copies `data` into a buffer or slice of the same length, and waits for the stream.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the lengths differ, `WrongContext` if `destination`
+    /// is not of this stream's context, and `OutOfMemory` if there is no memory to stage the data in. It
+    /// fails with `Capture` if the stream is being recorded and `data` has more than 64 MiB.
     pub fn upload_into<'d, T: Pod>(
         &self,
         data: &[T],
@@ -37,6 +46,10 @@ impl Stream {
     }
 
     /// Waits for the stream and returns a copy of `source`.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext` if `source` is not of this stream's context, with
+    /// `Capture` if the stream is being recorded, and with `OutOfMemory` if host memory runs out.
     pub fn download<'s, T: Pod>(&self, source: impl Into<DeviceSlice<'s, T>>) -> Result<Vec<T>> {
         let source = source.into();
         let mut data = bytemuck::try_zeroed_vec(source.len()).map_err(|()| {
@@ -51,6 +64,11 @@ impl Stream {
     }
 
     /// Waits for the stream and copies `source` into `data`, which has the same length.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the lengths differ, `WrongContext` if `source` is
+    /// not of this stream's context, `Capture` if the stream is being recorded, and `OutOfMemory` if
+    /// there is no pinned memory to stage a large copy in.
     pub fn download_into<'s, T: Pod>(
         &self,
         source: impl Into<DeviceSlice<'s, T>>,

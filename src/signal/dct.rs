@@ -17,7 +17,8 @@ use std::marker::PhantomData;
 /// ```no_run
 /// # use cuguard::{*, fft::*, signal::*};
 /// # fn f(stream: Stream, mut blocks: DeviceBuffer<f32>) -> Result<()> {
-/// let dct = Dct::<f32>::builder(&[4096, 8, 8]).axes(&[1, 2]).scaling(Scaling::Ortho).build(stream.context())?;
+/// let builder = Dct::<f32>::builder(&[4096, 8, 8]).axes(&[1, 2]).scaling(Scaling::Ortho);
+/// let dct = builder.build(stream.context())?;
 /// dct.forward_in_place(&stream, &mut blocks)
 /// # }
 /// ```
@@ -29,6 +30,15 @@ pub struct Dct<T> {
 }
 
 /// The options of a [`Dct`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(context: Context) -> Result<()> {
+/// // scipy.fft.dst(x, type=1, axis=1, norm="ortho")
+/// let dst = Dct::<f64>::builder(&[64, 1023]).axes(&[1]).sine(1).scaling(Scaling::Ortho);
+/// let dst = dst.build(&context)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct DctBuilder<T> {
@@ -68,8 +78,9 @@ where
     /// Plans the transform in `context`.
     ///
     /// # Errors
-    /// The type must be from 1 to 4. There must be an axis, and each must have a point, or two for
-    /// the cosine transform of type 1, and at most 2^30.
+    /// It fails with `ErrorKind::InvalidArgument` unless the type is from 1 to 4, there is an axis to
+    /// transform, and each such axis has 1 to 2^30 points, or at least 2 for the cosine transform of
+    /// type 1. Otherwise it fails as [planning a transform](crate::fft::FftPlanBuilder::build) does.
     pub fn build(&self, context: &Context) -> Result<Dct<T>> {
         let (shape, name) = (&self.shape, if self.is_sine { "sine" } else { "cosine" });
         self.plan(context)
@@ -144,8 +155,9 @@ where
     /// Transforms `input` into `output`.
     ///
     /// # Errors
-    /// Here and in the other calls, each buffer must have the shape that was planned, and belong to
-    /// the job's context.
+    /// It fails with `ErrorKind::InvalidArgument` if a buffer does not have as many elements as the
+    /// planned shape, with `WrongContext` if the stream or a buffer is not of the transform's context,
+    /// and with `OutOfMemory` if there is no room for a temporary.
     #[track_caller]
     pub fn forward<'s, 'd>(
         &self,
@@ -157,6 +169,9 @@ where
     }
 
     /// Undoes [`forward`](Self::forward), as `idctn` or `idstn` of the same type does.
+    ///
+    /// # Errors
+    /// It fails as [`forward`](Self::forward) does.
     #[track_caller]
     pub fn inverse<'s, 'd>(
         &self,
@@ -168,6 +183,9 @@ where
     }
 
     /// Replaces `data` by its transform.
+    ///
+    /// # Errors
+    /// It fails as [`forward`](Self::forward) does.
     #[track_caller]
     pub fn forward_in_place<'d>(
         &self,
@@ -178,6 +196,9 @@ where
     }
 
     /// Replaces `data` by its inverse transform.
+    ///
+    /// # Errors
+    /// It fails as [`forward`](Self::forward) does.
     #[track_caller]
     pub fn inverse_in_place<'d>(
         &self,

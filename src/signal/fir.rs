@@ -113,12 +113,18 @@ impl<K: SignalKind> Fir<K> {
     /// A filter of this many channels, which all have these taps.
     ///
     /// # Errors
-    /// There must be a channel, and from 1 to 2^27 taps.
+    /// It fails with `ErrorKind::InvalidArgument` unless there is a channel and there are 1 to 2^27
+    /// taps, with `Capture` if this thread is recording a graph, and with `OutOfMemory` if the device
+    /// has no room for the filter.
     pub fn new(context: &Context, channels: usize, taps: &[K::Signal]) -> Result<Self> {
         Self::plan(context, channels, 1, taps).map_err(|error| error.during("plan a filter"))
     }
 
     /// Like [`new`](Self::new), where `taps` has a row for each channel.
+    ///
+    /// # Errors
+    /// It fails as [`new`](Self::new) does, and with `ErrorKind::InvalidArgument` if the channels cannot
+    /// share `taps` equally.
     pub fn per_channel(context: &Context, channels: usize, taps: &[K::Signal]) -> Result<Self> {
         Self::plan(context, channels, channels, taps).map_err(|error| error.during("plan a filter"))
     }
@@ -162,7 +168,8 @@ impl<K: SignalKind> Fir<K> {
     /// Replaces the taps by as many others, and keeps what it remembers of the signal.
     ///
     /// # Errors
-    /// There must be as many as before, in the filter's context.
+    /// It fails with `ErrorKind::InvalidArgument` unless there are as many taps as before, and with
+    /// `WrongContext` if they or the stream are not of the filter's context.
     #[track_caller]
     pub fn set_taps<'s>(
         &mut self,
@@ -176,7 +183,9 @@ impl<K: SignalKind> Fir<K> {
     /// Filters the next chunk, which has a row of samples for each channel, into an output of its size.
     ///
     /// # Errors
-    /// The channels must share the chunk equally, and the buffers belong to the filter's context.
+    /// It fails with `ErrorKind::InvalidArgument` if the channels cannot share the chunk equally, or the
+    /// output has another length. It fails with `WrongContext` if the stream or a buffer is not of the
+    /// filter's context.
     #[track_caller]
     pub fn process<'s, 'd>(
         &mut self,
@@ -211,7 +220,7 @@ impl<K: SignalKind> Fir<K> {
     /// Forgets the signal so far, so that the next chunk starts a new one.
     ///
     /// # Errors
-    /// The stream must belong to the filter's context.
+    /// It fails with `ErrorKind::WrongContext` if the stream is not of the filter's context.
     #[track_caller]
     pub fn reset(&mut self, stream: &Stream) -> Result<()> {
         self.history.clear(stream)

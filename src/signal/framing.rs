@@ -8,6 +8,14 @@ use crate::shape::{MAX_RANK, dense_strides, element_count};
 use num_complex::Complex;
 
 /// Where the frames lie against the signal: PyTorch's `center` and `pad_mode`.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let frames = Stft::<Real<f32>>::builder(&[4096], &Window::Hann.periodic(1024), 256);
+/// assert_eq!(frames.centring(Centring::None).build(&context)?.output_shape(), [13, 513]);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Centring {

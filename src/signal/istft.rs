@@ -38,8 +38,9 @@ impl<K: SignalKind> StftBuilder<K> {
     /// Plans the inverse in `context`. Samples beyond the last frame are 0.
     ///
     /// # Errors
-    /// Each sample up to there must lie under a part of some window that is not 0. The other options
-    /// are checked as for [`build`](Self::build), but the signal need not be long enough to reflect.
+    /// It fails with `ErrorKind::InvalidArgument` if a sample before the end of the last frame lies
+    /// under no window, or only where the windows are 0. Otherwise it fails as [`build`](Self::build)
+    /// does, except that the signal need not be long enough to reflect.
     pub fn build_inverse(&self, context: &Context) -> Result<Istft<K>> {
         let shape = &self.request.shape;
         (self.request.framing().and_then(|framing| Istft::new(context, &framing))).map_err(
@@ -64,7 +65,7 @@ impl<K: SignalKind> Istft<K> {
         &self.context
     }
 
-    /// The channels, the frames and the frequencies.
+    /// The shape of the spectra: the channels' axes, then the frames, then the frequencies.
     pub fn spectrum_shape(&self) -> &[usize] {
         &self.spectrum_shape
     }
@@ -72,7 +73,9 @@ impl<K: SignalKind> Istft<K> {
     /// Transforms `spectra` into `signal`, and leaves them unchanged.
     ///
     /// # Errors
-    /// Both must have the shapes that were planned, and belong to the job's context.
+    /// It fails with `ErrorKind::InvalidArgument` if a buffer does not have as many elements as its
+    /// planned shape, and with `WrongContext` if the stream or a buffer is not of the transform's
+    /// context.
     #[track_caller]
     pub fn inverse<'s, 'd>(
         &self,

@@ -5,6 +5,13 @@ use crate::fft::{Kind, Real, is_real};
 use num_complex::Complex;
 
 /// [`Real<T>`] or [`Complex<T>`], where `T` is `f32` or `f64`. This trait is sealed.
+///
+/// ```no_run
+/// # use cuguard::{*, signal::*};
+/// fn halve_rate<K: SignalKind>(context: &Context, channels: usize) -> Result<Resampler<K>> {
+///     Resampler::builder(channels, 1, 2).build(context)
+/// }
+/// ```
 pub trait SignalKind:
     Kind<
         Scalar: Float<Stored = <Self as Kind>::Scalar>,

@@ -46,6 +46,14 @@ enum Way<T> {
 }
 
 /// The options of a [`Mel`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let frames = Stft::<Real<f32>>::builder(&[16_000], &Window::Hann.periodic(400), 160);
+/// let mel = Mel::builder(&frames, 16_000.0, 40).range(20.0, 7600.0).exponent(1.0).build(&context)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct MelBuilder<T> {
@@ -78,7 +86,8 @@ where
         self
     }
 
-    /// The power of each frequency's magnitude that is summed. The default is 2.
+    /// The power to which each frequency's magnitude is raised before it is summed into bands. The
+    /// default is 2.
     pub fn exponent(mut self, exponent: f64) -> Self {
         self.exponent = exponent;
         self
@@ -93,8 +102,9 @@ where
     /// Plans the spectrogram in `context`.
     ///
     /// # Errors
-    /// The sample rate, the number of bands and the exponent must be positive, and the range must
-    /// rise. The frames are checked as by [`StftBuilder::build`].
+    /// It fails with `ErrorKind::InvalidArgument` unless the sample rate and the exponent are positive
+    /// and finite, there are 1 to 65,536 bands, the range starts at 0 or above and rises, and any map
+    /// [is valid](Map::new). Otherwise it fails as [`StftBuilder::build`] does.
     pub fn build(&self, context: &Context) -> Result<Mel<T>> {
         let request = &self.frames.request;
         (request.framing().and_then(|framing| self.plan(context, &framing))).map_err(|error| {
@@ -154,12 +164,12 @@ where
         &self.context
     }
 
-    /// The channels, the frames and the bands.
+    /// The shape of the output: the channels' axes, then the frames, then the bands.
     pub fn output_shape(&self) -> &[usize] {
         &self.output_shape
     }
 
-    /// The elements of the output.
+    /// The number of elements in the output.
     pub fn output_len(&self) -> usize {
         self.output_shape.iter().product()
     }
@@ -167,7 +177,9 @@ where
     /// Writes the spectrogram of `signal`.
     ///
     /// # Errors
-    /// Both must have the shapes that were planned, and belong to the job's context.
+    /// It fails with `ErrorKind::InvalidArgument` if a buffer does not have as many elements as its
+    /// planned shape, and with `WrongContext` if the stream or a buffer is not of the spectrogram's
+    /// context.
     #[track_caller]
     pub fn forward<'s, 'd>(
         &self,

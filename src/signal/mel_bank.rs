@@ -6,6 +6,15 @@ use crate::fft::{Band, Bands};
 const MOST_BANDS: usize = 1 << 16;
 
 /// The formula for pitch: torchaudio's `mel_scale`.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(context: Context, frames: StftBuilder<Real<f32>>) -> Result<()> {
+/// // torchaudio's mel_scale="slaney" and norm="slaney"
+/// let mel = Mel::builder(&frames, 22_050.0, 128).scale(MelScale::Slaney).equal_areas();
+/// let mel = mel.build(&context)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MelScale {

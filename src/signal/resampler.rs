@@ -30,10 +30,10 @@ const ZEROS: usize = 10;
 /// # }
 /// ```
 ///
-/// An output depends on some later inputs, so chunks come out [`delay`](Self::delay) samples late.
-/// Without those first samples, the outputs of [`process`](Self::process) and [`finish`](Self::finish)
-/// are the whole signal's. What it remembers lives on the device, so a recorded call carries on from
-/// one replay to the next.
+/// An output depends on some later inputs, so chunks come out [`delay`](Self::delay) samples late. If
+/// you join the outputs of [`process`](Self::process) and [`finish`](Self::finish) and drop that many
+/// samples from the start, you get what [`resample`](Self::resample) gives for the whole signal. What it
+/// remembers lives on the device, so a recorded call carries on from one replay to the next.
 pub struct Resampler<K: Kind> {
     history: History<K::Signal>,
     filter: Polyphase,
@@ -45,6 +45,14 @@ pub struct Resampler<K: Kind> {
 }
 
 /// The options of a [`Resampler`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let builder = Resampler::<Real<f32>>::builder(1, 16_000, 44_100).window(Window::Kaiser(8.6));
+/// let resampler = builder.build(&context)?;
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct ResamplerBuilder<K>(Settings, PhantomData<K>);
 
@@ -86,8 +94,8 @@ impl<K: SignalKind> ResamplerBuilder<K> {
         self
     }
 
-    /// Uses these taps, at `up` times the input's rate once the ratio is in its lowest terms, in
-    /// place of a designed filter.
+    /// Uses these taps in place of a designed filter. They apply at `up` times the input's rate, once
+    /// the ratio is in its lowest terms. If the two rates are equal, no filter is applied.
     pub fn taps(mut self, taps: &[f64]) -> Self {
         self.0.taps = Some(taps.into());
         self
@@ -96,8 +104,9 @@ impl<K: SignalKind> ResamplerBuilder<K> {
     /// Plans the resampler in `context`.
     ///
     /// # Errors
-    /// There must be a channel, and the taps must be finite and at most 2^30. In its lowest terms, each side of the
-    /// ratio must be from 1 to 2^20.
+    /// It fails with `ErrorKind::InvalidArgument` unless there is a channel, there are 1 to 2^30 taps
+    /// that are all finite, and each side of the ratio is from 1 to 2^20 in its lowest terms. It fails
+    /// with `OutOfMemory` if the device has no room for the taps.
     pub fn build(&self, context: &Context) -> Result<Resampler<K>> {
         let [up, down] = self.0.ratio;
         self.plan(context)
@@ -161,18 +170,21 @@ impl<K: SignalKind> Resampler<K> {
         &self.context
     }
 
-    /// The samples that a channel of this many gives: `samples * up / down`, rounded up.
+    /// The number of output samples for a channel with this many input samples: `samples * up / down`,
+    /// rounded up.
     pub fn output_samples(&self, samples: usize) -> usize {
         let count = (samples as u128 * self.filter.up as u128).div_ceil(self.filter.down as u128);
         count.try_into().unwrap_or(usize::MAX)
     }
 
-    /// What the samples in a channel of each chunk but the last must be a multiple of.
+    /// The number of input samples that chunks come in multiples of. In every chunk but the last, each
+    /// channel must have a multiple of this many.
     pub fn period(&self) -> usize {
         self.filter.down
     }
 
-    /// The samples that come out of chunks before the whole signal's first.
+    /// The number of samples by which the output of chunks is late: this many come out of each channel
+    /// before the first sample that [`resample`](Self::resample) would give.
     pub fn delay(&self) -> usize {
         self.middle / self.filter.down
     }
@@ -181,8 +193,9 @@ impl<K: SignalKind> Resampler<K> {
     /// remembered of chunks.
     ///
     /// # Errors
-    /// The channels must share the signal equally, each must have [`output_samples`](Self::output_samples)
-    /// in the output, and the buffers must belong to the resampler's context.
+    /// It fails with `ErrorKind::InvalidArgument` unless the channels share the signal equally, and each
+    /// has [`output_samples`](Self::output_samples) in the output. It fails with `WrongContext` if the
+    /// stream or a buffer is not of the resampler's context.
     #[track_caller]
     pub fn resample<'s, 'd>(
         &self,
@@ -199,7 +212,8 @@ impl<K: SignalKind> Resampler<K> {
     /// Resamples the next chunk.
     ///
     /// # Errors
-    /// As for [`resample`](Self::resample), and each channel must have whole [`period`](Self::period)s.
+    /// It fails as [`resample`](Self::resample) does, and with `ErrorKind::InvalidArgument` if the
+    /// length of a channel is not a multiple of [`period`](Self::period).
     #[track_caller]
     pub fn process<'s, 'd>(
         &mut self,
@@ -219,8 +233,8 @@ impl<K: SignalKind> Resampler<K> {
     /// Resamples the last chunk, which may have any length, and starts a new signal.
     ///
     /// # Errors
-    /// As for [`resample`](Self::resample), but each channel of the output has [`delay`](Self::delay)
-    /// more samples.
+    /// It fails as [`resample`](Self::resample) does, except that each channel of the output must have
+    /// [`delay`](Self::delay) more samples.
     #[track_caller]
     pub fn finish<'s, 'd>(
         &mut self,

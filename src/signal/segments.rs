@@ -10,6 +10,14 @@ use crate::memory::DeviceSlice;
 use std::ops::Range;
 
 /// What is taken away from each segment before it is windowed.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let builder = Welch::<Real<f64>>::builder(&[100_000], &Window::Hann.periodic(1024));
+/// let welch = builder.detrend(Detrend::Linear).build(&context)?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Detrend {

@@ -37,6 +37,14 @@ pub struct Stft<K: Kind, A = (), O = Complex<<K as Kind>::Scalar>> {
 type Windowed<K> = (<K as Kind>::Signal, <K as Kind>::Scalar);
 
 /// The options of an [`Stft`] or an [`Istft`](super::Istft). They are checked when it is built.
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let frames = Stft::<Real<f32>>::builder(&[16_000], &Window::Hann.periodic(400), 160).fft_len(512);
+/// let (stft, istft) = (frames.build(&context)?, frames.build_inverse(&context)?);
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct StftBuilder<K> {
     pub(super) request: Request,
@@ -73,8 +81,8 @@ impl<K: SignalKind> StftBuilder<K> {
         self
     }
 
-    /// The number of frames, in place of as many as the signal has. With it, the signal's length is
-    /// PyTorch's `length` of an inverse.
+    /// Sets the number of frames, which by default is as many as the signal has. For an inverse, the
+    /// signal's length then has the meaning of `length` in `torch.istft`.
     pub fn frames(mut self, count: usize) -> Self {
         self.request.frames = Some(count);
         self
@@ -89,13 +97,19 @@ impl<K: SignalKind> StftBuilder<K> {
     /// Plans the transform in `context`.
     ///
     /// # Errors
-    /// The hop must not be 0, the window must be finite and fit in a frame, and the signal must fill
-    /// a frame or, to be reflected, more than half of one.
+    /// It fails with `ErrorKind::InvalidArgument` if the hop or the number of frames is 0, the window is
+    /// empty, not finite or longer than a frame, or the signal is too short: it must fill a frame or, to
+    /// be reflected, more than half of one. Otherwise it fails as
+    /// [planning a transform](crate::fft::FftPlanBuilder::build) does.
     pub fn build(&self, context: &Context) -> Result<Stft<K>> {
         self.build_fused(context, ())
     }
 
     /// Like [`build`](Self::build), with a map that takes each frequency of each frame.
+    ///
+    /// # Errors
+    /// It fails as [`build`](Self::build) does, and with `ErrorKind::InvalidArgument` if the map
+    /// [is invalid](crate::expr::Map::new).
     pub fn build_fused<M: After<Complex<K::Scalar>>>(
         &self,
         context: &Context,
@@ -126,12 +140,12 @@ impl<K: SignalKind, A, O> Stft<K, A, O> {
         self.plan.context()
     }
 
-    /// The channels, the frames and the frequencies.
+    /// The shape of each output: the channels' axes, then the frames, then the frequencies.
     pub fn output_shape(&self) -> &[usize] {
         self.plan.output_shape()
     }
 
-    /// The elements of each output.
+    /// The number of elements in each output.
     pub fn output_len(&self) -> usize {
         self.plan.output_len()
     }
@@ -140,7 +154,8 @@ impl<K: SignalKind, A, O> Stft<K, A, O> {
     /// [`ViewMut`](crate::expr::ViewMut) puts the frequencies before the frames, as PyTorch has them.
     ///
     /// # Errors
-    /// The signal must have the shape that was planned. The rest is as for [`Fused::run`].
+    /// It fails with `ErrorKind::InvalidArgument` if `signal` does not have as many elements as the
+    /// planned shape, and otherwise as [`Fused::run`] does.
     #[track_caller]
     pub fn forward_with<'s>(
         &self,
@@ -157,6 +172,10 @@ impl<K: SignalKind, A, O> Stft<K, A, O> {
 
 impl<K: SignalKind, O> Stft<K, (), O> {
     /// Like [`forward_with`](Self::forward_with), where there are no other arguments.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if `signal` does not have as many elements as the
+    /// planned shape, and otherwise as [`Fused::run`] does.
     #[track_caller]
     pub fn forward<'s>(
         &self,

@@ -52,7 +52,7 @@ impl<K: SignalKind> StftBuilder<K> {
     /// Plans the transform, a map that takes and gives each frequency of each frame, and the inverse.
     ///
     /// # Errors
-    /// Those of [`build`](Self::build) and of [`build_inverse`](Self::build_inverse).
+    /// It fails as [`build_fused`](Self::build_fused) and [`build_inverse`](Self::build_inverse) do.
     pub fn build_filter<M>(&self, context: &Context, between: M) -> Result<StftFilter<K, M::Inputs>>
     where
         M: After<Complex<K::Scalar>, Outputs = Complex<K::Scalar>> + Copy,
@@ -95,7 +95,9 @@ impl<K: SignalKind, A> StftFilter<K, A> {
     /// the frames and the frequencies; give `()` if it has none.
     ///
     /// # Errors
-    /// Both buffers must have the shape that was planned. The rest is as for [`Fused::run`].
+    /// It fails with `ErrorKind::InvalidArgument` if a buffer does not have as many elements as the
+    /// planned shape, or an argument is [`InPlace`](crate::expr::InPlace). Otherwise it fails as
+    /// [`Fused::run`] does.
     #[track_caller]
     pub fn apply<'s, 'd>(
         &self,

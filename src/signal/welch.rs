@@ -46,6 +46,14 @@ enum Power<K: Kind> {
 }
 
 /// The options of a [`Welch`]. They are checked by [`build`](Self::build).
+///
+/// ```no_run
+/// # use cuguard::{*, fft::*, signal::*};
+/// # fn f(context: Context) -> Result<()> {
+/// let builder = Welch::<Real<f32>>::builder(&[8, 100_000], &Window::Hann.periodic(1024));
+/// let welch = builder.overlap(768).fft_len(2048).sample_rate(48_000.0).build(&context)?;
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct WelchBuilder<K>(Settings, PhantomData<K>);
 
@@ -61,7 +69,7 @@ struct Settings {
 }
 
 impl<K: SignalKind> WelchBuilder<K> {
-    /// The samples that one segment shares with the next. The default is half of them.
+    /// The number of samples that one segment shares with the next. The default is half a segment.
     pub fn overlap(mut self, samples: usize) -> Self {
         self.0.overlap = samples;
         self
@@ -79,7 +87,7 @@ impl<K: SignalKind> WelchBuilder<K> {
         self
     }
 
-    /// The samples in a unit of time, by which a density is divided. The default is 1.
+    /// The number of samples in a unit of time, by which a density is divided. The default is 1.
     pub fn sample_rate(mut self, rate: f64) -> Self {
         self.0.sample_rate = rate;
         self
@@ -95,8 +103,10 @@ impl<K: SignalKind> WelchBuilder<K> {
     /// Plans the job in `context`.
     ///
     /// # Errors
-    /// The window must be finite, have a sum that is not 0, and be longer than the overlap. It must
-    /// be no longer than the signal or `fft_len`, and the sample rate must be positive.
+    /// It fails with `ErrorKind::InvalidArgument` unless the sample rate is positive and the window is
+    /// finite, longer than the overlap, no longer than the signal or `fft_len`, and not all zeros; with
+    /// [`per_bin`](Self::per_bin), its sum must not be 0. Otherwise it fails as
+    /// [planning a transform](crate::fft::FftPlanBuilder::build) does.
     pub fn build(&self, context: &Context) -> Result<Welch<K>> {
         let shape = &self.0.shape;
         self.plan(context)
@@ -170,12 +180,12 @@ impl<K: SignalKind> Welch<K> {
         &self.context
     }
 
-    /// The channels and the frequencies.
+    /// The shape of the output: the channels' axes, then the frequencies.
     pub fn output_shape(&self) -> &[usize] {
         &self.output_shape
     }
 
-    /// The elements of the output.
+    /// The number of elements in the output.
     pub fn output_len(&self) -> usize {
         self.output_shape.iter().product()
     }
@@ -183,7 +193,8 @@ impl<K: SignalKind> Welch<K> {
     /// Writes the power spectrum of each channel.
     ///
     /// # Errors
-    /// The buffers must have the shapes that were planned, and belong to the job's context.
+    /// It fails with `ErrorKind::InvalidArgument` if a buffer does not have as many elements as its
+    /// planned shape, and with `WrongContext` if the stream or a buffer is not of the job's context.
     #[track_caller]
     pub fn power<'s, 'd>(
         &self,
@@ -202,7 +213,7 @@ impl<K: SignalKind> Welch<K> {
     /// Writes the cross-spectrum of each channel of `x` with that of `y`, in which `x` is conjugated.
     ///
     /// # Errors
-    /// As for [`power`](Self::power).
+    /// It fails as [`power`](Self::power) does.
     #[track_caller]
     pub fn cross<'x, 'y, 'd>(
         &self,

@@ -41,7 +41,9 @@ impl WhisperFeatures {
     /// Plans the features of clips of this shape. Most of the models take 80 bands, and the latest 128.
     ///
     /// # Errors
-    /// The shape must have 1 to 15 axes, and there must be a band.
+    /// It fails with `ErrorKind::InvalidArgument` unless the shape has 1 to 15 axes and there are 1 to
+    /// 65,536 bands. Otherwise it fails as [planning a transform](crate::fft::FftPlanBuilder::build)
+    /// does.
     pub fn new(context: &Context, signal_shape: &[usize], bands: usize) -> Result<Self> {
         let plan = || {
             let (batch, stored) = split_time(signal_shape)?;
@@ -74,12 +76,12 @@ impl WhisperFeatures {
         self.mel.context()
     }
 
-    /// The clips, the bands and the frames.
+    /// The shape of the output: the clips' axes, then the bands, then the frames.
     pub fn output_shape(&self) -> &[usize] {
         &self.output_shape
     }
 
-    /// The elements of the output.
+    /// The number of elements in the output.
     pub fn output_len(&self) -> usize {
         self.mel.output_len()
     }
@@ -87,7 +89,8 @@ impl WhisperFeatures {
     /// Writes the features of `clips`.
     ///
     /// # Errors
-    /// Both must have the shapes that were planned, and belong to the job's context.
+    /// It fails with `ErrorKind::InvalidArgument` if a buffer does not have as many elements as its
+    /// planned shape, and with `WrongContext` if the stream or a buffer is not of the job's context.
     #[track_caller]
     pub fn forward<'s, 'd>(
         &self,

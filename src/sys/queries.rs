@@ -10,7 +10,11 @@ use std::ptr::NonNull;
 
 impl Library {
     /// Chooses the library's file, or the folder that holds it, in place of the search and of the
-    /// `CUGUARD_*_PATH` variable. Fails once the library has been loaded from somewhere else.
+    /// `CUGUARD_*_PATH` variable. The file is not opened until the library is first used.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::InvalidArgument` if the library is already loaded, unless an earlier
+    /// call of this function chose the same path.
     ///
     /// # Safety
     /// Opening a library runs its code. The file must behave as NVIDIA's library does.
@@ -25,15 +29,25 @@ impl Library {
         }
     }
 
-    /// Loads the library and returns its version; for the driver, the newest CUDA it supports.
+    /// Loads the library and returns its version. For the driver, that is the newest version of CUDA
+    /// that it supports.
     ///
-    /// It does not initialise the driver. So where both CUDA 12 and 13 are installed, the answer
-    /// allows for a GPU that only CUDA 12 supports once the process has looked at its devices.
+    /// It does not initialise the driver. That matters where both CUDA 12 and 13 are installed and a GPU
+    /// is too old for CUDA 13: the answer takes that GPU into account only once the process has looked
+    /// at its devices.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::LibraryNotFound` if the library cannot be opened, and with
+    /// `Unsupported` if it is too old or lacks a function that the crate needs.
     pub fn version(self) -> Result<Version> {
         Ok(self.loaded()?.0)
     }
 
     /// Loads the library and returns the file that it came from.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::LibraryNotFound` if the library cannot be opened, and with
+    /// `Unsupported` if it is too old or lacks a function that the crate needs.
     pub fn path(self) -> Result<&'static Path> {
         Ok(self.loaded()?.1)
     }
@@ -53,6 +67,11 @@ impl Library {
 ///
 /// `name` is the base name, such as `cuMemGetInfo`, and `cuda` picks the signature that it has in
 /// that toolkit's `cuda.h`. Call it inside [`Context::with_current`](crate::Context::with_current).
+///
+/// # Errors
+/// It fails with `ErrorKind::NotFound` if the driver has no such function, with `Unsupported` if `cuda`
+/// is newer than the driver, and with `InvalidArgument` if `name` has a NUL character. It starts the
+/// driver, so it can also fail as [`Device::count`](crate::Device::count) does.
 pub fn driver_symbol(name: &str, cuda: Version) -> Result<NonNull<c_void>> {
     let driver = driver()?;
     let symbol = c_string(name, "the symbol's name")?;
