@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs every side of the benchmark, writes bench.tsv, and judges the targets.
+"""Runs every side of the benchmark, writes bench.tsv and bench.svg, and judges the targets.
 
 Usage: compare.py SPEED_BINARY [--measured] [--no-python] [--no-fused-peers] [FILTER...]
 
@@ -16,10 +16,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import chart
 import libraries
 import peers
 import report
-from results import Results, Timing
+from results import Results, Timing, write_tsv
 
 NO_PYTHON = "--no-python"
 NO_FUSED_PEERS = "--no-fused-peers"
@@ -80,11 +81,9 @@ def list_cases(binary: str, arguments: list[str]) -> list[str]:
     return listing.stdout.split()
 
 
-def write_tsv(results: Results) -> None:
-    lines = ["case\tside\tmedian_ns\n"]
-    for case, sides in results.items():
-        lines += [f"{case}\t{side}\t{it.median_ns:.0f}\n" for side, it in sides.items()]
-    Path("bench.tsv").write_text("".join(lines))
+def save(results: Results) -> None:
+    write_tsv(Path("bench.tsv"), results)
+    Path("bench.svg").write_text(chart.draw(results))
 
 
 def main() -> int:
@@ -102,10 +101,10 @@ def main() -> int:
     if not setup:
         return 1
     # A crash inside a peer must not lose what has been measured.
-    write_tsv(results)
+    save(results)
     if python_cases:
         setup = ", ".join([setup, *peers.run(python_cases, results, failures)])
-        write_tsv(results)
+        save(results)
 
     print(f"\n{setup}; {time.monotonic() - start:.0f} s in all.\n")
     print(report.render(results, cases, list_cases(binary, [])))

@@ -18,6 +18,8 @@ OTHER_SIDES = (
     "cudarc",
     "cudarc-untracked",
     "copy",
+    "cuguard-generated",
+    "cuguard-ordinary",
     "cuguard-launch",
     "cuguard-tenth",
     "raw-tenth",

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 PYTHON = ("torch", "cupy")
 FUSED = ("vkfft", "cufftdx")
@@ -29,3 +30,18 @@ def fastest(results: Results, case: str, *sides: str) -> float:
     measured = results.get(case, {})
     medians = [measured[side].median_ns for side in sides if side in measured]
     return min(medians, default=math.nan)
+
+
+def write_tsv(path: Path, results: Results) -> None:
+    lines = ["case\tside\tmedian_ns\n"]
+    for case, sides in results.items():
+        lines += [f"{case}\t{side}\t{it.median_ns:.0f}\n" for side, it in sides.items()]
+    path.write_text("".join(lines))
+
+
+def read_tsv(path: Path) -> Results:
+    results: Results = {}
+    for line in path.read_text().splitlines()[1:]:
+        case, side, median = line.split("\t")
+        results.setdefault(case, {})[side] = Timing(float(median), 0)
+    return results

@@ -90,7 +90,8 @@ class SignalJob(Job):
 
     shape: tuple[int, ...] = (SAMPLES,)
     dtype: Any = np.float32
-    checked, needed = np.s_[:64], np.s_[: 1 << 16]
+    checked: Any = np.s_[:64]
+    needed: Any = np.s_[: 1 << 16]
 
     @abstractmethod
     def constants(self) -> list[Array]:

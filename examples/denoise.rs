@@ -43,7 +43,7 @@ fn denoise(stream: &Stream, samples: &[f32]) -> Result<Vec<f32>> {
         z / (1.0 + (THRESHOLD * noise.exp() / z.norm_sqr().max(1e-20)).powi(3).min(1e6))
     });
     let mut clean = stream.zeros(samples.len())?;
-    frames.build_filter(context, &gate)?.apply(stream, &signal, &noise, &mut clean)?;
+    frames.build_filter(context, &gate)?.apply_with(stream, &signal, &noise, &mut clean)?;
     stream.download(&clean)
 }
 

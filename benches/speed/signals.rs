@@ -114,8 +114,7 @@ fn log_mel(bench: &Bench) -> Result<Vec<Outcome>> {
     let ((values, input), logarithm) =
         (samples(bench, SAMPLES)?, Map::new(|sum: Expr<f32>| (sum + 1e-6).ln()));
     let mel = Mel::builder(&frames(&[SAMPLES], 400, 160), 16_000.0, 80)
-        .after(&logarithm)
-        .build(&bench.context)?;
+        .build_fused(&bench.context, &logarithm)?;
     let corner =
         |at: usize| 700.0 * ((1.0 + 8000.0 / 700.0f64).powf(at as f64 / 81.0) - 1.0) / 40.0;
     let weight = |band: usize, k: usize| {
@@ -225,5 +224,5 @@ fn gate(bench: &Bench) -> Result<Vec<Outcome>> {
     let gate = frames(&SHAPE, 1024, 256).build_filter(&bench.context, &gate)?;
     let (floors, probes) =
         (stream.zeros::<f32>(513)?, probes(values.len(), 64, |at| values[at].into()));
-    contest(bench, values.len(), &probes, |out| gate.apply(stream, input, &floors, out)).race()
+    contest(bench, values.len(), &probes, |out| gate.apply_with(stream, input, &floors, out)).race()
 }

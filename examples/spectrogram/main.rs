@@ -15,7 +15,7 @@ mod wav;
 use common::Result;
 use cuguard::expr::{Expr, Map};
 use cuguard::fft::Real;
-use cuguard::signal::{Centring, Stft, Window};
+use cuguard::signal::{Centering, Stft, Window};
 use cuguard::{Complex, Context, bytemuck};
 use sound::Sound;
 use std::path::PathBuf;
@@ -84,7 +84,7 @@ fn power_frames(context: &Context, samples: &[f32]) -> cuguard::Result<Vec<f32>>
     let mut piece = stream.zeros((batch - 1) * HOP + FRAME)?;
     let stft = Stft::<Real<f32>>::builder(&[piece.len()], &Window::Hann.periodic(FRAME), HOP);
     let squared = Map::new(|z: Expr<Complex<f32>>| z.norm_sqr());
-    let stft = stft.centring(Centring::None).build_fused(context, &squared)?;
+    let stft = stft.centering(Centering::None).build_fused(context, &squared)?;
     let mut power = stream.zeros(stft.output_len())?;
 
     let mut result = vec![0.0; frame_count * BINS];

@@ -10,7 +10,7 @@ impl Case<'_> {
         ["map", "sum", "mean", "min", "max", "argmin", "argmax"].contains(&self.operation)
     }
 
-    pub fn real_expression<T: Float<Stored = T>>(&self) -> Result {
+    pub fn real_expression<T: Float>(&self) -> Result {
         let product = |a: Expr<T>, b: Expr<T>| a * b;
         match (self.operation, self.option) {
             ("map", "arithmetic") => self.apply(|a: Expr<T>, b| (a * b - a) / (b.abs() + a.abs())),
@@ -42,7 +42,9 @@ impl Case<'_> {
         match (self.operation, self.option) {
             ("map", "arithmetic") => self.apply(|a: Expr<Complex<T>>, b| a * b.conj() - a / b),
             ("map", "powers") => self.apply(|a: Expr<Complex<T>>, b| a.exp() + b.sqrt() * a.ln()),
-            ("map", "angles") => self.apply(|a: Expr<Complex<T>>, b| Expr::polar(a.abs(), b.arg())),
+            ("map", "angles") => {
+                self.apply(|a: Expr<Complex<T>>, b| Expr::from_polar(a.abs(), b.arg()))
+            }
             ("sum", _) => self.reduce(Reduce::sum(product)),
             ("mean", _) => self.reduce(Reduce::mean(product)),
             (operation, option) => {

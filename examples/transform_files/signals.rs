@@ -60,18 +60,18 @@ impl Case<'_> {
         hop: usize,
         fft_len: usize,
     ) -> Result<StftBuilder<K>> {
-        let named = [("zeros", Centring::Zeros), ("uncentred", Centring::None)]
+        let named = [("zeros", Centering::Zero), ("uncentred", Centering::None)]
             .into_iter()
             .find(|it| self.has(it.0));
         let builder =
             Stft::builder(&self.shape, &self.window::<K::Scalar>()?, hop).fft_len(fft_len);
-        let builder = builder.centring(named.map_or(Centring::Reflect, |it| it.1));
-        Ok(if self.has("normalised") { builder.normalised() } else { builder })
+        let builder = builder.centering(named.map_or(Centering::Reflect, |it| it.1));
+        Ok(if self.has("normalised") { builder.normalized() } else { builder })
     }
 
     fn real_job<T>(&self) -> Result
     where
-        T: Precision + Float<Stored = T> + Into<f64>,
+        T: Precision + Float + Into<f64>,
         Real<T>: SignalKind<Scalar = T, Signal = T>,
     {
         let (stream, context, len) =
@@ -122,7 +122,7 @@ impl Case<'_> {
             ("stft-filter", &[hop, fft_len]) => {
                 let square = Map::new(|z: Expr<Complex<K::Scalar>>| z * z.abs());
                 let filter = self.frames::<K>(hop, fft_len)?.build_filter(context, &square)?;
-                self.map(len, |input, output| filter.apply(stream, &*input, (), output))
+                self.map(len, |input, output| filter.apply(stream, &*input, output))
             }
             (name @ ("welch" | "csd"), &[overlap, fft_len]) => {
                 let named = [("none", Detrend::None), ("linear", Detrend::Linear)]

@@ -122,6 +122,28 @@ mod tests {
     use super::{Directive, Macro, directives};
 
     #[test]
+    fn any_text_gives_places_within_it() {
+        let pieces = "#|%:|??=|??/|\\|\n|\r\n| |\u{a0}|é|\u{feff}|/*|*/|//|(|<|>|\"|include|#include |embed|_next|__has_|a.h";
+        let (pieces, mut rng, mut found) =
+            (Vec::from_iter(pieces.split('|')), fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let text =
+                String::from_iter((0..rng.usize(..24)).map(|_| pieces[rng.usize(..pieces.len())]));
+            for directive in directives(&text) {
+                let (line, span) = match directive {
+                    Directive::Named(named) => (0, named.span),
+                    Directive::Macro(Macro { line, span, .. }) => {
+                        (line, span.unwrap_or(line..line))
+                    }
+                };
+                assert!(text.get(line..span.start).and(text.get(span)).is_some(), "{text:?}");
+                found += 1;
+            }
+        }
+        assert!(found > 10_000);
+    }
+
+    #[test]
     fn finds_every_spelling_and_its_place() {
         for text in [
             "#include \"a b.h\"\r\n",

@@ -4,9 +4,9 @@ use super::pieces::Pieces;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{InPlace, ViewMut};
-use crate::fft::{Direction, FftPlan, GENERATED, Kind, Scaling};
+use crate::fft::{Bin, Direction, FftPlan, GENERATED, Kind, Scaling};
 use crate::memory::DeviceSliceMut;
-use crate::signal::{Bin, SignalKind};
+use crate::signal::SignalKind;
 
 type Transforms<K> = Pieces<(Bin<K>, ()), Bin<K>>;
 

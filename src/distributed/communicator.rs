@@ -1,14 +1,13 @@
 //! Messages between processes that each have a GPU.
 
-use super::conversation::{Conversation, Swap};
+use super::conversation::{Circle, Conversation, Swap};
 use super::link::{Link, nccl_call, new_id};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure, error};
 use crate::expr::Number;
-use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Region, check_buffers};
 use crate::raw::{Access, Claim};
 use crate::shape::{ElementType, Format, Primitive};
-use crate::signal::check_buffers;
 use crate::sync::lock;
 use crate::sys::bindings::ncclUniqueId;
 use crate::sys::fork;
@@ -29,7 +28,10 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 /// recorded. Clones refer to the same rank, and their calls take turns.
 ///
 /// Calls that do not match fail with [`Disagreement`](crate::ErrorKind::Disagreement), and no data passes
-/// between the ranks that differ. If a rank dies or is late, the others fail with
+/// between the ranks that differ. A rank that cannot do its part of a call of all the ranks tells them so
+/// in the same way, before it returns its own error.
+///
+/// If a rank dies or is late, the others fail with
 /// [`RankLost`](crate::ErrorKind::RankLost) within their timeouts. What that call was writing is then
 /// unspecified, and the communicator refuses all later calls.
 ///
@@ -228,21 +230,23 @@ impl Communicator {
         received: impl Into<DeviceSliceMut<'d, T>>,
     ) -> Result<()> {
         let (sent, received, count) = (sent.into(), received.into(), self.count);
-        ensure!(
+        self.prepare(|| {
+ensure!(
             sent.len() == received.len() && sent.len().is_multiple_of(count),
             "an all-to-all among {count} ranks cannot send {} elements and receive {}; give both a block \
              of one length for each rank",
             sent.len(),
             received.len()
         );
+        self.check(stream, &[sent.region(), received.region()])
+})?;
         let swap = |peer: usize| {
             let block = peer * (sent.len() / count)..(peer + 1) * (sent.len() / count);
             let (sent, received) = (sent.slice(block.clone())?, received.slice(block)?);
             Ok(Swap { peer, sent: Some(sent.region()), received: Some(received.region()) })
         };
         let swaps = (0..count).map(swap).collect::<Result<Vec<_>>>()?;
-        self.check(stream, &[sent.region(), received.region()])?;
-        self.converse()?.exchange(stream, "an all-to-all", &swaps)
+        self.converse()?.exchange(stream, (Circle::All, "an all-to-all"), &swaps)
     }
 
     /// Replaces each element of `data` by the sum, or another combination, of that element on all ranks.
@@ -250,15 +254,16 @@ impl Communicator {
     /// # Errors
     /// It fails with `ErrorKind::Unsupported` for 16-bit integers, which NCCL lacks, and for any
     /// combination of complex numbers but their sum. Otherwise it fails as [`send`](Self::send) does.
-    pub fn all_reduce<'d, T: Number + Pod>(
+    pub fn all_reduce<'d, T: Number>(
         &self,
         stream: &Stream,
         data: impl Into<DeviceSliceMut<'d, T>>,
         combine: Combine,
     ) -> Result<()> {
         let (data, element) = (data.into(), T::TYPE);
-        let (kind, scalars) = (data_type(element, combine)?, data.len() * element.parts());
-        self.check(stream, &[data.region()])?;
+        let kind =
+            self.prepare(|| self.check(stream, &[data.region()]).and(data_type(element, combine)))?;
+        let scalars = data.len() * element.parts();
         let subject = format!("an all-reduce of {} {element} by {combine:?}", data.len());
         let (claims, at) = ([Claim::new(data.region().resource, Access::Write)], data.as_raw());
         // SAFETY: the buffer is lent and holds that many scalars, as does every other rank's.
@@ -287,14 +292,16 @@ impl Communicator {
         all: impl Into<DeviceSliceMut<'d, T>>,
     ) -> Result<()> {
         let (own, all, count) = (own.into(), all.into(), self.count);
-        ensure!(
-            own.len().checked_mul(count) == Some(all.len()),
-            "cannot gather {} elements from each of {count} ranks into {}",
-            own.len(),
-            all.len()
-        );
+        self.prepare(|| {
+            ensure!(
+                own.len().checked_mul(count) == Some(all.len()),
+                "cannot gather {} elements from each of {count} ranks into {}",
+                own.len(),
+                all.len()
+            );
+            self.check(stream, &[own.region(), all.region()])
+        })?;
         let (own, all) = (own.region(), all.region());
-        self.check(stream, &[own, all])?;
         let subject = format!("an all-gather of {} bytes from each rank", own.bytes);
         let claims =
             [Claim::new(own.resource, Access::Read), Claim::new(all.resource, Access::Write)];
@@ -317,8 +324,7 @@ impl Communicator {
         root: usize,
     ) -> Result<()> {
         let data @ Region { resource, address: at, bytes } = data.into().region();
-        self.check_rank(root)?;
-        self.check(stream, &[data])?;
+        self.prepare(|| self.check_rank(root).and_then(|()| self.check(stream, &[data])))?;
         let subject = format!("a broadcast of {bytes} bytes from rank {root}");
         let claims = [Claim::new(resource, Access::Write)];
         // SAFETY: the buffer is lent, and has this size on every rank.
@@ -351,7 +357,7 @@ impl Communicator {
             Swap { peer, sent, received }
         }));
         swaps.dedup_by_key(|swap| swap.peer);
-        self.converse()?.exchange(stream, "a message", &swaps)
+        self.converse()?.exchange(stream, (Circle::Some, "a message"), &swaps)
     }
 
     fn check_rank(&self, rank: usize) -> Result<()> {
@@ -364,6 +370,16 @@ impl Communicator {
         check_buffers(&self.context, stream, buffers)?;
         let action = "communicate with other ranks";
         stream.raw.context.enter(|current| stream.raw.check_live(current, action))
+    }
+
+    /// Runs this rank's own work before a call of all the ranks. If it fails, the others get the reason in
+    /// the place of that call.
+    pub(super) fn prepare<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        work().inspect_err(|error| {
+            // This rank's own error says more than any that the notes could bring.
+            let _ =
+                self.converse().and_then(|mut it| it.agree(&format!("no call, because {error}")));
+        })
     }
 
     pub(super) fn converse(&self) -> Result<MutexGuard<'_, Conversation>> {

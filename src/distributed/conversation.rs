@@ -2,7 +2,8 @@
 //!
 //! NCCL trusts each rank's counts, and a mismatch can hang or write out of bounds. So each call first
 //! swaps a *note* of fixed size with each rank that it involves. Both sides compare the same two
-//! notes, and so come to the same verdict.
+//! notes, and so come to the same verdict. A rank that cannot make a call of all the ranks sends a note
+//! that says so, or its next call would be taken for this one.
 
 use super::link::{Link, nccl_call};
 use crate::driver::{Context, Stream};
@@ -23,6 +24,13 @@ pub(super) struct Swap<'a> {
     pub received: Option<Region<'a>>,
 }
 
+/// Whom a call involves. It is the first byte of its notes.
+#[derive(Clone, Copy)]
+pub(super) enum Circle {
+    Some,
+    All,
+}
+
 pub(super) struct Conversation {
     pub link: Link,
     rank: usize,
@@ -31,8 +39,6 @@ pub(super) struct Conversation {
     stream: Stream,
     /// Room for a note to each rank, and one from each.
     notes: [DeviceBuffer<u8>; 2],
-    /// It goes into their notes, so that a rank which has missed one can join no later one.
-    collectives: u64,
 }
 
 impl Swap<'_> {
@@ -87,26 +93,26 @@ impl Conversation {
     ) -> Result<Self> {
         let stream = context.new_stream()?;
         let notes = [stream.zeros(count * NOTE_BYTES)?, stream.zeros(count * NOTE_BYTES)?];
-        Ok(Self { link: join()?, rank, count, stream, notes, collectives: 0 })
+        Ok(Self { link: join()?, rank, count, stream, notes })
     }
 
     /// Fails unless every rank has the same `subject`.
     pub fn agree(&mut self, subject: &str) -> Result<()> {
         let others = (0..self.count).filter(|&peer| peer != self.rank);
         let notes = Vec::from_iter(others.map(|peer| (peer, subject.to_owned())));
-        self.compare(&notes)?.into_iter().collect()
+        self.compare(Circle::All, &notes)?.into_iter().collect()
     }
 
     /// Swaps data with each of these ranks that has the same `subject` and matching sizes, and fails if
     /// one has not. No rank comes twice, and this one's own swap is a copy between equal sizes.
-    pub fn exchange(&mut self, stream: &Stream, subject: &str, swaps: &[Swap]) -> Result<()> {
+    pub fn exchange(
+        &mut self,
+        stream: &Stream,
+        (circle, subject): (Circle, &str),
+        swaps: &[Swap],
+    ) -> Result<()> {
         let (own, swaps): (Vec<Swap>, Vec<Swap>) =
             swaps.iter().partition(|it| it.peer == self.rank);
-        self.link.open_handle()?;
-        for (sent, received) in own.iter().filter_map(|swap| swap.sent.zip(swap.received)) {
-            assert_eq!(sent.bytes, received.bytes);
-            stream.copy_bytes(sent, received)?;
-        }
         let note = |swap: &Swap| {
             let [sent, received] = swap.bytes();
             let [(low, up), (high, down)] = match self.rank < swap.peer {
@@ -118,12 +124,19 @@ impl Conversation {
                 format!("{subject} with {up} bytes from rank {low} to rank {high} and {down} back"),
             )
         };
-        let verdicts = self.compare(&Vec::from_iter(swaps.iter().map(note)))?;
+        let verdicts = self.compare(circle, &Vec::from_iter(swaps.iter().map(note)))?;
         let agreed = swaps.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_ok());
         let agreed = Vec::from_iter(agreed.map(|(swap, _)| *swap));
+        let copy = |(sent, received): (Region, Region)| {
+            assert_eq!(sent.bytes, received.bytes);
+            stream.copy_bytes(sent, received)
+        };
+        let mut moved =
+            own.iter().filter_map(|swap| swap.sent.zip(swap.received)).try_for_each(copy);
         if !agreed.is_empty() {
-            transfer(&mut self.link, stream, &agreed).map_err(|error| self.link.close(error))?;
+            moved = moved.and_then(|()| transfer(&mut self.link, stream, &agreed));
         }
+        moved.map_err(|error| self.link.close(error))?;
         verdicts.into_iter().collect()
     }
 
@@ -134,20 +147,21 @@ impl Conversation {
         (subject, claims): (&str, &[Claim]),
         enqueue: impl FnOnce(&Nccl, ncclComm_t, CUstream) -> Result<()>,
     ) -> Result<()> {
-        self.agree(&format!("{subject}, as collective call {}", self.collectives))?;
-        self.collectives += 1;
+        self.agree(subject)?;
         self.link.run(stream, claims, enqueue).map_err(|error| self.link.close(error))
     }
 
     /// A verdict for each rank. Any other failure leaves the ranks out of step, and so closes the link.
-    fn compare(&mut self, notes: &[(usize, String)]) -> Result<Vec<Result<()>>> {
+    fn compare(&mut self, circle: Circle, notes: &[(usize, String)]) -> Result<Vec<Result<()>>> {
         self.link.open_handle()?;
         if notes.is_empty() {
             return Ok(Vec::new());
         }
         let mut own = vec![0; notes.len() * NOTE_BYTES];
         for (room, (_, note)) in own.chunks_mut(NOTE_BYTES).zip(notes) {
-            room.iter_mut().zip(note.bytes()).for_each(|(place, byte)| *place = byte);
+            room.iter_mut()
+                .zip([circle as u8].into_iter().chain(note.bytes()))
+                .for_each(|(place, byte)| *place = byte);
         }
         let peers = notes.iter().map(|(peer, _)| *peer);
         let theirs = self.swap_notes(peers, &own).map_err(|error| self.link.close(error))?;
@@ -155,14 +169,15 @@ impl Conversation {
         for ((own, theirs), (peer, note)) in
             own.chunks(NOTE_BYTES).zip(theirs.chunks(NOTE_BYTES)).zip(notes)
         {
-            let (rank, other) = (self.rank, text_of(theirs));
-            verdicts.push(match own == theirs {
-                true => Ok(()),
-                false => Err(error!(
-                    Disagreement,
-                    "rank {rank} expects {note}, but rank {peer} expects {other}"
-                )),
-            });
+            let (rank, other) = (self.rank, text_of(&theirs[1..]));
+            let verdict = || {
+                error!(Disagreement, "rank {rank} expects {note}, but rank {peer} expects {other}")
+            };
+            if own[0] != theirs[0] && self.count > 2 {
+                let lost = "the other ranks cannot know that, so the communicator is closed";
+                return Err(self.link.close(error!(RankLost, "{}; {lost}", verdict())));
+            }
+            verdicts.push(if own == theirs { Ok(()) } else { Err(verdict()) });
         }
         Ok(verdicts)
     }

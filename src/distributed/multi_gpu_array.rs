@@ -6,7 +6,7 @@ use super::slab::Slab;
 use crate::error::{Result, ensure};
 use crate::fft::{Kind, XtMemory, XtPlan, is_real};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
-use crate::signal::check_len;
+use crate::shape::check_len;
 use bytemuck::Pod;
 use num_complex::Complex;
 use std::fmt;
@@ -165,6 +165,7 @@ impl<K: Kind> MultiGpuArray<K> {
 
     fn upload<T: Pod>(&mut self, name: &str, whole: &[T], order: Order) -> Result<()> {
         check_len(name, whole.len(), self.spread.slabs[order as usize][0].whole_shape())?;
+        crate::sys::fork::check()?;
         self.order = order;
         self.spread.plan.streams.iter().enumerate().try_for_each(|(index, stream)| {
             let (part, slab) = self.part(index)?;

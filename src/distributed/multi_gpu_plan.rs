@@ -5,8 +5,8 @@ use super::partition::{Order, check_limits, slabs};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::expr::{Expr, InPlace, Map, nearest};
-use crate::fft::{Direction, Kind, Scaling, XtPlan, format_of, is_real};
-use crate::signal::{SignalKind, bins};
+use crate::fft::{Direction, Kind, Scaling, XtPlan, bins, format_of, is_real};
+use crate::signal::SignalKind;
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
@@ -16,6 +16,7 @@ use std::sync::Arc;
 ///
 /// It works in place on a [`MultiGpuArray`], and its calls return before the devices have finished.
 /// They run on the plan's own streams, and are ordered with all other work on the array's parts.
+/// A refused call leaves the array as it was. If CUDA itself fails, the array's values are unspecified.
 ///
 /// ```no_run
 /// # use cuguard::{*, distributed::*, fft::*};
@@ -61,11 +62,12 @@ impl<K: SignalKind> MultiGpuPlanBuilder<K> {
     /// Plans the transform in the primary contexts of the devices with these ordinals.
     ///
     /// # Errors
-    /// It fails with `ErrorKind::InvalidArgument` unless there are 2 to 16 devices and 1 to 3 axes, as
+    /// It fails with `ErrorKind::InvalidArgument` unless there are several devices and 1 to 3 axes, as
     /// [`Context::primary`] does for a device that cannot be used, and with `LibraryNotFound` if cuFFT
     /// is missing.
     ///
-    /// It fails with `Unsupported` beyond cuFFT's limits. An array of 2 or 3 axes needs at least 32
+    /// It fails with `Unsupported` beyond cuFFT's limits. There may be at most 16 devices.
+    /// An array of 2 or 3 axes needs at least 32
     /// points along each of the first two. An array of one axis must be complex, and both its length and
     /// the number of devices must be powers of two. That length must be at least 64, or 128 on 8 devices
     /// and 1024 on 16.
@@ -111,6 +113,16 @@ impl<K: SignalKind> MultiGpuPlan<K> {
     /// The whole spectrum's shape.
     pub fn spectrum_shape(&self) -> &[usize] {
         &self.shapes[1]
+    }
+
+    /// The elements of the whole signal.
+    pub fn signal_len(&self) -> usize {
+        self.signal_shape().iter().product()
+    }
+
+    /// The elements of the whole spectrum.
+    pub fn spectrum_len(&self) -> usize {
+        self.spectrum_shape().iter().product()
     }
 
     /// A stream for each device, on which you may also work on that device's parts.
@@ -162,6 +174,7 @@ impl<K: SignalKind> MultiGpuPlan<K> {
     }
 
     fn check_own(&self, array: &MultiGpuArray<K>) -> Result<()> {
+        crate::sys::fork::check()?;
         ensure!(
             Arc::ptr_eq(&self.spread, &array.spread),
             "the array is another plan's; make it with this plan's `zeros`"
@@ -191,7 +204,7 @@ impl<K: SignalKind> MultiGpuPlan<K> {
         unsafe { self.spread.plan.execute(&mut array.memory, was_permuted, direction) }?;
         array.order = if was_permuted { Order::Natural } else { Order::Permuted };
 
-        let factor = self.scaling.factor(direction, self.signal_shape().iter().product());
+        let factor = self.scaling.factor(direction, self.signal_len());
         for (index, stream) in self.streams().iter().enumerate().filter(|_| factor != 1.0) {
             let scalars = match array.order {
                 Order::Natural => array.signal_part_mut(index)?.0.cast()?,
@@ -215,6 +228,12 @@ where
     pub fn make_natural(&self, array: &mut MultiGpuArray<Complex<T>>) -> Result<()> {
         self.check_own(array)?;
         self.reorder(array)
+    }
+}
+
+impl<K> Clone for MultiGpuPlanBuilder<K> {
+    fn clone(&self) -> Self {
+        Self { shape: self.shape.clone(), ..*self }
     }
 }
 

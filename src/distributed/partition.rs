@@ -29,8 +29,8 @@ pub enum Order {
 
 pub(super) fn check_limits(shape: &[usize], is_real: bool, devices: usize) -> Result<()> {
     ensure!(
-        (2..=MOST_DEVICES).contains(&devices),
-        "there are {devices} devices, and cuFFT takes 2 to {MOST_DEVICES}; on one, use an `FftPlan`"
+        devices >= 2,
+        "there are {devices} devices, and it needs at least 2; on one, use an `FftPlan`"
     );
     ensure!((1..=3).contains(&shape.len()), "it must have 1, 2 or 3 axes");
     element_count(shape)?;
@@ -40,6 +40,7 @@ pub(super) fn check_limits(shape: &[usize], is_real: bool, devices: usize) -> Re
         _ => 1024,
     };
     let limit = match *shape {
+        _ if devices > MOST_DEVICES => format!("cannot run, since it takes at most {MOST_DEVICES}"),
         [_] if is_real => "has no real transform of one axis; make the signal complex".into(),
         [_] if !devices.is_power_of_two() => "needs 2, 4, 8 or 16 of them for one axis".into(),
         [len] if !len.is_power_of_two() || len < shortest_line => {

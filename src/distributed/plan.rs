@@ -2,16 +2,16 @@
 
 use super::columns::Columns;
 use super::communicator::Communicator;
-use super::conversation::Swap;
+use super::conversation::{Circle, Swap};
 use super::packing::Packing;
 use super::rows::Rows;
 use super::slab::Slab;
 use crate::driver::Stream;
-use crate::error::{ErrorKind, Result, ensure};
-use crate::fft::{Direction, Kind, Scaling, format_of, is_real};
-use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
-use crate::shape::{Dim, ElementType, element_count};
-use crate::signal::{Bin, Owned, SignalKind, bins, check_len};
+use crate::error::{Result, ensure, error};
+use crate::fft::{Bin, Direction, Kind, Scaling, bins, format_of, is_real};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, Region};
+use crate::shape::{Dim, ElementType, check_len, element_count};
+use crate::signal::SignalKind;
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
@@ -80,10 +80,10 @@ impl<K: SignalKind> DistributedPlanBuilder<K> {
     ///
     /// # Errors
     /// It fails with `ErrorKind::InvalidArgument` unless the shape has two or three axes, none of length
-    /// 0, and the largest slab fits the device. If the ranks differ in an option, or one cannot plan its
-    /// part, it fails on all of them, with `Disagreement` on those that had no error of their own. It
-    /// fails with `RankLost` if a rank does not answer in time, and with `Capture` if this thread is
-    /// recording a graph.
+    /// 0, and with `OutOfMemory` unless the largest slab fits the device. If the ranks differ in an option,
+    /// or one cannot plan its part, it fails on all of them, with `Disagreement` on those that had no error
+    /// of their own. It fails with `RankLost` if a rank does not answer in time, and with `Capture` if this
+    /// thread is recording a graph.
     pub fn build(&self, communicator: &Communicator) -> Result<DistributedPlan<K>> {
         let Self { shape, scaling, is_transposed, .. } = self;
         let element = ElementType::float(format_of::<K>(), !is_real::<K>());
@@ -91,17 +91,11 @@ impl<K: SignalKind> DistributedPlanBuilder<K> {
         let subject =
             format!("a {manner}transform of {shape:?} in {element} with {scaling:?} scaling");
         let plan_together = || {
-            communicator.context().raw().gate.check_not_recording("plan a transform")?;
+            let gate = &communicator.context().raw().gate;
+            communicator.prepare(|| gate.check_not_recording("plan a transform"))?;
             communicator.converse()?.agree(&subject)?;
-            let plan = self.plan(communicator, subject.clone());
-            let outcome = match &plan {
-                Ok(_) => "a plan".into(),
-                Err(error) => format!("no plan, because {error}"),
-            };
-            match communicator.converse()?.agree(&outcome) {
-                Err(error) if plan.is_ok() || error.kind() != ErrorKind::Disagreement => Err(error),
-                _ => plan,
-            }
+            let plan = communicator.prepare(|| self.plan(communicator, subject.clone()))?;
+            communicator.converse()?.agree("a plan").map(|()| plan)
         };
         plan_together().map_err(|error| {
             error.during(format_args!("plan a distributed transform of {shape:?}"))
@@ -134,7 +128,12 @@ impl<K: SignalKind> DistributedPlanBuilder<K> {
         // Refused here, a slab that no device could hold costs no tables on the host.
         let bytes = packing.largest_share().saturating_mul(size_of::<Bin<K>>());
         let room = context.limits().total_memory;
-        ensure!(bytes <= room, "the largest slab has {bytes} bytes, and the device only {room}");
+        if bytes > room {
+            return Err(error!(
+                OutOfMemory,
+                "the largest slab has {bytes} bytes, and the device only {room}"
+            ));
+        }
 
         // The transforms get what is left of one share beside the array that is in transit.
         let beside = |len: usize| {
@@ -202,15 +201,20 @@ impl<K: SignalKind> DistributedPlan<K> {
     ) -> Result<()> {
         let (signal, mut spectrum, direction) =
             (signal.into(), spectrum.into(), Direction::Forward);
-        self.check(stream, signal.region(), spectrum.region())?;
-        if !self.packing.is_transposed {
-            let (none, packed) = spectrum.as_mut_slice().split_at_mut(0)?;
-            self.rows.forward(stream, signal, [none, packed])?;
+        let packed = self.communicator.prepare(|| {
+            self.check(stream, signal.region(), spectrum.region())?;
+            if !self.packing.is_transposed {
+                let (none, packed) = spectrum.as_mut_slice().split_at_mut(0)?;
+                return self.rows.forward(stream, signal, [none, packed]).map(|()| None);
+            }
+            let mut packed = Owned::temporary(stream, &[self.packing.packed_len()])?;
+            self.rows.forward(stream, signal, [spectrum.as_mut_slice(), packed.slice_mut()])?;
+            Ok(Some(packed))
+        })?;
+        let Some(mut packed) = packed else {
             self.there_and_back(stream, direction, spectrum.as_mut_slice())?;
             return self.rearrange(stream, Towards::Rows, spectrum);
-        }
-        let mut packed = Owned::temporary(stream, &[self.packing.packed_len()])?;
-        self.rows.forward(stream, signal, [spectrum.as_mut_slice(), packed.slice_mut()])?;
+        };
         self.exchange(stream, (direction, 0, Towards::Columns), packed.slice_mut(), &mut spectrum)?;
         drop(packed);
         self.columns[0].run(stream, direction, spectrum)
@@ -230,14 +234,20 @@ impl<K: SignalKind> DistributedPlan<K> {
     ) -> Result<()> {
         let (mut spectrum, signal, direction) =
             (spectrum.into(), signal.into(), Direction::Inverse);
-        self.check(stream, signal.region(), spectrum.region())?;
-        if !self.packing.is_transposed {
-            self.rearrange(stream, Towards::Columns, spectrum.as_mut_slice())?;
+        let packed = self.communicator.prepare(|| {
+            self.check(stream, signal.region(), spectrum.region())?;
+            if !self.packing.is_transposed {
+                return self
+                    .rearrange(stream, Towards::Columns, spectrum.as_mut_slice())
+                    .map(|()| None);
+            }
+            self.columns[0].run(stream, direction, spectrum.as_mut_slice())?;
+            Owned::temporary(stream, &[self.packing.packed_len()]).map(Some)
+        })?;
+        let Some(mut packed) = packed else {
             self.there_and_back(stream, direction, spectrum.as_mut_slice())?;
             return self.rows.inverse(stream, [spectrum.slice(..0)?, spectrum.as_slice()], signal);
-        }
-        self.columns[0].run(stream, direction, spectrum.as_mut_slice())?;
-        let mut packed = Owned::temporary(stream, &[self.packing.packed_len()])?;
+        };
         self.exchange(stream, (direction, 0, Towards::Rows), packed.slice_mut(), &mut spectrum)?;
         self.rows.inverse(stream, [spectrum.as_slice(), packed.slice()], signal)
     }
@@ -260,7 +270,8 @@ impl<K: SignalKind> DistributedPlan<K> {
         let packing = &self.packing;
         for (round, transforms) in self.columns.iter().enumerate() {
             let width = packing.width(packing.band_of(packing.rank, round));
-            let mut columns = Owned::temporary(stream, &[packing.rows, width])?;
+            let mut columns =
+                self.communicator.prepare(|| Owned::temporary(stream, &[packing.rows, width]))?;
             let mut columns = columns.slice_mut();
             self.exchange(
                 stream,
@@ -268,7 +279,8 @@ impl<K: SignalKind> DistributedPlan<K> {
                 packed.as_mut_slice(),
                 &mut columns,
             )?;
-            transforms.run(stream, direction, columns.as_mut_slice())?;
+            self.communicator
+                .prepare(|| transforms.run(stream, direction, columns.as_mut_slice()))?;
             self.exchange(
                 stream,
                 (direction, round, Towards::Rows),
@@ -300,7 +312,7 @@ impl<K: SignalKind> DistributedPlan<K> {
         let swaps = peers.map(swap).collect::<Result<Vec<_>>>()?;
         let subject =
             format!("round {round} to the {towards:?} of {} ({direction:?})", self.subject);
-        self.communicator.converse()?.exchange(stream, &subject, &swaps)
+        self.communicator.converse()?.exchange(stream, (Circle::All, &subject), &swaps)
     }
 
     /// Unpacks the spectrum towards rows, or packs it. No transform comes after or before to do that.
@@ -327,6 +339,12 @@ impl<K: SignalKind> DistributedPlan<K> {
             unsafe { stream.copy_strided(from, to, size_of::<Bin<K>>(), dims) }?;
         }
         Ok(())
+    }
+}
+
+impl<K> Clone for DistributedPlanBuilder<K> {
+    fn clone(&self) -> Self {
+        Self { shape: self.shape.clone(), ..*self }
     }
 }
 

@@ -5,9 +5,9 @@ use super::pieces::Pieces;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, Indexed, Map, Scattered, View, Whole, position};
-use crate::fft::{FftPlan, GENERATED, Kind, Scaling};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
-use crate::signal::{Bin, Owned, SignalKind};
+use crate::fft::{Bin, FftPlan, GENERATED, Kind, Scaling};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
+use crate::signal::SignalKind;
 use std::ops::Range;
 
 /// The whole columns and the packed bands, and then each column's start and each row's number.

@@ -111,9 +111,9 @@ impl TensorMapBuilder {
         Self { l2_promotion: bytes, ..self }
     }
 
-    /// Whether the floats of a tile that lie outside the array are read as NaN, and not as zero.
-    pub fn fill_with_nan(self, fills_with_nan: bool) -> Self {
-        Self { fills_with_nan, ..self }
+    /// Reads the floats of a tile that lie outside the array as NaN, and not as zero.
+    pub fn fill_with_nan(self) -> Self {
+        Self { fills_with_nan: true, ..self }
     }
 
     /// Makes a map through which kernels only read `memory`.

@@ -21,10 +21,11 @@ use std::sync::Arc;
 /// // __global__ void rotate(float* output, cudaTextureObject_t image)
 /// let (image, mut output) = (stream.zeros::<f32>(480 * 640)?, stream.zeros::<f32>(480 * 640)?);
 /// let texture =
-///     Texture::builder(&[480, 640]).interpolate(true).edge(Edge::Zero).build(&context, &image)?;
+///     Texture::builder(&[480, 640]).interpolate().edge(Edge::Zero).build(&context, &image)?;
 /// unsafe { rotate.launch(&stream, config, (&mut output, &texture)) }
 /// # }
 /// ```
+#[derive(Clone)]
 pub struct Texture {
     handle: CUtexObject,
     object: Arc<Resource>,
@@ -37,7 +38,7 @@ pub struct Texture {
 /// ```no_run
 /// # use cuguard::*;
 /// # fn f(context: Context, image: DeviceBuffer<u8>) -> Result<()> {
-/// let builder = Texture::builder(&[480, 600]).pitch(640).normalized_values(true).interpolate(true);
+/// let builder = Texture::builder(&[480, 600]).pitch(640).normalized_values().interpolate();
 /// let texture = builder.build(&context, &image)?;
 /// # Ok(()) }
 /// ```
@@ -57,7 +58,7 @@ pub struct TextureBuilder {
 /// ```no_run
 /// # use cuguard::*;
 /// # fn f(context: Context, tile: DeviceBuffer<f32>) -> Result<()> {
-/// let builder = Texture::builder(&[64, 64]).normalized_coordinates(true).edge(Edge::Wrap);
+/// let builder = Texture::builder(&[64, 64]).normalized_coordinates().edge(Edge::Wrap);
 /// let wallpaper = builder.build(&context, &tile)?;
 /// # Ok(()) }
 /// ```
@@ -159,19 +160,19 @@ impl TextureBuilder {
         Self { edge: Some(edge), ..self }
     }
 
-    /// Whether a 2-D texture blends the four nearest elements. The kernel must be reading floats.
-    pub fn interpolate(self, interpolates: bool) -> Self {
-        Self { interpolates, ..self }
+    /// Makes a 2-D texture blend the four nearest elements. The kernel must be reading floats.
+    pub fn interpolate(self) -> Self {
+        Self { interpolates: true, ..self }
     }
 
-    /// Whether a 2-D texture's coordinates run from 0 to 1, and not to its size.
-    pub fn normalized_coordinates(self, normalizes_coordinates: bool) -> Self {
-        Self { normalizes_coordinates, ..self }
+    /// Makes a 2-D texture's coordinates run from 0 to 1, and not to its size.
+    pub fn normalized_coordinates(self) -> Self {
+        Self { normalizes_coordinates: true, ..self }
     }
 
-    /// Whether integers of 8 or 16 bits are read as floats from 0 to 1, or from -1 if they are signed.
-    pub fn normalized_values(self, normalizes_values: bool) -> Self {
-        Self { normalizes_values, ..self }
+    /// Reads integers of 8 or 16 bits as floats from 0 to 1, or from -1 if they are signed.
+    pub fn normalized_values(self) -> Self {
+        Self { normalizes_values: true, ..self }
     }
 
     /// Makes the texture over `memory`.

@@ -12,7 +12,7 @@ impl<T: Float> Expr<Complex<T>> {
     }
 
     /// The complex number with this magnitude and angle.
-    pub fn polar(magnitude: impl Into<Expr<T>>, angle: impl Into<Expr<T>>) -> Self {
+    pub fn from_polar(magnitude: impl Into<Expr<T>>, angle: impl Into<Expr<T>>) -> Self {
         let angle = angle.into();
         pair(angle.cos(), angle.sin()) * magnitude.into()
     }
@@ -49,7 +49,7 @@ impl<T: Float> Expr<Complex<T>> {
 
     /// `e` to this power.
     pub fn exp(self) -> Self {
-        Self::polar(self.re().exp(), self.im())
+        Self::from_polar(self.re().exp(), self.im())
     }
 
     /// The natural logarithm whose imaginary part is [`arg`](Self::arg).
@@ -69,6 +69,6 @@ impl<T: Float> Expr<Complex<T>> {
     /// The power with a real exponent, on the branch of [`ln`](Self::ln).
     pub fn powf(self, exponent: impl Into<Expr<T>>) -> Self {
         let exponent = exponent.into();
-        Self::polar(self.abs().powf(exponent), self.arg() * exponent)
+        Self::from_polar(self.abs().powf(exponent), self.arg() * exponent)
     }
 }

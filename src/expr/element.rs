@@ -39,7 +39,7 @@ pub trait Element: sealed::Element + Send + Sync + 'static {
 ///     Reduce::sum(|x: Expr<T>| x)
 /// }
 /// ```
-pub trait Number: Element {}
+pub trait Number: Element<Stored = Self> + Pod {}
 
 /// Any [`Element`] that is not complex.
 ///
@@ -69,7 +69,7 @@ pub trait Integer: Number + Ordered {}
 ///     Map::new(|x: Expr<T>, y: Expr<T>| x.hypot(y))
 /// }
 /// ```
-pub trait Float: Number + Ordered + sealed::Float + Pod {}
+pub trait Float: Number + Ordered + sealed::Float {}
 
 pub(crate) fn nearest<T: Float>(value: f64) -> T {
     T::nearest(value)

@@ -2,7 +2,7 @@
 
 use crate::error::{Result, ensure, error};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
-use crate::shape::{dense_strides, element_count, extent, overlaps};
+use crate::shape::{check_len, dense_strides, element_count, extent, overlaps};
 use bytemuck::Pod;
 use smallvec::SmallVec;
 use std::fmt;
@@ -18,8 +18,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     fn dense(len: usize, shape: &[usize]) -> Result<Self> {
-        let count = element_count(shape)?;
-        ensure!(count == len, "the buffer has {len} elements but the shape {shape:?} has {count}");
+        check_len("buffer", len, shape)?;
         Ok(Self { shape: shape.into(), strides: dense_strides(shape).into() })
     }
 

@@ -8,7 +8,7 @@ use super::product::{Options, Product};
 use super::recipe::{Array, Layout, Multiplication, Problem, Request, Staged};
 use super::work_area::WorkArea;
 use crate::driver::{Context, Stream};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use num_complex::Complex;
 use std::fmt;
@@ -116,9 +116,9 @@ impl<K: Kind> FilterBuilder<K> {
     ///
     /// # Errors
     /// It fails with `ErrorKind::InvalidArgument` if the builder has a
-    /// [`response_batch`](Self::response_batch), since a call's arrays broadcast by themselves, if the
-    /// precision is not `f32` or `f64`, or if a map [is invalid](crate::expr::Map::new). Otherwise it
-    /// fails as [planning a transform](crate::fft::FftPlanBuilder::build) does.
+    /// [`response_batch`](Self::response_batch), since a call's arrays broadcast by themselves, or if a map
+    /// [is invalid](crate::expr::Map::new). It fails with `Unsupported` unless the precision is `f32` or
+    /// `f64`, and otherwise as [planning a transform](crate::fft::FftPlanBuilder::build) does.
     #[allow(clippy::type_complexity)]
     pub fn build_fused<B, M, A>(
         &self,
@@ -138,11 +138,13 @@ impl<K: Kind> FilterBuilder<K> {
                 response_batch.is_none(),
                 "it has no response to give a batch; pass a view to its closure"
             );
-            ensure!(
-                !request.format.is_half(),
-                "its spectrum could overflow {}; filter in f32, and cast in the maps before and after",
-                request.format.name()
-            );
+            if request.format.is_half() {
+                return Err(error!(
+                    Unsupported,
+                    "its spectrum could overflow {}; filter in f32, and cast in the maps before and after",
+                    request.format.name()
+                ));
+            }
             let mappings = [mapping_of(&before)?, mapping_of(&between)?, mapping_of(&after)?];
             let layout = Layout::new(request)?;
             let last = (Direction::Inverse, 1.0 / layout.points() as f64);

@@ -93,3 +93,11 @@ pub(crate) fn format_of<K: Kind>() -> Format {
 pub(crate) fn is_real<K: Kind>() -> bool {
     K::IS_REAL
 }
+
+/// An element of a spectrum.
+pub(crate) type Bin<K> = Complex<<K as Kind>::Scalar>;
+
+/// The frequencies that a transform of `len` points keeps.
+pub(crate) fn bins<K: Kind>(len: usize) -> usize {
+    if is_real::<K>() { len / 2 + 1 } else { len }
+}

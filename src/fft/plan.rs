@@ -6,7 +6,7 @@ use super::planned::Planned;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure, error};
 use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
-use crate::shape::{Dim, dense_strides};
+use crate::shape::{Dim, check_len, dense_strides};
 use bytemuck::Pod;
 use num_complex::Complex;
 use std::any::{TypeId, type_name};
@@ -376,11 +376,7 @@ impl<T: Precision> FftPlan<Real<T>> {
         self.check_padded()?;
         let layout = &self.planned.layout;
         let (shape, given) = (&layout.signal.shape, dense.bytes / size_of::<T>());
-        let needed: usize = shape.iter().product();
-        ensure!(
-            given == needed,
-            "the signal has {given} elements but its shape {shape:?} needs {needed}"
-        );
+        check_len("signal", given, shape)?;
         layout.spectrum.check_buffer(padded.bytes)?;
         let axes = shape.iter().zip(dense_strides(shape)).zip(&layout.signal.strides);
         Ok(axes.map(|((&len, from), &to)| Dim::new(len, from, to)))

@@ -49,7 +49,7 @@ impl Product {
     }
 
     fn check_context(&self, stream: &Stream) -> Result<()> {
-        self.context.raw().check_stream("the filter", &stream.raw.context, "build it there too")
+        self.context.raw().check_stream("the job", &stream.raw.context, "build it there too")
     }
 
     #[track_caller]

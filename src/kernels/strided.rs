@@ -5,7 +5,7 @@ use crate::driver::Stream;
 use crate::error::{Result, ensure};
 use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
 use crate::raw::{Access, cu};
-use crate::shape::{Dim, Dims, dense_strides, element_count};
+use crate::shape::{Dim, Dims, check_len, dense_strides};
 use bytemuck::Pod;
 
 /// Where a box lies in a row-major array, for [`Stream::copy_box`].
@@ -33,8 +33,7 @@ impl<'a> BoxAt<'a> {
     /// The offset of the box's first element, and the array's strides.
     fn locate(self, what: &str, len: usize, extent: &[usize]) -> Result<(usize, Vec<usize>)> {
         let Self { shape, origin } = self;
-        let count = element_count(shape)?;
-        ensure!(count == len, "the {what} has {len} elements but its shape {shape:?} has {count}");
+        check_len(what, len, shape)?;
         let inside =
             |axis: usize| origin[axis] <= shape[axis] && extent[axis] <= shape[axis] - origin[axis];
         ensure!(

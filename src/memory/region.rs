@@ -1,5 +1,6 @@
 //! Device memory without an element type, for the code behind the generic wrappers.
 
+use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure, error};
 use crate::raw::{Access, Claim, RawContext, RawStream, Resource};
 use crate::sys::bindings::CUdeviceptr;
@@ -100,4 +101,14 @@ impl<'a> Region<'a> {
         );
         Ok(())
     }
+}
+
+/// Refuses a stream or a buffer of another context, before a job of several steps begins.
+pub(crate) fn check_buffers(context: &Context, stream: &Stream, buffers: &[Region]) -> Result<()> {
+    context.raw().check_stream("the job", &stream.raw.context, "build it there too")?;
+    let claim = |it: &Region| it.claim(Access::Read, "a buffer", &stream.raw).map(drop);
+    buffers.iter().try_for_each(claim)?;
+    // Only two lookups of one module global can overlap. The output comes last.
+    let Some((output, inputs)) = buffers.split_last() else { return Ok(()) };
+    inputs.iter().try_for_each(|input| input.check_disjoint(*output))
 }

@@ -70,6 +70,13 @@ pub(crate) fn check_axes(shape: &[usize], axes: &[usize]) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a buffer that does not hold exactly this shape.
+pub(crate) fn check_len(name: &str, len: usize, shape: &[usize]) -> Result<()> {
+    let needed = element_count(shape)?;
+    ensure!(len == needed, "the {name} has {len} elements but its shape {shape:?} needs {needed}");
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,5 +6,7 @@ mod extent;
 mod format;
 
 pub(crate) use dims::{Dim, Dims};
-pub(crate) use extent::{MAX_RANK, check_axes, dense_strides, element_count, extent, overlaps};
+pub(crate) use extent::{
+    MAX_RANK, check_axes, check_len, dense_strides, element_count, extent, overlaps,
+};
 pub(crate) use format::{ElementType, Format, Primitive};

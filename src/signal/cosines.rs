@@ -4,11 +4,11 @@
 //! needs no longer a transform. Type 1 transforms the whole symmetric period. A sine transform of
 //! types 2 to 4 is the cosine one with one side reversed, and signs that alternate on the other.
 
-use super::memory::Owned;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, Float, Map, View, Whole, position};
 use crate::fft::{Fused, Linear, Patchwork, Precision, Real, Tailored};
+use crate::memory::Owned;
 use num_complex::Complex;
 use std::f64::consts::{FRAC_1_SQRT_2, PI, SQRT_2};
 use std::ops::Range;
@@ -94,7 +94,7 @@ fn patched<X, Y>(transform: Tailored<X, Y>, [a, b, c, d]: [Patchwork; 4]) -> Tai
     transform.reading(a).reading(b).writing(c).writing(d)
 }
 
-impl<T: Precision + Float<Stored = T>> Cosines<T> {
+impl<T: Precision + Float> Cosines<T> {
     pub fn new(context: &Context, line: Line) -> Result<Self> {
         type Pair<T> = Expr<Complex<T>>;
         type Two<T> = [Expr<T>; 2];

@@ -2,13 +2,12 @@
 
 use super::cosines::{Cosines, Line};
 use super::kind::SignalKind;
-use super::memory::{check_buffers, check_len};
 use crate::driver::{Context, Stream};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::expr::{Float, Whole};
 use crate::fft::{Direction, Precision, Real, Scaling};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
-use crate::shape::{check_axes, element_count};
+use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
+use crate::shape::{check_axes, check_len, element_count};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -50,7 +49,7 @@ pub struct DctBuilder<T> {
     precision: PhantomData<T>,
 }
 
-impl<T: Precision + Float<Stored = T>> DctBuilder<T>
+impl<T: Precision + Float> DctBuilder<T>
 where
     Real<T>: SignalKind,
 {
@@ -79,8 +78,9 @@ where
     ///
     /// # Errors
     /// It fails with `ErrorKind::InvalidArgument` unless the type is from 1 to 4, there is an axis to
-    /// transform, and each such axis has 1 to 2^30 points, or at least 2 for the cosine transform of
-    /// type 1. Otherwise it fails as [planning a transform](crate::fft::FftPlanBuilder::build) does.
+    /// transform, and each such axis has a point, or two for the cosine transform of type 1. It fails with
+    /// `Unsupported` for an axis of over 2^30 points, and otherwise
+    /// as [planning a transform](crate::fft::FftPlanBuilder::build) does.
     pub fn build(&self, context: &Context) -> Result<Dct<T>> {
         let (shape, name) = (&self.shape, if self.is_sine { "sine" } else { "cosine" });
         self.plan(context)
@@ -100,11 +100,12 @@ where
                 "axis {axis} has length {}; make it at least {least}",
                 shape[axis]
             );
-            ensure!(
-                shape[axis] <= 1 << 30,
-                "axis {axis} has length {}; make it at most 2^30",
-                shape[axis]
-            );
+            if shape[axis] > 1 << 30 {
+                return Err(error!(
+                    Unsupported,
+                    "axis {axis} has length {}; make it at most 2^30", shape[axis]
+                ));
+            }
         }
         let step = |direction: Direction, axis: usize| {
             let line = Line {
@@ -130,7 +131,7 @@ where
     }
 }
 
-impl<T: Precision + Float<Stored = T>> Dct<T>
+impl<T: Precision + Float> Dct<T>
 where
     Real<T>: SignalKind,
 {

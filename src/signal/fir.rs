@@ -1,15 +1,14 @@
 //! A filter with a finite impulse response, which takes its signal in chunks.
 
 use super::history::{History, Joined, sample};
-use super::kind::{SignalKind, bins};
-use super::memory::{Owned, check_buffers};
+use super::kind::SignalKind;
 use super::polyphase::Polyphase;
 use super::polyphase_kernel::Types;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::expr::{Expr, Indexed, Map, Scattered, View, Whole, position};
-use crate::fft::{FftPlan, Filter, Fused, GENERATED, Kind, format_of};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::fft::{FftPlan, Filter, Fused, GENERATED, Kind, bins, format_of};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
 use num_complex::Complex;
 use std::fmt;
 

@@ -13,17 +13,17 @@ use num_complex::Complex;
 /// # use cuguard::{*, fft::*, signal::*};
 /// # fn f(context: Context) -> Result<()> {
 /// let frames = Stft::<Real<f32>>::builder(&[4096], &Window::Hann.periodic(1024), 256);
-/// assert_eq!(frames.centring(Centring::None).build(&context)?.output_shape(), [13, 513]);
+/// assert_eq!(frames.centering(Centering::None).build(&context)?.output_shape(), [13, 513]);
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Centring {
+pub enum Centering {
     /// Frame `f` has its middle at sample `f * hop`, and the signal is mirrored at its ends.
     #[default]
     Reflect,
     /// The same, with zeros beyond the ends.
-    Zeros,
+    Zero,
     /// Frame `f` starts at sample `f * hop`, and there are only whole frames.
     None,
 }
@@ -35,9 +35,9 @@ pub(super) struct Request {
     pub window: Vec<f64>,
     pub hop: usize,
     pub fft_len: Option<usize>,
-    pub centring: Centring,
+    pub centering: Centering,
     pub frames: Option<usize>,
-    pub is_normalised: bool,
+    pub is_normalized: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -65,7 +65,7 @@ pub(super) fn split_time(shape: &[usize]) -> Result<(&[usize], usize)> {
 
 impl Request {
     pub fn framing(&self) -> Result<Framing> {
-        let (&Self { hop, centring, .. }, (batch, len)) = (self, split_time(&self.shape)?);
+        let (&Self { hop, centering, .. }, (batch, len)) = (self, split_time(&self.shape)?);
         check_values("window", &self.window)?;
         ensure!(batch.len() + 2 <= MAX_RANK, "a signal has at most {} axes", MAX_RANK - 1);
         let (width, fft_len) = (self.window.len(), self.fft_len.unwrap_or(self.window.len()));
@@ -74,7 +74,7 @@ impl Request {
             (width..=1 << 30).contains(&fft_len),
             "`fft_len` is {fft_len}; make it at least the window's {width} values, and at most 2^30"
         );
-        let margin = if centring == Centring::None { 0 } else { fft_len / 2 };
+        let margin = if centering == Centering::None { 0 } else { fft_len / 2 };
         ensure!(
             self.frames.is_some() || len + 2 * margin >= fft_len,
             "the signal has {len} samples and a frame has {fft_len}; lengthen the signal, or shorten the window"
@@ -82,13 +82,13 @@ impl Request {
         let frames = self.frames.unwrap_or_else(|| 1 + (len + 2 * margin - fft_len) / hop);
         ensure!(frames > 0, "there are no frames; make `frames` at least 1");
         element_count(&[frames, hop.max(fft_len)])?;
-        let scale = if self.is_normalised { (fft_len as f64).sqrt().recip() } else { 1.0 };
+        let scale = if self.is_normalized { (fft_len as f64).sqrt().recip() } else { 1.0 };
         let mut window = vec![0.0; fft_len];
         window[(fft_len - width) / 2..]
             .iter_mut()
             .zip(&self.window)
             .for_each(|(to, from)| *to = from * scale);
-        let (batch, reflects) = (batch.into(), centring == Centring::Reflect);
+        let (batch, reflects) = (batch.into(), centering == Centering::Reflect);
         Ok(Framing { batch, len, stored: len, window, hop, margin, reflects, frames })
     }
 }

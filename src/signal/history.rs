@@ -1,10 +1,9 @@
 //! The samples before a chunk. They live only on the device, so a graph's replays carry them on too.
 
-use super::memory::Owned;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::expr::{Expr, Indexed, Map, Number, ViewMut, Whole, position};
-use crate::memory::DeviceSlice;
+use crate::memory::{DeviceSlice, Owned};
 use bytemuck::Pod;
 
 /// As a closure sees them: the history and a chunk, and the chunk's samples in each channel.

@@ -1,15 +1,15 @@
 //! The inverse of the short-time transform.
 
 use super::framing::Framing;
-use super::kind::{SignalKind, bins};
-use super::memory::{check_buffers, check_len};
+use super::kind::SignalKind;
 use super::overlap_add::OverlapAdd;
 use super::stft::StftBuilder;
 use super::synthesis::Synthesis;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::fft::Kind;
-use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::fft::{Kind, bins};
+use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
+use crate::shape::check_len;
 use num_complex::Complex;
 use std::fmt;
 
@@ -68,6 +68,11 @@ impl<K: SignalKind> Istft<K> {
     /// The shape of the spectra: the channels' axes, then the frames, then the frequencies.
     pub fn spectrum_shape(&self) -> &[usize] {
         &self.spectrum_shape
+    }
+
+    /// The elements of the spectra.
+    pub fn spectrum_len(&self) -> usize {
+        self.spectrum_shape.iter().product()
     }
 
     /// Transforms `spectra` into `signal`, and leaves them unchanged.

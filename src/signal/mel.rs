@@ -4,16 +4,15 @@ use super::framing::Framing;
 use super::kind::SignalKind;
 use super::mel_bank::{Bank, MelScale};
 use super::mel_blocks::MelBlocks;
-use super::memory::{Owned, check_buffers, check_len};
 use super::stft::StftBuilder;
 use super::window::windowing;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::expr::{Expr, Float, InPlace, Map, ViewMut, Whole};
 use crate::fft::{Fused, Precision, Real, Summing};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
-use crate::shape::dense_strides;
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
 use crate::shape::element_count;
+use crate::shape::{check_len, dense_strides};
 use num_complex::Complex;
 use std::fmt;
 use std::sync::Arc;
@@ -27,7 +26,7 @@ use std::sync::Arc;
 /// # fn f(stream: Stream, speech: DeviceBuffer<f32>) -> Result<()> {
 /// let frames = Stft::<Real<f32>>::builder(&[speech.len()], &Window::Hann.periodic(400), 160);
 /// let logarithm = Map::new(|power: Expr<f32>| (power + 1e-6).ln());
-/// let log_mel = Mel::builder(&frames, 16_000.0, 80).after(&logarithm).build(stream.context())?;
+/// let log_mel = Mel::builder(&frames, 16_000.0, 80).build_fused(stream.context(), &logarithm)?;
 /// log_mel.forward(&stream, &speech, &mut stream.zeros(log_mel.output_len())?)
 /// # }
 /// ```
@@ -60,10 +59,9 @@ pub struct MelBuilder<T> {
     frames: StftBuilder<Real<T>>,
     bank: Bank,
     exponent: f64,
-    after: Option<Map<T, T>>,
 }
 
-impl<T: Precision + Float<Stored = T>> MelBuilder<T>
+impl<T: Precision + Float> MelBuilder<T>
 where
     Real<T>: SignalKind<Scalar = T, Signal = T>,
 {
@@ -93,26 +91,37 @@ where
         self
     }
 
-    /// Applies a map to each band, such as a logarithm.
-    pub fn after(mut self, map: &Map<T, T>) -> Self {
-        self.after = Some(map.clone());
-        self
-    }
-
     /// Plans the spectrogram in `context`.
     ///
     /// # Errors
     /// It fails with `ErrorKind::InvalidArgument` unless the sample rate and the exponent are positive
-    /// and finite, there are 1 to 65,536 bands, the range starts at 0 or above and rises, and any map
-    /// [is valid](Map::new). Otherwise it fails as [`StftBuilder::build`] does.
+    /// and finite, there are 1 to 65,536 bands, and the range starts at 0 or above and rises. Otherwise
+    /// it fails as [`StftBuilder::build`] does.
     pub fn build(&self, context: &Context) -> Result<Mel<T>> {
-        let request = &self.frames.request;
-        (request.framing().and_then(|framing| self.plan(context, &framing))).map_err(|error| {
-            error.during(format_args!("plan a mel spectrogram of {:?}", request.shape))
-        })
+        self.build_with(context, None)
     }
 
-    pub(super) fn plan(&self, context: &Context, framing: &Framing) -> Result<Mel<T>> {
+    /// Like [`build`](Self::build), with a map that is applied to each band, such as a logarithm.
+    ///
+    /// # Errors
+    /// It fails as [`build`](Self::build) does, or if the map [is not valid](Map::new).
+    pub fn build_fused(&self, context: &Context, after: &Map<T, T>) -> Result<Mel<T>> {
+        self.build_with(context, Some(after))
+    }
+
+    fn build_with(&self, context: &Context, after: Option<&Map<T, T>>) -> Result<Mel<T>> {
+        let request = &self.frames.request;
+        (request.framing().and_then(|framing| self.plan(context, &framing, after))).map_err(
+            |error| error.during(format_args!("plan a mel spectrogram of {:?}", request.shape)),
+        )
+    }
+
+    pub(super) fn plan(
+        &self,
+        context: &Context,
+        framing: &Framing,
+        after: Option<&Map<T, T>>,
+    ) -> Result<Mel<T>> {
         let (exponent, fft_len) = (self.exponent, framing.fft_len());
         ensure!(
             exponent > 0.0 && exponent.is_finite(),
@@ -122,21 +131,20 @@ where
         let output_shape = framing.shape(&[framing.frames, self.bank.bands]);
         let bands = Arc::new(self.bank.bands(fft_len)?);
         element_count(&output_shape)?;
-        self.after.iter().try_for_each(|map| map.check_for(&output_shape))?;
+        after.iter().try_for_each(|map| map.check_for(&output_shape))?;
         let power = Map::new(|z: Expr<Complex<T>>| match exponent {
             1.0 => z.abs(),
             2.0 => z.re().mul_add(z.re(), z.im() * z.im()),
             _ => z.abs().powf(T::nearest(exponent)),
         });
-        let after = self.after.clone().unwrap_or_else(|| Map::new(|band: Expr<T>| band));
+        let last = after.cloned().unwrap_or_else(|| Map::new(|band: Expr<T>| band));
         let (terms, summing) = ((&windowing::<Real<T>>(), &power), Summing::Bands(bands.clone()));
         let way =
-            match framing.transform::<Real<T>>().build_summed(context, terms, &summing, &after)? {
+            match framing.transform::<Real<T>>().build_summed(context, terms, &summing, &last)? {
                 Some(plan) => Way::OnChip(plan),
-                None => Way::InBlocks(
-                    MelBlocks::new(context, framing, &power, &bands)?,
-                    self.after.clone(),
-                ),
+                None => {
+                    Way::InBlocks(MelBlocks::new(context, framing, &power, &bands)?, after.cloned())
+                }
             };
         Ok(Mel {
             way,
@@ -148,7 +156,7 @@ where
     }
 }
 
-impl<T: Precision + Float<Stored = T>> Mel<T>
+impl<T: Precision + Float> Mel<T>
 where
     Real<T>: SignalKind<Scalar = T, Signal = T>,
 {
@@ -156,7 +164,7 @@ where
     pub fn builder(frames: &StftBuilder<Real<T>>, sample_rate: f64, bands: usize) -> MelBuilder<T> {
         let (range, scale) = ([0.0, sample_rate / 2.0], MelScale::default());
         let bank = Bank { sample_rate, bands, range, scale, has_equal_areas: false };
-        MelBuilder { frames: frames.clone(), bank, exponent: 2.0, after: None }
+        MelBuilder { frames: frames.clone(), bank, exponent: 2.0 }
     }
 
     /// The context that the spectrogram belongs to.

@@ -2,12 +2,11 @@
 
 use super::blocks::Blocks;
 use super::framing::Framing;
-use super::memory::Owned;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, Float, Indexed, Map, Reduce, View, ViewMut, Whole, position};
 use crate::fft::{Bands, Fused, Precision, Real, Tailored};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
 use num_complex::Complex;
 
 pub(super) struct MelBlocks<T> {
@@ -22,7 +21,7 @@ pub(super) struct MelBlocks<T> {
 /// The signal, the window, and a block's first channel and frame.
 type Windowed<T> = (Indexed<T>, T, [i64; 2]);
 
-impl<T: Precision + Float<Stored = T>> MelBlocks<T> {
+impl<T: Precision + Float> MelBlocks<T> {
     pub fn new(
         context: &Context,
         framing: &Framing,

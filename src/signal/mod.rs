@@ -24,7 +24,6 @@ mod kind;
 mod mel;
 mod mel_bank;
 mod mel_blocks;
-mod memory;
 mod overlap_add;
 mod polyphase;
 mod polyphase_kernel;
@@ -33,6 +32,7 @@ mod segments;
 mod stft;
 mod stft_filter;
 mod synthesis;
+mod tables;
 mod welch;
 mod welch_blocks;
 mod welch_runs;
@@ -41,17 +41,11 @@ mod window;
 
 pub use dct::{Dct, DctBuilder};
 pub use fir::Fir;
-pub use framing::Centring;
+pub use framing::Centering;
 pub use istft::Istft;
-#[cfg(feature = "nccl")]
-pub(crate) use kind::Bin;
 pub use kind::SignalKind;
-pub(crate) use kind::bins;
 pub use mel::{Mel, MelBuilder};
 pub use mel_bank::MelScale;
-pub(crate) use memory::check_len;
-#[cfg(feature = "nccl")]
-pub(crate) use memory::{Owned, check_buffers};
 pub use resampler::{Resampler, ResamplerBuilder};
 pub use segments::Detrend;
 pub use stft::{Stft, StftBuilder};

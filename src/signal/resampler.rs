@@ -2,14 +2,14 @@
 
 use super::history::History;
 use super::kind::SignalKind;
-use super::memory::{Owned, check_buffers, check_len};
 use super::polyphase::Polyphase;
 use super::polyphase_kernel::Types;
 use super::window::{Window, check_values};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::fft::{Kind, format_of};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
+use crate::shape::check_len;
 use std::f64::consts::PI;
 use std::fmt;
 use std::marker::PhantomData;
@@ -246,6 +246,15 @@ impl<K: SignalKind> Resampler<K> {
         self.check(stream, chunk, &output, Part::Last)?;
         let arrays = [self.taps[1].slice().region(), chunk.region(), output.region()];
         self.filter.run(stream, (&self.history, true), self.middle % self.period(), arrays)?;
+        self.reset(stream)
+    }
+
+    /// Forgets the signal so far, so that the next chunk starts a new one.
+    ///
+    /// # Errors
+    /// It fails with `ErrorKind::WrongContext` if the stream is not of the resampler's context.
+    #[track_caller]
+    pub fn reset(&mut self, stream: &Stream) -> Result<()> {
         self.history.clear(stream)
     }
 

@@ -1,12 +1,11 @@
 //! How Welch's method cuts a signal into segments, and takes away their trends.
 
 use super::kind::SignalKind;
-use super::memory::Owned;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, Reduce, View, nearest, position};
 use crate::fft::Kind;
-use crate::memory::DeviceSlice;
+use crate::memory::{DeviceSlice, Owned};
 use std::ops::Range;
 
 /// What is taken away from each segment before it is windowed.

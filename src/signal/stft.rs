@@ -1,14 +1,14 @@
 //! The short-time Fourier transform.
 
-use super::framing::{Centring, Framing, Request};
+use super::framing::{Centering, Framing, Request};
 use super::kind::SignalKind;
-use super::memory::{Owned, check_len};
 use super::window::windowing;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Arguments, Outputs, Whole};
 use crate::fft::{After, Fused, Kind};
-use crate::memory::DeviceSlice;
+use crate::memory::{DeviceSlice, Owned};
+use crate::shape::check_len;
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
@@ -54,15 +54,15 @@ pub struct StftBuilder<K> {
 impl<K: SignalKind> Stft<K> {
     /// Starts describing the transform of a signal of this shape, in frames that are `hop` samples apart.
     pub fn builder(signal_shape: &[usize], window: &[f64], hop: usize) -> StftBuilder<K> {
-        let (shape, window, centring) = (signal_shape.into(), window.into(), Centring::default());
+        let (shape, window, centering) = (signal_shape.into(), window.into(), Centering::default());
         let request = Request {
             shape,
             window,
             hop,
             fft_len: None,
-            centring,
+            centering,
             frames: None,
-            is_normalised: false,
+            is_normalized: false,
         };
         StftBuilder { request, kind: PhantomData }
     }
@@ -75,9 +75,9 @@ impl<K: SignalKind> StftBuilder<K> {
         self
     }
 
-    /// Where the frames lie. The default is [`Centring::Reflect`].
-    pub fn centring(mut self, centring: Centring) -> Self {
-        self.request.centring = centring;
+    /// Where the frames lie. The default is [`Centering::Reflect`].
+    pub fn centering(mut self, centering: Centering) -> Self {
+        self.request.centering = centering;
         self
     }
 
@@ -89,8 +89,8 @@ impl<K: SignalKind> StftBuilder<K> {
     }
 
     /// Divides the spectra by the square root of a frame's length.
-    pub fn normalised(mut self) -> Self {
-        self.request.is_normalised = true;
+    pub fn normalized(mut self) -> Self {
+        self.request.is_normalized = true;
         self
     }
 

@@ -3,7 +3,6 @@
 use super::framing::Framing;
 use super::istft::Istft;
 use super::kind::SignalKind;
-use super::memory::{Owned, check_buffers, check_len};
 use super::stft::{Stft, StftBuilder};
 use super::synthesis::Synthesis;
 use super::window::windowing;
@@ -11,7 +10,8 @@ use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::expr::{Arguments, Call, Given, Scattered, Whole};
 use crate::fft::{After, Fused, Kind};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
+use crate::shape::check_len;
 use num_complex::Complex;
 use std::fmt;
 
@@ -27,7 +27,7 @@ use std::fmt;
 /// let frames = Stft::<Real<f32>>::builder(&[noisy.len()], &Window::Hann.periodic(1024), 256);
 /// let gate = Map::new(|z: Expr<Complex<f32>>, floor: Expr<f32>| z * z.abs().ge(floor).cast::<f32>());
 /// let gate = frames.build_filter(stream.context(), &gate)?;
-/// gate.apply(&stream, &noisy, &floors, &mut stream.zeros(noisy.len())?)
+/// gate.apply_with(&stream, &noisy, &floors, &mut stream.zeros(noisy.len())?)
 /// # }
 /// ```
 pub struct StftFilter<K: Kind, A = ()> {
@@ -92,14 +92,14 @@ impl<K: SignalKind, A> StftFilter<K, A> {
     }
 
     /// Filters `signal` into `output`. The closure's other `arguments` broadcast over the channels,
-    /// the frames and the frequencies; give `()` if it has none.
+    /// the frames and the frequencies.
     ///
     /// # Errors
     /// It fails with `ErrorKind::InvalidArgument` if a buffer does not have as many elements as the
     /// planned shape, or an argument is [`InPlace`](crate::expr::InPlace). Otherwise it fails as
     /// [`Fused::run`] does.
     #[track_caller]
-    pub fn apply<'s, 'd>(
+    pub fn apply_with<'s, 'd>(
         &self,
         stream: &Stream,
         signal: impl Into<DeviceSlice<'s, K::Signal>>,
@@ -129,6 +129,22 @@ impl<K: SignalKind, A> StftFilter<K, A> {
                 jobs.1.inverse(stream, spectra.slice(), output)
             }
         }
+    }
+}
+
+impl<K: SignalKind> StftFilter<K> {
+    /// Filters `signal` into `output`, with a closure that takes only the spectrum.
+    ///
+    /// # Errors
+    /// It fails as [`apply_with`](Self::apply_with) does.
+    #[track_caller]
+    pub fn apply<'s, 'd>(
+        &self,
+        stream: &Stream,
+        signal: impl Into<DeviceSlice<'s, K::Signal>>,
+        output: impl Into<DeviceSliceMut<'d, K::Signal>>,
+    ) -> Result<()> {
+        self.apply_with(stream, signal, (), output)
     }
 }
 

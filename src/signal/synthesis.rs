@@ -3,13 +3,12 @@
 use super::envelope::Envelope;
 use super::framing::Framing;
 use super::kind::SignalKind;
-use super::memory::Owned;
 use super::window::windowing;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{InPlace, Map, ViewMut};
 use crate::fft::Kind;
-use crate::memory::DeviceSliceMut;
+use crate::memory::{DeviceSliceMut, Owned};
 use std::ops::Range;
 
 pub(super) struct Synthesis<K: Kind> {

@@ -1,16 +1,16 @@
 //! Power spectra and cross-spectra, as means over overlapping segments.
 
 use super::framing::split_time;
-use super::kind::{SignalKind, bins};
-use super::memory::{Owned, check_buffers, check_len};
+use super::kind::SignalKind;
 use super::segments::{Detrend, Segments};
 use super::welch_blocks::WelchBlocks;
 use super::welch_runs::WelchRuns;
 use super::window::check_values;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::fft::Kind;
-use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::fft::{Kind, bins};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
+use crate::shape::check_len;
 use bytemuck::Pod;
 use num_complex::Complex;
 use std::fmt;

@@ -1,15 +1,13 @@
 //! Sums over segments whose spectra go through memory, a block at a time.
 
 use super::blocks::Blocks;
-use super::kind::{Bin, SignalKind, bins};
-use super::memory::Owned;
+use super::kind::SignalKind;
 use super::segments::{Segments, Trended};
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, InPlace, Map, Number, Reduce, View};
-use crate::fft::{Fused, Kind, Tailored};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
-use bytemuck::Pod;
+use crate::fft::{Bin, Fused, Kind, Tailored, bins};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
 
 type Windowed<K> = (Trended<<K as Kind>::Signal>, <K as Kind>::Scalar);
 
@@ -21,7 +19,7 @@ pub(super) struct WelchBlocks<K: Kind, V, const N: usize> {
     blocks: Blocks,
 }
 
-impl<K: SignalKind, V: Number<Stored = V> + Pod, const N: usize> WelchBlocks<K, V, N> {
+impl<K: SignalKind, V: Number, const N: usize> WelchBlocks<K, V, N> {
     pub fn new(
         context: &Context,
         segments: &Segments<K>,

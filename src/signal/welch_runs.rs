@@ -4,13 +4,12 @@
 //! powers at a frequency and at its opposite add up to twice their sum.
 
 use super::kind::SignalKind;
-use super::memory::Owned;
 use super::segments::{Segments, Trended};
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, Indexed, Map, Reduce, View, Whole, nearest, position};
 use crate::fft::{Fused, Kind, Summing, Tailored, is_real};
-use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
 use num_complex::Complex;
 
 type Paired<K> = ([Trended<<K as Kind>::Signal>; 2], <K as Kind>::Scalar);

@@ -3,14 +3,13 @@
 use super::framing::{Framing, split_time};
 use super::mel::Mel;
 use super::mel_bank::MelScale;
-use super::memory::Owned;
 use super::stft::Stft;
 use super::window::Window;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, InPlace, Map, Reduce, View, ViewMut};
 use crate::fft::Real;
-use crate::memory::{DeviceSlice, DeviceSliceMut};
+use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
 
 const SAMPLE_RATE: usize = 16_000;
 const SAMPLES: usize = 30 * SAMPLE_RATE;
@@ -57,7 +56,7 @@ impl WhisperFeatures {
                 .scale(MelScale::Slaney)
                 .equal_areas();
             Ok(Self {
-                mel: mel.plan(context, &framing)?,
+                mel: mel.plan(context, &framing, None)?,
                 loudest: Reduce::max(|power: Expr<f32>| power).axes(&[1]),
                 // It keeps the 80 decibels below the loudest band.
                 compress: Map::new(|power: Expr<f32>, loudest: Expr<f32>| {

@@ -104,7 +104,6 @@ pub(crate) fn check_links(linker: Version, nvrtc: Version) -> Result<()> {
 
 /// Fails unless cuFFT has LTO callbacks and works with NVRTC and nvJitLink. It loads both, and
 /// cuFFT then finds them by name.
-#[allow(dead_code)]
 pub(crate) fn check_callback_libraries() -> Result<()> {
     let cufft = cufft()?;
     let cuda = Library::Cufft.generation(cufft.version);

@@ -27,9 +27,9 @@ pub(crate) mod nccl;
 mod queries;
 mod table;
 
-#[allow(unused_imports)]
-pub(crate) use choice::check_callback_libraries;
-pub(crate) use choice::{check_links, cufft, nvjitlink, nvjitlink_for, nvrtc, nvrtc_for};
+pub(crate) use choice::{
+    check_callback_libraries, check_links, cufft, nvjitlink, nvjitlink_for, nvrtc, nvrtc_for,
+};
 pub(crate) use compiler::{NvJitLink, Nvrtc};
 pub(crate) use cufft::{Cufft, CufftCalls};
 pub(crate) use driver::{ContextCalls, Driver, OptionalCalls, driver};

@@ -18,6 +18,7 @@ mod fft_sweep;
 mod filter;
 mod fusion;
 mod futures;
+mod fuzz;
 mod graphs;
 mod growth;
 mod interop;
@@ -56,6 +57,7 @@ fn main() {
         fft::TESTS,
         fusion::TESTS,
         futures::TESTS,
+        fuzz::TESTS,
         graphs::TESTS,
         growth::TESTS,
         interop::TESTS,

@@ -1,9 +1,13 @@
 //! Tests that need the GPU to themselves, and so run with `--ignored --test-threads 1`.
 
 use crate::growth::fill_the_device;
+use crate::support::executor::block_on;
 use crate::support::products::check_filter;
 use crate::support::*;
+use cuguard::distributed::{MultiGpuPlan, Order};
+use cuguard::expr::{Expr, Map, Reduce};
 use cuguard::fft::{FftPlan, Fusion, PlanCache, Real};
+use cuguard::signal::{Fir, Stft, Window};
 use cuguard::*;
 use fastrand::Rng;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -17,7 +21,74 @@ tests! {
 const ROUNDS: usize = 6;
 const ROUND: Duration = Duration::from_secs(30);
 
-fn one_job(context: &Context, plans: &PlanCache, rng: &mut Rng) -> Result<()> {
+/// Makes a job or a kind of memory, uses it once and drops it.
+#[cfg_attr(not(feature = "nccl"), allow(unused_variables))]
+fn short_lived_job(stream: &Stream, ranks: &Ranks, rng: &mut Rng) -> Result<()> {
+    let (context, ones) = (stream.context(), stream.enqueue_upload(&[1.0f32; 1024])?);
+    let (mut output, double) = (stream.zeros::<f32>(1024)?, Map::new(|x: Expr<f32>| x + x));
+    let expected = match rng.u32(..8) {
+        0 => Reduce::sum(|x: Expr<f32>| x)
+            .run(stream, &ones, output.slice_mut(..1)?)
+            .map(|()| 1024.0)?,
+        1 => {
+            let frames = Stft::<Real<f32>>::builder(&[1024], &Window::Hann.periodic(64), 16);
+            frames.build_filter(context, ())?.apply(stream, &ones, &mut output).map(|()| 1.0)?
+        }
+        2 => Fir::<Real<f32>>::new(context, 2, &[3.0; 40])?
+            .process(stream, &ones, &mut output)
+            .map(|()| 3.0)?,
+        3 => {
+            let mut managed = context.managed_zeros::<f32>(1024)?;
+            double.run(stream, &ones, &mut managed)?;
+            stream.copy(&managed, &mut output).map(|()| 2.0)?
+        }
+        4 => {
+            let mut growable = context.growable::<f32>(1 << 24)?;
+            stream.resize(&mut growable, 1024)?;
+            double.run(stream, &ones, &mut growable)?;
+            stream.copy(&growable, &mut output).map(|()| 2.0)?
+        }
+        5 => {
+            let held = stream.duplicate(&ones)?;
+            stream.run_on_host(move || drop(held)).map(|()| 0.0)?
+        }
+        6 => {
+            let plan = MultiGpuPlan::<Real<f32>>::builder(&[32, 32]).build(&[0, 0])?;
+            let mut array = plan.zeros(Order::Natural)?;
+            array.upload_signal(&[1.0; 1024])?;
+            plan.forward(&mut array)?;
+            stream
+                .copy_peer(array.spectrum_part(0)?.0.cast()?.slice(..1)?, output.slice_mut(..1)?)
+                .map(|()| 1024.0)?
+        }
+        #[cfg(feature = "nccl")]
+        _ if context == ranks.context() => {
+            let plan = cuguard::distributed::DistributedPlan::<Real<f32>>::builder(&[32, 16])
+                .build(ranks)?;
+            plan.forward(stream, ones.slice(..512)?, output.slice_mut(..576)?.cast()?)?;
+            ranks
+                .all_reduce(stream, &mut output, cuguard::distributed::Combine::Sum)
+                .map(|()| 512.0)?
+        }
+        _ => 0.0,
+    };
+    assert!((block_on(stream.download_async(&output))?[0] - expected).abs() < 1e-3);
+    Ok(())
+}
+
+#[cfg(feature = "nccl")]
+type Ranks = cuguard::distributed::Communicator;
+#[cfg(not(feature = "nccl"))]
+type Ranks = Context;
+
+fn lone_rank(context: &Context) -> Result<Ranks> {
+    #[cfg(feature = "nccl")]
+    return Ranks::builder(&Ranks::new_id(context)?, 0, 1).build(context);
+    #[cfg(not(feature = "nccl"))]
+    Ok(context.clone())
+}
+
+fn one_job(context: &Context, (plans, ranks): (&PlanCache, &Ranks), rng: &mut Rng) -> Result<()> {
     let stream = if rng.bool() { context.new_stream()? } else { context.pooled_stream()? };
     let len = [64, 131, 1000, 4093][rng.usize(..4)];
     match rng.u32(..400) {
@@ -28,7 +99,8 @@ fn one_job(context: &Context, plans: &PlanCache, rng: &mut Rng) -> Result<()> {
                 unsafe { (stream.uninit::<u8>(over_half)?, stream.uninit::<u8>(over_half)?) };
         }
         1..80 => drop(check_filter::<Real<f32>>(&stream, (&[3, len], &[1]), Fusion::Off)?),
-        80..200 => {
+        80..160 => short_lived_job(&stream, ranks, rng)?,
+        160..260 => {
             let (rig, salt, mut data) =
                 (Rig::of(context.clone())?, rng.u32(..1000), stream.zeros::<u32>(len)?);
             let graph = context.record(|stream| rig.mix(stream, &mut data, None, salt))?;
@@ -82,11 +154,11 @@ fn sixteen_threads_leave_memory_and_threads_flat() -> Outcome {
     );
     let (jobs, exhausted, mut samples) = (AtomicUsize::new(0), AtomicUsize::new(0), Vec::new());
     for round in 0..ROUNDS {
-        let end = Instant::now() + ROUND;
+        let (ranks, end) = (lone_rank(&contexts[0])?, Instant::now() + ROUND);
         on_threads(16, |thread| {
             let mut rng = Rng::with_seed((round * 16 + thread) as u64);
             while Instant::now() < end {
-                let counter = match one_job(&contexts[rng.usize(..3)], &plans, &mut rng) {
+                let counter = match one_job(&contexts[rng.usize(..3)], (&plans, &ranks), &mut rng) {
                     Err(error) if error.kind() == ErrorKind::OutOfMemory => &exhausted,
                     result => result.map(|()| &jobs)?,
                 };
@@ -95,6 +167,10 @@ fn sixteen_threads_leave_memory_and_threads_flat() -> Outcome {
             Ok(())
         })?;
         plans.clear();
+        drop(ranks);
+        for name in ["cuguard-watch", "cuguard-release"] {
+            eventually("our threads ended", || !has_thread(name));
+        }
         for context in &contexts {
             context
                 .synchronize()

@@ -65,14 +65,14 @@ fn a_kernel_fetches_and_samples_textures() -> Outcome {
         Ok(a.download(&output)?[0])
     };
     let plain = || Texture::builder(&[2, 3]).pitch(32);
-    let unit = |edge| plain().normalized_coordinates(true).edge(edge);
+    let unit = |edge| plain().normalized_coordinates().edge(edge);
     assert_eq!(at(plain(), false, 2.5, 1.5)?, 60.0);
     assert_eq!(at(plain(), false, 9.0, -4.0)?, 30.0);
     assert_eq!(at(plain().edge(Edge::Zero), false, 3.5, 0.5)?, 0.0);
-    assert_eq!(at(plain().interpolate(true), false, 1.0, 1.0)?, 30.0);
+    assert_eq!(at(plain().interpolate(), false, 1.0, 1.0)?, 30.0);
     assert_eq!(at(unit(Edge::Wrap), false, 1.1, 0.75)?, 40.0);
     assert_eq!(at(unit(Edge::Mirror), false, 1.1, 0.75)?, 60.0);
-    let blended = at(plain().normalized_values(true).interpolate(true), true, 1.0, 0.5)?;
+    let blended = at(plain().normalized_values().interpolate(), true, 1.0, 0.5)?;
     assert!((blended - 15.0 / 255.0).abs() < 1e-4, "{blended}");
     Ok(())
 }
@@ -85,9 +85,9 @@ fn a_kernel_copies_tiles_through_tensor_maps() -> Outcome {
     for (swizzle, fills_with_nan) in [(0, false), (128, true)] {
         let tiles = |shape: &[usize]| TensorMap::builder(shape, &[8, 32]).swizzle(swizzle);
         let (mut input, mut output) = (a.zeros::<f32>(20 * 80)?, a.zeros::<f32>(24 * 96)?);
-        let from = (tiles(&[20, 72]).strides(&[80, 1]).l2_promotion(swizzle))
-            .fill_with_nan(fills_with_nan)
-            .build(context, &input)?;
+        let from = tiles(&[20, 72]).strides(&[80, 1]).l2_promotion(swizzle);
+        let from =
+            if fills_with_nan { from.fill_with_nan() } else { from }.build(context, &input)?;
         let to = tiles(&[24, 96]).build_mut(context, &mut output)?;
         rig.hold(&a)?;
         a.enqueue_upload_into(&Vec::from_iter((0..1600u16).map(f32::from)), &mut input)?;
@@ -184,8 +184,8 @@ fn unfit_textures_are_refused() -> Outcome {
         (of(&[2, 16]).pitch(8), "hold a row of 16"),
         (of(&[2, 8]).pitch(usize::MAX), "pitch"),
         (of(&[8]).edge(Edge::Zero), "1-D"),
-        (of(&[2, 8]).interpolate(true), "normalized_values"),
-        (of(&[2, 8]).normalized_values(true), "8 or 16 bits"),
+        (of(&[2, 8]).interpolate(), "normalized_values"),
+        (of(&[2, 8]).normalized_values(), "8 or 16 bits"),
         (of(&[2, 8]).edge(Edge::Wrap), "normalized_coordinates"),
     ] {
         invalid(builder.build(context, &data), &[words]);
@@ -223,7 +223,7 @@ fn unfit_tensor_maps_are_refused() -> Outcome {
         (fits().swizzle(32), "no longer than any swizzle"),
         (fits().swizzle(48), "not 48"),
         (fits().l2_promotion(32), "not 32"),
-        (fits().fill_with_nan(true), "no NaN"),
+        (fits().fill_with_nan(), "no NaN"),
     ] {
         invalid(builder.build(context, &data), &[words]);
     }

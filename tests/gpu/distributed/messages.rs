@@ -130,6 +130,20 @@ pub fn calls_that_differ_fail_on_both_sides() -> Outcome {
     })
 }
 
+/// Rank 1 cannot see that the other two are now a call apart.
+pub fn a_message_amid_a_call_of_all_ranks_closes_the_communicator() -> Outcome {
+    on_ranks(3, |world, stream| {
+        let (sent, mut received) = (stream.zeros::<u32>(3)?, stream.zeros(3)?);
+        world.all_to_all(stream, &sent, &mut received)?;
+        world.set_timeout(2 * SHORT)?;
+        if world.rank() == 2 {
+            refused(world.send(stream, &sent, 0), ErrorKind::RankLost, &[]);
+        }
+        refused(world.all_to_all(stream, &sent, &mut received), ErrorKind::RankLost, &[]);
+        Ok(())
+    })
+}
+
 pub fn messages_follow_and_precede_other_work() -> Outcome {
     on_ranks(2, |world, stream| {
         let (rig, peer) = (Rig::of(stream.context().clone())?, 1 - world.rank());

@@ -43,7 +43,7 @@ fn check_transforms<K: SignalKind<Scalar: Float>>(shape: &[usize], count: usize)
     let problem = Problem::new::<K>(shape, shape[0] + count);
     let plan =
         MultiGpuPlan::<K>::builder(shape).scaling(problem.scaling).build(&devices(count)?)?;
-    let [points, bins] = [plan.signal_shape(), plan.spectrum_shape()].map(|it| it.iter().product());
+    let [points, bins] = [plan.signal_len(), plan.spectrum_len()];
     let signal = reference::scaled(problem.signal.clone(), problem.gain);
     let mut array = plan.zeros(Order::Permuted)?;
     assert_eq!(
@@ -180,12 +180,12 @@ pub fn cuffts_limits_are_clear_errors() -> Outcome {
     let complex =
         |shape: &[usize], count| MultiGpuPlan::<C32>::builder(shape).build(&vec![0; count]);
     invalid(complex(&[64], 1), &["1 devices", "`FftPlan`"]);
-    invalid(complex(&[64, 64], 17), &["2 to 16"]);
     invalid(complex(&[], 2), &["1, 2 or 3 axes"]);
     invalid(complex(&[32; 4], 2), &["1, 2 or 3 axes"]);
     invalid(complex(&[1 << 40; 2], 2), &["overflows"]);
     for (shape, count, words) in [
         (&[4096][..], 3, "2, 4, 8 or 16"),
+        (&[64, 64], 17, "at most 16"),
         (&[1000], 2, "power of two"),
         (&[64], 8, "from 128 on"),
         (&[512], 16, "from 1024 on"),
@@ -212,6 +212,13 @@ pub fn cuffts_limits_are_clear_errors() -> Outcome {
         refused(plan.zeros(Order::Natural), ErrorKind::Capture, &["several devices"]);
         Ok(())
     })?;
+    let (sender, receiver) = std::sync::mpsc::channel();
+    plan.streams()[0].run_on_host(move || {
+        let refusals = [other.forward(&mut array), array.upload_spectrum(&[C32::ONE; 32 * 17])];
+        sender.send((refusals, array, other)).unwrap();
+    })?;
+    let (refusals, mut array, _other) = receiver.recv()?;
+    refusals.into_iter().for_each(|refusal| invalid(refusal, &["host function"]));
     plan.forward(&mut array)?;
     invalid(array.download_signal(&mut [0.0; 32 * 32]), &["holds a spectrum"]);
     Ok(plan.synchronize()?)

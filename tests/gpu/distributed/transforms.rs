@@ -112,7 +112,11 @@ pub fn ranks_that_differ_all_fail_to_plan() -> Outcome {
         );
         invalid(DistributedPlan::<C32>::builder(&[6]).build(world), &["2 or 3 axes"]);
         invalid(DistributedPlan::<C32>::builder(&[6, 0]).build(world), &["length 0"]);
-        invalid(DistributedPlan::<C32>::builder(&[1, 1 << 40]).build(world), &["largest slab"]);
+        refused(
+            DistributedPlan::<C32>::builder(&[1, 1 << 40]).build(world),
+            ErrorKind::OutOfMemory,
+            &["largest slab"],
+        );
 
         let plan = usual().build(world)?;
         let (mut signal, mut spectrum) = (stream.upload(&[C32::ONE; 8])?, stream.zeros(8)?);
@@ -121,6 +125,11 @@ pub fn ranks_that_differ_all_fail_to_plan() -> Outcome {
             &["signal's slab", "[2, 4]"],
         );
         invalid(plan.inverse(stream, spectrum.slice_mut(1..)?, &mut signal), &["spectrum's slab"]);
+        // Untold, the others would take the odd rank's next call for this one.
+        let kind = if is_odd { ErrorKind::InvalidArgument } else { ErrorKind::Disagreement };
+        let short = signal.slice(usize::from(is_odd)..)?;
+        refused(plan.forward(stream, short, &mut spectrum), kind, &["signal's slab has 7"]);
+        refused(world.all_gather(stream, short, &mut stream.zeros(24)?), kind, &["gather 7"]);
         let crossing = match is_odd {
             true => plan.inverse(stream, &mut spectrum, &mut stream.zeros(8)?),
             false => plan.forward(stream, &signal, &mut spectrum),

@@ -28,7 +28,7 @@ fn run_all<E: Element<Stored = E> + bytemuck::Pod, H, const N: usize>(
     outputs.iter().map(|output| stream.download(output)).collect()
 }
 
-fn check_real<T: Float<Stored = T> + Model>(stream: &Stream, tolerance: f64, tiny: f64) -> Outcome {
+fn check_real<T: Float + Model>(stream: &Stream, tolerance: f64, tiny: f64) -> Outcome {
     let functions: [Function<T, f64>; 17] = alike![
         |a, _| a.exp(),
         |a, _| a.ln(),
@@ -88,7 +88,7 @@ fn check_complex<T: Float + Model>(stream: &Stream, tolerance: f64) -> Outcome {
         ("real * /", |a, b| b.im() / (b.re() * a), |a, b| b.im / (b.re * a)),
         ("abs arg", |a, _| Expr::complex(a.abs(), a.arg()), |a, _| C64::new(a.norm(), a.arg())),
         ("norm_sqr", |a, _| a.norm_sqr().cast(), |a, _| a.norm_sqr().into()),
-        ("polar", |a, _| Expr::polar(a.re(), a.im()), |a, _| C64::from_polar(a.re, a.im)),
+        ("polar", |a, _| Expr::from_polar(a.re(), a.im()), |a, _| C64::from_polar(a.re, a.im)),
         ("exp", |a, _| a.exp(), |a, _| a.exp()),
         ("ln", |a, _| a.ln(), |a, _| a.ln()),
         ("sqrt", |a, _| a.sqrt(), |a, _| a.sqrt()),

@@ -301,7 +301,7 @@ pub fn fused_filters_agree_with_the_reference() -> Outcome {
 /// Samples in, and the power and the loud bins out. Then a round trip with no closures at all.
 fn check_types<T>(stream: &Stream, fusion: Fusion) -> Outcome
 where
-    T: reference::Float + Float<Stored = T>,
+    T: reference::Float + Float,
 {
     let (context, mut rng, shape) = (stream.context(), Rng::with_seed(9), [5, 64]);
     let samples = Vec::from_iter((0..5 * 64).map(|_| rng.i16(-100..100)));
@@ -476,8 +476,9 @@ pub fn fused_jobs_refuse_what_they_cannot_do() -> Outcome {
         &["2200 operations"],
     );
     #[cfg(feature = "half")]
-    invalid(
+    refused(
         Filter::<Real<half::f16>>::builder(&[8]).build_fused(context, (), (), ()),
+        ErrorKind::Unsupported,
         &["overflow f16"],
     );
     let filter = Filter::<C32>::builder(&[2, 8]).axes(&[1]);

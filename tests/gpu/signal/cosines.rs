@@ -38,7 +38,7 @@ fn weight(kind: u8, is_sine: bool, scaling: Scaling, len: usize, [k, n]: [usize;
 
 fn check<T>(stream: &Stream, rng: &mut Rng, shape: &[usize], axes: &[usize], variant: u8) -> Outcome
 where
-    T: reference::Float + Float<Stored = T>,
+    T: reference::Float + Float,
     Real<T>: Signal<Scalar = T, Signal = T>,
 {
     let (kind, is_sine, scaling) = (

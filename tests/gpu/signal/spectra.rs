@@ -18,20 +18,20 @@ struct Frames {
     window: Vec<f64>,
     fft_len: usize,
     hop: usize,
-    centring: Centring,
+    centering: Centering,
     scale: f64,
 }
 
 impl Frames {
-    fn plain(len: usize, window: Vec<f64>, hop: usize, centring: Centring) -> Self {
-        Self { batch: Vec::new(), len, fft_len: window.len(), window, hop, centring, scale: 1.0 }
+    fn plain(len: usize, window: Vec<f64>, hop: usize, centering: Centering) -> Self {
+        Self { batch: Vec::new(), len, fft_len: window.len(), window, hop, centering, scale: 1.0 }
     }
 
     /// With `covers`, each sample lies under some window.
     fn random(rng: &mut Rng, covers: bool) -> Self {
         let fft_len: usize = one_of(rng, &[1, 2, 7, 16, 45, 74, 101, 400, 512]);
-        let centring = one_of(rng, &[Centring::Reflect, Centring::Zeros, Centring::None]);
-        let width = if covers && centring == Centring::None {
+        let centering = one_of(rng, &[Centering::Reflect, Centering::Zero, Centering::None]);
+        let width = if covers && centering == Centering::None {
             fft_len
         } else {
             rng.usize(fft_len.div_ceil(2)..=fft_len)
@@ -39,14 +39,14 @@ impl Frames {
         let longest = if covers { width.div_ceil(2) } else { 2 * fft_len };
         let hop =
             if fft_len < 50 && rng.bool() { 1 } else { rng.usize(longest.div_ceil(8)..=longest) };
-        let least = if centring == Centring::None { fft_len } else { fft_len / 2 + 1 };
+        let least = if centering == Centering::None { fft_len } else { fft_len / 2 + 1 };
         Self {
             batch: random_batch(rng),
             len: least + if rng.u8(..4) == 0 { 0 } else { rng.usize(..4 * fft_len) },
             window: (0..width).map(|_| f64::from(0.5 + rng.f32())).collect(),
             fft_len,
             hop,
-            centring,
+            centering,
             scale: if rng.bool() { 1.0 } else { (fft_len as f64).sqrt().recip() },
         }
     }
@@ -54,8 +54,8 @@ impl Frames {
     fn builder<K: Signal>(&self) -> StftBuilder<K> {
         let builder =
             Stft::builder(&[&self.batch[..], &[self.len]].concat(), &self.window, self.hop);
-        let builder = builder.fft_len(self.fft_len).centring(self.centring);
-        if self.scale == 1.0 { builder } else { builder.normalised() }
+        let builder = builder.fft_len(self.fft_len).centering(self.centering);
+        if self.scale == 1.0 { builder } else { builder.normalized() }
     }
 
     fn channels(&self) -> usize {
@@ -63,7 +63,7 @@ impl Frames {
     }
 
     fn margin(&self) -> usize {
-        if self.centring == Centring::None { 0 } else { self.fft_len / 2 }
+        if self.centering == Centering::None { 0 } else { self.fft_len / 2 }
     }
 
     fn count(&self) -> usize {
@@ -79,7 +79,7 @@ impl Frames {
         let mut frames = Vec::new();
         for channel in signal.chunks(self.len) {
             let edge = |at: usize| {
-                if self.centring == Centring::Reflect { channel[at] } else { C64::ZERO }
+                if self.centering == Centering::Reflect { channel[at] } else { C64::ZERO }
             };
             let (before, after) =
                 ((1..=self.margin()).rev(), (1..=self.margin()).map(|at| self.len - 1 - at));
@@ -147,7 +147,7 @@ fn check_inverse_of<K: Signal>(stream: &Stream, rng: &mut Rng, mut frames: Frame
     }
     let mut signal = K::spoiled(stream, expected.len())?;
     istft.inverse(stream, &reference::upload::<K::Scalar, _>(stream, &spectra)?, &mut signal)?;
-    K::check(stream, &signal, &expected, (builder, fft_len, frames.centring))
+    K::check(stream, &signal, &expected, (builder, fft_len, frames.centering))
 }
 
 pub fn inverses_follow_their_definition() -> Outcome {
@@ -168,7 +168,7 @@ fn check_short_time_filter<K: Signal>(stream: &Stream, rng: &mut Rng) -> Outcome
     stft.forward_with(stream, &signal, &gains, &mut spectra)?;
     istft.inverse(stream, &spectra, &mut apart)?;
     let mut output = K::spoiled(stream, signal.len())?;
-    builder.build_filter(context, &shaped)?.apply(stream, &signal, &gains, &mut output)?;
+    builder.build_filter(context, &shaped)?.apply_with(stream, &signal, &gains, &mut output)?;
     K::check(stream, &output, &reference::download::<K::Scalar, _>(stream, &apart)?, builder)
 }
 
@@ -183,7 +183,7 @@ pub fn short_time_filters_take_nothing_in_place() -> Outcome {
     for width in [16, 17] {
         let frames = Stft::<R32>::builder(&[100], &Window::Hann.periodic(width), 4);
         let (filter, signal) = (frames.build_filter(stream.context(), &old)?, stream.zeros(100)?);
-        let leak = filter.apply(&stream, &signal, expr::InPlace(0), &mut stream.zeros(100)?);
+        let leak = filter.apply_with(&stream, &signal, expr::InPlace(0), &mut stream.zeros(100)?);
         invalid(leak, &["InPlace"]);
     }
     Ok(())
@@ -196,7 +196,7 @@ pub fn short_time_transforms_take_closures_and_no_memory() -> Outcome {
         z.norm_sqr() * gain * position(1).cast::<f32>()
     });
     for (len, width, hop) in [(20_000, 1024, 64), (90_000, 80_000, 40_000)] {
-        let frames = Frames::plain(len, Window::Hann.periodic(width), hop, Centring::Reflect);
+        let frames = Frames::plain(len, Window::Hann.periodic(width), hop, Centering::Reflect);
         let (builder, signal) = (frames.builder::<R32>(), R32::random(&mut rng, len));
         let (stft, istft) =
             (builder.build(stream.context())?, builder.build_inverse(stream.context())?);
@@ -281,7 +281,7 @@ fn check_mel(stream: &Stream, rng: &mut Rng, frames: Frames, bands: usize) -> Ou
     builder = if has_equal_areas { builder.equal_areas() } else { builder };
     builder = if range[0] > 0.0 { builder.range(range[0], range[1]) } else { builder };
     let mel =
-        builder.after(&Map::new(|sum: Expr<f64>| (sum + 1e-3).ln())).build(stream.context())?;
+        builder.build_fused(stream.context(), &Map::new(|sum: Expr<f64>| (sum + 1e-3).ln()))?;
     let signal = Real::<f64>::random(rng, frames.channels() * frames.len);
     let sizes =
         Vec::from_iter(frames.spectra(&signal, true).iter().map(|z| z.norm().powf(exponent)));
@@ -317,7 +317,7 @@ pub fn whisper_features_follow_their_definition() -> Outcome {
     for (clips, len, bands) in [(2, 9000, 80), (1, 480_100, 128)] {
         let (mut signal, mut expected) = (R32::random(&mut rng, clips * len), Vec::new());
         signal[..len].iter_mut().for_each(|sample| *sample /= 64.0);
-        let frames = Frames::plain(480_000, Window::Hann.periodic(400), 160, Centring::Reflect);
+        let frames = Frames::plain(480_000, Window::Hann.periodic(400), 160, Centering::Reflect);
         for clip in signal.chunks(len) {
             let clip = Vec::from_iter(
                 clip.iter().copied().chain(std::iter::repeat(C64::ZERO)).take(480_000),
@@ -439,14 +439,14 @@ pub fn many_frames_go_in_blocks() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(3));
     check_welch::<Complex<f64>>(&stream, rng, &[521 * 1024], 1024)?;
     check_welch::<Complex<f64>>(&stream, rng, &[521, 1024], 1024)?;
-    let frames = Frames::plain(4100 * 8, Window::Hamming.periodic(1024), 8, Centring::Zeros);
+    let frames = Frames::plain(4100 * 8, Window::Hamming.periodic(1024), 8, Centering::Zero);
     check_mel(&stream, rng, frames, 514)
 }
 
 pub fn frames_may_be_too_long_for_the_chip() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(4));
     check_welch::<Real<f64>>(&stream, rng, &[2, 70_000], 32_768)?;
-    let frames = Frames::plain(50_000, Window::Hann.periodic(65_536), 20_000, Centring::Reflect);
+    let frames = Frames::plain(50_000, Window::Hann.periodic(65_536), 20_000, Centering::Reflect);
     check_mel(&stream, rng, frames, 40)
 }
 
@@ -456,7 +456,7 @@ pub fn long_signals_are_summed_in_runs() -> Outcome {
     check_welch::<R32>(&stream, rng, &[2, 1_500_001], 4)?;
     for (width, hop) in [(4, 2), (6, 3), (256, 64)] {
         let window = Window::Hamming.periodic(width);
-        let frames = Frames::plain(1_000_003, window, hop, Centring::Zeros);
+        let frames = Frames::plain(1_000_003, window, hop, Centering::Zero);
         check_inverse_of::<R32>(&stream, rng, Frames { batch: vec![2], ..frames })?;
     }
     Ok(())
@@ -480,7 +480,10 @@ pub fn impossible_frames_are_refused() -> Outcome {
     let stft = |len, hop| Stft::<R32>::builder(&[2, len], &hann, hop);
     invalid(stft(100, 0).build(context), &["the hop is 0"]);
     invalid(stft(8, 4).build(context), &["too short to reflect", "at least 9"]);
-    invalid(stft(15, 4).centring(Centring::None).build(context), &["15 samples", "a frame has 16"]);
+    invalid(
+        stft(15, 4).centering(Centering::None).build(context),
+        &["15 samples", "a frame has 16"],
+    );
     invalid(stft(100, 4).fft_len(15).build(context), &["`fft_len` is 15", "16"]);
     invalid(stft(100, 4).frames(0).build_inverse(context), &["`frames`"]);
     invalid(stft(100, 4).frames(usize::MAX).build_inverse(context), &["overflows"]);
@@ -497,12 +500,12 @@ pub fn impossible_frames_are_refused() -> Outcome {
         );
     }
     invalid(
-        stft(100, 4).centring(Centring::None).build_inverse(context),
+        stft(100, 4).centering(Centering::None).build_inverse(context),
         &["sample 0", "centre the frames"],
     );
     invalid(Mel::builder(&stft(100, 4), 0.0, 4).build(context), &["sample rate"]);
-    let endless = Mel::builder(&stft(100, 4), 8.0, usize::MAX).after(&Map::new(|it: Expr<f32>| it));
-    invalid(endless.build(context), &["bands"]);
+    let endless = Mel::builder(&stft(100, 4), 8.0, usize::MAX);
+    invalid(endless.build_fused(context, &Map::new(|it: Expr<f32>| it)), &["bands"]);
     invalid(Mel::builder(&stft(100, 4), 8.0, 0).build(context), &["0 bands"]);
     invalid(
         Mel::builder(&stft(100, 4), 8.0, 4).range(3.0, 2.0).build(context),

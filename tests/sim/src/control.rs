@@ -4,8 +4,10 @@
 //! so [`Control`] goes through an exported function. Answers cross as text, one item per line.
 
 use std::collections::BTreeMap;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::{CString, c_char, c_void};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use libloading::Library;
 
@@ -99,15 +101,43 @@ unsafe extern "C" fn push_line(lines: *mut c_void, line: Ptr<u8>) {
     unsafe { &mut *lines.cast::<Vec<String>>() }.extend(line.text());
 }
 
+/// Tells this copy of the sources from others that Cargo has built into the same folder.
+const ORIGIN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "\0");
+
+#[unsafe(no_mangle)]
+extern "C" fn cuguard_sim_origin() -> *const u8 {
+    ORIGIN.as_ptr()
+}
+
+fn is_this_simulator(path: &Path) -> bool {
+    // SAFETY: a file of that name is this crate, which runs nothing when loaded, and exports that type.
+    unsafe { Library::new(path) }.is_ok_and(|library| {
+        // SAFETY: as above.
+        let origin = unsafe { library.get::<extern "C" fn() -> Ptr<u8>>("cuguard_sim_origin") };
+        origin.is_ok_and(|origin| origin().text().is_ok_and(|it| it + "\0" == ORIGIN))
+    })
+}
+
 /// The shared library that Cargo built for the running test, bench or example.
 ///
 /// # Panics
 /// If there is none in a `deps` folder beside or above the executable.
 pub fn library_path() -> PathBuf {
-    let exe = std::env::current_exe().expect("the executable has a path");
-    let name = libloading::library_filename("cuguard_sim");
-    let mut candidates = exe.ancestors().skip(1).map(|dir| dir.join("deps").join(&name));
-    candidates.find(|path| path.is_file()).unwrap_or_else(|| panic!("no {name:?} near {exe:?}"))
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        let exe = std::env::current_exe().expect("the executable has a path");
+        // The name has a hash in it unless the crate is a path dependency.
+        let is_named = |name: &str| {
+            name.starts_with(&format!("{DLL_PREFIX}cuguard_sim")) && name.ends_with(DLL_SUFFIX)
+        };
+        let files =
+            exe.ancestors().skip(1).flat_map(|dir| dir.join("deps").read_dir()).flatten().flatten();
+        let mut named =
+            files.filter(|it| it.file_name().to_str().is_some_and(is_named)).map(|it| it.path());
+        named
+            .find(|path| is_this_simulator(path))
+            .unwrap_or_else(|| panic!("no simulator near {exe:?}"))
+    });
+    PATH.clone()
 }
 
 /// Inspects and steers the simulator in [`library_path`].
