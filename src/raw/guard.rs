@@ -11,7 +11,7 @@ use super::fault;
 use super::handle::PER_THREAD;
 use crate::error::Result;
 use crate::sys::bindings::*;
-use crate::sys::{ContextCalls, Cufft, CufftCalls, Driver, OptionalCalls, fork};
+use crate::sys::{ContextCalls, Cufft, CufftTables, Driver, OptionalCalls, fork};
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
@@ -120,7 +120,7 @@ impl Current {
     }
 
     #[inline]
-    pub fn cufft_calls<'a>(&'a self, cufft: &'a Cufft) -> &'a CufftCalls {
+    pub fn cufft_calls<'a>(&'a self, cufft: &'a Cufft) -> &'a CufftTables {
         assert!(self.is_pushed.get(), "a library is called only under `Callee::Anyone`");
         // SAFETY: the context is pushed, and stays so while `self` lives.
         unsafe { cufft.in_context() }

@@ -12,13 +12,25 @@ table! {
     /// Any of these may change the thread's current context.
     CufftCalls {
         cufftGetVersion cufftCreate cufftDestroy cufftSetAutoAllocation cufftXtMakePlanMany
-        cufftSetWorkArea cufftSetStream cufftXtExec cufftXtSetGPUs cufftMakePlanMany64
-        cufftXtQueryPlan cufftXtMalloc cufftXtFree cufftXtMemcpy cufftXtExecDescriptor
+        cufftSetWorkArea cufftSetStream cufftXtExec
     }
 }
 
+table! {
+    /// So may these, which only plans on several devices need.
+    MultiGpuCalls {
+        cufftXtSetGPUs cufftMakePlanMany64 cufftXtQueryPlan cufftXtMalloc cufftXtFree cufftXtMemcpy
+        cufftXtExecDescriptor
+    }
+}
+
+pub(crate) struct CufftTables {
+    pub usual: CufftCalls,
+    pub multi_gpu: Result<MultiGpuCalls>,
+}
+
 pub(crate) struct Cufft {
-    calls: CufftCalls,
+    tables: CufftTables,
     /// Present from cuFFT 11.3 (CUDA 12.6 Update 2).
     pub set_callback: cufftXtSetJITCallback,
     pub version: Version,
@@ -47,13 +59,14 @@ impl Cufft {
         // SAFETY: the symbol is never called.
         let is_simulated = unsafe { opened.optional::<fn()>("cuguard_runs_only_ptx") }.is_some();
         let path = opened.file_of(calls.cufftCreate as _);
-        Ok(Self { calls, set_callback, version, path, is_simulated })
+        let tables = CufftTables { usual: calls, multi_gpu: MultiGpuCalls::resolve(opened) };
+        Ok(Self { tables, set_callback, version, path, is_simulated })
     }
 
     /// # Safety
     /// As for [`Driver::in_context`](super::Driver::in_context).
-    pub unsafe fn in_context(&self) -> &CufftCalls {
-        &self.calls
+    pub unsafe fn in_context(&self) -> &CufftTables {
+        &self.tables
     }
 
     #[cold]

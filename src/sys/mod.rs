@@ -31,7 +31,7 @@ pub(crate) use choice::{
     check_callback_libraries, check_links, cufft, nvjitlink, nvjitlink_for, nvrtc, nvrtc_for,
 };
 pub(crate) use compiler::{NvJitLink, Nvrtc};
-pub(crate) use cufft::{Cufft, CufftCalls};
+pub(crate) use cufft::{Cufft, CufftTables};
 pub(crate) use driver::{ContextCalls, Driver, OptionalCalls, driver};
 pub(crate) use locations::toolkit_roots;
 pub use queries::driver_symbol;

@@ -160,7 +160,7 @@ mod enabled {
         let (stream, elsewhere) =
             (Context::primary(0)?.new_stream()?, Context::create(0)?.new_stream()?);
         let mut data = stream.upload(&[0u32, 1, 2, 3, 4, 5])?;
-        for (shape, words) in [(&[2, 4][..], "needs 8"), (&[1; 17], "16"), (&[usize::MAX, 2], "")] {
+        for (shape, words) in [(&[2, 4][..], "has 8"), (&[1; 17], "16"), (&[usize::MAX, 2], "")] {
             let refusal = Tensor::try_new(data, shape).unwrap_err();
             invalid::<()>(Err(refusal.error().clone()), &[words]);
             data = refusal.into_inner();

@@ -11,7 +11,13 @@ use std::sync::Arc;
 
 macro_rules! fft {
     ($current:ident, $cufft:ident.$symbol:ident($($argument:expr),* $(,)?)) => {
-        $current.check_cufft(stringify!($symbol), ($current.cufft_calls($cufft).$symbol)($($argument),*))
+        $current.check_cufft(stringify!($symbol), ($current.cufft_calls($cufft).usual.$symbol)($($argument),*))
+    };
+    ($current:ident, $cufft:ident.multi_gpu.$symbol:ident($($argument:expr),* $(,)?)) => {
+        match &$current.cufft_calls($cufft).multi_gpu {
+            Ok(calls) => $current.check_cufft(stringify!($symbol), (calls.$symbol)($($argument),*)),
+            Err(error) => Err(error.clone()),
+        }
     };
 }
 

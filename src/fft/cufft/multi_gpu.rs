@@ -66,14 +66,16 @@ impl XtPlan {
         // before the stream's end.
         unsafe {
             let (count, devices) = (devices.len() as _, devices.as_mut_ptr());
-            self.enter(|current| fft!(current, cufft.cufftXtSetGPUs(handle, count, devices)))?;
+            self.enter(|current| {
+                fft!(current, cufft.multi_gpu.cufftXtSetGPUs(handle, count, devices))
+            })?;
             let (rank, lengths, work) =
                 (lengths.len() as _, lengths.as_mut_ptr(), work_bytes.as_mut_ptr());
             let dense = null_mut();
             self.enter(|current| {
                 fft!(
                     current,
-                    cufft.cufftMakePlanMany64(
+                    cufft.multi_gpu.cufftMakePlanMany64(
                         handle, rank, lengths, dense, 1, 0, dense, 1, 0, kind, 1, work
                     )
                 )
@@ -105,7 +107,7 @@ impl XtPlan {
         let (answer, _turn) = ((&raw mut factors).cast(), lock(&self.turn));
         // SAFETY: the answer is a local of the type that this query fills.
         self.enter(|current| unsafe {
-            fft!(current, cufft.cufftXtQueryPlan(handle, answer, CUFFT_QUERY_1D_FACTORS))
+            fft!(current, cufft.multi_gpu.cufftXtQueryPlan(handle, answer, CUFFT_QUERY_1D_FACTORS))
         })?;
         Ok([factors.factor2, factors.stringCount, factors.substringLength].map(|it| it as usize))
     }
@@ -118,7 +120,10 @@ impl XtPlan {
             let (mut made, _turn) = (null_mut(), lock(&self.turn));
             // SAFETY: the output is a local.
             self.enter(|current| unsafe {
-                fft!(current, cufft.cufftXtMalloc(*handle, &mut made, CUFFT_XT_FORMAT_INPLACE))
+                fft!(
+                    current,
+                    cufft.multi_gpu.cufftXtMalloc(*handle, &mut made, CUFFT_XT_FORMAT_INPLACE)
+                )
             })?;
             Ok(Handle(made))
         })?;
@@ -127,7 +132,7 @@ impl XtPlan {
         let free = Release::deferred("an array on several devices", move |current| {
             let kept = kept;
             // SAFETY: the descriptor is ours, and each part's last use has finished.
-            unsafe { fft!(current, cufft.cufftXtFree(kept.0.0.0)) }
+            unsafe { fft!(current, cufft.multi_gpu.cufftXtFree(kept.0.0.0)) }
         });
         let whole = Resource::new(&plan.context, free);
         // SAFETY: cuFFT has just filled both structs.
@@ -160,7 +165,10 @@ impl XtPlan {
         let (handle, plan) = &self.handles[direction as usize % self.handles.len()];
         // SAFETY: the plan, with its work areas, and every part are lent for the call.
         self.lend(plan, memory.parts.iter(), |current| unsafe {
-            fft!(current, cufft.cufftXtExecDescriptor(*handle, array, array, sign(direction)))
+            fft!(
+                current,
+                cufft.multi_gpu.cufftXtExecDescriptor(*handle, array, array, sign(direction))
+            )
         })
     }
 
@@ -177,7 +185,10 @@ impl XtPlan {
             self.streams[0].raw.synchronize()?;
             // SAFETY: both arrays are this plan's, and lent until every device has been waited for.
             let copied = unsafe {
-                fft!(current, cufft.cufftXtMemcpy(*handle, to, from, CUFFT_COPY_DEVICE_TO_DEVICE))
+                fft!(
+                    current,
+                    cufft.multi_gpu.cufftXtMemcpy(*handle, to, from, CUFFT_COPY_DEVICE_TO_DEVICE)
+                )
             };
             self.streams.iter().map(|it| it.raw.context.synchronize()).fold(copied, Result::and)
         })?;
