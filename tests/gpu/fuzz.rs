@@ -263,6 +263,10 @@ fn other_signal_jobs() -> Outcome {
         let resampler =
             Resampler::<Real<f32>>::builder(channels, up, down).build(stream.context())?;
         resampler.output_samples(numbers.any());
+        // Each output then meets millions of taps, which is too much for the interpreter.
+        if resampler.period() > 1000 {
+            return Ok(());
+        }
         let lengths = [samples, resampler.output_samples(samples)].map(|it| count(&[channels, it]));
         maps_zeros(stream, lengths, |input, output| resampler.resample(stream, input, output))
     })?;
