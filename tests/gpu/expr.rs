@@ -19,6 +19,7 @@ use trees::*;
 tests! {
     fused_transforms_agree_with_the_reference,
     fused_filters_agree_with_the_reference,
+    real_filters_give_each_frequency_its_own_factor,
     fused_jobs_of_other_types,
     fused_jobs_in_chunks,
     chunks_keep_alignment_and_positions [Simulator],

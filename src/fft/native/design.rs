@@ -12,6 +12,8 @@ use std::cmp::Ordering;
 pub(super) const LARGEST_PRIME: usize = 31;
 const MOST_STAGES: usize = 4;
 const MOST_THREADS: usize = 1024;
+/// The threads of a block whose lines are contiguous.
+const USUAL_BLOCKS: [usize; 4] = [128, 160, 192, 256];
 const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
 /// The most bytes of a line that one thread holds, unless a prime needs more.
 const MOST_HELD_BYTES: usize = 320;
@@ -133,15 +135,19 @@ impl Demand {
             shares.sort_unstable();
             shares.dedup();
             let mut candidates = Vec::new();
+            // A block of the usual size may not fit a small GPU, although half of one does.
+            let is_crowded = |threads: usize| {
+                (USUAL_BLOCKS[0] / threads) * self.room(&radices) * self.element_bytes
+                    > hardware.shared_per_block
+            };
             for threads in shares {
                 let held =
                     radices.iter().map(|radix| (len / radix).div_ceil(threads) * radix).max();
                 let held =
                     held.filter(|&held| held <= most_held && (radices.len() > 1 || threads == 1));
-                for (held, lines) in held
-                    .into_iter()
-                    .flat_map(|held| self.line_counts(threads).map(move |lines| (held, lines)))
-                {
+                for (held, lines) in held.into_iter().flat_map(|held| {
+                    self.line_counts(threads, is_crowded(threads)).map(move |lines| (held, lines))
+                }) {
                     candidates.extend(self.judge(hardware, &radices, [threads, lines, held]));
                 }
             }
@@ -151,9 +157,10 @@ impl Demand {
         designs
     }
 
-    fn line_counts(&self, threads: usize) -> impl Iterator<Item = usize> + use<> {
+    fn line_counts(&self, threads: usize, is_crowded: bool) -> impl Iterator<Item = usize> + use<> {
         let mut counts: Vec<_> = match self.strided {
-            [false, false] => [128, 160, 192, 256].map(|block| (block / threads).max(1)).into(),
+            [false, false] if is_crowded => vec![(USUAL_BLOCKS[0] / 2 / threads).max(1)],
+            [false, false] => USUAL_BLOCKS.map(|block| (block / threads).max(1)).into(),
             _ => (0..=8).map(|power| 1 << power).filter(|lines| lines * threads >= 64).collect(),
         };
         counts.dedup();

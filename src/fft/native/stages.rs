@@ -242,13 +242,61 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
     /// For each element `i`, the element `-i` of the same line.
     pub fn mirror_images(&mut self, line: &[Element<'k, F>]) -> Vec<Element<'k, F>> {
         self.publish(line, self.ordered_places(line));
+        fetch(line, self.mirrored_places(line))
+    }
+
+    fn mirrored_places(&self, line: &[Element<'k, F>]) -> Vec<Pointer<'k, F, Shared>> {
         let (own_line, thread, len) = (self.own_line(), self.seat.thread, self.demand.len);
         let backwards = own_line.step(thread, -2);
         let place = |element: &Element<'k, F>| match element.offset {
             0 => own_line.step((thread.with(len as u32) - thread) % len as u32, 2),
             offset => backwards.offset(2 * (len - offset) as isize),
         };
-        fetch(line, line.iter().map(place).collect())
+        line.iter().map(place).collect()
+    }
+
+    /// Whether an element's index is below `end`.
+    fn is_before(&self, element: &Element<'k, F>, end: usize) -> Predicate<'k> {
+        match end.saturating_sub(element.offset) {
+            0 => self.k.constant(false),
+            left if left < self.design.threads => self.seat.thread.is_below(left as u32),
+            _ => self.k.always(),
+        }
+    }
+
+    /// The elements up to the middle of a line, and their mirror images. That is each pair once.
+    pub fn pair_up(&mut self, line: &[Element<'k, F>]) -> [Vec<Element<'k, F>>; 2] {
+        let (middle, threads) = (self.demand.len / 2, self.design.threads);
+        let is_image = |it: &&Element<'k, F>| it.offset == 0 || it.offset + threads > middle;
+        let images = Vec::from_iter(line.iter().filter(is_image).copied());
+        self.publish(&images, self.ordered_places(&images));
+        let lower = line.iter().filter(|it| it.offset <= middle);
+        let lower = Vec::from_iter(
+            lower.map(|it| Element { exists: it.exists & self.is_before(it, middle + 1), ..*it }),
+        );
+        let images = fetch(&lower, self.mirrored_places(&lower));
+        [lower, images]
+    }
+
+    /// Undoes [`Self::pair_up`] of a line with these places, after the pairs have got new values.
+    pub fn unpair(
+        &mut self,
+        places: Vec<Element<'k, F>>,
+        [lower, images]: [Vec<Element<'k, F>>; 2],
+    ) -> Vec<Element<'k, F>> {
+        self.publish(&images, self.mirrored_places(&images));
+        let (middle, mut lower) = (self.demand.len / 2, lower.into_iter());
+        let join = |(place, shared): (&Element<'k, F>, Pointer<'k, F, Shared>)| {
+            let is_lower = self.is_before(place, middle + 1);
+            let image = || ComplexValue::from_parts(&shared.load(2, place.exists & !is_lower));
+            let value = match (place.offset <= middle).then(|| lower.next()).flatten() {
+                Some(own) if place.offset + self.design.threads <= middle + 1 => own.value,
+                Some(own) => own.value.where_else(is_lower, image()),
+                None => image(),
+            };
+            Element { value, ..*place }
+        };
+        places.iter().zip(self.ordered_places(&places)).map(join).collect()
     }
 
     /// Puts the real parts of the first `len` elements side by side in shared memory.
@@ -287,11 +335,7 @@ impl<'k, 'a, F: Float> Crew<'k, 'a, F> {
         let (lanes, mut parts) = (2 - by % 2, Vec::new());
         for (element, place) in line.iter().zip(self.ordered_places(line)) {
             for ahead in (by..by + 2).step_by(lanes) {
-                let is_kept = match (len - element.offset).saturating_sub(ahead / 2) {
-                    0 => self.k.constant(false),
-                    left if left < self.design.threads => self.seat.thread.is_below(left as u32),
-                    _ => self.k.always(),
-                };
+                let is_kept = self.is_before(element, len.saturating_sub(ahead / 2));
                 parts.extend(place.offset(ahead as isize).load(lanes, is_kept & element.exists));
             }
         }

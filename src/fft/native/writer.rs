@@ -64,6 +64,14 @@ fn fold<'k, F: Float>(
     (own - image.conj()).times_add(turn, own + image.conj())
 }
 
+/// The results of a [`fold`] for an element and for its image, which share both terms.
+fn spread_about<'k, F: Float>(
+    sum: ComplexValue<'k, F>,
+    turned: ComplexValue<'k, F>,
+) -> (ComplexValue<'k, F>, ComplexValue<'k, F>) {
+    (sum + turned, (sum - turned).conj())
+}
+
 impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
     pub fn new(k: Kernel<'k>, pass: &'a Pass, alignment: usize) -> Self {
         let (crew, line_count) = (Crew::new(k, &pass.demand, &pass.design), k.parameter());
@@ -276,31 +284,29 @@ impl<'k, 'a, F: Float> Writer<'k, 'a, F> {
         line
     }
 
-    /// An element and its image give two frequencies, and packing needs the result for both.
+    /// An element and its image give two frequencies, whose results give them both anew.
     fn map_packed(
         &mut self,
         position: &Position<'k>,
         line: Line<'k, F>,
         ops: &[Op; 2],
     ) -> Line<'k, F> {
-        let frequency = Linear::of(self.pass.along);
-        let turns = self.turns(position, &line, &frequency, 2 * self.pass.demand.len);
-        let (images, mut unpacked) = (self.crew.mirror_images(&line), [line.clone(), line.clone()]);
-        for (index, (own, image)) in line.iter().zip(&images).enumerate() {
-            let (own, image) = (own.value.scaled(0.5), image.value.conj().scaled(0.5));
-            let (sum, turned) = (own + image, (own - image) * turns[index]);
-            (unpacked[0][index].value, unpacked[1][index].value) =
-                (sum + turned, (sum - turned).conj());
+        let (frequency, mut pairs) = (Linear::of(self.pass.along), self.crew.pair_up(&line));
+        let turns = self.turns(position, &pairs[0], &frequency, 2 * self.pass.demand.len);
+        let [own, images] = &mut pairs;
+        for ((own, image), &turn) in own.iter_mut().zip(images).zip(&turns) {
+            let [a, b] = [own.value, image.value.conj()].map(|it| it.scaled(0.5));
+            (own.value, image.value) = spread_about(a + b, (a - b) * turn);
         }
-        let [own, opposite] = unpacked;
-        let (own, opposite) =
-            (self.apply(position, &ops[0], own), self.apply(position, &ops[1], opposite));
-        let mut others = opposite.into_iter().zip(turns);
-        map(own, |element| {
-            let (image, turn) = others.next().expect("each element has an image");
-            let lowest = position.is(&frequency, element.offset, 0);
-            fold(real_where(lowest, element.value), real_where(lowest, image.value), turn.conj())
-        })
+        let [own, images] = pairs;
+        let mut own = self.apply(position, &ops[0], own);
+        let mut images = self.apply(position, &ops[1], images);
+        for ((own, image), turn) in own.iter_mut().zip(&mut images).zip(turns) {
+            let lowest = position.is(&frequency, own.offset, 0);
+            let [a, b] = [own.value, image.value.conj()].map(|it| real_where(lowest, it));
+            (own.value, image.value) = spread_about(a + b, (a - b) * turn.conj());
+        }
+        self.crew.unpair(line, [own, images])
     }
 
     /// Unpacking, the product and packing are together one sum of an element and its image.

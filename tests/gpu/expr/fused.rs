@@ -513,3 +513,24 @@ pub fn fused_jobs_refuse_what_they_cannot_do() -> Outcome {
     let empty = FftPlan::<C32>::builder(&[0, 8]).axes(&[1]).build_forward(context, (), &times)?;
     Ok(empty.run(&stream, (C32::ONE, data.slice(..8)?), &mut stream.zeros(0)?)?)
 }
+
+/// A real line's frequencies meet the closure in pairs, whose middle falls differently for each length.
+pub fn real_filters_give_each_frequency_its_own_factor() -> Outcome {
+    let (stream, mut rng) = (Context::primary(0)?.new_stream()?, Rng::with_seed(9));
+    let product = Map::new(|z: Expr<Complex<f64>>, factor: Expr<Complex<f64>>| z * factor);
+    for len in [2, 4, 6, 10, 16, 42, 62, 90, 100, 250, 256, 462, 1000, 1024, 1250, 4374] {
+        let (shape, bins) = ([3, len], len / 2 + 1);
+        let signal = reference::random::<f64>(&mut rng, 3 * len, false);
+        let factors = reference::random::<f64>(&mut rng, bins, true);
+        let builder = Filter::<Real<f64>>::builder(&shape).axes(&[1]).fusion(GENERATED);
+        let filter = builder.build_fused(stream.context(), (), &product, ())?;
+        let mut data = reference::upload::<f64, f64>(&stream, &signal)?;
+        filter.run(&stream, (InPlace(0), &stream.upload(&factors)?, ()), &mut data)?;
+        let spectrum = reference::forward(&signal, &shape, &[1], true);
+        let spectrum = reference::weigh(&spectrum, &factors, &[3, bins], &[1]);
+        let expected = reference::inverse(&spectrum, &shape, &[1], true);
+        let actual = reference::download::<f64, _>(&stream, &data)?;
+        reference::assert_close(&reference::scaled(actual, len as f64), &expected, 1e-14, len);
+    }
+    Ok(())
+}
