@@ -19,7 +19,8 @@ use std::marker::PhantomData;
 /// A transform of all axes of a 2-D or 3-D array, of which each rank of a [`Communicator`] has a [`Slab`].
 ///
 /// Every rank builds it with the same options, and makes the same calls in the same order. A call waits
-/// for the exchanges between the ranks, and leaves the work after the last one on its stream.
+/// for the exchanges between the ranks, and leaves the work after the last one on its stream. So threads must
+/// not use one communicator's plans at once: nothing would keep their calls in one order on every rank.
 ///
 /// ```no_run
 /// # use cuguard::{*, distributed::*, fft::*};

@@ -59,7 +59,7 @@ impl RawStream {
 
     /// The common case, where every use so far is on this stream and so there is nothing to wait for
     /// or note. It never waits for a lock, which is why the order of the claims does not matter.
-    // One copy, since a call's cost is mostly fetching the code that the driver's pushed out.
+    // Inlined, it would be repeated for each part of a chain of claims.
     #[inline(never)]
     fn lock_if_local<'a>(&self, resource: &'a Resource, locks: &mut Locks<'a>) -> bool {
         resource.state.try_lock().is_ok_and(|state| {
