@@ -80,11 +80,11 @@ impl<'a> Region<'a> {
 
     /// A misaligned access would fault the device. Rust aligns a `Complex<T>` only as a `T`.
     #[inline]
-    pub fn check_alignment(self, bytes: usize, what: impl std::fmt::Display) -> Result<()> {
+    pub fn check_alignment(self, bytes: usize, what: &str) -> Result<()> {
         ensure!(
             self.address & (bytes as u64 - 1) == 0 || self.bytes == 0,
-            "{what} at {:#x} lacks the {bytes}-byte alignment that it needs; start the slice at an even \
-             offset of its real elements, or copy it",
+            "the {what} at {:#x} lacks the {bytes}-byte alignment that it needs; start the slice at an \
+             even offset of its real elements, or copy it",
             self.address
         );
         Ok(())
