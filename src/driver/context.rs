@@ -61,7 +61,10 @@ impl Context {
     /// `ErrorKind::OutOfMemory` if the device has no room for a context.
     pub fn primary(ordinal: usize) -> Result<Self> {
         let device = Device::get(ordinal)?;
-        Self::share(retry_after_reclaiming(device, || RawContext::primary(device.handle))?, None)
+        Self::share(
+            retry_after_reclaiming(device, None, || RawContext::primary(device.handle))?,
+            None,
+        )
     }
 
     /// A new context of its own on a device. Most programs want [`Context::primary`].
@@ -71,7 +74,10 @@ impl Context {
     /// `ErrorKind::OutOfMemory` if the device has no room for a context.
     pub fn create(ordinal: usize) -> Result<Self> {
         let device = Device::get(ordinal)?;
-        Self::share(retry_after_reclaiming(device, || RawContext::create(device.handle))?, None)
+        Self::share(
+            retry_after_reclaiming(device, None, || RawContext::create(device.handle))?,
+            None,
+        )
     }
 
     /// Uses someone else's `CUcontext`. `owner` is any value that keeps that context alive, and the
@@ -233,13 +239,13 @@ impl Context {
 
     /// Runs `attempt`, and if memory runs out, again after waiting for `stream` and giving the device
     /// all that has been dropped in any of our contexts on it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn retry_after_trim<R>(
         &self,
         stream: Option<&RawStream>,
         attempt: impl Fn() -> Result<R>,
     ) -> Result<R> {
-        attempt().or_else(|error| reclaim(error, self.device(), stream).and_then(|()| attempt()))
+        retry_after_reclaiming(self.device(), stream, attempt)
     }
 
     /// The step between the two attempts of [`Self::retry_after_trim`]. It returns any other error.
@@ -248,8 +254,20 @@ impl Context {
     }
 }
 
-fn retry_after_reclaiming<R>(device: Device, attempt: impl Fn() -> Result<R>) -> Result<R> {
-    attempt().or_else(|error| reclaim(error, device, None).and_then(|()| attempt()))
+// A loop has one call of `attempt`, which can then be inlined.
+#[inline(always)]
+fn retry_after_reclaiming<R>(
+    device: Device,
+    stream: Option<&RawStream>,
+    attempt: impl Fn() -> Result<R>,
+) -> Result<R> {
+    let mut is_first = true;
+    loop {
+        match attempt() {
+            Err(error) if std::mem::take(&mut is_first) => reclaim(error, device, stream)?,
+            result => return result,
+        }
+    }
 }
 
 /// Makes room on `device` if `error` is a lack of memory, and otherwise returns it.

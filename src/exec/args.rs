@@ -1,16 +1,16 @@
-//! Kernel arguments. Tuples and run-time lists both become an [`Args`], which for a tuple lives on
-//! the stack.
+//! Kernel arguments. Each is taken apart into its value and its claims, and a tuple into nested pairs of
+//! those, so that a launch builds no list but the one that the driver takes.
 
+// The sealed traits return what no other crate is to use.
+#![allow(private_bounds, private_interfaces)]
+
+use super::values::{Packed, Plain, Values};
 use super::{TensorMap, Texture};
-use crate::error::{Result, ensure};
 use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, GrowableBuffer, ManagedBuffer};
-use crate::raw::{Access, Claim, Claims};
+use crate::raw::{Access, Claim, ClaimSet, Claims, Listed};
 use bytemuck::Pod;
 use num_complex::Complex;
-use smallvec::SmallVec;
-use std::ffi::c_void;
 use std::fmt;
-use std::ptr::null_mut;
 
 /// One argument of a kernel. This trait is sealed.
 ///
@@ -56,20 +56,24 @@ pub trait KernelArgs<'a>: sealed::List<'a> {}
 impl<'a, L: sealed::List<'a>> KernelArgs<'a> for L {}
 
 mod sealed {
-    use super::Args;
+    use super::{ClaimSet, Values};
 
     pub trait Arg<'a> {
-        fn append_to(self, args: &mut Args<'a>);
+        fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>)
+        where
+            Self: Sized;
     }
 
     /// A buffer, a slice or a texture.
-    pub trait Memory<'a>: Arg<'a> {
-        /// Declares the access and returns the address.
-        fn claim(self, args: &mut Args<'a>) -> u64;
+    pub trait Memory<'a> {
+        /// Its address, and the access that it declares.
+        fn claim(self) -> (u64, impl ClaimSet<'a>);
     }
 
     pub trait List<'a> {
-        fn append_all(self, args: &mut Args<'a>);
+        fn into_all_launch_parts(self) -> (impl Values, impl ClaimSet<'a>)
+        where
+            Self: Sized;
     }
 }
 
@@ -118,10 +122,8 @@ pub struct Indirect<B>(pub B);
 /// ```
 #[derive(Default)]
 pub struct Args<'a> {
-    /// The values, each starting on a word.
-    words: SmallVec<[u64; 32]>,
-    sizes: SmallVec<[usize; 16]>,
-    pub(super) claims: Claims<'a>,
+    values: Packed,
+    claims: Claims<'a>,
 }
 
 impl<'a> Args<'a> {
@@ -134,58 +136,24 @@ impl<'a> Args<'a> {
     /// Appends an argument.
     #[inline]
     pub fn push(&mut self, argument: impl KernelArg<'a>) -> &mut Self {
-        argument.append_to(self);
+        let (values, claims) = argument.into_launch_parts();
+        values.each(&mut |value| self.values.push(value));
+        claims.each(&mut |claim| self.claims.push(claim));
         self
     }
 
     /// Appends an argument given as the bytes of its value.
-    // Inlined, a value's size is a constant and the loop is one store.
-    #[inline(always)]
+    #[inline]
     pub fn push_bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        for chunk in bytes.chunks(8) {
-            let mut word = [0; 8];
-            word[..chunk.len()].copy_from_slice(chunk);
-            self.words.push(u64::from_ne_bytes(word));
-        }
-        self.sizes.push(bytes.len());
+        self.values.push(bytes);
         self
-    }
-
-    #[inline]
-    pub(super) fn check(&self, parameter_sizes: &[usize]) -> Result<()> {
-        let (given, expected) = (self.sizes.len(), parameter_sizes.len());
-        ensure!(given == expected, "it takes {expected} arguments but was given {given}");
-        for (index, (&given, &expected)) in self.sizes.iter().zip(parameter_sizes).enumerate() {
-            ensure!(
-                given == expected,
-                "argument {} has {given} bytes but the parameter has {expected}; check for an f64 given \
-                 for a float, or a usize for an int",
-                index + 1
-            );
-        }
-        Ok(())
-    }
-
-    /// Lends the address of each value, as `cuLaunchKernelEx` takes them.
-    #[inline]
-    pub(super) fn with_addresses<R>(&self, call: impl FnOnce(&mut [*mut c_void]) -> R) -> R {
-        let (mut few, mut many, count) = ([null_mut(); 16], Vec::new(), self.sizes.len());
-        let addresses = few.get_mut(..count).unwrap_or_else(|| {
-            many.resize(count, null_mut());
-            &mut many
-        });
-        let mut next = self.words.as_ptr().cast_mut();
-        for (address, size) in addresses.iter_mut().zip(&self.sizes) {
-            (*address, next) = (next.cast(), next.wrapping_add(size.div_ceil(8)));
-        }
-        call(addresses)
     }
 }
 
 impl fmt::Debug for Args<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Args")
-            .field("sizes", &self.sizes)
+            .field("sizes", &self.values.sizes)
             .field("buffers", &self.claims.len())
             .finish()
     }
@@ -195,9 +163,9 @@ macro_rules! values {
     ($([$($generics:tt)*] $type:ty => |$it:ident| $plain:expr;)+) => {$(
         impl<'a, $($generics)*> sealed::Arg<'a> for $type {
             #[inline]
-            fn append_to(self, args: &mut Args<'a>) {
+            fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
                 let $it = self;
-                args.push_bytes(bytemuck::bytes_of(&$plain));
+                (Plain($plain), ())
             }
         }
     )+};
@@ -219,97 +187,103 @@ macro_rules! memory {
     ($view:ident, $access:ident: $($from:ty),+) => {$(
         impl<'a, T: Pod> sealed::Memory<'a> for $from {
             #[inline]
-            fn claim(self, args: &mut Args<'a>) -> u64 {
+            fn claim(self) -> (u64, impl ClaimSet<'a>) {
                 let region = $view::from(self).region();
-                args.claims.push(Claim::new(region.resource, Access::$access));
-                region.address
+                (region.address, Claim::new(region.resource, Access::$access))
             }
         }
 
         impl<'a, T: Pod> sealed::Arg<'a> for $from {
             #[inline]
-            fn append_to(self, args: &mut Args<'a>) {
-                Some(self).append_to(args);
+            fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+                by_address(self)
             }
         }
     )+};
+}
+
+#[inline]
+fn by_address<'a>(memory: impl sealed::Memory<'a>) -> (impl Values, impl ClaimSet<'a>) {
+    let (address, claims) = memory.claim();
+    (Plain(address), claims)
 }
 
 memory!(DeviceSlice, Read: &'a DeviceBuffer<T>, &'a ManagedBuffer<T>, &'a GrowableBuffer<T>, DeviceSlice<'a, T>, &'a DeviceSlice<'_, T>, &'a DeviceSliceMut<'_, T>);
 memory!(DeviceSliceMut, Write: &'a mut DeviceBuffer<T>, &'a mut ManagedBuffer<T>, &'a mut GrowableBuffer<T>, DeviceSliceMut<'a, T>, &'a mut DeviceSliceMut<'_, T>);
 
 impl<'a> sealed::Memory<'a> for &'a Texture {
-    fn claim(self, args: &mut Args<'a>) -> u64 {
-        args.claims.extend(self.claims());
-        self.as_raw()
+    fn claim(self) -> (u64, impl ClaimSet<'a>) {
+        (self.as_raw(), self.claims())
     }
 }
 
 impl<'a> sealed::Arg<'a> for &'a Texture {
-    fn append_to(self, args: &mut Args<'a>) {
-        Some(self).append_to(args);
+    fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+        by_address(self)
     }
 }
 
 impl<'a> sealed::Arg<'a> for &'a TensorMap {
-    fn append_to(self, args: &mut Args<'a>) {
-        args.claims.push(self.claim());
-        args.push_bytes(self.as_bytes());
+    fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+        (Plain(self.words), self.claim())
     }
 }
 
 impl<'a> sealed::Arg<'a> for Indirect<&'a TensorMap> {
-    fn append_to(self, args: &mut Args<'a>) {
-        args.claims.push(self.0.claim());
+    fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+        ((), self.0.claim())
     }
 }
 
 impl<'a, M: sealed::Memory<'a>> sealed::Arg<'a> for Option<M> {
     #[inline]
-    fn append_to(self, args: &mut Args<'a>) {
-        self.map_or(0, |memory| memory.claim(args)).append_to(args);
+    fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+        let (address, claims) = self.map(M::claim).unzip();
+        (Plain(address.unwrap_or(0)), claims)
     }
 }
 
 impl<'a, M: sealed::Memory<'a>> sealed::Arg<'a> for Indirect<M> {
-    fn append_to(self, args: &mut Args<'a>) {
-        self.0.claim(args);
+    fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+        ((), self.0.claim().1)
     }
 }
 
 impl<'a> sealed::List<'a> for &Args<'a> {
-    fn append_all(self, args: &mut Args<'a>) {
-        args.words.extend_from_slice(&self.words);
-        args.sizes.extend_from_slice(&self.sizes);
-        args.claims.extend_from_slice(&self.claims);
+    fn into_all_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+        (&self.values, Listed(self.claims.iter().copied()))
     }
 }
 
 impl<'a> sealed::List<'a> for &mut Args<'a> {
-    fn append_all(self, args: &mut Args<'a>) {
-        (&*self).append_all(args);
+    fn into_all_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+        (&*self).into_all_launch_parts()
     }
 }
 
 impl<'a> sealed::List<'a> for Args<'a> {
-    fn append_all(self, args: &mut Args<'a>) {
-        *args = self;
+    fn into_all_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+        (self.values, Listed(self.claims))
     }
 }
 
 macro_rules! tuples {
     () => {
         impl<'a> sealed::List<'a> for () {
-            fn append_all(self, _: &mut Args<'a>) {}
+            #[inline]
+            fn into_all_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
+                ((), ())
+            }
         }
     };
     ($first:ident $($rest:ident)*) => {
         impl<'a, $first: KernelArg<'a>, $($rest: KernelArg<'a>),*> sealed::List<'a> for ($first, $($rest),*) {
             #[inline]
             #[allow(non_snake_case)]
-            fn append_all(self, args: &mut Args<'a>) {
+            fn into_all_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
                 let ($first, $($rest),*) = self;
-                args.push($first)$(.push($rest))*;
+                let (first, rest) = ($first.into_launch_parts(), ($($rest,)*).into_all_launch_parts());
+                ((first.0, rest.0), (first.1, rest.1))
             }
         }
 

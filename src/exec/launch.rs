@@ -1,9 +1,10 @@
 //! Checks a launch, then submits it.
 
-use super::{Args, Function, Kernel, KernelArgs, LaunchConfig};
+use super::values::Values;
+use super::{Function, Kernel, KernelArgs, LaunchConfig};
 use crate::driver::{DeviceAttribute, Stream};
 use crate::error::{Result, ensure, error};
-use crate::raw::{Access, Claim, Current, Queue};
+use crate::raw::{Access, Callee, Claim, ClaimSet, Current, Queue};
 use crate::sys::bindings::*;
 use std::ffi::c_void;
 use std::panic::Location;
@@ -56,12 +57,14 @@ impl Function {
         config: LaunchConfig,
         args: impl KernelArgs<'a>,
     ) -> Result<()> {
-        let mut list = Args::new();
-        args.append_all(&mut list);
-        // SAFETY: passed on to the caller.
-        let submit = || unsafe { self.submit(stream, &config, &list) };
+        let (values, claims) = args.into_all_launch_parts();
+        let claims = claims.and(Claim::new(&self.kernel.module, Access::Keep));
         // A kernel with a large stack makes the driver allocate local memory.
-        let launched = self.context().retry_after_trim(None, submit);
+        let launched = self.context().retry_after_trim(
+            None,
+            // SAFETY: passed on to the caller.
+            || unsafe { self.submit(stream, &config, &values, &claims) },
+        );
         match launched.map_err(|error| error.during(format_args!("launch `{}`", self.name())))? {
             true => stream.raw.launched(&self.kernel.name, Location::caller()),
             false => Ok(()),
@@ -71,15 +74,26 @@ impl Function {
     /// Returns whether there was anything to launch.
     ///
     /// # Safety
-    /// As for [`Self::launch`].
-    unsafe fn submit(&self, stream: &Stream, config: &LaunchConfig, args: &Args) -> Result<bool> {
+    /// As for [`Self::launch`]. `claims` must include the module.
+    #[inline(always)]
+    unsafe fn submit<'a>(
+        &self,
+        stream: &Stream,
+        config: &LaunchConfig,
+        values: &impl Values,
+        claims: &impl ClaimSet<'a>,
+    ) -> Result<bool> {
         let (kernel, raw) = (&*self.kernel, &stream.raw);
         let remedy = "load the module there too, or launch it through a `Program`";
         self.context().raw().check_stream("it", &raw.context, remedy)?;
-        args.check(&kernel.parameter_sizes)?;
-        for claim in &args.claims {
-            claim.check_context("a buffer argument", raw)?;
-        }
+        values.check(&kernel.parameter_sizes)?;
+        let mut checked = Ok(());
+        claims.each(&mut |claim| {
+            if checked.is_ok() {
+                checked = claim.check_context("a buffer argument", raw);
+            }
+        });
+        checked?;
         if config.grid().contains(&0) && !config.block().contains(&0) {
             return crate::sys::fork::check().map(|()| false);
         }
@@ -91,14 +105,19 @@ impl Function {
             self.check_special(config, threads)?;
         }
 
-        let claims = args.claims.iter().copied().chain([Claim::new(&kernel.module, Access::Keep)]);
-        raw.submit(claims, |current| {
-            // SAFETY: the arguments match the parameters, their buffers are claimed, and the caller
-            // vouches for the device code.
-            args.with_addresses(|addresses| unsafe {
-                kernel.enqueue(current, raw, config, addresses)
-            })
-        })?;
+        raw.submit_to(
+            Callee::Driver,
+            claims,
+            #[inline(always)]
+            |current| {
+                // SAFETY: the arguments match the parameters, their buffers are claimed, and the caller
+                // vouches for the device code.
+                values.with_addresses(
+                    #[inline(always)]
+                    |addresses| unsafe { kernel.enqueue(current, raw, config, addresses) },
+                )
+            },
+        )?;
         Ok(true)
     }
 

@@ -14,6 +14,7 @@ mod recorder;
 mod remedy;
 mod tensor_map;
 mod texture;
+mod values;
 
 pub use args::{Args, ByValue, Indirect, KernelArg, KernelArgs};
 pub use config::LaunchConfig;

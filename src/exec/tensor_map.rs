@@ -37,7 +37,7 @@ const ALIGNMENT: usize = 16;
 /// Shapes here are row-major, so a kernel's first coordinate is along the last axis.
 #[derive(Clone)]
 pub struct TensorMap {
-    words: [u64; 16],
+    pub(super) words: [u64; 16],
     memory: Arc<Resource>,
     access: Access,
     context: Context,

@@ -143,8 +143,8 @@ impl Texture {
         &self.context
     }
 
-    pub(super) fn claims(&self) -> [Claim<'_>; 2] {
-        [Claim::unborrowed(&self.memory, Access::Read), Claim::new(&self.object, Access::Keep)]
+    pub(super) fn claims(&self) -> (Claim<'_>, Claim<'_>) {
+        (Claim::unborrowed(&self.memory, Access::Read), Claim::new(&self.object, Access::Keep))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::cufft::{CufftPlan, launch_of_user_hook};
 use super::native::{Emitted, Pass};
+use super::options::Direction;
 use super::recipe::{Action, Buffer, Inline, Recipe, Step};
 use super::toolbox::{Factors, Toolbox};
 use crate::driver::Context;
@@ -43,6 +44,9 @@ pub(super) struct Loaded {
     pub steps: Vec<LoadedStep>,
     /// The factors, tables, callback data, plans and modules that every run claims.
     pub held: Vec<(Arc<Resource>, Access)>,
+    /// Set if all there is to do is one call of cuFFT from the input to the output, which needs no other
+    /// memory.
+    pub lone_call: Option<Direction>,
     _tables: Vec<Arc<Allocation>>,
     pub name: Arc<str>,
 }
@@ -193,7 +197,24 @@ impl Prepared {
             places.extend(data.map(|data| fixed(data.map(|(memory, access)| (memory, *access)))));
             steps.push(LoadedStep { launches, places });
         }
-        Ok(Loaded { steps, held, _tables: tables, name: self.recipe.name.as_str().into() })
+        let lone_call = self.lone_call().filter(|_| held.len() == 1);
+        Ok(Loaded {
+            steps,
+            held,
+            lone_call,
+            _tables: tables,
+            name: self.recipe.name.as_str().into(),
+        })
+    }
+
+    fn lone_call(&self) -> Option<Direction> {
+        let [Step { action: Action::Cufft { direction, repeats, .. }, buffers }] =
+            &*self.recipe.steps
+        else {
+            return None;
+        };
+        let is_direct = matches!(**buffers, [Buffer::Output, Buffer::Input]);
+        (is_direct && repeats.count() == 1 && self.work_bytes == 0).then_some(*direction)
     }
 }
 

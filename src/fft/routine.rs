@@ -10,7 +10,7 @@ use super::work_area::WorkMemory;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::memory::Region;
-use crate::raw::{Access, Claim};
+use crate::raw::{Access, Claim, Listed};
 use std::sync::{Arc, OnceLock};
 
 /// What a routine is made from.
@@ -143,7 +143,6 @@ impl Routine {
 
     /// The stream is of the routine's context. `output` is the caller's to write, and so is `input`
     /// if the recipe consumes it.
-    #[inline]
     #[track_caller]
     pub fn run(
         &self,
@@ -160,12 +159,12 @@ impl Routine {
             };
         prepared.check(input, output)?;
         let reading = if prepared.recipe.consumes_input { Access::Write } else { Access::Read };
-        let claims = [
+        let claims = (
             input.claim(reading, "the input", &stream.raw)?,
             output.claim(Access::Write, "the output", &stream.raw)?,
-        ];
+        );
         // SAFETY: the kernels were loaded for this recipe and this alignment, and the check passed.
-        unsafe { prepared.run(loaded, stream, work, &claims, &[input.address, output.address]) }
+        unsafe { prepared.run(loaded, stream, work, claims, &[input.address, output.address]) }
     }
 
     /// # Safety
@@ -179,6 +178,14 @@ impl Routine {
         words: &[u64],
     ) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.aligned.run(self.load(stream.context())?, stream, work, claims, words) }
+        unsafe {
+            self.aligned.run(
+                self.load(stream.context())?,
+                stream,
+                work,
+                Listed(claims.iter().copied()),
+                words,
+            )
+        }
     }
 }

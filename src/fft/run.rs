@@ -7,7 +7,7 @@ use crate::driver::Stream;
 use crate::error::{Result, ensure};
 use crate::expr::Words;
 use crate::memory::Region;
-use crate::raw::{Access, Callee, Claim, Current, Queue, cu};
+use crate::raw::{Access, Callee, Claim, ClaimSet, Current, Listed, Queue, cu};
 use smallvec::SmallVec;
 use std::panic::Location;
 
@@ -20,8 +20,8 @@ impl Prepared {
     pub fn check(&self, input: Region, output: Region) -> Result<()> {
         let recipe = &self.recipe;
         recipe.check_lengths(input.bytes, output.bytes)?;
-        input.check_alignment(recipe.alignment, format_args!("the {}", recipe.input.name))?;
-        output.check_alignment(recipe.alignment, format_args!("the {}", recipe.output.name))?;
+        input.check_alignment(recipe.alignment, recipe.input.name)?;
+        output.check_alignment(recipe.alignment, recipe.output.name)?;
         if input.address != output.address {
             return input.check_disjoint(output);
         }
@@ -36,14 +36,44 @@ impl Prepared {
     /// # Safety
     /// `loaded` must be this recipe's, for the alignment of the caller's buffers. Those must fit
     /// the recipe, have the addresses in `words`, and be what `buffers` claims.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
-    pub unsafe fn run(
+    pub unsafe fn run<'a>(
         &self,
         loaded: &Loaded,
         stream: &Stream,
         work: &WorkMemory,
-        buffers: &[Claim],
+        buffers: impl ClaimSet<'a>,
+        words: &[u64],
+    ) -> Result<()> {
+        let raw = &stream.raw;
+        match (loaded.lone_call, &*self.plans, words) {
+            // The host's time is most of a small transform, and a walk over the steps would add 3%.
+            (Some(direction), [plan], &[input, output]) => {
+                let claims = buffers.and(Claim::new(&plan.resource, Access::Keep));
+                // SAFETY: the call needs only the plan and the buffers, which fit it.
+                raw.submit_to(
+                    Callee::Anyone,
+                    &claims,
+                    #[inline(always)]
+                    |current| unsafe { plan.enqueue(current, raw, direction, [input, output, 0]) },
+                )
+            }
+            // SAFETY: passed on to the caller.
+            _ => unsafe { self.submit_steps(loaded, stream, work, buffers, words) },
+        }?;
+        raw.launched(&loaded.name, Location::caller())
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    #[inline(never)]
+    unsafe fn submit_steps<'a>(
+        &self,
+        loaded: &Loaded,
+        stream: &Stream,
+        work: &WorkMemory,
+        buffers: impl ClaimSet<'a>,
         words: &[u64],
     ) -> Result<()> {
         let raw = &stream.raw;
@@ -53,28 +83,33 @@ impl Prepared {
         let work = (self.work_bytes > 0).then(|| work.get()).flatten();
         let held =
             loaded.held.iter().map(|(resource, access)| Claim::unborrowed(resource, *access));
-        let spare =
-            work.iter().chain(&pooled).map(|memory| Claim::new(&memory.resource, Access::Write));
+        let [of_work, of_pooled] = [&work, &pooled]
+            .map(|memory| memory.as_ref().map(|it| Claim::new(&it.resource, Access::Write)));
+        let claims = buffers.and((Listed(held), (of_work, of_pooled)));
         let callee = if self.plans.is_empty() { Callee::Driver } else { Callee::Anyone };
-        raw.submit_to(callee, buffers.iter().copied().chain(held).chain(spare), |current| {
-            assert!(
-                work.as_ref().map_or(0, |work| work.bytes) >= self.work_bytes,
-                "plans reserve their work area"
-            );
-            let [work, pooled] =
-                [&work, &pooled].map(|memory| memory.as_ref().map_or(0, |it| it.address));
-            let bases = ([work, pooled, 0], words);
-            // SAFETY: all that the steps use is claimed, and the buffers fit the recipe.
-            unsafe {
-                match &self.recipe.chunks {
-                    None => self.enqueue(loaded, current, raw, bases, false),
-                    Some(chunks) => raw.on_two_lanes(current, |lanes| {
-                        self.enqueue_chunks(loaded, current, lanes, bases, chunks)
-                    }),
+        raw.submit_to(
+            callee,
+            &claims,
+            #[inline(always)]
+            |current| {
+                assert!(
+                    work.as_ref().map_or(0, |work| work.bytes) >= self.work_bytes,
+                    "plans reserve their work area"
+                );
+                let [work, pooled] =
+                    [&work, &pooled].map(|memory| memory.as_ref().map_or(0, |it| it.address));
+                let bases = ([work, pooled, 0], words);
+                // SAFETY: all that the steps use is claimed, and the buffers fit the recipe.
+                unsafe {
+                    match &self.recipe.chunks {
+                        None => self.enqueue(loaded, current, raw, bases, false),
+                        Some(chunks) => raw.on_two_lanes(current, |lanes| {
+                            self.enqueue_chunks(loaded, current, lanes, bases, chunks)
+                        }),
+                    }
                 }
-            }
-        })?;
-        raw.launched(&loaded.name, Location::caller())
+            },
+        )
     }
 
     /// Chunks take turns on the lanes, each of which has half of the spare memory.
@@ -113,7 +148,7 @@ impl Prepared {
     /// # Safety
     /// The submission must claim everything that the steps use, and the buffers fit the recipe,
     /// whose lowering keeps each step inside them.
-    #[inline]
+    #[inline(always)]
     unsafe fn enqueue(
         &self,
         loaded: &Loaded,
@@ -131,24 +166,24 @@ impl Prepared {
             // SAFETY: passed on to the caller.
             unsafe {
                 match (&step.action, launches.get(usize::from(is_last_chunk))) {
-                    (_, Some(launch)) => launch.enqueue(
-                        current,
-                        raw,
-                        &SmallVec::<[_; 8]>::from_iter(places.iter().map(address)),
-                    ),
+                    (_, Some(launch)) => {
+                        let mut addresses = SmallVec::<[_; 8]>::new();
+                        for place in places {
+                            addresses.push(address(place));
+                        }
+                        launch.enqueue(current, raw, &addresses)
+                    }
                     (Action::Cufft { call, direction, repeats }, _) => {
                         let plan = plans.next().expect("each cuFFT step has a plan");
                         let bytes =
                             |offset: usize, complex| (offset * call.format.bytes(complex)) as u64;
-                        (0..repeats.count()).map(|index| repeats.offsets(index)).try_for_each(
-                            |(from, to)| {
-                                let (from, to) = (
-                                    at(1) + bytes(from, call.input.complex),
-                                    at(0) + bytes(to, call.output.complex),
-                                );
-                                plan.enqueue(current, raw, *direction, [from, to, own[WORK]])
-                            },
-                        )
+                        for index in 0..repeats.count() {
+                            let (from, to) = repeats.offsets(index);
+                            let from = at(1) + bytes(from, call.input.complex);
+                            let to = at(0) + bytes(to, call.output.complex);
+                            plan.enqueue(current, raw, *direction, [from, to, own[WORK]])?;
+                        }
+                        Ok(())
                     }
                     (&Action::Copy { bytes }, _) => {
                         cu!(current.cuMemcpyDtoDAsync_v2(at(0), at(1), bytes, raw.handle.0))

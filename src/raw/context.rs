@@ -112,10 +112,14 @@ impl RawContext {
     }
 
     /// See [`guard::enter_on_demand`].
-    #[inline]
-    pub(super) fn enter_on_demand<R>(&self, work: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
+    #[inline(always)]
+    pub(super) fn enter_on_demand<R>(
+        &self,
+        callee: Callee,
+        work: impl FnOnce(&Current) -> Result<R>,
+    ) -> Result<R> {
         // SAFETY: `self` keeps the context valid.
-        unsafe { guard::enter_on_demand(self.driver, self.handle.0, self.device, work) }
+        unsafe { guard::enter_on_demand(self.driver, self.handle.0, self.device, callee, work) }
     }
 
     /// Like [`Self::enter`], for calls that leave the thread's stack of contexts alone, with the push
@@ -125,7 +129,9 @@ impl RawContext {
         &self,
         work: impl FnOnce(&Current) -> Result<R>,
     ) -> Result<R> {
-        self.enter_on_demand(|current| guard::relaxed(self.driver, || work(current)))
+        self.enter_on_demand(Callee::Driver, |current| {
+            guard::relaxed(self.driver, || work(current))
+        })
     }
 
     /// Refuses a handle of this context on a stream of another.

@@ -9,7 +9,7 @@
 use super::cleanup::log_cleanup;
 use super::fault;
 use super::handle::PER_THREAD;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sys::bindings::*;
 use crate::sys::{ContextCalls, Cufft, CufftTables, Driver, OptionalCalls, fork};
 use std::cell::Cell;
@@ -35,6 +35,8 @@ pub(crate) struct Current {
     context: CUcontext,
     device: c_int,
     is_pushed: Cell<bool>,
+    /// The context to find again at the end, if the callee may disturb the stack.
+    before: Option<CUcontext>,
     this_thread: PhantomData<*const ()>,
 }
 
@@ -95,7 +97,7 @@ impl Current {
     }
 
     /// Makes the call `name`, which takes its context from `stream`, with no push if it can.
-    #[inline]
+    #[inline(always)]
     pub fn on_stream(
         &self,
         name: &str,
@@ -148,12 +150,17 @@ impl Current {
         if status == CUFFT_SUCCESS {
             return Ok(());
         }
+        Err(self.cufft_failure(call, status))
+    }
+
+    #[cold]
+    fn cufft_failure(&self, call: &str, status: cufftResult) -> Error {
         // cuFFT reports a faulted device as a failure of its own; the driver says what it is.
         // SAFETY: the context is valid while `self` is. cuFFT may have left another one current.
         let _ = unsafe {
             enter(self.driver, self.context, self.device, Callee::Driver, Self::memory_info)
         };
-        Err(fault::explain(Cufft::failure(call, status, self.device)))
+        fault::explain(Cufft::failure(call, status, self.device))
     }
 
     /// Free and total bytes.
@@ -177,43 +184,45 @@ pub(super) unsafe fn enter<R>(
     callee: Callee,
     work: impl FnOnce(&Current) -> Result<R>,
 ) -> Result<R> {
-    fork::check()?;
-    let before = (callee == Callee::Anyone).then(|| current(driver)).transpose()?;
-    // SAFETY: the caller keeps the context valid.
-    unsafe { global!(driver.cuCtxPushCurrent_v2(context)) }?;
-    scopeguard::defer! {
-        match before {
-            Some(before) => leave(driver, context, before),
-            None => pop_unchecked(driver),
-        }
-    }
-    work(&Current { driver, context, device, is_pushed: true.into(), this_thread: PhantomData })
+    let pushed = |current: &Current| current.push().and_then(|()| work(current));
+    // SAFETY: passed on to the caller.
+    unsafe { enter_on_demand(driver, context, device, callee, pushed) }
 }
 
-/// Like [`enter`] for [`Callee::Driver`], but pushes only when a call needs it. `work` must not use
-/// its `Current` inside another guard, or the pops would come in the wrong order.
+/// Like [`enter`], but for [`Callee::Driver`] it pushes only when a call needs it. Until then `work`
+/// must not use its `Current` inside another guard, or the pops would come in the wrong order.
 ///
 /// # Safety
 /// `context` must stay valid throughout.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn enter_on_demand<R>(
     driver: &'static Driver,
     context: CUcontext,
     device: c_int,
+    callee: Callee,
     work: impl FnOnce(&Current) -> Result<R>,
 ) -> Result<R> {
     fork::check()?;
-    let current =
-        Current { driver, context, device, is_pushed: false.into(), this_thread: PhantomData };
-    scopeguard::defer! {
-        if current.is_pushed.get() {
-            pop_unchecked(driver);
-        }
+    let before = (callee == Callee::Anyone).then(|| current(driver)).transpose()?;
+    let (is_pushed, this_thread) = (false.into(), PhantomData);
+    let current = Current { driver, context, device, is_pushed, before, this_thread };
+    if before.is_some() {
+        current.push()?;
     }
     work(&current)
 }
 
-#[inline]
+impl Drop for Current {
+    #[inline(always)]
+    fn drop(&mut self) {
+        match self.before {
+            _ if !self.is_pushed.get() => {}
+            Some(before) => leave(self.driver, self.context, before),
+            None => pop_unchecked(self.driver),
+        }
+    }
+}
+
 fn pop_unchecked(driver: &Driver) {
     log_cleanup("the current context", pop(driver).map(drop).inspect_err(|_| drop(pop(driver))));
 }
@@ -271,7 +280,6 @@ fn pop(driver: &Driver) -> Result<CUcontext> {
 }
 
 /// Pops `ours`, and makes sure that `before` is current again.
-#[inline]
 pub(super) fn leave(driver: &Driver, ours: CUcontext, before: CUcontext) {
     if fork::in_child() {
         return;

@@ -42,11 +42,12 @@
 //! | handle owners | `guard`, `keeper`, `context`, `event`, `this_thread`, `queue`, `roster`, `watch` |
 //! | tracking | `uses`, `loans`, `burial` |
 //! | memory | `driver_pool`, `block_cache`, `pinned_pool`, `pool`, `resource`, `unfenced` |
-//! | work | `claim`, `step`, `temporaries`, `recording`, `stream`, `submit` |
+//! | work | `claim`, `claim_set`, `step`, `temporaries`, `recording`, `stream`, `submit` |
 
 mod block_cache;
 mod burial;
 mod claim;
+mod claim_set;
 mod cleanup;
 mod context;
 mod driver_pool;
@@ -78,6 +79,7 @@ mod waiting;
 mod watch;
 
 pub(crate) use claim::{Claim, Claims};
+pub(crate) use claim_set::{ClaimSet, Listed};
 pub(crate) use cleanup::log_cleanup;
 pub(crate) use context::{ContextOwner, RawContext};
 pub(crate) use driver_pool::location;

@@ -1,6 +1,7 @@
 //! The ways that work reaches a stream. Each is a [`Step`], or two with a loan between them.
 
 use super::claim::{Claim, Claims, normalise};
+use super::claim_set::{ClaimSet, Listed};
 use super::guard::{Callee, Current};
 use super::loans::LoanTo;
 use super::queue::Queue;
@@ -27,67 +28,60 @@ impl RawStream {
         claims: impl IntoIterator<Item = Claim<'a>, IntoIter: Clone>,
         enqueue: impl FnOnce(&Current) -> Result<R>,
     ) -> Result<R> {
-        self.submit_to(Callee::Driver, claims.into_iter(), enqueue)
+        self.submit_to(Callee::Driver, &Listed(claims.into_iter()), enqueue)
     }
 
-    /// Like [`Self::submit`], for work that may also call a library.
-    #[inline]
+    /// Like [`Self::submit`], for any set of claims, and for work that may also call a library.
+    #[inline(always)]
     pub fn submit_to<'a, R>(
         &self,
         callee: Callee,
-        claims: impl Iterator<Item = Claim<'a>> + Clone,
+        claims: &impl ClaimSet<'a>,
         enqueue: impl FnOnce(&Current) -> Result<R>,
     ) -> Result<R> {
-        let submit = |current: &Current| {
-            let mut locks = Locks::new();
-            if !self.is_foreign()
-                && !self.is_recorder()
-                && self.lock_if_local(claims.clone(), &mut locks)
-            {
-                return enqueue(current);
-            }
-            drop(locks);
-            self.submit_in_order(current, claims, enqueue)
-        };
-        match callee {
-            Callee::Driver => self.context.enter_on_demand(submit),
-            Callee::Anyone => self.context.enter_for(callee, submit),
-        }
+        self.context.enter_on_demand(
+            callee,
+            #[inline(always)]
+            |current| {
+                if !self.is_foreign() && !self.is_recorder() {
+                    let (mut locks, mut are_local) = (Locks::new(), true);
+                    claims.each(&mut std::convert::identity(
+                        #[inline(always)]
+                        |claim| {
+                            are_local = are_local && self.lock_if_local(claim, &mut locks);
+                        },
+                    ));
+                    if are_local {
+                        return enqueue(current);
+                    }
+                }
+                let mut list = Claims::new();
+                claims.each(&mut |claim| list.push(claim));
+                self.submit_in_order(current, &mut list, enqueue)
+            },
+        )
     }
 
     /// The common case, where every use so far is on this stream and so there is nothing to wait for
     /// or note. It never waits for a lock, which is why the order of the claims does not matter.
     #[inline(always)]
-    fn lock_if_local<'a>(
-        &self,
-        claims: impl Iterator<Item = Claim<'a>>,
-        locks: &mut Locks<'a>,
-    ) -> bool {
-        // `all` would repeat this body for each part of a chain of claims.
-        for Claim { resource, access, .. } in claims {
-            let is_local = match access {
-                Access::Keep => self.is_known_to_keep(resource),
-                _ => resource.state.try_lock().is_ok_and(|state| {
-                    let is_local = state.uses.is_local_to(&self.queue) && state.loans.is_empty();
-                    locks.push(state);
-                    is_local
-                }),
-            };
-            if !is_local {
-                return false;
-            }
+    fn lock_if_local<'a>(&self, claim: Claim<'a>, locks: &mut Locks<'a>) -> bool {
+        if claim.access == Access::Keep {
+            return self.is_known_to_keep(claim.resource);
         }
-        true
+        let Ok(state) = claim.resource.state.try_lock() else { return false };
+        let is_local = state.uses.is_local_to(&self.queue) && state.loans.is_empty();
+        locks.push(state);
+        is_local
     }
 
     #[inline(never)]
-    fn submit_in_order<'a, R>(
+    fn submit_in_order<R>(
         &self,
         current: &Current,
-        claims: impl Iterator<Item = Claim<'a>>,
+        claims: &mut Claims,
         enqueue: impl FnOnce(&Current) -> Result<R>,
     ) -> Result<R> {
-        let claims = &mut Claims::from_iter(claims);
         // A step enters other guards, and must not have a push fail halfway.
         current.calls()?;
         if let Some(recording) = &self.recording {

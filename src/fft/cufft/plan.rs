@@ -167,7 +167,7 @@ impl CufftPlan {
     /// # Safety
     /// The submission must claim the plan, its callbacks' data, `work_bytes` at `work_area`, and
     /// the call's whole extent at `input` and `output`, which must be aligned.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn enqueue(
         &self,
         current: &Current,
