@@ -137,8 +137,8 @@ impl<'a> Args<'a> {
     #[inline]
     pub fn push(&mut self, argument: impl KernelArg<'a>) -> &mut Self {
         let (values, claims) = argument.into_launch_parts();
-        values.each(&mut |value| self.values.push(value));
-        claims.each(&mut |claim| self.claims.push(claim));
+        values.walk(&mut |value| self.values.push(value));
+        claims.for_each(|claim| self.claims.push(claim));
         self
     }
 

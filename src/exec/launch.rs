@@ -88,7 +88,7 @@ impl Function {
         self.context().raw().check_stream("it", &raw.context, remedy)?;
         values.check(&kernel.parameter_sizes)?;
         let mut checked = Ok(());
-        claims.each(&mut |claim| {
+        claims.for_each(|claim| {
             if checked.is_ok() {
                 checked = claim.check_context("a buffer argument", raw);
             }

@@ -8,12 +8,12 @@ use std::ptr::null_mut;
 
 pub(crate) trait Values {
     /// Visits the bytes of each value.
-    fn each(&self, visit: &mut impl FnMut(&[u8]));
+    fn walk(&self, visit: &mut impl FnMut(&[u8]));
 
     #[inline(always)]
     fn count(&self) -> usize {
         let mut count = 0;
-        self.each(&mut |_| count += 1);
+        self.walk(&mut |_| count += 1);
         count
     }
 
@@ -22,7 +22,7 @@ pub(crate) trait Values {
         let (given, expected) = (self.count(), parameter_sizes.len());
         ensure!(given == expected, "it takes {expected} arguments but was given {given}");
         let (mut index, mut mismatch) = (0, None);
-        self.each(&mut |value| {
+        self.walk(&mut |value| {
             if mismatch.is_none() && value.len() != parameter_sizes[index] {
                 mismatch = Some((index + 1, value.len(), parameter_sizes[index]));
             }
@@ -47,7 +47,7 @@ pub(crate) trait Values {
             &mut many
         });
         let mut index = 0;
-        self.each(&mut |value| {
+        self.walk(&mut |value| {
             addresses[index] = value.as_ptr().cast_mut().cast();
             index += 1;
         });
@@ -60,28 +60,28 @@ pub(super) struct Plain<T>(pub T);
 
 impl<T: Pod> Values for Plain<T> {
     #[inline(always)]
-    fn each(&self, visit: &mut impl FnMut(&[u8])) {
+    fn walk(&self, visit: &mut impl FnMut(&[u8])) {
         visit(bytemuck::bytes_of(&self.0));
     }
 }
 
 impl Values for () {
     #[inline(always)]
-    fn each(&self, _: &mut impl FnMut(&[u8])) {}
+    fn walk(&self, _: &mut impl FnMut(&[u8])) {}
 }
 
 impl<A: Values, B: Values> Values for (A, B) {
     #[inline(always)]
-    fn each(&self, visit: &mut impl FnMut(&[u8])) {
-        self.0.each(visit);
-        self.1.each(visit);
+    fn walk(&self, visit: &mut impl FnMut(&[u8])) {
+        self.0.walk(visit);
+        self.1.walk(visit);
     }
 }
 
 impl<A: Values> Values for &A {
     #[inline(always)]
-    fn each(&self, visit: &mut impl FnMut(&[u8])) {
-        A::each(self, visit);
+    fn walk(&self, visit: &mut impl FnMut(&[u8])) {
+        A::walk(self, visit);
     }
 }
 
@@ -108,7 +108,7 @@ impl Packed {
 
 impl Values for Packed {
     #[inline]
-    fn each(&self, visit: &mut impl FnMut(&[u8])) {
+    fn walk(&self, visit: &mut impl FnMut(&[u8])) {
         let mut rest: &[u8] = bytemuck::cast_slice(&self.words);
         for &size in &self.sizes {
             visit(&rest[..size]);

@@ -24,6 +24,8 @@ pub(super) struct Prepared {
     /// Scratch memory follows cuFFT's part of the work area.
     scratch_offset: usize,
     pub work_bytes: usize,
+    /// Of the input and the output, worked out once.
+    pub bytes: [usize; 2],
 }
 
 /// Where a step finds a buffer: at an offset from one of a run's addresses, or from 0.
@@ -111,6 +113,7 @@ impl Prepared {
             plans.iter().map(|plan| plan.work_bytes).max().unwrap_or(0).next_multiple_of(256);
         Ok(Self {
             work_bytes: scratch_offset.saturating_add(recipe.scratch_bytes),
+            bytes: [recipe.input.bytes(), recipe.output.bytes()],
             recipe,
             plans,
             scratch_offset,

@@ -143,6 +143,7 @@ impl Routine {
 
     /// The stream is of the routine's context. `output` is the caller's to write, and so is `input`
     /// if the recipe consumes it.
+    #[inline]
     #[track_caller]
     pub fn run(
         &self,

@@ -16,8 +16,17 @@ type Bases<'a> = ([u64; CALLERS], &'a [u64]);
 
 impl Prepared {
     /// Refuses buffers that the recipe cannot take.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, input: Region, output: Region) -> Result<()> {
+        let is_aligned = (input.address | output.address) & (self.recipe.alignment as u64 - 1) == 0;
+        if [input.bytes, output.bytes] == self.bytes && is_aligned && input.is_apart_from(output) {
+            return Ok(());
+        }
+        self.check_closely(input, output)
+    }
+
+    #[inline(never)]
+    fn check_closely(&self, input: Region, output: Region) -> Result<()> {
         let recipe = &self.recipe;
         recipe.check_lengths(input.bytes, output.bytes)?;
         input.check_alignment(recipe.alignment, recipe.input.name)?;
@@ -67,7 +76,7 @@ impl Prepared {
 
     /// # Safety
     /// As for [`Self::run`].
-    #[inline(never)]
+    #[inline]
     unsafe fn submit_steps<'a>(
         &self,
         loaded: &Loaded,

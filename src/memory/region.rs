@@ -93,13 +93,14 @@ impl<'a> Region<'a> {
     /// Borrows rule this out, except for two lookups of one module global.
     #[inline]
     pub fn check_disjoint(self, other: Self) -> Result<()> {
-        let (end, other_end) =
-            (self.address + self.bytes as u64, other.address + other.bytes as u64);
-        ensure!(
-            end.min(other_end) <= self.address.max(other.address),
-            "the source and the destination overlap"
-        );
+        ensure!(self.is_apart_from(other), "the source and the destination overlap");
         Ok(())
+    }
+
+    #[inline]
+    pub fn is_apart_from(self, other: Self) -> bool {
+        let end = |region: Self| region.address + region.bytes as u64;
+        end(self).min(end(other)) <= self.address.max(other.address)
     }
 }
 

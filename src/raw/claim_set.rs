@@ -8,9 +8,14 @@ use std::marker::PhantomData;
 
 /// Claims that live for `'a` at least.
 pub(crate) trait ClaimSet<'a> {
-    fn each<'s>(&self, visit: &mut impl FnMut(Claim<'s>))
+    fn walk<'s>(&self, visit: &mut impl FnMut(Claim<'s>))
     where
         'a: 's;
+
+    #[inline(always)]
+    fn for_each(&self, mut visit: impl FnMut(Claim<'a>)) {
+        self.walk(&mut visit);
+    }
 
     /// These claims and `more`, which may not live as long.
     #[inline]
@@ -32,7 +37,7 @@ macro_rules! sets {
     ($([$($generics:tt)*] $type:ty => |$set:pat_param, $visit:pat_param| $walk:expr;)+) => {$(
         impl<'a, $($generics)*> ClaimSet<'a> for $type {
             #[inline(always)]
-            fn each<'s>(&self, $visit: &mut impl FnMut(Claim<'s>))
+            fn walk<'s>(&self, $visit: &mut impl FnMut(Claim<'s>))
             where
                 'a: 's,
             {
@@ -46,9 +51,9 @@ macro_rules! sets {
 sets! {
     [] () => |_, _| ();
     [] Claim<'a> => |claim, visit| visit(*claim);
-    [A: ClaimSet<'a>, B: ClaimSet<'a>] (A, B) => |(a, b), visit| { a.each(visit); b.each(visit) };
-    [A: ClaimSet<'a>] Option<A> => |set, visit| if let Some(set) = set { set.each(visit) };
-    ['l: 'a, A: ClaimSet<'l>] Outliving<'l, A> => |set, visit| set.0.each(visit);
+    [A: ClaimSet<'a>, B: ClaimSet<'a>] (A, B) => |(a, b), visit| { a.walk(visit); b.walk(visit) };
+    [A: ClaimSet<'a>] Option<A> => |set, visit| if let Some(set) = set { set.walk(visit) };
+    ['l: 'a, A: ClaimSet<'l>] Outliving<'l, A> => |set, visit| set.0.walk(visit);
     [I: IntoIterator<Item = Claim<'a>> + Clone] Listed<I> => |list, visit| {
         for claim in list.0.clone() {
             visit(claim);

@@ -280,6 +280,7 @@ fn pop(driver: &Driver) -> Result<CUcontext> {
 }
 
 /// Pops `ours`, and makes sure that `before` is current again.
+#[inline]
 pub(super) fn leave(driver: &Driver, ours: CUcontext, before: CUcontext) {
     if fork::in_child() {
         return;

@@ -45,18 +45,18 @@ impl RawStream {
             |current| {
                 if !self.is_foreign() && !self.is_recorder() {
                     let (mut locks, mut are_local) = (Locks::new(), true);
-                    claims.each(&mut std::convert::identity(
+                    claims.for_each(
                         #[inline(always)]
                         |claim| {
                             are_local = are_local && self.lock_if_local(claim, &mut locks);
                         },
-                    ));
+                    );
                     if are_local {
                         return enqueue(current);
                     }
                 }
                 let mut list = Claims::new();
-                claims.each(&mut |claim| list.push(claim));
+                claims.for_each(|claim| list.push(claim));
                 self.submit_in_order(current, &mut list, enqueue)
             },
         )
