@@ -87,13 +87,7 @@ impl Function {
         let remedy = "load the module there too, or launch it through a `Program`";
         self.context().raw().check_stream("it", &raw.context, remedy)?;
         values.check(&kernel.parameter_sizes)?;
-        let mut checked = Ok(());
-        claims.for_each(|claim| {
-            if checked.is_ok() {
-                checked = claim.check_context("a buffer argument", raw);
-            }
-        });
-        checked?;
+        claims.try_map(&mut |claim| claim.check_context("a buffer argument", raw))?;
         if config.grid().contains(&0) && !config.block().contains(&0) {
             return crate::sys::fork::check().map(|()| false);
         }

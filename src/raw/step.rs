@@ -13,14 +13,12 @@ use smallvec::SmallVec;
 use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
-pub(super) type Locks<'a> = SmallVec<[MutexGuard<'a, State>; INLINE]>;
-
 pub(super) struct Step<'a> {
     queue: &'a Arc<Queue>,
     tracked: &'a [Claim<'a>],
     kept: &'a [Claim<'a>],
     /// One for each of `tracked`, while they are locked.
-    states: Locks<'a>,
+    states: SmallVec<[MutexGuard<'a, State>; INLINE]>,
     needs_event: bool,
     /// After `states`, so that it is dropped unlocked.
     retired: Retired,

@@ -5,7 +5,8 @@ use super::claim_set::{ClaimSet, Listed};
 use super::guard::{Callee, Current};
 use super::loans::LoanTo;
 use super::queue::Queue;
-use super::step::{Locks, Step};
+use super::resource::State;
+use super::step::Step;
 use super::stream::RawStream;
 use super::uses::Access;
 use crate::error::Result;
@@ -13,7 +14,7 @@ use crate::sync::lock;
 use crate::sys::bindings::CUstream;
 use crate::sys::fork;
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 thread_local! {
     static OPEN_LOANS: Cell<usize> = const { Cell::new(0) };
@@ -43,17 +44,11 @@ impl RawStream {
             callee,
             #[inline(always)]
             |current| {
-                if !self.is_foreign() && !self.is_recorder() {
-                    let (mut locks, mut are_local) = (Locks::new(), true);
-                    claims.for_each(
-                        #[inline(always)]
-                        |claim| {
-                            are_local = are_local && self.lock_if_local(claim, &mut locks);
-                        },
-                    );
-                    if are_local {
-                        return enqueue(current);
-                    }
+                if !self.is_foreign()
+                    && !self.is_recorder()
+                    && let Ok(_locks) = claims.try_map(&mut |claim| self.lock_if_local(claim))
+                {
+                    return enqueue(current);
                 }
                 let mut list = Claims::new();
                 claims.for_each(|claim| list.push(claim));
@@ -65,14 +60,16 @@ impl RawStream {
     /// The common case, where every use so far is on this stream and so there is nothing to wait for
     /// or note. It never waits for a lock, which is why the order of the claims does not matter.
     #[inline(always)]
-    fn lock_if_local<'a>(&self, claim: Claim<'a>, locks: &mut Locks<'a>) -> bool {
+    fn lock_if_local<'a>(&self, claim: Claim<'a>) -> Result<Option<MutexGuard<'a, State>>, ()> {
         if claim.access == Access::Keep {
-            return self.is_known_to_keep(claim.resource);
+            return self.is_known_to_keep(claim.resource).then_some(None).ok_or(());
         }
-        let Ok(state) = claim.resource.state.try_lock() else { return false };
-        let is_local = state.uses.is_local_to(&self.queue) && state.loans.is_empty();
-        locks.push(state);
-        is_local
+        match claim.resource.state.try_lock() {
+            Ok(state) if state.uses.is_local_to(&self.queue) && state.loans.is_empty() => {
+                Ok(Some(state))
+            }
+            _ => Err(()),
+        }
     }
 
     #[inline(never)]

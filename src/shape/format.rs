@@ -17,12 +17,7 @@ impl Format {
 
     /// The size of a real number, or with `complex` of a pair.
     pub(crate) const fn bytes(self, complex: bool) -> usize {
-        let real = match self {
-            Self::F16 | Self::Bf16 => 2,
-            Self::F32 => 4,
-            Self::F64 => 8,
-        };
-        real << complex as usize
+        [2, 2, 4, 8][self as usize] << complex as usize
     }
 
     /// The format that arithmetic on this one is done in.

@@ -1,6 +1,6 @@
 //! One of a job's arrays, and the check that a buffer can hold it.
 
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Result, ensure, error};
 use crate::shape::{Format, dense_strides, element_count, extent, overlaps};
 
 #[derive(Clone, Debug)]
@@ -80,19 +80,14 @@ impl Array {
     /// Refuses a buffer of the wrong size. cuFFT checks nothing.
     #[inline]
     pub fn check_buffer(&self, bytes: usize) -> Result<()> {
-        let fits = bytes == self.bytes() || (bytes > self.bytes() && self.has_own_strides);
-        if fits { Ok(()) } else { Err(self.misfit(bytes)) }
-    }
-
-    #[cold]
-    fn misfit(&self, bytes: usize) -> Error {
         let Self { name, shape, len, has_own_strides, .. } = self;
-        error!(
-            InvalidArgument,
+        ensure!(
+            bytes == self.bytes() || (bytes > self.bytes() && *has_own_strides),
             "the {name} has {} elements but its shape {shape:?} needs {}{len}",
             bytes / self.element_bytes(),
             if *has_own_strides { "at least " } else { "" }
-        )
+        );
+        Ok(())
     }
 }
 
