@@ -7,6 +7,7 @@ use cuguard::*;
 
 tests! {
     users_callbacks_run_with_their_data_ordered [Toolkit],
+    data_is_ordered_when_one_call_of_cufft_does_everything [Toolkit],
     a_wrong_signature_is_refused_and_the_right_one_named [Toolkit],
     managed_memory_is_refused_as_data,
     real_side_callbacks_are_right_at_the_lengths_that_cufft_gets_wrong [Toolkit],
@@ -53,6 +54,24 @@ fn users_callbacks_run_with_their_data_ordered() -> Outcome {
         "power",
     );
     assert_close(&reference::download::<f32, _>(&c, &spectrum)?, &expected, 1e-6, "spectrum");
+    Ok(())
+}
+
+fn data_is_ordered_when_one_call_of_cufft_does_everything() -> Outcome {
+    let rig = Rig::primary()?;
+    let [a, b] = rig.streams();
+    let (mut data, signal, mut spectrum) = (a.zeros::<f32>(1)?, b.zeros(8)?, b.zeros(8)?);
+    let hook = Callback::new(Source::new("hook.cu", load("double2", "x")), "hook").data(&data);
+    let builder = FftPlan::<C64>::builder(&[8]).only(Direction::Forward);
+    // SAFETY: the function has the signature of a complex load, and reads only its element.
+    let plan =
+        unsafe { builder.callback(Hook::Load(Direction::Forward), hook) }.build(&rig.context)?;
+    plan.forward(&b, &signal, &mut spectrum)?;
+    rig.hold(&a)?;
+    a.fill(&mut data, 1.0)?;
+    plan.forward(&b, &signal, &mut spectrum)?;
+    b.synchronize()?;
+    assert!(a.is_done()?, "the transform did not follow the write");
     Ok(())
 }
 

@@ -117,6 +117,10 @@ fn check_order<V>(
     let [a, b] = rig.streams();
     let mut data = a.zeros::<f32>(256)?;
     let view = make(&rig.context, &mut data)?;
+    // While all is on one stream a launch takes a short cut, which a loan must still stop.
+    launch(&a, &view)?;
+    a.with_pointers(&mut data, |_| invalid(launch(&a, &view), &["lent out"]))?;
+
     rig.hold(&a)?;
     a.fill(&mut data, 1.0)?;
     launch(&b, &view)?;
