@@ -71,7 +71,10 @@ impl Problem {
         let most = hardware.cache_bytes / CHUNKS_IN_CACHE / computed_row;
         let is_aligned =
             |rows: &usize| row_bytes.iter().all(|bytes| (rows * bytes).is_multiple_of(ALIGNMENT));
-        let rows = (1..=most).rev().take_while(|_| all_rows > 2 * most).find(is_aligned)?;
+        let most = (1..=most).rev().take_while(|_| all_rows > 2 * most).find(is_aligned)?;
+        // With as many rows on each lane, neither finishes alone.
+        let count = all_rows.div_ceil(most).next_multiple_of(2);
+        let rows = (all_rows.div_ceil(count)..=most).find(is_aligned)?;
         let mut row_bytes = Vec::from(row_bytes);
         let problem = match self.clone() {
             Self::Staged(staged) => {
