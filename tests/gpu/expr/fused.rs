@@ -357,7 +357,7 @@ fn launches() -> Option<u64> {
     simulator().map(|simulator| simulator.call_count("cuLaunchKernelEx"))
 }
 
-/// Two chunks and a part, in a cache of 50 MiB. The rows differ only by their gains.
+/// Three chunks and a part, in a cache of 50 MiB. The rows differ only by their gains.
 pub fn fused_jobs_in_chunks() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     let (stream, shape) = (Context::primary(0)?.new_stream()?, [151, 255, 256]);

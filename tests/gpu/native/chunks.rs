@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 /// Rows repeat with this period, which no chunk's length is a multiple of.
 const PERIOD: usize = 7;
-/// Two chunks and a part, in a cache of 50 MiB.
+/// Three chunks could take this in a cache of 50 MiB, and four share it between the lanes.
 const BYTES: usize = 37 << 20;
 
 /// Runs `job` on `rows` of the repeated input, and checks each row of its output.
@@ -29,7 +29,7 @@ fn check_rows<A: Pod, B: Pod>(
     let launches = || simulator().map(|simulator| simulator.call_count("cuLaunchKernelEx"));
     let before = launches();
     job(stream, &mut from, &mut to)?;
-    assert!(launches().zip(before).is_none_or(|(after, before)| after - before >= 6));
+    assert!(launches().zip(before).is_none_or(|(after, before)| after - before >= 8));
 
     // Another stream has to wait for both lanes.
     let (scalars, parts) = (other.download(to.as_slice().cast::<f32>()?)?, size_of::<B>() / 4);
