@@ -87,7 +87,7 @@ impl Function {
         let remedy = "load the module there too, or launch it through a `Program`";
         self.context().raw().check_stream("it", &raw.context, remedy)?;
         values.check(&kernel.parameter_sizes)?;
-        claims.try_map(&mut |claim| claim.check_context("a buffer argument", raw))?;
+        claims.try_for_each(|claim| claim.check_context("a buffer argument", raw))?;
         if config.grid().contains(&0) && !config.block().contains(&0) {
             return crate::sys::fork::check().map(|()| false);
         }

@@ -10,20 +10,35 @@ use std::marker::PhantomData;
 
 /// Claims that live for `'a` at least.
 pub(crate) trait ClaimSet<'a> {
-    /// One `T` for each claim.
-    type Each<T>;
+    /// Room for one `T` for each claim.
+    type Each<T>: Default;
 
-    /// Stops at the first error, and drops what it has made so far.
-    fn try_map<'s, T, E>(
+    fn walk<'s, T, E>(
         &self,
+        each: &mut Self::Each<T>,
         map: &mut impl FnMut(Claim<'s>) -> Result<T, E>,
-    ) -> Result<Self::Each<T>, E>
+    ) -> Result<(), E>
     where
         'a: 's;
 
+    /// Fills `each` up to the first error. A list that was returned would be copied several times.
+    #[inline(always)]
+    fn map_into<T, E>(
+        &self,
+        each: &mut Self::Each<T>,
+        mut map: impl FnMut(Claim<'a>) -> Result<T, E>,
+    ) -> Result<(), E> {
+        self.walk(each, &mut map)
+    }
+
+    #[inline(always)]
+    fn try_for_each<E>(&self, visit: impl FnMut(Claim<'a>) -> Result<(), E>) -> Result<(), E> {
+        self.map_into(&mut Default::default(), visit)
+    }
+
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(Claim<'a>)) {
-        let Ok(_) = self.try_map(&mut |claim| {
+        let Ok(()) = self.try_for_each(|claim| {
             visit(claim);
             Ok::<_, Infallible>(())
         });
@@ -46,40 +61,46 @@ pub(crate) struct Listed<I>(pub I);
 struct Outliving<'a, A>(A, PhantomData<Claim<'a>>);
 
 macro_rules! sets {
-    ($([$($generics:tt)*] $type:ty => |$set:pat_param, $map:pat_param| -> $each:ty $body:block)+) => {$(
+    ($(
+        [$($generics:tt)*] $type:ty, $room:ty
+            => |$set:pat_param, $each:pat_param, $map:pat_param| $walk:expr;
+    )+) => {$(
         impl<'a, $($generics)*> ClaimSet<'a> for $type {
-            type Each<T> = $each;
+            type Each<T> = $room;
 
             #[inline(always)]
-            fn try_map<'s, T, E>(
+            fn walk<'s, T, E>(
                 &self,
+                $each: &mut $room,
                 $map: &mut impl FnMut(Claim<'s>) -> Result<T, E>,
-            ) -> Result<$each, E>
+            ) -> Result<(), E>
             where
                 'a: 's,
             {
                 let $set = self;
-                Ok($body)
+                $walk;
+                Ok(())
             }
         }
     )+};
 }
 
 sets! {
-    [] () => |_, _| -> () {}
-    [] Claim<'a> => |claim, map| -> T { map(*claim)? }
-    [A: ClaimSet<'a>, B: ClaimSet<'a>] (A, B) => |(a, b), map| -> (A::Each<T>, B::Each<T>) {
-        (a.try_map(map)?, b.try_map(map)?)
-    }
-    [A: ClaimSet<'a>] Option<A> => |set, map| -> Option<A::Each<T>> {
-        set.as_ref().map(|set| set.try_map(map)).transpose()?
-    }
-    ['l: 'a, A: ClaimSet<'l>] Outliving<'l, A> => |set, map| -> A::Each<T> { set.0.try_map(map)? }
-    [I: IntoIterator<Item = Claim<'a>> + Clone] Listed<I> => |list, map| -> SmallVec<[T; INLINE]> {
-        let mut each = SmallVec::new();
+    [] (), () => |_, _, _| {};
+    [] Claim<'a>, Option<T> => |claim, each, map| *each = Some(map(*claim)?);
+    [A: ClaimSet<'a>, B: ClaimSet<'a>] (A, B), (A::Each<T>, B::Each<T>) => |(a, b), each, map| {
+        a.walk(&mut each.0, map)?;
+        b.walk(&mut each.1, map)?;
+    };
+    [A: ClaimSet<'a>] Option<A>, A::Each<T> => |set, each, map| {
+        if let Some(set) = set {
+            set.walk(each, map)?;
+        }
+    };
+    ['l: 'a, A: ClaimSet<'l>] Outliving<'l, A>, A::Each<T> => |set, each, map| set.0.walk(each, map)?;
+    [I: IntoIterator<Item = Claim<'a>> + Clone] Listed<I>, SmallVec<[T; INLINE]> => |list, each, map| {
         for claim in list.0.clone() {
             each.push(map(claim)?);
         }
-        each
-    }
+    };
 }

@@ -44,11 +44,16 @@ impl RawStream {
             callee,
             #[inline(always)]
             |current| {
-                if !self.is_foreign()
-                    && !self.is_recorder()
-                    && let Ok(_locks) = claims.try_map(&mut |claim| self.lock_if_local(claim))
-                {
-                    return enqueue(current);
+                if !self.is_foreign() && !self.is_recorder() {
+                    let mut locks = Default::default();
+                    let locked = claims.map_into(
+                        &mut locks,
+                        #[inline(always)]
+                        |claim| self.lock_if_local(claim),
+                    );
+                    if locked.is_ok() {
+                        return enqueue(current);
+                    }
                 }
                 let mut list = Claims::new();
                 claims.for_each(|claim| list.push(claim));
