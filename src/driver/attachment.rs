@@ -23,8 +23,12 @@ impl<T: Send + Sync + 'static> Attachment<T> {
         Self { context: Arc::downgrade(&context.0), key, value: Arc::downgrade(value) }
     }
 
+    fn is_of(&self, context: &Context) -> bool {
+        self.context.as_ptr() == Arc::as_ptr(&context.0)
+    }
+
     pub fn get(&self, context: &Context) -> Option<Arc<T>> {
-        (self.context.as_ptr() == Arc::as_ptr(&context.0)).then(|| self.value.upgrade())?
+        self.is_of(context).then(|| self.value.upgrade())?
     }
 
     pub fn is_live(&self) -> bool {
@@ -41,43 +45,75 @@ impl<T> Drop for Attachment<T> {
     }
 }
 
-/// One lazily made value for each context, usable from a `static`.
-pub(crate) struct PerContext<T>(RwLock<Vec<Attachment<Lazy<T>>>>);
+/// One lazily made value for each context and key, usable from a `static`. It is for a few keys.
+pub(crate) struct PerContext<T, K = ()>(RwLock<Vec<Keyed<T, K>>>);
+
+type Keyed<T, K> = (K, Attachment<Lazy<T>>);
 
 struct Lazy<T> {
     value: OnceLock<Arc<T>>,
     making: Mutex<()>,
 }
 
-impl<T: Send + Sync + 'static> PerContext<T> {
+impl<T: Send + Sync + 'static, K: Clone + PartialEq> PerContext<T, K> {
     pub const fn new() -> Self {
         Self(RwLock::new(Vec::new()))
     }
 
-    /// The value, if it has been made.
-    pub fn find(&self, context: &Context) -> Result<Option<Arc<T>>> {
+    #[inline]
+    fn search(all: &[Keyed<T, K>], context: &Context, key: &K) -> Option<Arc<Lazy<T>>> {
+        all.iter().find(|(own, entry)| entry.is_of(context) && own == key)?.1.get(context)
+    }
+
+    #[inline]
+    fn find_for(&self, context: &Context, key: &K) -> Result<Option<Arc<T>>> {
         fork::check()?;
-        let lazy = read(&self.0).iter().find_map(|entry| entry.get(context));
+        let lazy = Self::search(&read(&self.0), context, key);
         Ok(lazy.and_then(|lazy| lazy.value.get().cloned()))
     }
 
-    /// `make` succeeds once for each context, however threads race. It runs under a lock.
-    pub fn get(&self, context: &Context, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some(value) = self.find(context)? {
-            return Ok(value);
-        }
+    /// `make` succeeds once for each context and key, however threads race. It runs under a lock of
+    /// their own.
+    #[inline]
+    pub fn get_for(
+        &self,
+        context: &Context,
+        key: &K,
+        make: impl FnOnce() -> Result<Arc<T>>,
+    ) -> Result<Arc<T>> {
+        self.find_for(context, key)?.map_or_else(|| self.make_for(context, key, make), Ok)
+    }
+
+    #[cold]
+    fn make_for(
+        &self,
+        context: &Context,
+        key: &K,
+        make: impl FnOnce() -> Result<Arc<T>>,
+    ) -> Result<Arc<T>> {
         let mut all = write(&self.0);
-        all.retain(Attachment::is_live);
-        let lazy = all.iter().find_map(|entry| entry.get(context)).unwrap_or_else(|| {
+        all.retain(|(_, entry)| entry.is_live());
+        let lazy = Self::search(&all, context, key).unwrap_or_else(|| {
             let lazy = Arc::new(Lazy { value: OnceLock::new(), making: Mutex::new(()) });
-            all.push(Attachment::new(context, &lazy));
+            all.push((key.clone(), Attachment::new(context, &lazy)));
             lazy
         });
         drop(all);
         let _making = lock(&lazy.making);
         if lazy.value.get().is_none() {
-            let _ = lazy.value.set(Arc::new(make()?));
+            let _ = lazy.value.set(make()?);
         }
         Ok(lazy.value.wait().clone())
+    }
+}
+
+impl<T: Send + Sync + 'static> PerContext<T> {
+    /// The value, if it has been made.
+    pub fn find(&self, context: &Context) -> Result<Option<Arc<T>>> {
+        self.find_for(context, &())
+    }
+
+    pub fn get(&self, context: &Context, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        self.get_for(context, &(), || make().map(Arc::new))
     }
 }

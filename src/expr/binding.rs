@@ -3,7 +3,7 @@
 //! These checks are all that keeps a kernel inside its buffers.
 
 use super::operands::{Arguments, Given, Outputs, sealed::List};
-use super::view::Axes;
+use super::view::{Axes, Layout};
 use crate::error::{Error, Result, ensure, error};
 use crate::memory::Region;
 use crate::raw::{Access, Claim, RawStream};
@@ -113,7 +113,7 @@ impl<'a> Call<'a> {
 
     /// The claims on its arrays. An output must share no memory with another operand, which
     /// borrows rule out except for two lookups of one module global.
-    #[inline]
+    #[inline(always)]
     pub fn claims(&self, stream: &RawStream) -> Result<SmallVec<[Claim<'a>; 8]>> {
         let mut claims = SmallVec::new();
         for (index, given) in self.operands().iter().enumerate() {
@@ -154,7 +154,7 @@ impl<'a> Call<'a> {
     }
 
     /// The shape that the first operands, which have these types, broadcast to.
-    #[inline]
+    #[inline(always)]
     pub fn shape(&self, types: &[ElementType]) -> Result<Axes> {
         let (mut shape, operands) = (Axes::new(), &self.operands()[..types.len()]);
         let mut plain_len = 1;
@@ -193,7 +193,7 @@ impl<'a> Call<'a> {
     }
 
     /// Lays the operand with this index over the binding's shape. `types` has every operand's.
-    #[inline]
+    #[inline(always)]
     pub fn bind(
         &self,
         index: usize,
@@ -201,11 +201,15 @@ impl<'a> Call<'a> {
         binding: &mut Binding,
         words: &mut Words,
     ) -> Result<()> {
+        let index = match self.operands()[index] {
+            Given::InPlace(output) => self.output_for(index, output, types)?,
+            _ => index,
+        };
         let element = types[index];
         let (region, layout) = match self.operands()[index] {
             Given::Array(region, layout) => (region, layout),
             Given::Scalar(bits) => {
-                words.extend_from_slice(&bits[..element.parts()]);
+                bits[..element.parts()].iter().for_each(|&part| words.push(part));
                 binding.roles.push(Role::Scalar);
                 return Ok(());
             }
@@ -214,12 +218,28 @@ impl<'a> Call<'a> {
                 binding.roles.push(Role::Scalar);
                 return Ok(());
             }
-            Given::InPlace(output) => {
-                return self.bind(self.output_for(index, output, types)?, types, binding, words);
-            }
+            Given::InPlace(_) => unreachable!("no output is `InPlace`"),
         };
-        let (len, first) =
-            (region.bytes >> element.bytes().trailing_zeros(), binding.strides.len());
+        let len = region.bytes >> element.bytes().trailing_zeros();
+        match (layout, &*binding.shape) {
+            (None, &[only]) if only == len => binding.strides.push(usize::from(len != 1)),
+            _ => self.push_strides(index, len, layout, binding)?,
+        }
+        binding.roles.push(Role::of_array(region, element));
+        binding.is_wide |= len >= NARROW;
+        words.push(region.address);
+        Ok(())
+    }
+
+    /// Adds the strides of an array of `len` elements, if it fits the binding's shape.
+    fn push_strides(
+        &self,
+        index: usize,
+        len: usize,
+        layout: Option<&Layout>,
+        binding: &mut Binding,
+    ) -> Result<()> {
+        let first = binding.strides.len();
         let Binding { shape, strides, .. } = binding;
         shape.iter().for_each(|_| strides.push(0));
         let mut axes = strides[first..].iter_mut().zip(shape.iter()).rev();
@@ -248,9 +268,6 @@ impl<'a> Call<'a> {
         if !fits || (index >= self.arguments && covered != binding.count()) {
             return Err(self.misfit(index, len, &binding.shape));
         }
-        binding.roles.push(Role::of_array(region, element));
-        binding.is_wide |= len >= NARROW;
-        words.push(region.address);
         Ok(())
     }
 

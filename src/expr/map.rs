@@ -83,7 +83,9 @@ fn run(mapping: &Mapping, stream: &Stream, call: &Call) -> Result<()> {
     let claims = call.claims(&stream.raw)?;
     let (mut binding, mut words) =
         (Binding { shape: call.shape(types)?, ..Binding::default() }, Words::new());
-    (0..types.len()).try_for_each(|index| call.bind(index, types, &mut binding, &mut words))?;
+    for index in 0..types.len() {
+        call.bind(index, types, &mut binding, &mut words)?;
+    }
     match &mapping.prepare(stream.context(), &binding)? {
         // SAFETY: every array is claimed, and the binding keeps the kernel inside each.
         Some(launch) => unsafe { launch.submit(stream, &claims, &words) },

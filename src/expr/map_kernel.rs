@@ -34,7 +34,7 @@ impl Mapping {
     }
 
     /// The launch for a binding of all the formula's inputs and outputs, unless that is empty.
-    #[inline]
+    #[inline(always)]
     pub fn prepare(&self, context: &Context, binding: &Binding) -> Result<Option<Launch>> {
         let (formula, count) = (&self.formula, binding.count());
         check_shape(formula, binding)?;
@@ -49,7 +49,8 @@ impl Mapping {
             })
         })?;
         // Neighbouring threads write neighbouring elements of the last output.
-        let mut order: Axes = (0..arrangement.rank).collect();
+        let mut order = Axes::new();
+        (0..arrangement.rank).for_each(|axis| order.push(axis));
         let written = &binding.strides[binding.strides.len() - order.len()..];
         order.sort_unstable_by_key(|&axis| written[axis]);
         let mut numbers = Numbers::default();

@@ -10,6 +10,7 @@ use crate::codegen::{Cells, Dynamic, Input, Integer, Kernel, Predicate, Space, V
 use crate::error::{Result, ensure};
 use crate::kernels::{Divisor, Numbers};
 use crate::shape::{ElementType, Primitive};
+use smallvec::SmallVec;
 
 /// What a kernel's 4 KiB of parameters have room for, besides its addresses.
 const MOST_STRIDES: usize = 360;
@@ -200,21 +201,22 @@ impl<'k, 'a> Reader<'k, 'a> {
 /// What a kernel of a formula is compiled for.
 #[derive(Clone, PartialEq)]
 pub(super) struct Arrangement {
-    pub roles: smallvec::SmallVec<[Role; 16]>,
+    pub roles: SmallVec<[Role; 16]>,
     pub rank: usize,
     pub is_wide: bool,
 }
 
 impl Arrangement {
-    #[inline]
+    #[inline(always)]
     pub fn of(formula: &Formula, binding: &Binding) -> Self {
-        // A real array is read one primitive at a time, wherever it starts.
-        let role = |(&role, element): (&Role, &ElementType)| match role {
-            Role::Array { .. } if !element.complex => Role::Array { aligned: true },
-            _ => role,
-        };
+        let mut roles = SmallVec::new();
+        for (&role, element) in binding.roles.iter().zip(&formula.types) {
+            // A real array is read one primitive at a time, wherever it starts.
+            let is_real_array = role != Role::Scalar && !element.complex;
+            roles.push(if is_real_array { Role::Array { aligned: true } } else { role });
+        }
         Self {
-            roles: binding.roles.iter().zip(&formula.types).map(role).collect(),
+            roles,
             rank: binding.shape.len(),
             is_wide: binding.is_wide || binding.count() >= super::binding::NARROW,
         }

@@ -3,7 +3,7 @@
 use crate::driver::Stream;
 use crate::error::Result;
 use crate::exec::{Kernel, LaunchConfig};
-use crate::raw::{Access, Claim, Current, Queue};
+use crate::raw::{Access, Callee, Claim, Current, Listed, Queue};
 use smallvec::SmallVec;
 use std::panic::Location;
 use std::sync::Arc;
@@ -15,7 +15,10 @@ pub(crate) struct Numbers(SmallVec<[u64; 32]>);
 impl Numbers {
     #[inline]
     pub fn push(&mut self, values: impl IntoIterator<Item = usize>) {
-        self.0.extend(values.into_iter().map(|value| value as u64));
+        // For a few values, this is several times as quick as `extend`.
+        for value in values {
+            self.0.push(value as u64);
+        }
     }
 
     pub fn push_float(&mut self, value: f64) {
@@ -31,6 +34,7 @@ pub(crate) struct Launch {
 
 impl Launch {
     /// `config` is within the device's limits, and not empty.
+    #[inline]
     pub fn new(kernel: Arc<Kernel>, config: LaunchConfig, numbers: Numbers) -> Self {
         assert_eq!(kernel.parameter_sizes.get(1).unwrap_or(&0), &size_of_val(&*numbers.0));
         Self { kernel, config, numbers }
@@ -66,11 +70,17 @@ impl Launch {
         memory: &[Claim],
         addresses: &[u64],
     ) -> Result<()> {
-        let claims = memory.iter().copied().chain([Claim::new(&self.kernel.module, Access::Keep)]);
-        stream.raw.submit(claims, |current| {
-            // SAFETY: passed on to the caller.
-            unsafe { self.enqueue(current, &stream.raw, addresses) }
-        })?;
+        let claims =
+            (Claim::new(&self.kernel.module, Access::Keep), Listed(memory.iter().copied()));
+        stream.raw.submit_to(
+            Callee::Driver,
+            &claims,
+            #[inline(always)]
+            |current| {
+                // SAFETY: passed on to the caller.
+                unsafe { self.enqueue(current, &stream.raw, addresses) }
+            },
+        )?;
         stream.raw.launched(&self.kernel.name, Location::caller())
     }
 

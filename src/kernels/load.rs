@@ -9,7 +9,7 @@ use crate::sync::lock;
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 /// Names a folder that gets the PTX of every kernel that is loaded.
 const DUMP_VARIABLE: &str = "CUGUARD_DUMP_PTX";
@@ -91,16 +91,7 @@ pub(super) trait Variant: Copy + PartialEq + Send + Sync + 'static {
 
 /// The variants of one kernel that each context has loaded. They stay until the context or the
 /// catalog is dropped.
-pub(crate) struct Catalog<V>(PerContext<Entries<V>>);
-
-type Entries<V> = Mutex<Vec<(V, Arc<Entry>)>>;
-
-#[derive(Default)]
-struct Entry {
-    kernel: OnceLock<Arc<Kernel>>,
-    /// Makes threads that race wait for one compilation.
-    loading: Mutex<()>,
-}
+pub(crate) struct Catalog<V>(PerContext<Kernel, V>);
 
 impl<V: Clone + PartialEq + Send + Sync + 'static> Catalog<V> {
     pub const fn new() -> Self {
@@ -121,23 +112,6 @@ impl<V: Clone + PartialEq + Send + Sync + 'static> Catalog<V> {
         variant: &V,
         emit: impl FnOnce() -> Ptx,
     ) -> Result<Arc<Kernel>> {
-        let entries = self.0.get(context, || Ok(Entries::default()))?;
-        let entry = {
-            let mut entries = lock(&entries);
-            let known = entries.iter().position(|(known, _)| known == variant);
-            let index = known.unwrap_or_else(|| {
-                entries.push((variant.clone(), Arc::default()));
-                entries.len() - 1
-            });
-            if let Some(kernel) = entries[index].1.kernel.get() {
-                return Ok(kernel.clone());
-            }
-            entries[index].1.clone()
-        };
-        let _loading = lock(&entry.loading);
-        if entry.kernel.get().is_none() {
-            let _ = entry.kernel.set(Loadable::compile(context, emit())?.load(context)?);
-        }
-        Ok(entry.kernel.wait().clone())
+        self.0.get_for(context, variant, || Loadable::compile(context, emit())?.load(context))
     }
 }

@@ -8,6 +8,7 @@ pub(crate) const MAX_RANK: usize = 16;
 const OVERLAP_SEARCH_STEPS: usize = 1 << 20;
 
 /// The number of elements in `shape`. Even with its zeros left out, that must not overflow.
+#[inline]
 pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
     ensure!(
         (1..=MAX_RANK).contains(&shape.len()),
