@@ -18,7 +18,11 @@ use multi_gpu::*;
 use {messages::*, transforms::*};
 
 tests! {
-    several_devices_transform_as_one,
+    several_devices_transform_a_row,
+    several_devices_transform_an_image,
+    several_devices_transform_a_volume,
+    sixteen_devices_transform_a_row,
+    sixteen_devices_transform_an_image,
     parts_lie_where_their_slabs_say,
     long_rows_reach_the_host,
     work_on_parts_is_ordered_with_transforms,

@@ -41,6 +41,8 @@ mod views;
 fn main() {
     support::harness::run(&[
         // These take longest, so they start first.
+        large::TESTS,
+        model::TESTS,
         native::TESTS,
         fft_sweep::TESTS,
         filter::TESTS,
@@ -62,12 +64,10 @@ fn main() {
         growth::TESTS,
         interop::TESTS,
         interpreter::TESTS,
-        large::TESTS,
         launch::TESTS,
         loading::TESTS,
         memory::TESTS,
         memory_kinds::TESTS,
-        model::TESTS,
         ordering::TESTS,
         soak::TESTS,
         stalls::TESTS,

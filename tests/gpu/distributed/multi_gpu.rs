@@ -69,21 +69,39 @@ fn check_transforms<K: SignalKind<Scalar: Float>>(shape: &[usize], count: usize)
     Ok(())
 }
 
-pub fn several_devices_transform_as_one() -> Outcome {
+/// Each case is a shape and a number of devices. cuFFT has no real transform of one axis on several.
+fn check_every_type(cases: &[(&[usize], usize)]) -> Outcome {
     let _context = Context::primary(0)?;
-    for (shape, count) in [(&[32, 32][..], 2), (&[35, 67], 3), (&[33, 35, 6], 4), (&[32, 34, 7], 2)]
-    {
+    for &(shape, count) in cases {
         check_transforms::<Complex<f32>>(shape, count)?;
         check_transforms::<Complex<f64>>(shape, count)?;
-        check_transforms::<Real<f32>>(shape, count)?;
-        check_transforms::<Real<f64>>(shape, count)?;
-    }
-    check_transforms::<Real<f32>>(&[32, 32], 16)?;
-    for (len, count) in [(64, 2), (64, 4), (128, 8), (1024, 16), (1 << 15, 2)] {
-        check_transforms::<Complex<f32>>(&[len], count)?;
-        check_transforms::<Complex<f64>>(&[len], count)?;
+        if shape.len() > 1 {
+            check_transforms::<Real<f32>>(shape, count)?;
+            check_transforms::<Real<f64>>(shape, count)?;
+        }
     }
     Ok(())
+}
+
+pub fn several_devices_transform_a_row() -> Outcome {
+    check_every_type(&[(&[64], 2), (&[64], 4), (&[128], 8), (&[1 << 15], 2)])
+}
+
+pub fn several_devices_transform_an_image() -> Outcome {
+    check_every_type(&[(&[32, 32], 2), (&[35, 67], 3)])
+}
+
+pub fn several_devices_transform_a_volume() -> Outcome {
+    check_every_type(&[(&[33, 35, 6], 4), (&[32, 34, 7], 2)])
+}
+
+pub fn sixteen_devices_transform_a_row() -> Outcome {
+    check_every_type(&[(&[1024], 16)])
+}
+
+pub fn sixteen_devices_transform_an_image() -> Outcome {
+    let _context = Context::primary(0)?;
+    check_transforms::<Real<f32>>(&[32, 32], 16)
 }
 
 fn part_values<E: Pod>(stream: &Stream, (part, slab): (DeviceSlice<E>, &Slab)) -> Result<Vec<C64>> {
