@@ -349,8 +349,8 @@ impl<T: Element> Tensor<T> {
     /// # Errors
     /// It fails with `ErrorKind::WrongContext` if `consumer` is not of the tensor's context, with
     /// `Capture` if it is being recorded or captured, and with `InvalidArgument` if a cast has left
-    /// complex elements in the crate's own memory that are not aligned to their whole size. The tensor
-    /// is then dropped; to keep it, use [`try_export`](Self::try_export).
+    /// complex elements that are not aligned to their whole size. The tensor is then dropped; to keep
+    /// it, use [`try_export`](Self::try_export).
     pub fn export(self, consumer: &Stream) -> Result<NonNull<c_void>> {
         self.try_export(consumer).map_err(Refused::into_error)
     }
@@ -417,9 +417,8 @@ impl<T: Element> Tensor<T> {
         header: impl FnOnce(Description, Deleter) -> H,
     ) -> Result<NonNull<c_void>, Refused<Self>> {
         // Other libraries read a complex number in one access. Their own memory goes back as it came.
-        let region = self.buffer.as_slice().region();
-        let alignment = if region.resource.is_pooled() { size_of::<T>() } else { 1 };
-        let handover = (region.check_alignment(alignment, "tensor"))
+        let alignment = if self.buffer.is_cast { size_of::<T>() } else { 1 };
+        let handover = (self.buffer.as_slice().region().check_alignment(alignment, "tensor"))
             .and_then(|()| Handover::new(self.buffer.as_mut_slice(), consumer));
         let (Self { buffer, shape, strides, .. }, handover) = Refused::unless(handover, self)?;
         let mut shape_and_strides: Vec<_> =

@@ -33,6 +33,8 @@ pub struct DeviceBuffer<T> {
     address: CUdeviceptr,
     len: usize,
     context: Context,
+    /// It began with another element type, so it may be aligned no further than Rust requires.
+    pub(crate) is_cast: bool,
     element: PhantomData<T>,
 }
 
@@ -41,7 +43,8 @@ impl<T: Pod> DeviceBuffer<T> {
     #[inline]
     pub(crate) fn new(context: &Context, allocation: Allocation, len: usize) -> Self {
         let Allocation { resource, address, .. } = allocation;
-        Self { resource, address, len, context: context.clone(), element: PhantomData }
+        let context = context.clone();
+        Self { resource, address, len, context, is_cast: false, element: PhantomData }
     }
 
     /// Uses someone else's device memory, and drops `owner` after the last work that uses it.
@@ -210,7 +213,7 @@ impl<T: Pod> DeviceBuffer<T> {
     pub fn try_cast<U: Pod>(self) -> Result<DeviceBuffer<U>, Refused<Self>> {
         let len = self.as_slice().cast::<U>().map(|slice| slice.len());
         let (Self { resource, address, context, .. }, len) = Refused::unless(len, self)?;
-        Ok(DeviceBuffer { resource, address, len, context, element: PhantomData })
+        Ok(DeviceBuffer { resource, address, len, context, is_cast: true, element: PhantomData })
     }
 
     /// Keeps the elements before `at` and returns the rest as a buffer of its own, with no copy.
@@ -226,7 +229,8 @@ impl<T: Pod> DeviceBuffer<T> {
         let (address, len) = (back.as_raw(), back.len());
         self.len = at;
         let resource = Resource::split(&mut self.resource);
-        Ok(Self { resource, address, len, context: self.context.clone(), element: PhantomData })
+        let (context, is_cast) = (self.context.clone(), self.is_cast);
+        Ok(Self { resource, address, len, context, is_cast, element: PhantomData })
     }
 }
 

@@ -195,15 +195,6 @@ impl Resource {
         }
     }
 
-    /// Whether it is device memory from one of our pools, or a piece of that.
-    #[cfg(feature = "dlpack")]
-    pub fn is_pooled(&self) -> bool {
-        match &self.release {
-            Release::Part { parent } => parent.is_pooled(),
-            release => matches!(release, Release::Pooled { .. }),
-        }
-    }
-
     /// Replaces `this` with one piece and returns another, tracked apart. If a graph or a plan
     /// also holds `this`, it may touch both pieces, so they go on sharing it.
     pub fn split(this: &mut Arc<Self>) -> Arc<Self> {

@@ -244,8 +244,15 @@ mod enabled {
 
     pub fn misaligned_complex_numbers_are_exported_only_if_adopted() -> Outcome {
         let stream = Context::primary(0)?.new_stream()?;
-        let odd = stream.zeros::<f32>(9)?.split_off(1)?.cast::<Complex<f32>>()?;
-        invalid(Tensor::new(odd, &[4])?.export(&stream), &["the tensor", "8-byte alignment"]);
+        let ptx =
+            ".version 8.1\n.target sm_61\n.address_size 64\n.visible .global .align 8 .b8 g[36];";
+        for mut reals in [stream.zeros::<f32>(9)?, stream.context().load_ptx(ptx)?.global("g")?] {
+            let mut odd = reals.split_off(1)?.cast::<Complex<f32>>()?;
+            for half in [odd.split_off(2)?, odd] {
+                let exported = Tensor::new(half, &[2])?.export(&stream);
+                invalid(exported, &["the tensor", "8-byte alignment"]);
+            }
+        }
 
         let theirs = stream.zeros::<f32>(9)?;
         let address = theirs.as_raw() + 4;
