@@ -1,4 +1,4 @@
-//! Kernel arguments. Each is taken apart into its value and its claims, and a tuple into nested pairs of
+//! Kernel arguments. Each is taken apart into its value and its claims, and a tuple into tuples of
 //! those, so that a launch builds no list but the one that the driver takes.
 
 // The sealed traits return what no other crate is to use.
@@ -56,12 +56,20 @@ pub trait KernelArgs<'a>: sealed::List<'a> {}
 impl<'a, L: sealed::List<'a>> KernelArgs<'a> for L {}
 
 mod sealed {
-    use super::{ClaimSet, Values};
+    use super::{Args, ClaimSet, Values};
 
     pub trait Arg<'a> {
         fn into_launch_parts(self) -> (impl Values, impl ClaimSet<'a>)
         where
             Self: Sized;
+
+        #[inline]
+        fn append_to(self, args: &mut Args<'a>)
+        where
+            Self: Sized,
+        {
+            args.append(self.into_launch_parts());
+        }
     }
 
     /// A buffer, a slice or a texture.
@@ -74,6 +82,14 @@ mod sealed {
         fn into_all_launch_parts(self) -> (impl Values, impl ClaimSet<'a>)
         where
             Self: Sized;
+
+        /// Released programs can call this and `append_to` through the public traits' bounds.
+        fn append_all(self, args: &mut Args<'a>)
+        where
+            Self: Sized,
+        {
+            args.append(self.into_all_launch_parts());
+        }
     }
 }
 
@@ -136,9 +152,7 @@ impl<'a> Args<'a> {
     /// Appends an argument.
     #[inline]
     pub fn push(&mut self, argument: impl KernelArg<'a>) -> &mut Self {
-        let (values, claims) = argument.into_launch_parts();
-        values.walk(&mut |value| self.values.push(value));
-        claims.for_each(|claim| self.claims.push(claim));
+        argument.append_to(self);
         self
     }
 
@@ -147,6 +161,12 @@ impl<'a> Args<'a> {
     pub fn push_bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.values.push(bytes);
         self
+    }
+
+    #[inline]
+    fn append(&mut self, (values, claims): (impl Values, impl ClaimSet<'a>)) {
+        values.walk(&mut |value| self.values.push(value));
+        claims.for_each(|claim| self.claims.push(claim));
     }
 }
 
@@ -267,6 +287,13 @@ impl<'a> sealed::List<'a> for Args<'a> {
     }
 }
 
+macro_rules! pairs {
+    () => { () };
+    ($first:expr $(, $rest:expr)*) => { ($first, pairs!($($rest),*)) };
+}
+
+// Values stay in a flat tuple. An unoptimised build would copy a large one at each level of pairs, and
+// overflow the stack.
 macro_rules! tuples {
     () => {
         impl<'a> sealed::List<'a> for () {
@@ -277,17 +304,28 @@ macro_rules! tuples {
         }
     };
     ($first:ident $($rest:ident)*) => {
-        impl<'a, $first: KernelArg<'a>, $($rest: KernelArg<'a>),*> sealed::List<'a> for ($first, $($rest),*) {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+    (@one $($each:ident)+) => {
+        impl<'a, $($each: KernelArg<'a>),+> sealed::List<'a> for ($($each,)+) {
             #[inline]
             #[allow(non_snake_case)]
             fn into_all_launch_parts(self) -> (impl Values, impl ClaimSet<'a>) {
-                let ($first, $($rest),*) = self;
-                let (first, rest) = ($first.into_launch_parts(), ($($rest,)*).into_all_launch_parts());
-                ((first.0, rest.0), (first.1, rest.1))
+                let ($($each,)+) = self;
+                $(let $each = $each.into_launch_parts();)+
+                (($($each.0,)+), pairs!($($each.1),+))
             }
         }
 
-        tuples!($($rest)*);
+        impl<$($each: Values),+> Values for ($($each,)+) {
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn walk(&self, visit: &mut impl FnMut(&[u8])) {
+                let ($($each,)+) = self;
+                $($each.walk(visit);)+
+            }
+        }
     };
 }
 

@@ -70,14 +70,6 @@ impl Values for () {
     fn walk(&self, _: &mut impl FnMut(&[u8])) {}
 }
 
-impl<A: Values, B: Values> Values for (A, B) {
-    #[inline(always)]
-    fn walk(&self, visit: &mut impl FnMut(&[u8])) {
-        self.0.walk(visit);
-        self.1.walk(visit);
-    }
-}
-
 impl<A: Values> Values for &A {
     #[inline(always)]
     fn walk(&self, visit: &mut impl FnMut(&[u8])) {

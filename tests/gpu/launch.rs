@@ -7,6 +7,7 @@ tests! {
     bad_launches_are_refused_before_cuda_sees_them,
     an_empty_grid_launches_nothing,
     arguments_can_be_built_at_run_time,
+    generic_code_can_append_arguments_as_in_the_first_release,
     structs_globals_and_indirect_buffers_are_ordered,
     dynamic_shared_memory_goes_up_to_the_gpus_limit,
     occupancy_and_attributes_are_reported,
@@ -86,6 +87,23 @@ fn arguments_can_be_built_at_run_time() -> Outcome {
         mix.launch(&stream, LaunchConfig::for_elements(3), second)?;
     }
     assert_eq!(stream.download(&target)?, [((3 + 1) * 3 + 1) * 3 + 10; 3]);
+    Ok(())
+}
+
+fn generic_code_can_append_arguments_as_in_the_first_release() -> Outcome {
+    fn joined<'a>(first: impl KernelArg<'a>, rest: impl KernelArgs<'a>) -> Args<'a> {
+        let mut args = Args::new();
+        first.append_to(&mut args);
+        rest.append_all(&mut args);
+        args
+    }
+    let rig = Rig::primary()?;
+    let ([stream], scale) = (rig.streams(), rig.module.function("scale_by")?);
+    let mut data = stream.upload(&[2.0f32; 4])?;
+    let args = joined(&mut data, (4usize, 0.5f32));
+    // SAFETY: the data has 4 elements.
+    unsafe { scale.launch(&stream, LaunchConfig::for_elements(4), args) }?;
+    assert_eq!(stream.download(&data)?, [1.0; 4]);
     Ok(())
 }
 
