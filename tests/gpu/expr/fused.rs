@@ -357,12 +357,12 @@ fn launches() -> Option<u64> {
     simulator().map(|simulator| simulator.call_count("cuLaunchKernelEx"))
 }
 
-/// Three chunks and a part, in a cache of 50 MiB. The rows differ only by their gains.
+/// Three chunks and a part, in a cache of 50 or 60 MiB. The rows differ only by their gains.
 pub fn fused_jobs_in_chunks() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
-    let (stream, shape) = (Context::primary(0)?.new_stream()?, [151, 255, 256]);
+    let (stream, shape) = (Context::primary(0)?.new_stream()?, [165, 255, 256]);
     let image = reference::random::<f32>(&mut Rng::with_seed(10), 255 * 256, false);
-    let gains = Vec::from_iter((0..151).map(|row| 1.0 + row as f32));
+    let gains = Vec::from_iter((0..165).map(|row| 1.0 + row as f32));
     let before =
         Map::new(|pixel: Expr<f32>, gain: Expr<f32>, twice: Expr<f32>| pixel * gain * twice);
     let after = Map::new(|z: Expr<C32>| z.abs());
@@ -371,7 +371,7 @@ pub fn fused_jobs_in_chunks() -> Outcome {
     let (mut sizes, gains_buffer, start) =
         (stream.zeros(plan.output_len())?, stream.upload(&gains)?, launches());
     let arguments =
-        (&upload::<f32, f32>(&stream, &image)?, View::new(&gains_buffer, &[151, 1, 1])?, 2.0);
+        (&upload::<f32, f32>(&stream, &image)?, View::new(&gains_buffer, &[165, 1, 1])?, 2.0);
     plan.run(&stream, (arguments, ()), &mut sizes)?;
     assert!(launches().zip(start).is_none_or(|(end, start)| end - start >= 6));
     let spectrum = reference::forward(&image, &shape[1..], &[0, 1], true);

@@ -11,8 +11,9 @@ use fastrand::Rng;
 
 /// Rows repeat with this period, which no chunk's length is a multiple of.
 const PERIOD: usize = 7;
-/// Three chunks could take this in a cache of 50 MiB, and four share it between the lanes.
-const BYTES: usize = 37 << 20;
+/// Three chunks could take this in an H100's cache of 50 MiB or an H200's of 60, and four share it
+/// between the lanes.
+const BYTES: usize = 41 << 20;
 
 /// Runs `job` on `rows` of the repeated input, and checks each row of its output.
 fn check_rows<A: Pod, B: Pod>(
