@@ -3,10 +3,13 @@
 /// The prime factors up to `largest`, smallest first, and what is left.
 pub(super) fn prime_factors(mut len: usize, largest: usize) -> (Vec<usize>, usize) {
     let mut factors = Vec::new();
-    for prime in 2..=largest {
-        while len > 1 && len.is_multiple_of(prime) {
+    let mut prime = 2;
+    while prime <= largest.min(len) {
+        if len.is_multiple_of(prime) {
             factors.push(prime);
             len /= prime;
+        } else {
+            prime += 1;
         }
     }
     (factors, len)

@@ -134,6 +134,7 @@ impl Demand {
             let mut shares: Vec<_> = shares.collect();
             shares.sort_unstable();
             shares.dedup();
+            let butterflies: Vec<_> = radices.iter().map(|&radix| butterfly_cost(radix)).collect();
             let mut candidates = Vec::new();
             // A block of the usual size may not fit a small GPU, although half of one does.
             let is_crowded = |threads: usize| {
@@ -148,7 +149,12 @@ impl Demand {
                 for (held, lines) in held.into_iter().flat_map(|held| {
                     self.line_counts(threads, is_crowded(threads)).map(move |lines| (held, lines))
                 }) {
-                    candidates.extend(self.judge(hardware, &radices, [threads, lines, held]));
+                    candidates.extend(self.judge(
+                        hardware,
+                        &radices,
+                        &butterflies,
+                        [threads, lines, held],
+                    ));
                 }
             }
             designs.extend(candidates.into_iter().min_by(by_cost));
@@ -179,10 +185,12 @@ impl Demand {
         self.len + self.len / radices[0] + BANK_BYTES / self.element_bytes
     }
 
+    /// `butterflies` has the cost of each radix.
     fn judge(
         &self,
         hardware: &Hardware,
         radices: &[usize],
+        butterflies: &[f64],
         [threads, lines, held]: [usize; 3],
     ) -> Option<Design> {
         let (len, exchanges) = (self.len, radices.len() - 1);
@@ -209,7 +217,7 @@ impl Demand {
         let stage = |(index, &radix): (usize, &usize)| {
             let slots = (len / radix).next_multiple_of(threads) * radix;
             let twiddles = if index > 0 { 7.0 } else { 0.0 };
-            (butterfly_cost(radix) + twiddles + 2.0) * slots as f64 / len as f64
+            (butterflies[index] + twiddles + 2.0) * slots as f64 / len as f64
         };
         let transforms = self.transforms as f64;
         let setting_up = 60.0 * threads as f64 / len as f64;

@@ -23,8 +23,8 @@ pub(super) fn axis_passes(len: usize, strided: bool, format: Format) -> f64 {
         (..=0x8000, _) => 2.2,
         _ => 3.3,
     };
-    match (prime_factors(len, 31).1, prime_factors(len, 127).1) {
-        (1, _) => passes,
+    match prime_factors(len, 127) {
+        (primes, 1) if primes.iter().all(|&prime| prime <= 31) => passes,
         (_, 1) => 1.3 * passes,
         _ => 4.0 * passes,
     }
