@@ -6,18 +6,41 @@ use super::kind::SignalKind;
 use super::window::windowing;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{InPlace, Map, ViewMut};
+use crate::expr::{InPlace, Map, View, ViewMut};
 use crate::fft::Kind;
 use crate::memory::{DeviceSliceMut, Owned};
-use std::ops::Range;
 
 pub(super) struct Synthesis<K: Kind> {
     /// Divided by its length, and by the envelope that the middle of a long signal has.
     pub window: Owned<K::Scalar>,
-    /// The samples near each end, where the envelope is another, and what corrects them.
-    edges: Vec<(Range<usize>, Owned<K::Scalar>)>,
+    edges: Edges,
+    /// One for each sample of the edges.
+    corrections: Owned<K::Scalar>,
     correct: Map<(K::Signal, K::Scalar), K::Signal>,
     len: usize,
+}
+
+/// The samples near the ends, where the envelope is another. Both edges are as wide as the wider, so
+/// that one launch corrects them, and edges that would overlap are one.
+#[derive(Clone, Copy)]
+struct Edges {
+    count: usize,
+    width: usize,
+    distance: usize,
+}
+
+impl Edges {
+    fn of(envelope: &Envelope) -> Self {
+        let [head, tail, _] = envelope.stretches();
+        match head.len().max(tail.len()) {
+            width if 2 * width < tail.end => Self { count: 2, width, distance: tail.end - width },
+            _ => Self { count: 1, width: tail.end, distance: tail.end },
+        }
+    }
+
+    fn samples(self) -> impl Iterator<Item = usize> {
+        (0..self.count).flat_map(move |edge| (edge * self.distance..).take(self.width))
+    }
 }
 
 impl<K: SignalKind> Synthesis<K> {
@@ -29,13 +52,11 @@ impl<K: SignalKind> Synthesis<K> {
             window.map(|(place, it)| it / envelope.endless(place) / framing.fft_len() as f64);
         let correction =
             |sample: usize| envelope.endless(sample + margin) / envelope.at(sample + margin);
-        let edges = envelope.stretches().into_iter().take(2).filter(|samples| !samples.is_empty());
-        let edge = |samples: Range<usize>| {
-            Ok((samples.clone(), Owned::rounded(context, samples.map(correction))?))
-        };
+        let edges = Edges::of(&envelope);
         Ok(Self {
             window: Owned::rounded(context, window)?,
-            edges: edges.map(edge).collect::<Result<_>>()?,
+            edges,
+            corrections: Owned::rounded(context, edges.samples().map(correction))?,
             correct: windowing::<K>(),
             len,
         })
@@ -43,20 +64,14 @@ impl<K: SignalKind> Synthesis<K> {
 
     /// Finishes a sum of frames that had [`Self::window`].
     #[track_caller]
-    pub fn correct_ends(
-        &self,
-        stream: &Stream,
-        mut signal: DeviceSliceMut<K::Signal>,
-    ) -> Result<()> {
-        if signal.is_empty() {
+    pub fn correct_ends(&self, stream: &Stream, signal: DeviceSliceMut<K::Signal>) -> Result<()> {
+        let (Edges { count, width, distance }, len) = (self.edges, self.len);
+        if signal.is_empty() || width == 0 {
             return Ok(());
         }
-        let channels = signal.len() / self.len;
-        for (samples, corrections) in &self.edges {
-            let edge = signal.slice_mut(samples.start..)?;
-            let edge = ViewMut::strided(edge, &[channels, samples.len()], &[self.len, 1])?;
-            self.correct.run(stream, (InPlace(0), corrections.slice()), edge)?;
-        }
-        Ok(())
+        let shape = [signal.len() / len, count, width];
+        let edges = ViewMut::strided(signal, &shape, &[len, distance, 1])?;
+        let corrections = View::new(self.corrections.slice(), &[count, width])?;
+        self.correct.run(stream, (InPlace(0), corrections), edges)
     }
 }
