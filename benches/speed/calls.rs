@@ -11,7 +11,7 @@ use cudarc::cufft::{CudaFft, FftDirection};
 use cudarc::driver::{self, CudaContext, PushKernelArg};
 use cuguard::bytemuck::cast_slice;
 use cuguard::fft::{FftPlan, Form, Fusion};
-use cuguard::{Context, DeviceBuffer, Function, LaunchConfig, Stream};
+use cuguard::{DeviceBuffer, Function, LaunchConfig, Stream};
 use std::cell::RefCell;
 use std::hint::{black_box, spin_loop};
 use std::ptr::null_mut;
@@ -21,10 +21,10 @@ use std::time::{Duration, Instant};
 
 /// Short enough never to fill the launch queue, and for all sides to see the same machine.
 const BATCH: usize = 128;
-const ROUNDS: usize = 300;
-const PTX: &str = include_str!("kernels.ptx");
-const COUNT: u32 = 256;
-const FACTOR: f32 = 1.5;
+pub const ROUNDS: usize = 300;
+pub const PTX: &str = include_str!("kernels.ptx");
+pub const COUNT: u32 = 256;
+pub const FACTOR: f32 = 1.5;
 const CUDARC: [&str; 2] = ["cudarc", "cudarc-untracked"];
 
 /// Times a batch of calls, and then waits for them.
@@ -75,7 +75,7 @@ impl Lane {
 
 /// # Safety
 /// Both addresses must hold `COUNT` floats, which no unordered work uses.
-unsafe fn launch_raw(
+pub unsafe fn launch_raw(
     raw: &Raw,
     gain: &Function,
     stream: Handle,
@@ -324,65 +324,4 @@ pub fn alloc(bench: &Bench) -> Result<Vec<Outcome>> {
     sides.extend(CUDARC.map(|name| Side::attempt(name, cudarc)));
     // There is no output, so success is all there is to check.
     race(bench, ROUNDS, sides, |side| (side.sample)().map(drop))
-}
-
-/// A context of its own with many streams, and 100 live buffers for each.
-struct Crowd {
-    context: Context,
-    gain: Function,
-    streams: Vec<Stream>,
-    /// The one at each index is of the stream at that index, modulo their number.
-    live: Vec<DeviceBuffer<f32>>,
-}
-
-/// Races a crowd of 200 streams against one of 20. `operation` gets the index of each stream in turn.
-fn race_crowds(
-    bench: &Bench,
-    names: [&'static str; 2],
-    operation: impl Fn(&Crowd, usize) -> Result + Copy,
-) -> Result<Vec<Outcome>> {
-    let side = |name: &'static str, size: usize| -> Result<Side> {
-        let context = Context::create(0)?;
-        let gain = context.load_ptx(PTX)?.function("gain")?;
-        let streams: Vec<_> =
-            (0..size).map(|_| context.new_stream()).collect::<cuguard::Result<_>>()?;
-        let live =
-            streams.iter().cycle().take(100 * size).map(|stream| stream.zeros(COUNT as usize));
-        let live = live.collect::<cuguard::Result<_>>()?;
-        context.synchronize()?;
-        let (crowd, mut turn) = (Crowd { context, gain, streams, live }, 0);
-        Ok(Side::new(name, move || {
-            let next = || {
-                turn += 1;
-                operation(&crowd, turn % size)
-            };
-            let time = || host_time(next, || crowd.context.synchronize());
-            if name.starts_with("raw") { crowd.context.with_current(time)? } else { time() }
-        }))
-    };
-    let sides = vec![side(names[0], 200)?, side(names[1], 20)?];
-    race(bench, ROUNDS / 3, sides, |side| (side.sample)().map(drop))
-}
-
-/// Allocates, launches from a buffer that every stream reads, and drops: among 20,000 live buffers
-/// on 200 streams, and in a second context among a tenth as many.
-pub fn crowded(bench: &Bench) -> Result<Vec<Outcome>> {
-    race_crowds(bench, ["cuguard", "cuguard-tenth"], |Crowd { gain, streams, live, .. }, turn| {
-        let (stream, config) = (&streams[turn], LaunchConfig::for_elements(COUNT as usize));
-        // SAFETY: the arguments are the kernel's, and it writes all of the new array.
-        unsafe {
-            let mut output = stream.uninit::<f32>(COUNT as usize)?;
-            Ok(gain.launch(stream, config, (&mut output, &live[0], FACTOR, COUNT))?)
-        }
-    })
-}
-
-/// Only raw launches in the same crowds, which shows how the driver's own cost grows. It is a case of
-/// its own, because more contexts in one race slow every side.
-pub fn crowded_raw(bench: &Bench) -> Result<Vec<Outcome>> {
-    race_crowds(bench, ["raw", "raw-tenth"], |Crowd { gain, streams, live, .. }, turn| {
-        let (stream, output) = (handle(&streams[turn]), &live[streams.len() + turn]);
-        // SAFETY: each stream writes an array of its own, and none writes the input.
-        unsafe { launch_raw(&bench.raw, gain, stream, output.as_raw(), live[0].as_raw()) }
-    })
 }

@@ -9,6 +9,7 @@ mod calls;
 mod compile;
 mod contest;
 mod convolutions;
+mod crowds;
 #[cfg(feature = "nccl")]
 mod distributed;
 mod expressions;
@@ -118,8 +119,8 @@ fn cases() -> Vec<Case> {
         case("fft-call", calls::fft),
         case("alloc", calls::alloc),
         case("small-upload", calls::small_upload),
-        case("crowded", calls::crowded),
-        case("crowded-raw", calls::crowded_raw),
+        case("crowded", crowds::crowded),
+        case("crowded-raw", crowds::crowded_raw),
         case("service", service::service),
         #[cfg(unix)]
         case("service-cpu", service::long_wait),

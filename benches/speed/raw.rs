@@ -57,7 +57,9 @@ functions! {
         cuEventRecord(Handle, Handle);
         cuEventDestroy_v2(Handle);
         cuMemAllocAsync(*mut u64, usize, Handle);
+        cuMemAllocFromPoolAsync(*mut u64, usize, Handle, Handle);
         cuMemFreeAsync(u64, Handle);
+        cuPointerGetAttribute(*mut Handle, u32, u64);
         cuMemcpyHtoD_v2(u64, *const c_void, usize);
         cuMemcpyDtoH_v2(*mut c_void, u64, usize);
         cuMemcpyHtoDAsync_v2(u64, *const c_void, usize, Handle);
