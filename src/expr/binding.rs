@@ -3,7 +3,7 @@
 //! These checks are all that keeps a kernel inside its buffers.
 
 use super::operands::{Arguments, Given, Outputs, sealed::List};
-use super::view::{Axes, ViewLayout};
+use super::view::{PerAxis, ViewLayout};
 use crate::error::{Error, Result, ensure, error};
 use crate::memory::Region;
 use crate::raw::{Access, Claim, RawStream};
@@ -37,7 +37,7 @@ impl OperandKind {
 /// All that a kernel needs to know of some operands, but for their addresses and values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Binding {
-    pub shape: Axes,
+    pub shape: PerAxis,
     pub roles: SmallVec<[OperandKind; 16]>,
     /// For each array in turn, the stride along each axis, with 0 where it is repeated.
     pub strides: SmallVec<[usize; 16]>,
@@ -242,8 +242,8 @@ impl<'a> Call<'a> {
 
     /// The shape that the first operands, which have these types, broadcast to.
     #[inline(always)]
-    fn shape(&self, types: &[ElementType]) -> Result<Axes> {
-        let (mut shape, operands) = (Axes::new(), &self.operands()[..types.len()]);
+    fn shape(&self, types: &[ElementType]) -> Result<PerAxis> {
+        let (mut shape, operands) = (PerAxis::new(), &self.operands()[..types.len()]);
         let mut plain_len = 1;
         for (index, (given, element)) in operands.iter().zip(types).enumerate() {
             match given {
@@ -266,7 +266,7 @@ impl<'a> Call<'a> {
         element_count(&shape).map(|_| shape)
     }
 
-    fn broadcast(&self, shape: &mut Axes, index: usize, own: &[usize]) -> Result<()> {
+    fn broadcast(&self, shape: &mut PerAxis, index: usize, own: &[usize]) -> Result<()> {
         let mut pairs = shape.iter().rev().zip(own.iter().rev());
         ensure!(
             pairs.all(|(&len, &own)| len == own || len == 1 || own == 1),

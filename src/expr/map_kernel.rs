@@ -2,7 +2,7 @@
 
 use super::binding::Binding;
 use super::formula::Formula;
-use super::view::Axes;
+use super::view::PerAxis;
 use super::walk::{
     Elements, IndexType, OperandWalk, Reader, WalkVariant, check_shape, push_walk, strides_along,
     unroll,
@@ -59,7 +59,7 @@ impl Mapping {
             })
         })?;
         // Neighbouring threads write neighbouring elements of the last output.
-        let mut order = Axes::new();
+        let mut order = PerAxis::new();
         (0..arrangement.rank).for_each(|axis| order.push(axis));
         let written = &binding.strides[binding.strides.len() - order.len()..];
         order.sort_unstable_by_key(|&axis| written[axis]);

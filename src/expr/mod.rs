@@ -23,6 +23,7 @@
 // A closure is traced to a `formula`. Each call's `operands` get a `binding` to one shape, which
 // the kernels cross with a `walk`.
 
+pub(crate) mod axes;
 mod binding;
 mod closure;
 mod complex;
@@ -43,6 +44,7 @@ mod value;
 mod view;
 mod walk;
 
+pub use axes::{Axes, Int, Ints, Span};
 pub(crate) use binding::{Binding, Call, OperandKind, Words};
 pub use closure::{Closure, Exprs};
 pub(crate) use element::nearest;

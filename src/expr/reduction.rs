@@ -3,7 +3,7 @@
 use super::binding::{Binding, Call, OperandKind, Words};
 use super::formula::Formula;
 use super::reduce_kernel::{Level, MOST_ROUNDS, ReduceKernel, Reducer, SHARED_BYTES, round_len};
-use super::view::Axes;
+use super::view::PerAxis;
 use super::walk::{WalkVariant, check_shape, push_walk, strides_along};
 use crate::codegen::WARP;
 use crate::driver::{Context, Stream};
@@ -33,8 +33,8 @@ pub(super) struct Reduction {
 /// The elements of one level, and its axes, each innermost first.
 struct Task {
     binding: Binding,
-    kept: Axes,
-    reduced: Axes,
+    kept: PerAxis,
+    reduced: PerAxis,
 }
 
 impl Task {
@@ -165,12 +165,12 @@ impl Reduction {
     /// Lays the output over the axes that are kept, or over all with length 1 on the others.
     fn bind_output(&self, call: &Call, task: &Task) -> Result<(Binding, u64)> {
         let (shape, index) = (&task.binding.shape, self.types.len() - 1);
-        let bind = |shape: Axes| {
+        let bind = |shape: PerAxis| {
             let (mut binding, mut words) = (Binding { shape, ..Binding::default() }, Words::new());
             call.bind(index, &self.types, &mut binding, &mut words).map(|()| (binding, words[0]))
         };
         let kept = || task.kept.iter().rev().copied();
-        let squeezed: Axes = kept().map(|axis| shape[axis]).collect();
+        let squeezed: PerAxis = kept().map(|axis| shape[axis]).collect();
         let len = |axis| if task.kept.contains(&axis) { shape[axis] } else { 1 };
         bind(squeezed.clone()).or_else(|error| {
             let (whole, address) = bind((0..shape.len()).map(len).collect()).or(Err(error))?;
@@ -184,7 +184,7 @@ impl Reduction {
         let (shape, rank) = ([&output.shape[..], &[segments]].concat(), output.shape.len());
         let dense = Binding::dense(&shape, self.formulas[1].inputs().len());
         let binding = Binding { is_wide: earlier.binding.is_wide, ..dense };
-        Task { binding, kept: (0..rank).rev().collect(), reduced: Axes::from_slice(&[rank]) }
+        Task { binding, kept: (0..rank).rev().collect(), reduced: PerAxis::from_slice(&[rank]) }
     }
 
     /// The launch of a level, and the segments that it leaves. `total` is the first level's length.

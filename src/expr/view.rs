@@ -7,13 +7,13 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 use std::fmt;
 
-pub(super) type Axes = SmallVec<[usize; 4]>;
+pub(super) type PerAxis = SmallVec<[usize; 4]>;
 
 /// It lies within its buffer.
 #[derive(Clone, Debug)]
 pub(crate) struct ViewLayout {
-    pub(super) shape: Axes,
-    pub(super) strides: Axes,
+    pub(super) shape: PerAxis,
+    pub(super) strides: PerAxis,
 }
 
 impl ViewLayout {
