@@ -34,7 +34,8 @@
 //! With `default-features = false` you get only the core: contexts, streams, memory, PTX, launches and graphs.
 //! The default features add `nvrtc` for CUDA C++, and the modules `expr`, `fft`, `signal` and `distributed`.
 //! The feature `dlpack` adds tensor exchange, `half` adds `f16` and `bf16`, `nccl` adds transforms across
-//! processes, and `buildtime-bindgen` generates the bindings from your own headers.
+//! processes, `ndarray` adds copies to and from that crate's arrays, and `buildtime-bindgen` generates the
+//! bindings from your own headers.
 
 #![deny(missing_docs, missing_debug_implementations, clippy::missing_errors_doc)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
@@ -101,6 +102,8 @@ pub use sys::driver_symbol;
 pub use bytemuck;
 #[cfg(feature = "half")]
 pub use half;
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 pub use num_complex;
 pub use num_complex::Complex;
 

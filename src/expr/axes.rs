@@ -166,6 +166,7 @@ pub(crate) fn range_of(span: &impl Span, len: usize) -> Range<usize> {
 
 /// The number of elements in a shape, which may have no axes.
 pub(crate) fn count_of(shape: &[usize]) -> Result<usize> {
+    ensure!(shape.len() <= MAX_RANK, "an array has at most {MAX_RANK} axes, not {}", shape.len());
     if shape.is_empty() { Ok(1) } else { element_count(shape) }
 }
 

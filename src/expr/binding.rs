@@ -2,8 +2,8 @@
 //!
 //! These checks are all that keeps a kernel inside its buffers.
 
+use super::layout::{PerAxis, ViewLayout};
 use super::operands::{Arguments, Given, Outputs, sealed::List};
-use super::view::{PerAxis, ViewLayout};
 use crate::error::{Error, Result, ensure, error};
 use crate::memory::Region;
 use crate::raw::{Access, Claim, RawStream};
@@ -11,10 +11,10 @@ use crate::shape::{ElementType, dense_strides, element_count};
 use smallvec::SmallVec;
 use std::fmt;
 
-/// Indices and offsets below this are worked out in 32 bits.
+/// Indices and offsets of a magnitude below this are worked out in 32 bits.
 pub(super) const NARROW: usize = 1 << 31;
 
-/// A kernel's addresses: one for each array, and the bits of each part of each scalar.
+/// A kernel's addresses: that of each array's element `[0, .., 0]`, and the bits of each part of each scalar.
 pub(crate) type Words = SmallVec<[u64; 16]>;
 
 /// What an operand is to the kernel.
@@ -29,8 +29,8 @@ pub(crate) enum OperandKind {
 
 impl OperandKind {
     #[inline]
-    fn of_array(region: Region, element: ElementType) -> Self {
-        Self::Array { aligned: region.address & (2 * element.primitive.bytes() as u64 - 1) == 0 }
+    fn of_array(address: u64, element: ElementType) -> Self {
+        Self::Array { aligned: address & (2 * element.primitive.bytes() as u64 - 1) == 0 }
     }
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct Binding {
     pub shape: PerAxis,
     pub roles: SmallVec<[OperandKind; 16]>,
     /// For each array in turn, the stride along each axis, with 0 where it is repeated.
-    pub strides: SmallVec<[usize; 16]>,
+    pub strides: SmallVec<[isize; 16]>,
     /// Whether an offset may reach [`NARROW`].
     pub is_wide: bool,
 }
@@ -52,7 +52,9 @@ impl Binding {
         let mut binding = Self { shape: shape.into(), ..Self::default() };
         for _ in 0..arrays {
             let strides = dense_strides(shape).into_iter().zip(shape);
-            binding.strides.extend(strides.map(|(stride, &len)| if len == 1 { 0 } else { stride }));
+            binding
+                .strides
+                .extend(strides.map(|(stride, &len)| if len == 1 { 0 } else { stride as isize }));
             binding.roles.push(OperandKind::Array { aligned: true });
         }
         binding
@@ -60,7 +62,7 @@ impl Binding {
 
     /// The strides of each array.
     #[inline]
-    pub fn rows(&self) -> impl Iterator<Item = &[usize]> + Clone {
+    pub fn rows(&self) -> impl Iterator<Item = &[isize]> + Clone {
         self.strides.chunks_exact(self.shape.len())
     }
 
@@ -226,7 +228,7 @@ impl<'a> Call<'a> {
             return Ok(());
         };
         let is_whole = |(index, given): (usize, &Given)| match given {
-            Given::Array(_, Some(layout)) => layout.shape.iter().product::<usize>() == count,
+            Given::Array(_, Some(layout)) => layout.count() == count,
             Given::Array(_, None) => self.plain_len(index, types) == Some(count),
             Given::InPlace(_) | Given::Address(..) => true,
             Given::Scalar(_) => false,
@@ -311,12 +313,13 @@ impl<'a> Call<'a> {
         };
         let len = region.bytes >> element.bytes().trailing_zeros();
         match (layout, &*binding.shape) {
-            (None, &[only]) if only == len => binding.strides.push(usize::from(len != 1)),
+            (None, &[only]) if only == len => binding.strides.push(isize::from(len != 1)),
             _ => self.push_strides(index, len, layout, binding)?,
         }
-        binding.roles.push(OperandKind::of_array(region, element));
+        let address = region.address + layout.map_or(0, |it| it.first * element.bytes()) as u64;
+        binding.roles.push(OperandKind::of_array(address, element));
         binding.is_wide |= len >= NARROW;
-        words.push(region.address);
+        words.push(address);
         Ok(())
     }
 
@@ -349,7 +352,8 @@ impl<'a> Call<'a> {
                 while covered != len
                     && let Some((stride, &own)) = axes.next()
                 {
-                    (*stride, covered) = (if own == 1 { 0 } else { covered }, covered * own);
+                    *stride = if own == 1 { 0 } else { covered as isize };
+                    covered *= own;
                 }
                 fits = covered == len;
             }
@@ -373,7 +377,7 @@ impl<'a> Call<'a> {
         };
         assert_eq!(region.bytes / types[index].bytes(), len, "a job checks its buffers");
         binding.strides.extend(Binding::dense(&binding.shape, 1).strides);
-        binding.roles.push(OperandKind::of_array(region, types[index]));
+        binding.roles.push(OperandKind::of_array(region.address, types[index]));
         words.push(region.address);
     }
 

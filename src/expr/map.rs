@@ -80,7 +80,7 @@ impl<I, O> Map<I, O> {
 }
 
 #[track_caller]
-fn run(mapping: &Mapping, stream: &Stream, call: &Call) -> Result<()> {
+pub(super) fn run(mapping: &Mapping, stream: &Stream, call: &Call) -> Result<()> {
     let types = &mapping.formula.types;
     let claims = call.claims(&stream.raw)?;
     let (mut binding, mut words) = (Binding::default(), Words::new());

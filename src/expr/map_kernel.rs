@@ -2,7 +2,7 @@
 
 use super::binding::Binding;
 use super::formula::Formula;
-use super::view::PerAxis;
+use super::layout::PerAxis;
 use super::walk::{
     Elements, IndexType, OperandWalk, Reader, WalkVariant, check_shape, push_walk, strides_along,
     unroll,
@@ -62,7 +62,7 @@ impl Mapping {
         let mut order = PerAxis::new();
         (0..arrangement.rank).for_each(|axis| order.push(axis));
         let written = &binding.strides[binding.strides.len() - order.len()..];
-        order.sort_unstable_by_key(|&axis| written[axis]);
+        order.sort_unstable_by_key(|&axis| written[axis].unsigned_abs());
         let mut numbers = Numbers::default();
         numbers.push([count]);
         let axis = |&axis: &usize| (binding.shape[axis], strides_along(formula, binding, axis));

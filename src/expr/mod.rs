@@ -23,6 +23,7 @@
 // A closure is traced to a `formula`. Each call's `operands` get a `binding` to one shape, which
 // the kernels cross with a `walk`.
 
+mod array;
 pub(crate) mod axes;
 mod binding;
 mod closure;
@@ -31,25 +32,31 @@ mod complex_math;
 mod element;
 mod formula;
 mod indexed;
+mod layout;
 mod map;
 mod map_kernel;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod operands;
 mod operators;
 mod powers;
 mod reduce;
 mod reduce_kernel;
 mod reduction;
+mod to_array;
 mod trace;
 mod value;
 mod view;
 mod walk;
 
+pub use array::Array;
 pub use axes::{Axes, Int, Ints, Span};
 pub(crate) use binding::{Binding, Call, OperandKind, Words};
 pub use closure::{Closure, Exprs};
 pub(crate) use element::nearest;
 pub use element::{Element, Float, Integer, Number, Ordered};
 pub(crate) use indexed::{Indexed, Scattered, Whole};
+pub(crate) use layout::ViewLayout;
 pub use map::Map;
 pub(crate) use map_kernel::Mapping;
 pub(crate) use operands::Given;

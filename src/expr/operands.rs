@@ -1,7 +1,9 @@
 //! What a call can give for a closure's arguments and results.
 
+use super::ViewLayout;
+use super::array::Array;
 use super::element::Element;
-use super::view::{View, ViewLayout, ViewMut};
+use super::view::{View, ViewMut};
 use crate::memory::{
     DeviceBuffer, DeviceSlice, DeviceSliceMut, GrowableBuffer, ManagedBuffer, Region,
 };
@@ -49,15 +51,15 @@ pub(super) mod sealed {
 
 /// What a call gives for arguments with the element types `I`. This trait is sealed.
 ///
-/// For one `Expr<T>` that is a scalar `T`, a shared buffer or slice, a [`View`] or [`InPlace`]. Where
-/// the closure takes several arguments, the call gives a tuple of them, and where it takes a tuple or an
-/// array, the call gives the same arrangement.
+/// For one `Expr<T>` that is a scalar `T`, a shared [`Array`], buffer or slice, a [`View`] or
+/// [`InPlace`]. Where the closure takes several arguments, the call gives a tuple of them, and where it
+/// takes a tuple or an array, the call gives the same arrangement.
 #[diagnostic::on_unimplemented(message = "`{Self}` does not fit a closure's arguments of `{I}`")]
 pub trait Arguments<I>: sealed::ListArguments<I> {}
 
 /// What a call gives for results with the element types `O`. This trait is sealed.
 ///
-/// For one `Expr<T>` that is an exclusive buffer or slice, or a [`ViewMut`]. Where the closure
+/// For one `Expr<T>` that is an exclusive [`Array`], buffer or slice, or a [`ViewMut`]. Where the closure
 /// returns a tuple or an array, the call gives one.
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot take a closure's results of `{O}`")]
 pub trait Outputs<O>: sealed::ListOutputs<O> {}
@@ -83,6 +85,7 @@ operands! { Arguments ListArguments:
         => |it| Given::Array(it.as_slice().region(), None);
     DeviceSlice<'_, T::Stored>, &DeviceSlice<'_, T::Stored>, &DeviceSliceMut<'_, T::Stored>
         => |it| Given::Array(it.region(), None);
+    &Array<T::Stored> => |it| Given::Array(it.as_slice().region(), Some(it.layout()));
     View<'_, T::Stored>, &View<'_, T::Stored>, &ViewMut<'_, T::Stored>
         => |it| Given::Array(it.slice.region(), Some(&it.layout));
 }
@@ -92,6 +95,7 @@ operands! { Outputs ListOutputs:
         => |it| Given::Array(it.as_slice().region(), None);
     DeviceSliceMut<'_, T::Stored>, &mut DeviceSliceMut<'_, T::Stored>
         => |it| Given::Array(it.region(), None);
+    &mut Array<T::Stored> => |it| Given::Array(it.as_slice().region(), Some(it.layout()));
     ViewMut<'_, T::Stored>, &mut ViewMut<'_, T::Stored>
         => |it| Given::Array(it.slice.region(), Some(&it.layout));
 }

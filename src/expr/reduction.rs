@@ -2,8 +2,8 @@
 
 use super::binding::{Binding, Call, OperandKind, Words};
 use super::formula::Formula;
+use super::layout::PerAxis;
 use super::reduce_kernel::{Level, MOST_ROUNDS, ReduceKernel, Reducer, SHARED_BYTES, round_len};
-use super::view::PerAxis;
 use super::walk::{WalkVariant, check_shape, push_walk, strides_along};
 use crate::codegen::WARP;
 use crate::driver::{Context, Stream};
@@ -44,11 +44,11 @@ impl Task {
 
     /// The stride along an axis of the array that has the most elements, if it varies there.
     fn stride(&self, axis: usize) -> usize {
-        let size = |row: &&[usize]| {
-            let varying = row.iter().zip(&self.binding.shape).filter(|(stride, _)| **stride > 0);
+        let size = |row: &&[isize]| {
+            let varying = row.iter().zip(&self.binding.shape).filter(|(stride, _)| **stride != 0);
             varying.map(|(_, len)| len).product::<usize>()
         };
-        let stride = self.binding.rows().max_by_key(size).map_or(0, |row| row[axis]);
+        let stride = self.binding.rows().max_by_key(size).map_or(0, |row| row[axis].unsigned_abs());
         if stride == 0 { usize::MAX } else { stride }
     }
 }

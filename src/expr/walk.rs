@@ -19,13 +19,24 @@ const MOST_STRIDES: usize = 360;
 /// Repeating a formula beyond this size would only make it slower to compile.
 const LARGEST_UNROLLED: usize = 512;
 
-/// The type of indices and offsets.
+/// The type of indices and offsets. Strides and offsets are in two's complement, so their sums wrap.
 pub(super) trait IndexType: PtxInteger + From<u32> {
     const PRIMITIVE: Primitive = Primitive::Unsigned(size_of::<Self>() as u8);
+
+    fn sign_extended(offset: Value<Self>) -> Value<u64>;
 }
 
-impl IndexType for u32 {}
-impl IndexType for u64 {}
+impl IndexType for u32 {
+    fn sign_extended(offset: Value<Self>) -> Value<u64> {
+        offset.cast::<i32>().cast::<i64>().cast()
+    }
+}
+
+impl IndexType for u64 {
+    fn sign_extended(offset: Value<Self>) -> Value<u64> {
+        offset
+    }
+}
 
 /// The elements that a thread takes at once, so that it has about this many bytes in flight.
 pub(super) fn unroll(formula: &Formula, in_flight: usize) -> usize {
@@ -61,8 +72,8 @@ pub(super) fn strides_along<'a>(
     formula: &'a Formula,
     binding: &'a Binding,
     axis: usize,
-) -> impl Iterator<Item = usize> + 'a {
-    let positions = formula.positions.iter().map(move |&own| usize::from(own == axis));
+) -> impl Iterator<Item = isize> + 'a {
+    let positions = formula.positions.iter().map(move |&own| isize::from(own == axis));
     binding.rows().map(move |row| row[axis]).chain(positions)
 }
 
@@ -76,7 +87,7 @@ type WalkAxis<'k, I> = (Option<Divisor<'k, I>>, Vec<Value<'k, I>>);
 
 /// Gives a launch the numbers that [`OperandWalk::read`] takes: each axis's length and strides.
 #[inline]
-pub(super) fn push_walk<S: Iterator<Item = usize>>(
+pub(super) fn push_walk<S: Iterator<Item = isize>>(
     numbers: &mut Numbers,
     is_wide: bool,
     mut axes: impl ExactSizeIterator<Item = (usize, S)>,
@@ -87,7 +98,7 @@ pub(super) fn push_walk<S: Iterator<Item = usize>>(
             (_, false) => Divisor::<u32>::push(numbers, len.max(1)),
             (_, true) => Divisor::<u64>::push(numbers, len.max(1)),
         }
-        numbers.push(strides);
+        numbers.push(strides.map(isize::cast_unsigned));
     }
 }
 
@@ -133,7 +144,7 @@ impl<'k, S: Space> Elements<'k, S> {
     }
 
     fn accesses<I: IndexType>(self, offset: Value<'k, I>) -> impl Iterator<Item = Cells<'k, S>> {
-        let first = self.cells.far_step(offset.cast(), self.parts);
+        let first = self.cells.far_step(I::sign_extended(offset), self.parts);
         (0..self.parts).step_by(self.lanes).map(move |part| first.offset(part as isize))
     }
 

@@ -127,7 +127,7 @@ impl<A, O> Fused<A, O> {
     ///
     /// If the first entry has any arrays, one of them must have the whole
     /// [input shape](Self::input_shape). To repeat a smaller input, make the first of them a
-    /// [`View`](crate::expr::View).
+    /// [`View`](crate::expr::View) or an [`Array`](crate::expr::Array).
     ///
     /// # Errors
     /// It fails with `ErrorKind::InvalidArgument` if an array does not broadcast to the shape at its

@@ -163,7 +163,7 @@ impl Prepared {
         (0..chunks.count()).try_for_each(|chunk| {
             let (mut own, mut words, lane) = (own, Words::from_slice(words), chunk % lanes.len());
             for (base, bytes) in words.iter_mut().zip(&chunks.row_bytes) {
-                *base += (chunk * chunks.rows * bytes) as u64;
+                *base = base.wrapping_add_signed(((chunk * chunks.rows) as isize * bytes) as i64);
             }
             own[WORK] += (lane * self.recipe.scratch_bytes / lanes.len()) as u64;
             own[POOLED] += (lane * self.recipe.pooled_bytes / lanes.len()) as u64;

@@ -28,6 +28,10 @@ pub(crate) struct MemoryView {
     pub(super) bounds: Vec<Bound>,
 }
 
+fn signed(strides: Vec<usize>) -> Vec<isize> {
+    strides.into_iter().map(usize::cast_signed).collect()
+}
+
 impl MemoryView {
     /// `strides` are in elements.
     pub fn new(
@@ -36,15 +40,17 @@ impl MemoryView {
         complex: bool,
         strides: impl IntoIterator<Item = (Label, usize)>,
     ) -> Self {
+        let strides = strides.into_iter().map(|(label, stride)| (label, stride as isize));
         Self::of(buffer, ElementType::float(format, complex), strides)
     }
 
-    fn of(
+    /// Like [`Self::new`], for any type and for strides of either sign.
+    pub fn of(
         buffer: Buffer,
         ElementType { primitive, complex }: ElementType,
-        strides: impl IntoIterator<Item = (Label, usize)>,
+        strides: impl IntoIterator<Item = (Label, isize)>,
     ) -> Self {
-        let term = |(label, stride)| Linear::of(label) * (stride << u8::from(complex)) as isize;
+        let term = |(label, stride)| Linear::of(label) * (stride << u8::from(complex));
         let offset = strides.into_iter().map(term).fold(Linear::default(), |sum, term| sum + term);
         Self { buffer, primitive, complex, offset, bounds: Vec::new() }
     }
@@ -57,7 +63,7 @@ impl MemoryView {
         shape: &[usize],
     ) -> Vec<Self> {
         assert!((0..own.len()).all(|other| other == *axis || own[other] == shape[other]));
-        let whole = Self::of(buffer, element, dense_strides(own).into_iter().enumerate());
+        let whole = Self::of(buffer, element, signed(dense_strides(own)).into_iter().enumerate());
         let view = |(index, range): &(Linear, Range<usize>)| {
             assert!(range.end <= own[*axis]);
             let bound = Bound { index: index.clone() + -(range.start as isize), len: range.len() };
@@ -276,7 +282,7 @@ impl Port {
     /// The end where a closure makes or takes the elements of `array`.
     pub fn of_stage(stage: &Stage, array: &Array) -> Self {
         let shape = &stage.binding.shape;
-        let view = |buffer, element, strides: &[usize]| {
+        let view = |buffer, element, strides: &[isize]| {
             Self::new(MemoryView::of(buffer, element, strides.iter().copied().enumerate()), shape)
                 .view
         };
@@ -292,11 +298,11 @@ impl Port {
                 views: MemoryView::of_patches(Buffer::Operand(word), element, layout, shape),
                 aligned,
                 in_order: (layout.shape[..] == shape[..])
-                    .then(|| view(Buffer::Operand(word), element, &dense_strides(shape))),
+                    .then(|| view(Buffer::Operand(word), element, &signed(dense_strides(shape)))),
             },
         };
         let element = ElementType::float(array.format, array.complex);
-        let domain = view(Buffer::Nowhere, element, &stage.leading_strides());
+        let domain = view(Buffer::Nowhere, element, &signed(stage.leading_strides()));
         let work = Evaluation {
             mapping: stage.mapping.clone(),
             domain: domain.clone(),

@@ -17,7 +17,7 @@ pub(crate) struct Chunks {
     pub rows: usize,
     all_rows: usize,
     /// From one row to the next, at each of the caller's addresses.
-    pub row_bytes: Vec<usize>,
+    pub row_bytes: Vec<isize>,
 }
 
 impl Chunks {
@@ -75,7 +75,7 @@ impl Problem {
         // With as many rows on each lane, neither finishes alone.
         let count = all_rows.div_ceil(most).next_multiple_of(2);
         let rows = (all_rows.div_ceil(count)..=most).find(is_aligned)?;
-        let mut row_bytes = Vec::from(row_bytes);
+        let mut row_bytes = Vec::from(row_bytes.map(usize::cast_signed));
         let problem = match self.clone() {
             Self::Staged(staged) => {
                 row_bytes = staged.row_bytes()?;

@@ -5,7 +5,7 @@ use super::buffer::{Arena, Buffer};
 use super::layout::Layout;
 use super::method::Method;
 use super::problem::{Convolve, ConvolvedAxis, Multiplication, Spectrum, Transform};
-use super::stage::Staged;
+use super::stage::{Staged, magnitudes};
 use super::tiles::Tiles;
 use crate::error::{Result, error};
 use crate::fft::native::{
@@ -13,7 +13,7 @@ use crate::fft::native::{
     Planner, Port, Response, is_smooth,
 };
 use crate::fft::options::Direction;
-use crate::shape::{Format, dense_strides, element_count};
+use crate::shape::{ElementType, Format, dense_strides, element_count};
 use std::cmp::Reverse;
 
 /// A response above this size is read from memory for each tile, and not from the cache.
@@ -193,7 +193,7 @@ impl Passes {
             ));
         }
         for strides in stages.iter().flat_map(|stage| stage.binding.rows()) {
-            check_span(layout, "argument", strides)?;
+            check_span(layout, "argument", &magnitudes(strides))?;
         }
         let (mut from, mut to) =
             (Port::of_stage(staged.before(), input), Port::of_stage(staged.after(), output));
@@ -209,8 +209,9 @@ impl Passes {
         let strides = staged.before().leading_strides();
         // A temporary would take as much of the cache again.
         let mut between_passes = staged.spare_output().map(|(buffer, strides)| {
-            let strides = strides.iter().copied().enumerate();
-            Port::new(MemoryView::new(buffer, output.format, true, strides), &output.shape)
+            let (element, strides) =
+                (ElementType::float(output.format, true), strides.iter().copied());
+            Port::new(MemoryView::of(buffer, element, strides.enumerate()), &output.shape)
         });
         if let Some(between) = staged.between() {
             let (natural, circles) =

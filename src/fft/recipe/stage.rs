@@ -56,7 +56,7 @@ pub(crate) enum StageOperand<'a> {
     },
     Array {
         word: usize,
-        strides: &'a [usize],
+        strides: &'a [isize],
         aligned: bool,
     },
     Patches {
@@ -64,6 +64,11 @@ pub(crate) enum StageOperand<'a> {
         layout: &'a PiecewiseLayout,
         aligned: bool,
     },
+}
+
+/// How far apart neighbours are along each axis, in either direction.
+pub(super) fn magnitudes(strides: &[isize]) -> Vec<usize> {
+    strides.iter().map(|stride| stride.unsigned_abs()).collect()
 }
 
 impl Stage {
@@ -109,8 +114,8 @@ impl Stage {
     }
 
     /// Whether an array has an element of its own for each of the stage's.
-    pub fn is_whole(&self, strides: &[usize]) -> bool {
-        strides.iter().zip(&self.binding.shape).all(|(&stride, &len)| stride > 0 || len == 1)
+    pub fn is_whole(&self, strides: &[isize]) -> bool {
+        strides.iter().zip(&self.binding.shape).all(|(&stride, &len)| stride != 0 || len == 1)
     }
 
     /// The caller's array, if the stage only copies it and cuFFT could take it as it is.
@@ -150,10 +155,10 @@ impl Stage {
         (binding, buffers)
     }
 
-    /// The strides that decide in which order passes go through the stage: those of its last whole array.
+    /// The distances that decide in which order passes go through the stage: those of its last whole array.
     pub fn leading_strides(&self) -> Vec<usize> {
         let whole = self.binding.rows().filter(|strides| self.is_whole(strides)).last();
-        whole.map_or_else(|| dense_strides(&self.binding.shape), <[_]>::to_vec)
+        whole.map_or_else(|| dense_strides(&self.binding.shape), magnitudes)
     }
 
     /// The stage of a chunk with this many rows along axis 0.
@@ -162,7 +167,7 @@ impl Stage {
         let Binding { shape, roles, strides, .. } = &mut self.binding;
         let arrays = roles.iter_mut().zip(types).filter(|(role, _)| **role != OperandKind::Scalar);
         for ((role, element), strides) in arrays.zip(strides.chunks(rank)) {
-            if rows * strides[0] * element.parts() % 2 == 1 {
+            if rows * strides[0].unsigned_abs() * element.parts() % 2 == 1 {
                 *role = OperandKind::Array { aligned: false };
             }
         }
@@ -243,7 +248,7 @@ impl Staged {
     }
 
     /// An output that can hold the last transform's data between its passes, with its strides.
-    pub(super) fn spare_output(&self) -> Option<(Buffer, &[usize])> {
+    pub(super) fn spare_output(&self) -> Option<(Buffer, &[isize])> {
         let (after, result) = (self.after(), self.arrays()[1]);
         let is_free = !self.reads_output && self.sum.is_none() && result.complex;
         match after.operands().get(after.mapping.formula.inputs().len()).filter(|_| is_free)? {
@@ -264,13 +269,15 @@ impl Staged {
 
     /// For each of the call's words, the bytes from one row along axis 0 to the next. A position
     /// along that axis, patches or a sum make rows differ, and then there are none.
-    pub(super) fn row_bytes(&self) -> Option<Vec<usize>> {
+    pub(super) fn row_bytes(&self) -> Option<Vec<isize>> {
         let mut words = Vec::new();
         for (element, operand) in self.stages.iter().flat_map(Stage::operands) {
             match operand {
                 StageOperand::Carried => {}
                 StageOperand::Scalar { .. } => words.resize(words.len() + element.parts(), 0),
-                StageOperand::Array { strides, .. } => words.push(strides[0] * element.bytes()),
+                StageOperand::Array { strides, .. } => {
+                    words.push(strides[0] * element.bytes() as isize)
+                }
                 StageOperand::Patches { .. } => return None,
             }
         }

@@ -178,7 +178,7 @@ pub fn bad_calls_are_refused() -> Outcome {
     invalid(Map::new(|| position(1).cast::<u32>()).run(&stream, (), &mut out), &["axis 1", "[6]"]);
 
     invalid(View::new(&six, &[2, 2]), &["6 elements", "[2, 2]"]);
-    invalid(View::new(&six, &[1; 17]), &["1 to 16 axes"]);
+    invalid(View::new(&six, &[1; 17]), &["at most 16 axes"]);
     invalid(View::strided(&six, &[2, 3], &[4, 1]), &["beyond", "6 elements"]);
     invalid(View::strided(&six, &[3, 3], &[usize::MAX / 2 + 1, 1]), &["beyond"]);
     invalid(View::strided(&six, &[2, 3], &[1]), &["1 strides"]);
