@@ -1,9 +1,38 @@
 //! The methods of complex expressions, which are spelled out in their parts.
 
 use super::complex_math::{exp, from_polar, ln, powf, sqrt};
-use super::element::Float;
+use super::element::{Float, Inexact, IntoExpr};
 use super::value::{Expr, pair, parts, widened};
 use num_complex::Complex;
+
+/// A float counts as a complex number with no imaginary part.
+impl<T: Inexact> Expr<T> {
+    /// The real part.
+    pub fn re(self) -> Expr<T::Real> {
+        self.convert()
+    }
+
+    /// The imaginary part.
+    pub fn im(self) -> Expr<T::Real> {
+        parts(self.convert())[1]
+    }
+
+    /// The conjugate.
+    pub fn conj(self) -> Self {
+        if T::TYPE.complex { pair(self.re(), -self.im()).convert() } else { self }
+    }
+
+    /// The square of the magnitude.
+    pub fn norm_sqr(self) -> Expr<T::Real> {
+        let square = self.re() * self.re();
+        if T::TYPE.complex { square + self.im() * self.im() } else { square }
+    }
+
+    /// The product with a real number. It is `*` for code in which `T` may be real or complex.
+    pub fn scale(self, factor: impl IntoExpr<Expr<T::Real>>) -> Self {
+        self.scaled(factor.lift())
+    }
+}
 
 impl<T: Float> Expr<Complex<T>> {
     /// The complex number with these parts.
@@ -17,29 +46,9 @@ impl<T: Float> Expr<Complex<T>> {
         widened!(from_polar(magnitude, angle))
     }
 
-    /// The real part.
-    pub fn re(self) -> Expr<T> {
-        parts(self)[0]
-    }
-
-    /// The imaginary part.
-    pub fn im(self) -> Expr<T> {
-        parts(self)[1]
-    }
-
-    /// The conjugate.
-    pub fn conj(self) -> Self {
-        pair(self.re(), -self.im())
-    }
-
     /// The magnitude, which overflows only if the result does.
     pub fn abs(self) -> Expr<T> {
         self.re().hypot(self.im())
-    }
-
-    /// The square of the magnitude.
-    pub fn norm_sqr(self) -> Expr<T> {
-        self.re() * self.re() + self.im() * self.im()
     }
 
     /// The angle, from -π to π.
@@ -63,8 +72,8 @@ impl<T: Float> Expr<Complex<T>> {
     }
 
     /// The power with a real exponent, on the branch of [`ln`](Self::ln).
-    pub fn powf(self, exponent: impl Into<Expr<T>>) -> Self {
-        let exponent: Expr<T> = exponent.into();
+    pub fn powf(self, exponent: impl IntoExpr<Expr<T>>) -> Self {
+        let exponent: Expr<T> = exponent.lift();
         widened!(powf(self, exponent))
     }
 }

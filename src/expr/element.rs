@@ -7,6 +7,8 @@ use num_complex::Complex;
 pub(super) mod sealed {
     pub trait HasElementType: Copy {
         const TYPE: super::ElementType;
+        /// The type of arithmetic on an `Expr<T>` and a constant of this type.
+        type Joined<T>;
 
         /// What the registers of its parts hold.
         fn bits(self) -> [u64; 2];
@@ -15,10 +17,21 @@ pub(super) mod sealed {
     pub trait FromF64 {
         fn nearest(value: f64) -> Self;
     }
+
+    #[diagnostic::on_unimplemented(message = "an `Expr<{Self}>` takes no constant of type `{C}`")]
+    pub trait FromConstant<C> {
+        fn from_constant(constant: C) -> Self;
+    }
+
+    pub trait Lift<E> {
+        fn lift(self) -> E;
+    }
 }
 
 /// Any type of an [`Expr`](super::Expr): `bool` or a [`Number`]. This trait is sealed.
-pub trait Element: sealed::HasElementType + Send + Sync + 'static {
+pub trait Element:
+    sealed::HasElementType<Joined<Self> = Self> + sealed::FromConstant<Self> + Send + Sync + 'static
+{
     /// What a buffer of it holds. That is the type itself, but `u8` for `bool`, which is written as
     /// 0 or 1 and is true for anything but 0.
     type Stored: Pod;
@@ -50,6 +63,23 @@ pub trait Ordered: Element {}
 /// A signed or unsigned integer of 8, 16, 32 or 64 bits.
 pub trait Integer: Number + Ordered {}
 
+/// A [`Float`], or a [`Complex`] of floats.
+///
+/// ```
+/// # use cuguard::{*, expr::*}; cuguard_doctest::start!(context, stream);
+/// fn inner_product<T: Inexact>() -> Reduce<(T, T), T> {
+///     Reduce::sum(|x: Expr<T>, y: Expr<T>| x.conj() * y)
+/// }
+/// let (x, mut energy) = (stream.upload(&[Complex::new(3.0, 4.0)])?, stream.zeros(1)?);
+/// inner_product::<Complex<f32>>().run(&stream, (&x, &x), &mut energy)?;
+/// assert_eq!(stream.download(&energy)?, [Complex::new(25.0, 0.0)]);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Inexact: Number<Sum = Self, Mean = Self> + sealed::FromConstant<f64> {
+    /// The type of a real part, which for a float is the type itself.
+    type Real: Float;
+}
+
 /// `f32` or `f64`, and with the `half` feature `f16` or `bf16`.
 ///
 /// ```
@@ -62,16 +92,68 @@ pub trait Integer: Number + Ordered {}
 /// assert!((stream.download(&length)?[0] - 5.0).abs() < 1e-12);
 /// # Ok::<(), Error>(())
 /// ```
-pub trait Float: Number<Sum = Self, Mean = Self> + Ordered + sealed::FromF64 {}
+pub trait Float:
+    Inexact<Real = Self>
+    + Ordered
+    + sealed::HasElementType<Joined<Complex<Self>> = Complex<Self>>
+    + sealed::FromF64
+{
+}
+
+/// What a method takes for the expression `E`, which is an `Expr<T>`. This trait is sealed.
+///
+/// That is an `E`, or a constant of type `T`. If `T` is [`Inexact`], it may also be a real constant of
+/// that precision, or an `f64`, which is rounded to it.
+///
+/// ```
+/// # use cuguard::expr::*;
+/// fn at_least<T: Float>(x: Expr<T>, floor: impl IntoExpr<Expr<T>>) -> Expr<T> {
+///     x.max(floor)
+/// }
+/// let bounded = Map::new(|x: Expr<f32>, y: Expr<f32>| at_least(x, at_least(y, 0.5)));
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot stand for an `{E}`",
+    note = "an expression converts only with `cast`"
+)]
+pub trait IntoExpr<E>: sealed::Lift<E> {}
 
 pub(crate) fn nearest<T: Float>(value: f64) -> T {
     T::nearest(value)
 }
 
+impl<T: Copy> sealed::FromConstant<T> for T {
+    fn from_constant(constant: T) -> T {
+        constant
+    }
+}
+
+impl<T: Float + sealed::FromConstant<C>, C: Ordered> sealed::FromConstant<C> for Complex<T> {
+    fn from_constant(constant: C) -> Self {
+        Self::new(<T as sealed::FromConstant<C>>::from_constant(constant), nearest(0.0))
+    }
+}
+
+/// In generic code a literal can only be an `f64`, so every float takes those.
+macro_rules! narrower_than_f64 {
+    ($($type:ty),+) => {$(
+        impl sealed::FromConstant<f64> for $type {
+            fn from_constant(constant: f64) -> Self {
+                nearest(constant)
+            }
+        }
+    )+};
+}
+
+narrower_than_f64!(f32);
+#[cfg(feature = "half")]
+narrower_than_f64!(half::f16, half::bf16);
+
 macro_rules! ordered {
     ($type:ty as $stored:ty, sum $sum:ty, mean $mean:ty, $primitive:expr, |$it:ident| $bits:expr) => {
         impl sealed::HasElementType for $type {
             const TYPE: ElementType = ElementType::real($primitive);
+            type Joined<T> = T;
 
             #[inline]
             fn bits(self) -> [u64; 2] {
@@ -108,6 +190,10 @@ macro_rules! floats {
         impl Number for $type {}
         impl Float for $type {}
 
+        impl Inexact for $type {
+            type Real = Self;
+        }
+
         impl sealed::FromF64 for $type {
             fn nearest(value: f64) -> Self {
                 $nearest(value)
@@ -131,6 +217,7 @@ floats! {
 
 impl<T: Float> sealed::HasElementType for Complex<T> {
     const TYPE: ElementType = ElementType { complex: true, ..T::TYPE };
+    type Joined<U> = Self;
 
     #[inline]
     fn bits(self) -> [u64; 2] {
@@ -145,3 +232,7 @@ impl<T: Float> Element for Complex<T> {
 }
 
 impl<T: Float> Number for Complex<T> {}
+
+impl<T: Float> Inexact for Complex<T> {
+    type Real = T;
+}

@@ -48,7 +48,7 @@ pub use axes::{Axes, Int, Ints, Span};
 pub(crate) use binding::{Binding, Call, OperandKind, Words};
 pub use closure::{Closure, Exprs};
 pub(crate) use element::nearest;
-pub use element::{Element, Float, Integer, Number, Ordered};
+pub use element::{Element, Float, Inexact, Integer, IntoExpr, Number, Ordered};
 pub(crate) use indexed::{Indexed, Scattered, Whole};
 pub use map::Map;
 pub(crate) use map_kernel::Mapping;

@@ -1,8 +1,10 @@
 //! Rust's operators on expressions, with a constant on either side.
 
 use super::complex_math::{product, quotient, quotient_by_real};
-use super::element::{Float, Integer, Number, Ordered};
-use super::value::{Expr, pair, parts, widened};
+use super::element::sealed::{FromConstant, Lift};
+use super::element::{Element, Float, Integer, IntoExpr, Number, Ordered};
+use super::trace::Symbol;
+use super::value::{Expr, widened};
 use crate::codegen::Operation;
 use num_complex::Complex;
 use std::ops::*;
@@ -42,23 +44,73 @@ macro_rules! part_by_part {
     };
 }
 
-part_by_part!([T: Number] T: Add add Add, Sub sub Sub);
-part_by_part!([T: Number Ordered] T: Mul mul Mul, Div div Div, Rem rem Rem);
 part_by_part!([T: Integer] T: BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
 part_by_part!([T: Integer] T: Shl shl Shl, Shr shr Shr);
 part_by_part!([] bool: BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
 
-operator!(Mul mul <T: Float> (Complex<T>, Complex<T>) -> Complex<T>, |x, y| {
-    widened!(product(x, y))
-});
-operator!(Div div <T: Float> (Complex<T>, Complex<T>) -> Complex<T>, |x, y| {
-    widened!(quotient(x, y))
-});
+/// An operator whose result has the type on its left. `$by_real` serves a complex value and a real
+/// one, of which it may use only the first part.
+macro_rules! arithmetic {
+    ($trait:ident $method:ident, |$a:ident, $b:ident| $alike:expr, $by_real:expr) => {
+        impl<T: Number> $trait for Expr<T> {
+            type Output = Self;
 
-operator!(Add add <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| pair(parts(z)[0] + x, parts(z)[1]));
-operator!(Sub sub <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| pair(parts(z)[0] - x, parts(z)[1]));
-operator!(Mul mul <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| Self::apply(Operation::Mul, [z, pair(x, x)]));
-operator!(Div div <T: Float> (Complex<T>, T) -> Complex<T>, |z, x| widened!(quotient_by_real(z, x)));
+            fn $method(self, $b: Self) -> Self {
+                let $a = self;
+                $alike
+            }
+        }
+
+        impl<T: Float> $trait<Expr<T>> for Expr<Complex<T>> {
+            type Output = Self;
+
+            fn $method(self, $b: Expr<T>) -> Self {
+                let $a = self;
+                $by_real
+            }
+        }
+
+        // With one impl for all constants, the result's type is known before a literal's is. `Joined`
+        // keeps it apart from that for a real value and a complex constant.
+        impl<T: Number + FromConstant<C>, C: Element<Joined<T> = T>> $trait<C> for Expr<T> {
+            type Output = Self;
+
+            fn $method(self, constant: C) -> Self {
+                let ($a, $b): (Self, Self) = (self, constant.lift());
+                if T::TYPE.complex && !C::TYPE.complex { $by_real } else { $alike }
+            }
+        }
+    };
+}
+
+arithmetic!(Add add, |a, b| Self::apply(Operation::Add, [a, b]), on_real_part(Operation::Add, a, b));
+arithmetic!(Sub sub, |a, b| Self::apply(Operation::Sub, [a, b]), on_real_part(Operation::Sub, a, b));
+arithmetic!(
+    Mul mul,
+    |a, b| if T::TYPE.complex { widened!(product(a, b)) } else { Self::apply(Operation::Mul, [a, b]) },
+    Self::by_parts(|part| Symbol::apply(Operation::Mul, &[a.parts[part], b.parts[0]]))
+);
+arithmetic!(
+    Div div,
+    |a, b| if T::TYPE.complex { widened!(quotient(a, b)) } else { Self::apply(Operation::Div, [a, b]) },
+    widened!(quotient_by_real(a, b))
+);
+
+fn on_real_part<T: Element, R>(operation: Operation, z: Expr<T>, x: Expr<R>) -> Expr<T> {
+    Expr::by_parts(|part| match part {
+        0 => Symbol::apply(operation, &[z.parts[0], x.parts[0]]),
+        _ => z.parts[part],
+    })
+}
+
+impl<T: Number + Ordered, R: IntoExpr<Self>> Rem<R> for Expr<T> {
+    type Output = Self;
+
+    fn rem(self, divisor: R) -> Self {
+        Self::apply(Operation::Rem, [self, divisor.lift()])
+    }
+}
+
 operator!(Add add <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| z + x);
 operator!(Sub sub <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| x.cast::<Complex<T>>() - z);
 operator!(Mul mul <T: Float> (T, Complex<T>) -> Complex<T>, |x, z| z * x);

@@ -4,17 +4,14 @@ use super::element::{Float, Number};
 use super::value::{Expr, Pair};
 use crate::shape::{Format, Primitive};
 use num_complex::Complex;
-use std::ops::{Div, Mul};
+use std::ops::Mul;
 
 /// The error of repeated multiplication grows with the exponent, so `powf` takes those beyond these.
 const MOST_REAL_FACTORS: u32 = 16;
 /// This is where NumPy changes over.
 const MOST_COMPLEX_FACTORS: u32 = 99;
 
-impl<T: Number> Expr<T>
-where
-    Self: Mul<Output = Self> + Div<Output = Self>,
-{
+impl<T: Number> Expr<T> {
     /// The power with a constant exponent. A small exponent costs only a few multiplications. For an
     /// integer, a negative exponent gives a fraction that is cut towards zero.
     pub fn powi(self, exponent: i32) -> Self {

@@ -1,6 +1,7 @@
 //! The symbolic value that a closure works on, and its methods for real types.
 
-use super::element::{Element, Float, Number, Ordered};
+use super::element::sealed::{FromConstant, Lift};
+use super::element::{Element, Float, Inexact, IntoExpr, Number, Ordered};
 use super::formula::Node;
 use super::trace::Symbol;
 use crate::codegen::Operation::{self, *};
@@ -13,7 +14,8 @@ use std::marker::PhantomData;
 /// It has Rust's operators, with another `Expr` or a constant on either side. Types never convert
 /// by themselves, except that a complex value combines with a real one of its precision. Since the
 /// value is not known when the closure runs, comparisons are methods, and [`select`](Expr::select)
-/// takes the place of `if`.
+/// takes the place of `if`. A constant on the right may be an `f64` for any float, so that generic
+/// code can have literals. Elsewhere such code uses [`literal`](Expr::literal).
 ///
 /// ```
 /// # use cuguard::{*, expr::*}; cuguard_doctest::start!(context, stream);
@@ -48,9 +50,9 @@ pub(super) fn parts<T: Float>(z: Pair<T>) -> [Expr<T>; 2] {
 /// on the way, and is rounded once.
 macro_rules! widened {
     ($function:ident($($argument:expr),+)) => {
-        match size_of::<T>() {
-            8 => $function::<f64>($($argument.cast()),+).cast(),
-            _ => $function::<f32>($($argument.cast()),+).cast(),
+        match T::TYPE.primitive.bytes() {
+            8 => $function::<f64>($($argument.convert()),+).convert(),
+            _ => $function::<f32>($($argument.convert()),+).convert(),
         }
     };
 }
@@ -74,6 +76,38 @@ impl<T: Element> From<T> for Expr<T> {
     fn from(constant: T) -> Self {
         let bits = constant.bits();
         Self::by_parts(|part| Symbol::leaf(Node::Constant(T::TYPE.primitive, bits[part])))
+    }
+}
+
+impl<T: Element> IntoExpr<Self> for Expr<T> {}
+
+impl<T: Element> Lift<Self> for Expr<T> {
+    fn lift(self) -> Self {
+        self
+    }
+}
+
+impl<T: Element + FromConstant<C>, C: Element> IntoExpr<Expr<T>> for C {}
+
+impl<T: Element + FromConstant<C>, C: Element> Lift<Expr<T>> for C {
+    fn lift(self) -> Expr<T> {
+        <T as FromConstant<C>>::from_constant(self).into()
+    }
+}
+
+impl<T: Inexact> Expr<T> {
+    /// The constant that is nearest to `value`. Generic code needs it on the left of an operator, and
+    /// as an argument of [`select`](Expr::select) or of a constructor.
+    ///
+    /// ```
+    /// # use cuguard::expr::*;
+    /// fn logistic<T: Float>(x: Expr<T>) -> Expr<T> {
+    ///     Expr::<T>::literal(1.0) / ((-x).exp() + 1.0)
+    /// }
+    /// let (single, double) = (Map::new(logistic::<f32>), Map::new(logistic::<f64>));
+    /// ```
+    pub fn literal(value: f64) -> Self {
+        value.lift()
     }
 }
 
@@ -126,8 +160,8 @@ impl<T: Element> Expr<T> {
     }
 
     /// Whether the two are equal. NaN equals nothing.
-    pub fn eq(self, other: impl Into<Self>) -> Expr<bool> {
-        let other = other.into();
+    pub fn eq(self, other: impl IntoExpr<Self>) -> Expr<bool> {
+        let other = other.lift();
         let part = |part: usize| Symbol::apply(Equal, &[self.parts[part], other.parts[part]]);
         Expr::by_parts(|_| {
             if T::TYPE.complex { Symbol::apply(And, &[0, 1].map(part)) } else { part(0) }
@@ -135,7 +169,7 @@ impl<T: Element> Expr<T> {
     }
 
     /// Whether the two are not equal.
-    pub fn ne(self, other: impl Into<Self>) -> Expr<bool> {
+    pub fn ne(self, other: impl IntoExpr<Self>) -> Expr<bool> {
         Expr::apply(Not, [self.eq(other)])
     }
 
@@ -157,37 +191,37 @@ impl Expr<bool> {
 
 impl<T: Ordered> Expr<T> {
     /// `self < other`. Like the other comparisons, it is false if either is NaN.
-    pub fn lt(self, other: impl Into<Self>) -> Expr<bool> {
-        Self::apply(Less, [self, other.into()])
+    pub fn lt(self, other: impl IntoExpr<Self>) -> Expr<bool> {
+        Self::apply(Less, [self, other.lift()])
     }
 
     /// `self <= other`.
-    pub fn le(self, other: impl Into<Self>) -> Expr<bool> {
-        Self::apply(LessOrEqual, [self, other.into()])
+    pub fn le(self, other: impl IntoExpr<Self>) -> Expr<bool> {
+        Self::apply(LessOrEqual, [self, other.lift()])
     }
 
     /// `self > other`.
-    pub fn gt(self, other: impl Into<Self>) -> Expr<bool> {
-        other.into().lt(self)
+    pub fn gt(self, other: impl IntoExpr<Self>) -> Expr<bool> {
+        other.lift().lt(self)
     }
 
     /// `self >= other`.
-    pub fn ge(self, other: impl Into<Self>) -> Expr<bool> {
-        other.into().le(self)
+    pub fn ge(self, other: impl IntoExpr<Self>) -> Expr<bool> {
+        other.lift().le(self)
     }
 
     /// The smaller one, or NaN if either is, as in NumPy.
-    pub fn min(self, other: impl Into<Self>) -> Self {
-        Self::apply(Min, [self, other.into()])
+    pub fn min(self, other: impl IntoExpr<Self>) -> Self {
+        Self::apply(Min, [self, other.lift()])
     }
 
     /// The larger one, or NaN if either is.
-    pub fn max(self, other: impl Into<Self>) -> Self {
-        Self::apply(Max, [self, other.into()])
+    pub fn max(self, other: impl IntoExpr<Self>) -> Self {
+        Self::apply(Max, [self, other.lift()])
     }
 
     /// `self.max(least).min(greatest)`.
-    pub fn clamp(self, least: impl Into<Self>, greatest: impl Into<Self>) -> Self {
+    pub fn clamp(self, least: impl IntoExpr<Self>, greatest: impl IntoExpr<Self>) -> Self {
         self.max(least).min(greatest)
     }
 }
@@ -199,16 +233,16 @@ impl<T: Number + Ordered> Expr<T> {
     }
 
     /// `self * factor + term`, with one rounding in `f32` and `f64`.
-    pub fn mul_add(self, factor: impl Into<Self>, term: impl Into<Self>) -> Self {
-        Self::apply(MulAdd, [self, factor.into(), term.into()])
+    pub fn mul_add(self, factor: impl IntoExpr<Self>, term: impl IntoExpr<Self>) -> Self {
+        Self::apply(MulAdd, [self, factor.lift(), term.lift()])
     }
 }
 
 macro_rules! functions {
     ($($(#[$doc:meta])+ $name:ident($($other:ident)?) = $operation:expr;)+) => {$(
         $(#[$doc])+
-        pub fn $name(self $(, $other: impl Into<Self>)?) -> Self {
-            Self::apply($operation, [self $(, $other.into())?])
+        pub fn $name(self $(, $other: impl IntoExpr<Self>)?) -> Self {
+            Self::apply($operation, [self $(, $other.lift())?])
         }
     )+};
 }

@@ -7,6 +7,7 @@ mod maps;
 mod model;
 mod reductions;
 mod trees;
+mod types;
 
 use crate::support::reference::offsets;
 use crate::support::transforms::random_strides;
@@ -17,6 +18,7 @@ use fused::*;
 use maps::*;
 use reductions::*;
 use trees::*;
+use types::*;
 
 tests! {
     fused_transforms_agree_with_the_reference,
@@ -38,6 +40,9 @@ tests! {
     complex_functions_cover_the_range_of_f64,
     whole_powers_cover_the_range,
     casts_round_once,
+    generic_closures_take_literals,
+    one_closure_serves_real_and_complex,
+    constants_decide_types,
     views_broadcast_as_in_numpy,
     plain_buffers_fill_the_last_axes,
     several_outputs_are_updated_in_place,
