@@ -60,8 +60,12 @@ mod exec;
 pub mod expr;
 #[cfg(feature = "fft")]
 pub mod fft;
+#[cfg(feature = "expr")]
+mod graph;
 #[cfg(feature = "dlpack")]
 mod interop;
+#[cfg(feature = "fft")]
+pub mod job;
 mod kernels;
 mod library;
 mod memory;
@@ -69,6 +73,8 @@ mod memory;
 mod nvrtc;
 mod program;
 mod raw;
+#[cfg(feature = "fft")]
+mod schedule;
 mod shape;
 #[cfg(feature = "signal")]
 pub mod signal;

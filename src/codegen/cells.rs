@@ -3,7 +3,7 @@
 use super::dynamic::Dynamic;
 use super::floats::Floats;
 use super::number::PtxFloat;
-use super::pointer::{Base, Pointer, Space, Streamable, Writable};
+use super::pointer::{Base, Output, Pointer, Space, Streamable, Writable};
 use super::value::{Predicate, Value};
 use crate::shape::{Format, Primitive};
 
@@ -95,6 +95,20 @@ impl<'k, S: Writable> Cells<'k, S> {
             (_, 2) => each!(bytes.cast::<u16>(), |it| word(it).cast()),
             (_, 4) => each!(bytes.cast::<u32>(), word),
             _ => each!(bytes.cast::<u64>(), Dynamic::typed),
+        }
+    }
+}
+
+impl<'k> Cells<'k, Output> {
+    /// The array has `f32`, `f64`, or integers of 32 or 64 bits.
+    pub fn add_atomically(self, value: Dynamic<'k>, guard: Predicate<'k>) {
+        let Self { bytes, primitive } = self;
+        match (primitive.is_float(), primitive.bytes()) {
+            (true, 4) => bytes.cast::<f32>().add_atomically(value.typed(), guard),
+            (true, 8) => bytes.cast::<f64>().add_atomically(value.typed(), guard),
+            (false, 4) => bytes.cast::<u32>().add_atomically(value.typed(), guard),
+            (false, 8) => bytes.cast::<u64>().add_atomically(value.typed(), guard),
+            _ => unreachable!("narrow types are added in wider ones"),
         }
     }
 }

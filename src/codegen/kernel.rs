@@ -49,8 +49,9 @@ impl Ptx {
             .map(|(name, words)| format!(".param .align 8 .b8 {name}[{}]", 8 * words.get()))
             .collect();
         let [helpers, local] = math::declarations(&module.listing);
+        let target = if module.listing.needs_pascal.get() { 60 } else { 50 };
         let text = format!(
-            ".version 8.4\n.target sm_50\n.address_size 64\n\n{helpers}{}\n\
+            ".version 8.4\n.target sm_{target}\n.address_size 64\n\n{helpers}{}\n\
              .visible .entry {name}({})\n{}{{\n{local}{}\tret;\n}}\n",
             module.declarations.take().concat(),
             parameters.join(", "),

@@ -59,6 +59,8 @@ pub(super) struct Listing {
     labels: Cell<u32>,
     /// The bodies of the math functions that it has used.
     pub inlined: RefCell<Vec<&'static str>>,
+    /// Whether it has an instruction that came with sm_60.
+    pub needs_pascal: Cell<bool>,
 }
 
 impl Listing {

@@ -1,7 +1,7 @@
 //! Addresses, loads and stores.
 
 use super::listing::{Listing, Operand, OperandList};
-use super::number::Stored;
+use super::number::{PtxNumber, Stored};
 use super::value::{Predicate, Value};
 use std::marker::PhantomData;
 
@@ -171,6 +171,14 @@ impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {
             guard.operand,
             format_args!("st.{}{}{shape} [{address}], {registers}", S::QUALIFIERS, self.caching),
         );
+    }
+}
+
+impl<'k, T: PtxNumber> Pointer<'k, T, Output> {
+    pub fn add_atomically(self, value: Value<'k, T>, guard: Predicate<'k>) {
+        let ((listing, address), value) = (self.address(), value.in_register().operand);
+        listing.needs_pascal.set(listing.needs_pascal.get() || T::TYPE == "f64");
+        listing.guarded(guard.operand, format_args!("red.global.add.{} [{address}], {value}", T::TYPE));
     }
 }
 

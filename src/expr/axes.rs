@@ -1,7 +1,8 @@
 //! Axes, ranges and shapes as a caller writes them, with NumPy's negative numbers.
 
 use crate::error::{Result, ensure, error};
-use crate::shape::{MAX_RANK, check_axes, element_count};
+pub(crate) use crate::shape::count_of;
+use crate::shape::{MAX_RANK, broadcast, check_axes};
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo};
 
 pub(crate) mod sealed {
@@ -164,12 +165,6 @@ pub(crate) fn range_of(span: &impl Span, len: usize) -> Range<usize> {
     start..end.max(start)
 }
 
-/// The number of elements in a shape, which may have no axes.
-pub(crate) fn count_of(shape: &[usize]) -> Result<usize> {
-    ensure!(shape.len() <= MAX_RANK, "an array has at most {MAX_RANK} axes, not {}", shape.len());
-    if shape.is_empty() { Ok(1) } else { element_count(shape) }
-}
-
 /// A shape that [`count_of`] accepts.
 pub(crate) fn shape_of(lengths: &impl Ints) -> Result<Vec<usize>> {
     let lengths = lengths.integers();
@@ -189,20 +184,6 @@ pub(crate) fn reshaped(lengths: &impl Ints, shape: &[usize]) -> Result<Vec<usize
         new[axis] = count.checked_div(count_of(&new)?).ok_or_else(misfit)?;
     }
     if count_of(&new)? == count { Ok(new) } else { Err(misfit()) }
-}
-
-/// The shape to which NumPy would broadcast both.
-pub(crate) fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
-    let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };
-    let mut shape = long.to_vec();
-    for (len, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
-        ensure!(
-            *len == other || *len == 1 || other == 1,
-            "the shapes {a:?} and {b:?} do not broadcast"
-        );
-        *len = if *len == 1 { other } else { *len };
-    }
-    count_of(&shape).map(|_| shape)
 }
 
 /// Refuses a shape that `shape` cannot be repeated to fill.

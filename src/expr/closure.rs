@@ -2,9 +2,11 @@
 
 use super::element::Element;
 use super::formula::{Formula, Node};
-use super::trace::{Slots, Symbol, trace};
+use super::trace::{Slots, Symbol, trace_formula, trace_graph, trace_types};
 use super::value::Expr;
 use crate::error::Result;
+use crate::graph::{ArrayGraph, Parts};
+use crate::shape::ElementType;
 
 pub(super) mod sealed {
     use super::Slots;
@@ -17,6 +19,8 @@ pub(super) mod sealed {
 
     pub trait TraceClosure<A> {
         fn run(self, slots: &mut [Slots; 2]);
+        /// Lists the same types without running anything.
+        fn declare(slots: &mut [Slots; 2]);
     }
 }
 
@@ -53,14 +57,39 @@ pub trait Closure<A>: sealed::TraceClosure<A> {
 }
 
 pub(super) fn formula_of<A>(closure: impl Closure<A>) -> Result<Formula> {
-    trace(|slots| closure.run(slots))
+    trace_formula(|slots| closure.run(slots))
+}
+
+pub(crate) fn graph_of<A>(
+    closure: impl Closure<A>,
+    arguments: &[(ElementType, &[usize])],
+) -> Result<ArrayGraph> {
+    trace_graph(arguments, |slots| closure.run(slots))
+}
+
+/// Those of its arguments, and those of its results.
+pub(crate) fn types_of<A, C: Closure<A>>() -> [Vec<ElementType>; 2] {
+    trace_types(C::declare)
+}
+
+/// The arrays that some values are, in the job that is being traced.
+pub(crate) fn arrays_of(values: impl Exprs) -> Result<Vec<Parts>> {
+    let mut slots = Slots::empty();
+    values.list(&mut slots);
+    slots.arrays()
+}
+
+/// Undoes [`arrays_of`]. Given no arrays, it makes values that mean nothing, for a trace that has failed.
+pub(crate) fn values_of<E: Exprs>(arrays: &[Parts]) -> E {
+    E::declare(&mut Slots::giving(arrays))
 }
 
 impl<T: Element> sealed::TraceValues for Expr<T> {
     fn declare(arguments: &mut Slots) -> Self {
         let slot = arguments.types.len();
         arguments.types.push(T::TYPE);
-        Self::by_parts(|part| Symbol::leaf(Node::Input { slot, part }))
+        let input = |part| Symbol::leaf(Node::Input { slot, part });
+        Self::by_parts(|part| arguments.parts.pop().unwrap_or_else(|| input(part)))
     }
 
     fn list(self, results: &mut Slots) {
@@ -93,6 +122,12 @@ macro_rules! closures {
             #[allow(unused_variables)]
             fn run(self, [arguments, results]: &mut [Slots; 2]) {
                 self($($name::declare(arguments)),*).list(results);
+            }
+
+            #[allow(unused_variables)]
+            fn declare([arguments, results]: &mut [Slots; 2]) {
+                $($name::declare(arguments);)*
+                R::declare(results);
             }
         }
 

@@ -2,6 +2,7 @@
 
 use crate::codegen::{Cells, Dynamic, Input, Kernel, Operation, Output, Predicate};
 use crate::shape::{ElementType, Primitive};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// A function of the math library is about as much code as this many plain operations.
@@ -9,7 +10,7 @@ const CALL_SIZE: usize = 50;
 
 /// One real value. Complex arithmetic is spelled out while tracing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Node {
+pub(crate) enum Node {
     Input {
         slot: usize,
         part: usize,
@@ -23,7 +24,14 @@ pub(super) enum Node {
     /// From an address, where a condition holds.
     Load(Primitive, [usize; 2]),
     /// An address, a condition and a value. It is needed although it gives nothing.
-    Store([usize; 3]),
+    Store(Writing, [usize; 3]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Writing {
+    Replaces,
+    /// Atomically.
+    Adds,
 }
 
 impl Node {
@@ -31,7 +39,7 @@ impl Node {
         match self {
             Self::Apply(_, operands) => operands,
             Self::Load(_, operands) => operands,
-            Self::Store(operands) => operands,
+            Self::Store(_, operands) => operands,
             _ => &[],
         }
     }
@@ -48,6 +56,33 @@ impl Node {
     }
 }
 
+/// A formula that is being written. Equal nodes are one.
+#[derive(Default)]
+pub(crate) struct FormulaNodes {
+    nodes: Vec<Node>,
+    known: FxHashMap<Node, usize>,
+    pub size: usize,
+}
+
+impl FormulaNodes {
+    pub fn add(&mut self, node: Node) -> usize {
+        *self.known.entry(node).or_insert_with_key(|node| {
+            self.size += node.size();
+            self.nodes.push(node.clone());
+            self.nodes.len() - 1
+        })
+    }
+
+    pub(super) fn stores(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node, Node::Store(..)))
+    }
+
+    /// `results` has the parts of each output in turn.
+    pub fn finish(self, results: Vec<usize>, types: [Vec<ElementType>; 2]) -> Formula {
+        Formula::new(self.nodes, results, types)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Formula {
     /// Those that no result needs are left out.
@@ -59,8 +94,8 @@ pub(crate) struct Formula {
     input_count: usize,
     /// The axes whose positions it takes.
     pub positions: Vec<usize>,
-    /// A bit for each input that a result depends on.
-    reads: u64,
+    /// For each input, whether a result depends on it.
+    reads: Vec<bool>,
     /// Its operations, as a measure of the code that it becomes.
     pub size: usize,
     /// The bits of a number, of the first input's own type, that multiplies that input.
@@ -68,18 +103,18 @@ pub(crate) struct Formula {
 }
 
 impl Formula {
-    pub(super) fn new(
+    fn new(
         nodes: Vec<Node>,
         results: Vec<usize>,
         [inputs, outputs]: [Vec<ElementType>; 2],
     ) -> Self {
-        let mut is_needed = Vec::from_iter(nodes.iter().map(|node| matches!(node, Node::Store(_))));
+        let mut is_needed = Vec::from_iter(nodes.iter().map(|node| matches!(node, Node::Store(..))));
         results.iter().for_each(|&result| is_needed[result] = true);
-        let (mut positions, mut reads, mut size) = (Vec::new(), 0, 0);
+        let (mut positions, mut reads, mut size) = (Vec::new(), vec![false; inputs.len()], 0);
         for (index, node) in nodes.iter().enumerate().rev() {
             match node {
                 _ if !is_needed[index] => continue,
-                Node::Input { slot, .. } => reads |= 1 << slot,
+                Node::Input { slot, .. } => reads[*slot] = true,
                 Node::Position { axis } => positions.push(*axis),
                 _ => node.operands().iter().for_each(|&it| is_needed[it] = true),
             }
@@ -118,7 +153,7 @@ impl Formula {
     }
 
     pub fn reads(&self, slot: usize) -> bool {
-        self.reads >> slot & 1 == 1
+        self.reads.get(slot) == Some(&true)
     }
 
     /// Whether its one output is its one input.
@@ -163,8 +198,8 @@ impl Formula {
                     Node::Load(primitive, _) => {
                         Cells::<Input>::at(operands[0], primitive).load(1, operands[1].typed())[0]
                     }
-                    Node::Store(_) => {
-                        stores.push([operands[0], operands[1], operands[2]]);
+                    Node::Store(writing, _) => {
+                        stores.push((writing, [operands[0], operands[1], operands[2]]));
                         return None;
                     }
                 })
@@ -180,15 +215,18 @@ impl Formula {
 pub(crate) struct Evaluated<'k> {
     /// The parts of each.
     pub outputs: Vec<Vec<Dynamic<'k>>>,
-    stores: Vec<[Dynamic<'k>; 3]>,
+    stores: Vec<(Writing, [Dynamic<'k>; 3])>,
 }
 
 impl<'k> Evaluated<'k> {
     /// Makes the formula's writes by index, where the element exists.
     pub fn scatter(&self, exists: Predicate<'k>) {
-        for &[address, condition, value] in &self.stores {
-            Cells::<Output>::at(address, value.primitive)
-                .store(&[value], exists & condition.typed());
+        for &(writing, [address, condition, value]) in &self.stores {
+            let (place, guard) = (Cells::<Output>::at(address, value.primitive), exists & condition.typed());
+            match writing {
+                Writing::Replaces => place.store(&[value], guard),
+                Writing::Adds => place.add_atomically(value, guard),
+            }
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use super::closure::{Exprs, sealed};
 use super::element::Element;
-use super::formula::Node;
+use super::formula::{Node, Writing};
 use super::operands::{self, Arguments, Given, Outputs};
 use super::trace::{Slots, Symbol};
 use super::value::Expr;
@@ -48,7 +48,7 @@ impl<T: Element> Indexed<T, true> {
     pub fn set(self, index: Expr<i64>, condition: Expr<bool>, value: Expr<T>) -> Scattered {
         for part in 0..T::TYPE.parts() {
             let [address, guard] = self.place(index, part, condition);
-            Symbol::recorded(|nodes| Node::Store([address, guard, value.parts[part]].map(nodes)));
+            Symbol::recorded(|nodes| Node::Store(Writing::Replaces, [address, guard, value.parts[part]].map(nodes)));
         }
         Scattered
     }

@@ -25,7 +25,7 @@ pub(crate) struct Mapping {
 }
 
 impl Mapping {
-    pub(super) fn new(formula: Formula) -> Self {
+    pub fn new(formula: Formula) -> Self {
         Self { unroll: unroll(&formula, BYTES_IN_FLIGHT), formula, kernels: Catalog::new() }
     }
 
@@ -61,8 +61,10 @@ impl Mapping {
         // Neighbouring threads write neighbouring elements of the last output.
         let mut order = PerAxis::new();
         (0..arrangement.rank).for_each(|axis| order.push(axis));
-        let written = &binding.strides[binding.strides.len() - order.len()..];
-        order.sort_unstable_by_key(|&axis| written[axis].unsigned_abs());
+        match binding.strides.len().checked_sub(order.len()).filter(|_| !formula.outputs().is_empty()) {
+            Some(last) => order.sort_unstable_by_key(|&axis| binding.strides[last + axis].unsigned_abs()),
+            None => order.reverse(),
+        }
         let mut numbers = Numbers::default();
         numbers.push([count]);
         let axis = |&axis: &usize| (binding.shape[axis], strides_along(formula, binding, axis));
@@ -90,9 +92,10 @@ impl Mapping {
         let elements = Vec::from_iter((0..self.unroll).map(element));
         for ((guard, offsets), results) in elements.iter().zip(reader.evaluate(&elements)) {
             let offsets = &offsets[arrangement.arrays() - outputs.len()..];
-            for ((output, &offset), parts) in outputs.iter().zip(offsets).zip(results) {
-                output.store(offset, &parts, *guard);
+            for ((output, &offset), parts) in outputs.iter().zip(offsets).zip(&results.outputs) {
+                output.store(offset, parts, *guard);
             }
+            results.scatter(*guard);
         }
     }
 }

@@ -4,10 +4,11 @@ use super::binding::Call;
 use super::closure::{Closure, formula_of};
 use super::element::{Element, Number, Ordered};
 use super::operands::{Arguments, Outputs};
-use super::reduce_kernel::Reducer;
+use super::reduce_kernel::Term;
 use super::reduction::Reduction;
 use crate::driver::Stream;
 use crate::error::Result;
+use crate::graph::Reducer;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -35,8 +36,9 @@ pub struct Reduce<I, O> {
 
 impl<I, O: Element> Reduce<I, O> {
     fn new<A>(combine: Reducer, closure: impl Closure<A>) -> Self {
-        let reduction =
-            formula_of(closure).map(|it| Arc::new(Reduction::new(combine, it, O::TYPE)));
+        let reduction = formula_of(closure).map(|formula| {
+            Arc::new(Reduction::new(vec![Term::new(combine, formula.outputs()[0], O::TYPE)], formula))
+        });
         Self { reduction, axes: None, types: PhantomData }
     }
 
@@ -63,7 +65,7 @@ impl<I, O: Element> Reduce<I, O> {
     ) -> Result<()> {
         let reduction = self.reduction.as_ref().map_err(Clone::clone)?;
         (reduction.run(stream, &Call::new(&arguments, &output), self.axes.as_deref()))
-            .map_err(|error| error.during(format_args!("take the {}", reduction.combine.name())))
+            .map_err(|error| error.during(format_args!("take the {}", reduction.terms[0].reducer.name())))
     }
 }
 
@@ -114,7 +116,7 @@ impl<I, O> Clone for Reduce<I, O> {
 
 impl<I, O> fmt::Debug for Reduce<I, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let combine = self.reduction.as_ref().map(|reduction| reduction.combine);
+        let combine = self.reduction.as_ref().map(|reduction| reduction.terms[0].reducer);
         f.debug_tuple("Reduce").field(&combine).field(&self.axes).finish()
     }
 }

@@ -9,11 +9,13 @@ use super::binding::OperandKind;
 use super::formula::Formula;
 use super::walk::{Elements, IndexType, OperandWalk, Reader, WalkVariant, unroll};
 use crate::codegen::{Cells, Dynamic, Kernel, Operation, Output, Predicate, Ptx, Value, WARP};
+use crate::graph::Reducer;
 use crate::kernels::THREADS;
 use crate::shape::{ElementType, Format, Primitive};
+use smallvec::SmallVec;
 
 pub(super) const MOST_ROUNDS: usize = 16;
-/// Room for the two parts of each thread's result.
+/// Room for the two parts of each thread's result, for one term.
 pub(super) const SHARED_BYTES: usize = 2 * 8 * THREADS;
 const INDEX: Primitive = Primitive::Signed(8);
 const ALIGNED: OperandKind = OperandKind::Array { aligned: true };
@@ -23,29 +25,7 @@ pub(super) fn round_len(formula: &Formula) -> usize {
     unroll(formula, 64)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Reducer {
-    Sum,
-    Mean,
-    Min,
-    Max,
-    ArgMin,
-    ArgMax,
-}
-
 impl Reducer {
-    pub fn name(self) -> &'static str {
-        ["sum", "mean", "min", "max", "argmin", "argmax"][self as usize]
-    }
-
-    pub fn adds(self) -> bool {
-        matches!(self, Self::Sum | Self::Mean)
-    }
-
-    pub fn finds_index(self) -> bool {
-        matches!(self, Self::ArgMin | Self::ArgMax)
-    }
-
     fn seeks_least(self) -> bool {
         matches!(self, Self::Min | Self::ArgMin)
     }
@@ -79,6 +59,23 @@ impl Reducer {
         }
     }
 
+    /// The same for a result whose parts have these types.
+    fn neutral_parts(self, k: Kernel, parts: impl Iterator<Item = Primitive>) -> Vec<Dynamic> {
+        let neutral = |(part, primitive)| match part == 1 && self.finds_index() {
+            true => k.dynamic_constant(INDEX, i64::MAX as u64),
+            false => k.dynamic_constant(primitive, self.neutral(primitive)),
+        };
+        parts.enumerate().map(neutral).collect()
+    }
+
+    fn pairwise(self, mut values: Vec<Vec<Dynamic>>, in_order: bool) -> Vec<Dynamic> {
+        while values.len() > 1 {
+            let pairs = values.chunks(2);
+            values = pairs.map(|it| it.get(1).map_or(it[0].clone(), |b| self.both(&it[0], b, in_order))).collect();
+        }
+        values.swap_remove(0)
+    }
+
     /// Whether `later` takes the place of `earlier`. As in NumPy, the first NaN wins.
     fn displaces<'k>(self, later: Dynamic<'k>, earlier: Dynamic<'k>) -> Predicate<'k> {
         let pair = if self.seeks_least() { [earlier, later] } else { [later, earlier] };
@@ -99,29 +96,72 @@ impl Reducer {
     }
 }
 
+/// Combines some elements in one thread, pairwise. Each has a guard, and its parts in the types of
+/// [`Reducer::partial_types`].
+pub(crate) fn combine_elements<'k>(
+    k: Kernel<'k>,
+    reducer: Reducer,
+    elements: impl Iterator<Item = (Predicate<'k>, Vec<Dynamic<'k>>)>,
+) -> Vec<Dynamic<'k>> {
+    let masked = |(guard, parts): (Predicate<'k>, Vec<Dynamic<'k>>)| {
+        let neutral = reducer.neutral_parts(k, parts.iter().map(|part| part.primitive));
+        parts.iter().zip(neutral).map(|(part, other)| part.where_else(guard, other)).collect()
+    };
+    reducer.pairwise(elements.map(masked).collect(), false)
+}
+
+/// One of the reductions that a kernel does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Term {
+    pub reducer: Reducer,
+    /// That of its partial results, apart from their indices.
+    element: ElementType,
+    pub output: ElementType,
+}
+
+impl Term {
+    /// For values of the type `element`.
+    pub fn new(reducer: Reducer, element: ElementType, output: ElementType) -> Self {
+        Self { reducer, element: reducer.partial_types(element)[0], output }
+    }
+
+    pub fn partial_types(&self) -> Vec<ElementType> {
+        self.reducer.partial_types(self.element)
+    }
+
+    fn part_primitives(&self) -> impl Iterator<Item = Primitive> {
+        self.partial_types().into_iter().flat_map(|it| vec![it.primitive; it.parts()])
+    }
+}
+
 /// What a kernel is compiled for, besides its formula.
 #[derive(Clone, PartialEq)]
 pub(super) struct ReduceKernel {
     pub arrangement: WalkVariant,
     pub reduced_rank: usize,
-    /// The type that is written at the end, and whether its array is aligned.
-    pub output: (ElementType, OperandKind),
+    /// Whether the array of each term's output is aligned.
+    pub outputs: SmallVec<[OperandKind; 4]>,
 }
 
-/// One level of a reduction. Its formula gives a value, or a value with its index.
+/// One level of some reductions. Its formula gives a value for each term, followed by its index if the term
+/// finds one and the values are partial results.
 ///
-/// The launch's addresses are the formula's arguments, the output and the partial results. Its
+/// The launch's addresses are the formula's arguments, the outputs and the partial results. Its
 /// numbers are those that `write` reads, in that order.
 #[derive(Clone, Copy)]
 pub(super) struct Level<'a> {
-    pub combine: Reducer,
+    pub terms: &'a [Term],
     pub formula: &'a Formula,
     pub variant: &'a ReduceKernel,
 }
 
+/// The parts of a result, for each term.
+type Results<'k> = Vec<Vec<Dynamic<'k>>>;
+
 impl Level<'_> {
     pub fn emit(&self) -> Ptx {
-        Ptx::emit(format!("cuguard_{}", self.combine.name()), |k| {
+        let names = Vec::from_iter(self.terms.iter().map(|term| term.reducer.name()));
+        Ptx::emit(format!("cuguard_{}", names.join("_")), |k| {
             match self.variant.arrangement.is_wide {
                 false => self.write::<u32>(k),
                 true => self.write::<u64>(k),
@@ -130,25 +170,24 @@ impl Level<'_> {
     }
 
     fn write<I: IndexType>(&self, k: Kernel) {
-        let (Self { combine, formula, .. }, ReduceKernel { arrangement, reduced_rank, output }) =
+        let (Self { terms, formula, .. }, ReduceKernel { arrangement, reduced_rank, outputs }) =
             (*self, self.variant);
         if round_len(formula) >= 8 {
             // With fewer registers, the compiler waits for the first loads before it starts the others.
             k.bound_launches(THREADS, 4);
         }
-        let (reader, types) = (
-            Reader::new(k, formula, &arrangement.roles),
-            combine.partial_types(formula.outputs()[0]),
-        );
-        let target = Elements::<Output>::read(k, output.0, output.1);
-        let partials =
-            Vec::from_iter(types.iter().map(|&it| Elements::<Output>::read(k, it, ALIGNED)));
+        let reader = Reader::new(k, formula, &arrangement.roles);
+        let target = |(term, &role): (&Term, _)| Elements::<Output>::read(k, term.output, role);
+        let targets = Vec::from_iter(terms.iter().zip(outputs).map(target));
+        let partial = |element| Elements::<Output>::read(k, element, ALIGNED);
+        let partials = |term: &Term| Vec::from_iter(term.partial_types().into_iter().map(partial));
+        let partials = Vec::from_iter(terms.iter().map(partials));
         let [outputs, len, segment_len, segments, blocks_across] =
             [(); 5].map(|()| k.parameter::<I>());
         let [team_size, team_shift, member_shift] = [(); 3].map(|()| k.parameter::<u32>());
         let total = k.parameter::<u64>();
         let rows = arrangement.arrays() + formula.positions.len();
-        let kept = OperandWalk::<I>::read(k, arrangement.rank - reduced_rank, rows + 1);
+        let kept = OperandWalk::<I>::read(k, arrangement.rank - reduced_rank, rows + terms.len());
         let reduced = OperandWalk::<I>::read(k, *reduced_rank, rows);
 
         let (thread, teams) = (k.thread()[0], k.constant(THREADS as u32) / team_size);
@@ -158,8 +197,8 @@ impl Level<'_> {
         let (segment, place) = (block / blocks_across, block % blocks_across);
         let place = place.mul_add(teams.cast::<I>(), team.cast::<I>());
         let exists = place.is_below(outputs);
-        let mut start = kept.advance(vec![k.constant(I::from(0)); rows + 1], place);
-        let written = start.pop().expect("the output has a row");
+        let mut start = kept.advance(vec![k.constant(I::from(0)); rows + terms.len()], place);
+        let written = start.split_off(rows);
         let first = segment.mul_add(segment_len, member.cast::<I>());
         let end = exists.select(segment.mul_add(segment_len, segment_len).min(len), I::from(0));
 
@@ -167,18 +206,20 @@ impl Level<'_> {
         self.combine_team(k, &own, (team_size - 1) << member_shift);
 
         let (writes, is_last) = (exists & member.equals(0), segments.equals(I::from(1)));
-        for (partial, parts) in partials.iter().zip(own.chunks(types[0].parts())) {
-            partial.store(place.mul_add(segments, segment), parts, writes & !is_last);
-        }
-        let mut result = own[usize::from(combine.finds_index())..].to_vec();
-        for part in &mut result {
-            if combine == Reducer::Mean {
-                let total = Dynamic::of(total, Primitive::Unsigned(8)).cast(part.primitive);
-                *part = part.apply(Operation::Div, &[total]);
+        for (at, (Term { reducer, element, output }, own)) in terms.iter().zip(&own).enumerate() {
+            for (partial, parts) in partials[at].iter().zip(own.chunks(element.parts())) {
+                partial.store(place.mul_add(segments, segment), parts, writes & !is_last);
             }
-            *part = part.cast(output.0.primitive);
+            let mut result = own[usize::from(reducer.finds_index())..].to_vec();
+            for part in &mut result {
+                if *reducer == Reducer::Mean {
+                    let total = Dynamic::of(total, Primitive::Unsigned(8)).cast(part.primitive);
+                    *part = part.apply(Operation::Div, &[total]);
+                }
+                *part = part.cast(output.primitive);
+            }
+            targets[at].store(written[at], &result, writes & is_last);
         }
-        target.store(written, &result, writes & is_last);
     }
 
     /// Combines the elements `first`, `first + step` and so on below `end`, into variables.
@@ -189,18 +230,19 @@ impl Level<'_> {
         walk: &OperandWalk<'k, I>,
         start: &[Value<'k, I>],
         [first, end, step]: [Value<'k, I>; 3],
-    ) -> Vec<Dynamic<'k>> {
-        let (combine, element) = (self.combine, self.formula.outputs()[0]);
-        let primitive = combine.partial_types(element)[0].primitive;
-        let mut neutral =
-            vec![k.dynamic_constant(primitive, combine.neutral(primitive)); element.parts()];
+    ) -> Results<'k> {
         // A thread's own indices rise, and those that it reads from memory need not.
-        let in_order = self.formula.outputs().len() == 1;
-        neutral.extend(combine.finds_index().then(|| match in_order {
-            true => Dynamic::of(first, I::PRIMITIVE),
-            false => k.dynamic_constant(INDEX, i64::MAX as u64),
-        }));
-        let own = Vec::from_iter(neutral.iter().map(|part| part.variable()));
+        let (terms, in_order) = (self.terms, self.formula.outputs().len() == self.terms.len());
+        let neutral = |term: &Term| {
+            let mut parts = term.reducer.neutral_parts(k, term.part_primitives());
+            if in_order && term.reducer.finds_index() {
+                parts[1] = Dynamic::of(first, I::PRIMITIVE);
+            }
+            parts
+        };
+        let neutral = Results::from_iter(terms.iter().map(neutral));
+        let variables = |parts: &Vec<Dynamic<'k>>| parts.iter().map(|it| it.variable()).collect();
+        let own = Results::from_iter(neutral.iter().map(variables));
         let unroll = round_len(self.formula) as u32;
         let take_round = |first: Value<'k, I>, is_whole: bool| {
             let indices =
@@ -211,22 +253,25 @@ impl Level<'_> {
                     walk.advance(start.into(), index),
                 )
             };
-            let (places, mut values) = (Vec::from_iter(indices.iter().map(place)), Vec::new());
-            for ((outputs, (guard, _)), &index) in
+            let places = Vec::from_iter(indices.iter().map(place));
+            let mut values = vec![Vec::new(); terms.len()];
+            for ((evaluated, (guard, _)), &index) in
                 reader.evaluate(&places).iter().zip(&places).zip(&indices)
             {
-                let masked = |(part, other): (&Dynamic<'k>, &Dynamic<'k>)| {
-                    part.cast(other.primitive).where_else(*guard, *other)
-                };
-                let mut parts = Vec::from_iter(outputs.iter().flatten().zip(&neutral).map(masked));
-                parts.extend((parts.len() < own.len()).then(|| Dynamic::of(index, I::PRIMITIVE)));
-                values.push(parts);
+                let mut given = evaluated.outputs.iter().flatten();
+                for ((term, neutral), values) in terms.iter().zip(&neutral).zip(&mut values) {
+                    let counts = in_order && term.reducer.finds_index();
+                    let masked = |(other, part): (&Dynamic<'k>, &Dynamic<'k>)| {
+                        part.cast(other.primitive).where_else(*guard, *other)
+                    };
+                    let neutral = neutral[..neutral.len() - usize::from(counts)].iter();
+                    let index = counts.then(|| Dynamic::of(index, I::PRIMITIVE));
+                    values.push(neutral.zip(&mut given).map(masked).chain(index).collect());
+                }
             }
-            while values.len() > 1 {
-                values =
-                    values.chunks(2).map(|it| combine.both(&it[0], &it[1], in_order)).collect();
+            for ((Term { reducer, .. }, own), values) in terms.iter().zip(&own).zip(values) {
+                assign(own, reducer.both(own, &reducer.pairwise(values, in_order), in_order));
             }
-            assign(&own, combine.both(&own, &values[0], in_order));
         };
         // Only the last round can reach past the end, so the others need no guards.
         let (reach, stride) = (step * I::from(unroll - 1), step * I::from(unroll));
@@ -238,37 +283,41 @@ impl Level<'_> {
         if unroll > 1 {
             k.when(last.is_below(end), || take_round(last, false));
         }
-        own.iter().zip(self.part_primitives()).map(|(part, to)| part.cast(to)).collect()
+        let widened = |(own, term): (&Vec<Dynamic<'k>>, &Term)| {
+            own.iter().zip(term.part_primitives()).map(|(part, to)| part.cast(to)).collect()
+        };
+        own.iter().zip(terms).map(widened).collect()
     }
 
-    fn part_primitives(&self) -> impl Iterator<Item = Primitive> {
-        let types = self.combine.partial_types(self.formula.outputs()[0]);
-        types.into_iter().flat_map(|it| vec![it.primitive; it.parts()])
-    }
-
-    /// Leaves the whole team's result in the variables of its first member. `member_bits` are those in
+    /// Leaves the whole team's results in the variables of its first member. `member_bits` are those in
     /// which the numbers of a team's threads differ.
-    fn combine_team<'k>(&self, k: Kernel<'k>, own: &[Dynamic<'k>], member_bits: Value<'k, u32>) {
+    fn combine_team<'k>(&self, k: Kernel<'k>, own: &Results<'k>, member_bits: Value<'k, u32>) {
         let thread = k.thread()[0];
-        let take = |other: Vec<Dynamic<'k>>| assign(own, self.combine.both(own, &other, false));
-        let slot = |part: usize, thread| {
-            let bytes = k.shared::<u8>().offset((part * SHARED_BYTES / 2) as isize);
-            Cells::new(bytes, own[part].primitive).step(thread, 1)
+        let take = |other: &dyn Fn(usize, usize) -> Dynamic<'k>| {
+            for (at, (term, own)) in self.terms.iter().zip(own).enumerate() {
+                let other = Vec::from_iter((0..own.len()).map(|part| other(at, part)));
+                assign(own, term.reducer.both(own, &other, false));
+            }
+        };
+        let slot = |term: usize, part: usize, thread| {
+            let bytes = k.shared::<u8>().offset(((2 * term + part) * SHARED_BYTES / 2) as isize);
+            Cells::new(bytes, own[term][part].primitive).step(thread, 1)
         };
         for distance in (0..THREADS.ilog2()).map(|bit| 1u32 << bit) {
             k.when(!(member_bits & distance).equals(0), || {
                 if distance < WARP as u32 {
-                    return take(own.iter().map(|part| part.shuffle_xor(distance)).collect());
+                    return take(&|term, part| own[term][part].shuffle_xor(distance));
                 }
                 // A thread hands over at the lowest bit of its rank in the team, so each slot is used once.
                 let so_far = thread & member_bits & (2 * distance - 1);
-                for (part, value) in own.iter().enumerate() {
-                    slot(part, thread).store(&[*value], so_far.equals(distance));
+                for (term, parts) in own.iter().enumerate() {
+                    for (part, value) in parts.iter().enumerate() {
+                        slot(term, part, thread).store(&[*value], so_far.equals(distance));
+                    }
                 }
                 k.barrier();
                 k.when(so_far.equals(0), || {
-                    let parts = (0..own.len()).map(|part| slot(part, thread + distance));
-                    take(parts.flat_map(|cells| cells.load(1, k.always())).collect());
+                    take(&|term, part| slot(term, part, thread + distance).load(1, k.always())[0]);
                 });
             });
         }

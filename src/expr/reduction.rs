@@ -1,9 +1,9 @@
-//! Plans and enqueues the launches of one reduction.
+//! Plans and enqueues the launches of a reduction, or of several over one read.
 
 use super::binding::{Binding, Call, OperandKind, Words};
 use super::formula::Formula;
 use super::layout::PerAxis;
-use super::reduce_kernel::{Level, MOST_ROUNDS, ReduceKernel, Reducer, SHARED_BYTES, round_len};
+use super::reduce_kernel::{Level, MOST_ROUNDS, ReduceKernel, SHARED_BYTES, Term, round_len};
 use super::walk::{WalkVariant, check_shape, push_walk, strides_along};
 use crate::codegen::WARP;
 use crate::driver::{Context, Stream};
@@ -13,31 +13,60 @@ use crate::kernels::{Catalog, Launch, Numbers, THREADS};
 use crate::memory::Allocation;
 use crate::raw::{Access, Claim};
 use crate::shape::{ElementType, check_axes};
+use smallvec::SmallVec;
+use std::fmt;
 
 /// Enough blocks to keep any GPU busy to the end. It is fixed, so that all GPUs add in one order.
 const ENOUGH_BLOCKS: usize = 2048;
 const ALIGNED: OperandKind = OperandKind::Array { aligned: true };
 
-/// The kernels that combine partial results, which all reductions of one kind and type share.
-static LATER_LEVELS: Catalog<(Reducer, ElementType, ReduceKernel)> = Catalog::new();
+/// The kernels that combine partial results, which all reductions of the same kinds and types share.
+static LATER_LEVELS: Catalog<(Vec<Term>, ReduceKernel)> = Catalog::new();
 
-pub(super) struct Reduction {
-    pub combine: Reducer,
+/// Some reductions of one formula's results, along the same axes.
+pub(crate) struct Reduction {
+    pub terms: Vec<Term>,
     /// The user's, and the one that reads partial results.
     formulas: [Formula; 2],
-    /// Those of the call's arguments and of its output.
+    /// Those of the call's arguments and of its outputs.
     types: Vec<ElementType>,
     kernels: Catalog<ReduceKernel>,
 }
 
 /// The elements of one level, and its axes, each innermost first.
+#[derive(Debug)]
 struct Task {
     binding: Binding,
     kept: PerAxis,
     reduced: PerAxis,
 }
 
+/// One launch. Its addresses are those of its arguments, which after the first level are the partial results of
+/// the one before, then those of the outputs, and then those of its own partial results.
+#[derive(Debug)]
+pub(crate) struct ReduceLevel {
+    task: Task,
+    geometry: Geometry,
+    /// Over the axes that are kept.
+    outputs: Binding,
+    /// The number that a mean divides by.
+    total: usize,
+    is_first: bool,
+}
+
 impl Task {
+    fn new(binding: Binding, is_reduced: impl Fn(&usize) -> bool, counts: bool) -> Self {
+        let (reduced, kept) = (0..binding.shape.len()).rev().partition(is_reduced);
+        let mut task = Self { binding, kept, reduced };
+        // An index counts in the order of the axes.
+        if !counts {
+            let mut reduced = task.reduced.clone();
+            reduced.sort_by_key(|&axis| task.stride(axis));
+            task.reduced = reduced;
+        }
+        task
+    }
+
     fn count(&self, axes: &[usize]) -> usize {
         axes.iter().map(|&axis| self.binding.shape[axis]).product()
     }
@@ -54,6 +83,7 @@ impl Task {
 }
 
 /// How a level's elements are shared out.
+#[derive(Debug)]
 struct Geometry {
     team_size: usize,
     /// Whether neighbouring threads are in one team.
@@ -93,67 +123,82 @@ impl Geometry {
 }
 
 impl Reduction {
-    pub fn new(combine: Reducer, formula: Formula, output: ElementType) -> Self {
-        let later = Formula::identity(combine.partial_types(formula.outputs()[0]));
-        let types = [formula.inputs(), &[output]].concat();
-        Self { combine, formulas: [formula, later], types, kernels: Catalog::new() }
+    pub fn new(terms: Vec<Term>, formula: Formula) -> Self {
+        let later = Formula::identity(terms.iter().flat_map(Term::partial_types).collect());
+        let types = formula.inputs().iter().copied().chain(terms.iter().map(|it| it.output));
+        Self { types: types.collect(), terms, formulas: [formula, later], kernels: Catalog::new() }
     }
 
-    /// The first level's task, with its arguments' words.
-    fn task(&self, call: &Call, axes: Option<&[usize]>) -> Result<(Task, Words)> {
-        let (formula, inputs) = (&self.formulas[0], self.formulas[0].inputs());
-        let (mut binding, mut words) = (Binding::default(), Words::new());
-        call.bind_first(inputs, &mut binding, &mut words)?;
-        check_shape(formula, &binding)?;
-        axes.map_or(Ok(()), |axes| check_axes(&binding.shape, axes))?;
-        let is_reduced = |axis: &usize| axes.is_none_or(|axes| axes.contains(axis));
-        let (reduced, kept) = (0..binding.shape.len()).rev().partition(is_reduced);
-        let mut task = Task { binding, kept, reduced };
-        ensure!(
-            self.combine.adds() || task.count(&task.reduced) > 0,
-            "there are no elements along the reduced axes of {:?}",
-            task.binding.shape
-        );
-        // An index counts in the order of the axes.
-        if !self.combine.finds_index() {
-            let mut reduced = task.reduced.clone();
-            reduced.sort_by_key(|&axis| task.stride(axis));
-            task.reduced = reduced;
-        }
-        Ok((task, words))
+    /// The types of the arrays of partial results.
+    pub fn partial_types(&self) -> &[ElementType] {
+        self.formulas[1].inputs()
     }
 
+    /// The launches for a binding of the formula's inputs. `outputs` has some elements, over the axes that are
+    /// kept. A mean is divided by `total`.
+    pub fn levels(
+        &self,
+        binding: Binding,
+        axes: &[usize],
+        outputs: &Binding,
+        total: usize,
+    ) -> SmallVec<[ReduceLevel; 2]> {
+        let counts = self.terms.iter().any(|term| term.reducer.finds_index());
+        let task = Task::new(binding, |axis| axes.contains(axis), counts);
+        let geometry = Geometry::new(&task, round_len(&self.formulas[0]));
+        let first = ReduceLevel { task, geometry, outputs: outputs.clone(), total, is_first: true };
+        let next = |level: &ReduceLevel| (level.partials() > 0).then(|| self.level_after(level));
+        std::iter::successors(Some(first), next).collect()
+    }
+
+    /// The level whose elements are each output's partial results.
+    fn level_after(&self, earlier: &ReduceLevel) -> ReduceLevel {
+        let &ReduceLevel { ref outputs, total, .. } = earlier;
+        let shape = [&outputs.shape[..], &[earlier.geometry.segments]].concat();
+        let dense = Binding::dense(&shape, self.partial_types().len());
+        let binding = Binding { is_wide: earlier.task.binding.is_wide, ..dense };
+        let task = Task::new(binding, |&axis| axis == outputs.shape.len(), true);
+        let geometry = Geometry::new(&task, round_len(&self.formulas[1]));
+        ReduceLevel { task, geometry, outputs: outputs.clone(), total, is_first: false }
+    }
+
+    /// Runs its one term.
     #[track_caller]
-    pub fn run(&self, stream: &Stream, call: &Call, axes: Option<&[usize]>) -> Result<()> {
+    pub(super) fn run(&self, stream: &Stream, call: &Call, axes: Option<&[usize]>) -> Result<()> {
         let (context, claims) = (stream.context(), call.claims(&stream.raw)?);
-        let (mut task, mut words) = self.task(call, axes)?;
-        let (output, address) = self.bind_output(call, &task)?;
-        let outputs = output.count();
-        if outputs == 0 {
+        let (mut binding, mut words) = (Binding::default(), Words::new());
+        call.bind_first(self.formulas[0].inputs(), &mut binding, &mut words)?;
+        check_shape(&self.formulas[0], &binding)?;
+        let (shape, all) = (&binding.shape, PerAxis::from_iter(0..binding.shape.len()));
+        let axes = axes.unwrap_or(&all);
+        check_axes(shape, axes)?;
+        let total = axes.iter().map(|&axis| shape[axis]).product();
+        ensure!(
+            self.terms[0].reducer.adds() || total > 0,
+            "there are no elements along the reduced axes of {shape:?}"
+        );
+        let (output, address) = self.bind_output(call, shape, axes)?;
+        if output.count() == 0 {
             return crate::sys::fork::check();
         }
         // Everything that can fail for want of a kernel or of memory comes before the first launch.
         let (mut launches, mut partials) = (Vec::new(), Vec::<Allocation>::new());
-        let total = task.count(&task.reduced);
-        loop {
-            let (launch, segments) =
-                self.prepare(context, &task, &output, total, launches.len())?;
-            let (types, first) = (self.formulas[1].inputs(), partials.len());
+        let levels = self.levels(binding, axes, &output, total);
+        for level in &levels {
+            let mut addresses = Words::new();
+            for element in self.partial_types() {
+                let bytes = level.partials() * element.bytes();
+                let memory = (bytes > 0).then(|| stream.allocate(bytes)).transpose()?;
+                addresses.push(memory.as_ref().map_or(0, |it| it.address));
+                partials.extend(memory);
+            }
             words.push(address);
-            if segments == 1 {
-                words.extend(types.iter().map(|_| 0));
-                launches.push((launch, words));
-                // A longer array will compile nothing.
-                self.prepare(context, &self.later_task(&output, 1, &task), &output, total, 1)?;
-                break;
-            }
-            for element in types {
-                partials.push(stream.allocate(outputs * segments * element.bytes())?);
-            }
-            let addresses = Words::from_iter(partials[first..].iter().map(|it| it.address));
             words.extend_from_slice(&addresses);
-            launches.push((launch, std::mem::replace(&mut words, addresses)));
-            task = self.later_task(&output, segments, &task);
+            launches.push((self.prepare(context, level)?, std::mem::replace(&mut words, addresses)));
+        }
+        if let [only] = &levels[..] {
+            // A longer array will compile nothing.
+            self.prepare(context, &self.level_after(only))?;
         }
         let mut claims = claims.into_vec();
         claims.extend(partials.iter().map(|it| Claim::new(&it.resource, Access::Write)));
@@ -163,15 +208,15 @@ impl Reduction {
     }
 
     /// Lays the output over the axes that are kept, or over all with length 1 on the others.
-    fn bind_output(&self, call: &Call, task: &Task) -> Result<(Binding, u64)> {
-        let (shape, index) = (&task.binding.shape, self.types.len() - 1);
+    fn bind_output(&self, call: &Call, shape: &[usize], axes: &[usize]) -> Result<(Binding, u64)> {
+        let index = self.types.len() - 1;
         let bind = |shape: PerAxis| {
             let (mut binding, mut words) = (Binding { shape, ..Binding::default() }, Words::new());
             call.bind(index, &self.types, &mut binding, &mut words).map(|()| (binding, words[0]))
         };
-        let kept = || task.kept.iter().rev().copied();
+        let kept = || (0..shape.len()).filter(|axis| !axes.contains(axis));
         let squeezed: PerAxis = kept().map(|axis| shape[axis]).collect();
-        let len = |axis| if task.kept.contains(&axis) { shape[axis] } else { 1 };
+        let len = |axis| if axes.contains(&axis) { 1 } else { shape[axis] };
         bind(squeezed.clone()).or_else(|error| {
             let (whole, address) = bind((0..shape.len()).map(len).collect()).or(Err(error))?;
             let strides = kept().map(|axis| whole.strides[axis]).collect();
@@ -179,41 +224,23 @@ impl Reduction {
         })
     }
 
-    /// The task whose elements are each output's `segments` partial results.
-    fn later_task(&self, output: &Binding, segments: usize, earlier: &Task) -> Task {
-        let (shape, rank) = ([&output.shape[..], &[segments]].concat(), output.shape.len());
-        let dense = Binding::dense(&shape, self.formulas[1].inputs().len());
-        let binding = Binding { is_wide: earlier.binding.is_wide, ..dense };
-        Task { binding, kept: (0..rank).rev().collect(), reduced: PerAxis::from_slice(&[rank]) }
-    }
-
-    /// The launch of a level, and the segments that it leaves. `total` is the first level's length.
-    fn prepare(
-        &self,
-        context: &Context,
-        task: &Task,
-        output: &Binding,
-        total: usize,
-        level: usize,
-    ) -> Result<(Launch, usize)> {
-        let (combine, formula, binding) =
-            (self.combine, &self.formulas[level.min(1)], &task.binding);
+    pub fn prepare(&self, context: &Context, level: &ReduceLevel) -> Result<Launch> {
+        let ReduceLevel { task, geometry, outputs, total, is_first } = level;
+        let (terms, formula, binding) =
+            (&self.terms, &self.formulas[usize::from(!is_first)], &task.binding);
         let mut arrangement = WalkVariant::of(formula, binding);
-        arrangement.is_wide |= output.is_wide;
-        let (is_wide, element) = (arrangement.is_wide, self.types[self.types.len() - 1]);
-        let role = if element.complex { output.roles[0] } else { ALIGNED };
-        let variant =
-            ReduceKernel { arrangement, reduced_rank: task.reduced.len(), output: (element, role) };
-        let emit = || Level { combine, formula, variant: &variant }.emit();
-        let kernel = match level {
-            0 => self.kernels.get_with(context, &variant, emit),
-            _ => {
-                LATER_LEVELS.get_with(context, &(combine, formula.types[0], variant.clone()), emit)
-            }
+        arrangement.is_wide |= outputs.is_wide;
+        let is_wide = arrangement.is_wide;
+        let role = |(term, &role): (&Term, _)| if term.output.complex { role } else { ALIGNED };
+        let roles = terms.iter().zip(&outputs.roles).map(role).collect();
+        let variant = ReduceKernel { arrangement, reduced_rank: task.reduced.len(), outputs: roles };
+        let emit = || Level { terms, formula, variant: &variant }.emit();
+        let kernel = match is_first {
+            true => self.kernels.get_with(context, &variant, emit),
+            false => LATER_LEVELS.get_with(context, &(terms.clone(), variant.clone()), emit),
         }?;
 
-        let Geometry { team_size, along_rows, blocks_across, segment_len, segments } =
-            Geometry::new(task, round_len(formula));
+        let Geometry { team_size, along_rows, blocks_across, segment_len, segments } = *geometry;
         let blocks = blocks_across.saturating_mul(segments);
         ensure!(
             blocks <= context.limits().grid[0],
@@ -225,12 +252,29 @@ impl Reduction {
         numbers.push([task.count(&task.kept), task.count(&task.reduced), segment_len, segments]);
         numbers.push([blocks_across, team_size]);
         numbers.push(shifts.map(|step| step.ilog2() as usize));
-        numbers.push([total]);
+        numbers.push([*total]);
         let axis = |&axis: &usize| (binding.shape[axis], strides_along(formula, binding, axis));
-        let kept = task.kept.iter().map(axis).zip(output.strides.iter().rev());
-        push_walk(&mut numbers, is_wide, kept.map(|((len, own), &last)| (len, own.chain([last]))));
+        let kept = task.kept.iter().map(axis).zip((0..task.kept.len()).rev());
+        let written = |at: usize| outputs.rows().map(move |row| row[at]);
+        push_walk(&mut numbers, is_wide, kept.map(|((len, own), at)| (len, own.chain(written(at)))));
         push_walk(&mut numbers, is_wide, task.reduced.iter().map(axis));
-        let config = LaunchConfig::new([blocks, 1, 1], [THREADS, 1, 1]).shared_memory(SHARED_BYTES);
-        Ok((Launch::new(kernel, config, numbers), segments))
+        let config = LaunchConfig::new([blocks, 1, 1], [THREADS, 1, 1]);
+        Ok(Launch::new(kernel, config.shared_memory(terms.len() * SHARED_BYTES), numbers))
+    }
+}
+
+impl ReduceLevel {
+    /// The elements in each of its arrays of partial results. The last level has none.
+    pub fn partials(&self) -> usize {
+        match self.geometry.segments {
+            1 => 0,
+            segments => self.outputs.count().saturating_mul(segments),
+        }
+    }
+}
+
+impl fmt::Debug for Reduction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Reduction").field(&self.terms).field(&self.formulas[0]).finish()
     }
 }

@@ -1,20 +1,22 @@
-//! Records the operations of the closure that this thread is running.
+//! Records the operations of the closure that this thread is running: a map's as a formula, and a job's as a
+//! graph.
 //!
 //! An `Expr` has no lifetime, so one can leave its closure. It carries its trace's number, and any
-//! other trace that meets it fails.
+//! other trace that meets it fails. An operation has no way to return an error, so the trace keeps the first.
 
-use super::formula::{Formula, Node};
+use super::formula::{Formula, FormulaNodes, Node};
+use super::job_tape::JobTape;
 use crate::codegen::Operation;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure, error};
+use crate::graph::{ArrayGraph, NodeId, Parts};
 use crate::shape::ElementType;
-use rustc_hash::FxHashMap;
 use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// In the units of [`Node::size`]. Compiling this much takes seconds.
 const LARGEST_SIZE: usize = 16_384;
-/// Sets of them are the bits of a word.
-pub(super) const MOST_OPERANDS: usize = 64;
+const MOST_OPERANDS: usize = 64;
 
 thread_local! {
     static TAPE: RefCell<Option<Tape>> = const { RefCell::new(None) };
@@ -29,49 +31,96 @@ pub struct Symbol {
 
 /// The types of a closure's arguments or results, with the symbols of their parts.
 ///
-/// Only a trace can make one, since a sealed trait's methods can be called through a bound.
+/// Only the crate can make one, since a sealed trait's methods can be called through a bound.
 #[derive(Debug)]
 pub struct Slots {
     pub(super) types: Vec<ElementType>,
+    /// Results add theirs. Arguments take theirs from the end, or if there are none, are a formula's inputs.
     pub(super) parts: Vec<Symbol>,
 }
 
-#[derive(Default)]
+enum Recorded {
+    Formula(FormulaNodes),
+    Job(JobTape),
+}
+
 struct Tape {
     trace: u64,
-    nodes: Vec<Node>,
-    known: FxHashMap<Node, usize>,
-    size: usize,
-    has_stray: bool,
+    recorded: Recorded,
+    failure: Option<Error>,
+    /// The user's call of the array operation that is being recorded.
+    caller: Option<&'static Location<'static>>,
+}
+
+fn with_tape<R>(work: impl FnOnce(&mut Tape) -> R) -> Option<R> {
+    TAPE.try_with(|tape| tape.borrow_mut().as_mut().map(work)).ok().flatten()
 }
 
 impl Tape {
-    fn node_of(&mut self, symbol: &Symbol) -> usize {
-        self.has_stray |= symbol.trace != self.trace;
-        symbol.node
+    fn node_of(&self, symbol: Symbol) -> Result<NodeId> {
+        ensure!(
+            symbol.trace == self.trace,
+            "the closure uses an `Expr` that was made outside it; pass that value as an argument"
+        );
+        match &self.recorded {
+            Recorded::Job(job) => job.check_scope(symbol.node).map(|()| symbol.node),
+            Recorded::Formula(_) => Ok(symbol.node),
+        }
     }
 
-    fn add(&mut self, node: Node) -> Symbol {
-        let mut index = self.known.get(&node).copied();
-        // A closure that is past the limit takes no more memory.
-        if index.is_none() && self.size <= LARGEST_SIZE {
-            self.size += node.size();
-            index = Some(*self.known.entry(node.clone()).or_insert(self.nodes.len()));
-            self.nodes.push(node);
+    fn symbol(&self, node: NodeId) -> Symbol {
+        Symbol { trace: self.trace, node }
+    }
+
+    fn fail(&mut self, error: Error, at: Option<&Location>) {
+        self.failure.get_or_insert(match self.caller.or(at) {
+            Some(caller) => error!(InvalidArgument, "{}, at {caller}", error.message()),
+            None => error,
+        });
+    }
+
+    fn job(&mut self) -> Result<&mut JobTape> {
+        let Recorded::Job(job) = &mut self.recorded else {
+            return Err(error!(
+                InvalidArgument,
+                "a map works on single elements; to work on whole arrays, make the closure a `Job`"
+            ));
+        };
+        Ok(job)
+    }
+
+    fn add(&mut self, node: Node) -> Result<NodeId> {
+        match &mut self.recorded {
+            Recorded::Job(job) => job.add(node),
+            Recorded::Formula(nodes) => {
+                let added = nodes.add(node);
+                ensure!(
+                    nodes.size <= LARGEST_SIZE,
+                    "the closure has more than {LARGEST_SIZE} operations; split it into several"
+                );
+                Ok(added)
+            }
         }
-        Symbol { trace: self.trace, node: index.unwrap_or(0) }
     }
 }
 
 impl Symbol {
-    /// `node` gets the way from a symbol to its node.
+    /// `node` gets the way from a symbol to its node. Once the trace has failed, the result is the first of those
+    /// symbols, which keeps the closure going on shapes like those that it expects.
     pub(super) fn recorded(node: impl FnOnce(&mut dyn FnMut(Self) -> usize) -> Node) -> Self {
         let record = |tape: &mut Tape| {
-            let node = node(&mut |symbol| tape.node_of(&symbol));
-            tape.add(node)
+            let mut first = None;
+            let node = node(&mut |symbol| {
+                first.get_or_insert(symbol);
+                tape.node_of(symbol).map_err(|error| tape.fail(error, None)).unwrap_or(0)
+            });
+            if tape.failure.is_some() {
+                return first;
+            }
+            let added = tape.add(node).map_err(|error| tape.fail(error, None));
+            added.ok().map(|node| tape.symbol(node)).or(first)
         };
-        let recorded = TAPE.try_with(|tape| tape.borrow_mut().as_mut().map(record));
-        recorded.ok().flatten().unwrap_or_default()
+        with_tape(record).flatten().unwrap_or_default()
     }
 
     pub(super) fn leaf(node: Node) -> Self {
@@ -83,32 +132,139 @@ impl Symbol {
             Node::Apply(operation, operands.iter().copied().map(nodes).collect())
         })
     }
+
+    /// Checks that the operands of the caller's operation broadcast, so that an error names the caller's line.
+    #[track_caller]
+    pub(super) fn meet(operands: &[Self]) {
+        let caller = Location::caller();
+        with_tape(|tape| {
+            let Recorded::Job(job) = &tape.recorded else { return };
+            let nodes = operands.iter().map(|&it| tape.node_of(it)).collect::<Result<Vec<_>>>();
+            if let Err(error) = nodes.and_then(|nodes| job.common_shape(&nodes)) {
+                tape.fail(error, Some(caller));
+            }
+        });
+    }
+
+    /// The parts of a complex value, which in a job have one shape.
+    pub(super) fn paired(parts: [Self; 2]) -> [Self; 2] {
+        let pair = |tape: &mut Tape| {
+            let [re, im] = parts.map(|part| tape.node_of(part).ok());
+            let Recorded::Job(job) = &mut tape.recorded else { return None };
+            let paired = job.paired([re?, im?]).map_err(|error| tape.fail(error, None));
+            Some(paired.ok()?.map(|node| tape.symbol(node)))
+        };
+        with_tape(pair).flatten().unwrap_or(parts)
+    }
+}
+
+/// Runs an array operation of the caller's. If that cannot be done, it gives `None`, and the trace fails.
+#[track_caller]
+pub(crate) fn attempt<R>(operation: impl FnOnce() -> Result<R>) -> Option<R> {
+    let caller = Location::caller();
+    let begin = |tape: &mut Tape| {
+        let checked = tape.job().and_then(|job| job.check_size());
+        checked.unwrap_or_else(|error| tape.fail(error, Some(caller)));
+        tape.failure.is_none().then(|| {
+            let outer = tape.caller;
+            tape.caller.get_or_insert(caller);
+            outer
+        })
+    };
+    let outer = with_tape(begin)??;
+    let result = operation();
+    with_tape(|tape| {
+        let result = result.map_err(|error| tape.fail(error, None)).ok();
+        tape.caller = outer;
+        result
+    })?
+}
+
+/// Lends out the job that is being traced. `work` must use no `Expr`.
+pub(crate) fn with_job<R>(work: impl FnOnce(&mut JobTape) -> Result<R>) -> Result<R> {
+    let result = with_tape(|tape| work(tape.job()?));
+    result.unwrap_or_else(|| Err(error!(InvalidArgument, "no closure is being traced")))
+}
+
+pub(super) fn nodes_of(symbols: &[Symbol]) -> Result<Parts> {
+    with_job(|_| Ok(()))?;
+    let nodes = |tape: &mut Tape| symbols.iter().map(|&symbol| tape.node_of(symbol)).collect();
+    with_tape(nodes).expect("a job is being traced")
+}
+
+pub(super) fn symbol_of(node: NodeId) -> Symbol {
+    with_tape(|tape| tape.symbol(node)).unwrap_or_default()
+}
+
+impl Slots {
+    pub(super) fn empty() -> Self {
+        Self { types: Vec::new(), parts: Vec::new() }
+    }
+
+    /// For arguments that are these arrays of the job that is being traced.
+    pub(super) fn giving(arrays: &[Parts]) -> Self {
+        let parts = arrays.iter().flatten().rev().map(|&node| symbol_of(node));
+        Self { parts: parts.collect(), ..Self::empty() }
+    }
+
+    /// The arrays that have been listed, of the job that is being traced.
+    pub(super) fn arrays(&self) -> Result<Vec<Parts>> {
+        let mut nodes = nodes_of(&self.parts)?.into_iter();
+        Ok(self.types.iter().map(|it| nodes.by_ref().take(it.parts()).collect()).collect())
+    }
+}
+
+/// Runs `run` with a new tape, and returns what that has recorded.
+fn record<R>(recorded: Recorded, run: impl FnOnce() -> Result<R>) -> Result<(Recorded, R)> {
+    static NEXT_TRACE: AtomicU64 = AtomicU64::new(1);
+    let trace = NEXT_TRACE.fetch_add(1, Ordering::Relaxed);
+    // A closure may trace another.
+    let outer = TAPE.replace(Some(Tape { trace, recorded, failure: None, caller: None }));
+    let outcome = catch_unwind(AssertUnwindSafe(run));
+    let tape = TAPE.replace(outer).expect("this trace is the innermost");
+    // After a failure, the closure may have stumbled over a shape that it did not expect.
+    tape.failure.map_or(Ok(()), Err)?;
+    Ok((tape.recorded, outcome.unwrap_or_else(|panic| resume_unwind(panic))?))
 }
 
 /// `run` lists the closure's arguments and its results.
-pub(super) fn trace(run: impl FnOnce(&mut [Slots; 2])) -> Result<Formula> {
-    static NEXT_TRACE: AtomicU64 = AtomicU64::new(1);
-    let tape = Tape { trace: NEXT_TRACE.fetch_add(1, Ordering::Relaxed), ..Tape::default() };
-    // A closure may trace another, or panic.
-    let _outer = scopeguard::guard(TAPE.replace(Some(tape)), |outer| TAPE.set(outer));
-    let mut slots = [(); 2].map(|()| Slots { types: Vec::new(), parts: Vec::new() });
-    run(&mut slots);
-    let (mut tape, [inputs, outputs]) = (TAPE.take().expect("this trace is the innermost"), slots);
-    let results = outputs.parts.iter().map(|part| tape.node_of(part)).collect();
-    ensure!(
-        !tape.has_stray,
-        "the closure uses an `Expr` that was made outside it; pass that value as an argument"
-    );
-    ensure!(
-        tape.size <= LARGEST_SIZE,
-        "the closure has more than {LARGEST_SIZE} operations; split it into several"
-    );
-    let stores = || tape.nodes.iter().any(|node| matches!(node, Node::Store(_)));
-    ensure!(!outputs.types.is_empty() || stores(), "the closure returns nothing");
+pub(super) fn trace_formula(run: impl FnOnce(&mut [Slots; 2])) -> Result<Formula> {
+    let mut slots = [Slots::empty(), Slots::empty()];
+    let (recorded, results) = record(Recorded::Formula(FormulaNodes::default()), || {
+        run(&mut slots);
+        let nodes = |tape: &mut Tape| slots[1].parts.iter().map(|&it| tape.node_of(it)).collect();
+        with_tape(nodes).expect("the tape is in place")
+    })?;
+    let (Recorded::Formula(nodes), [inputs, outputs]) = (recorded, slots) else { unreachable!() };
+    ensure!(!outputs.types.is_empty() || nodes.stores(), "the closure returns nothing");
     let count = inputs.types.len() + outputs.types.len();
     ensure!(
         count <= MOST_OPERANDS,
         "the closure has {count} arguments and results, and the limit is {MOST_OPERANDS}"
     );
-    Ok(Formula::new(tape.nodes, results, [inputs.types, outputs.types]))
+    Ok(nodes.finish(results, [inputs.types, outputs.types]))
+}
+
+/// The types that `declare` lists.
+pub(super) fn trace_types(declare: impl FnOnce(&mut [Slots; 2])) -> [Vec<ElementType>; 2] {
+    let mut slots = [Slots::empty(), Slots::empty()];
+    let _outer = scopeguard::guard(TAPE.take(), |outer| TAPE.set(outer));
+    declare(&mut slots);
+    slots.map(|it| it.types)
+}
+
+/// `run` lists the results for arguments of these types and shapes.
+pub(crate) fn trace_graph(
+    arguments: &[(ElementType, &[usize])],
+    run: impl FnOnce(&mut [Slots; 2]),
+) -> Result<ArrayGraph> {
+    let (job, arrays) = JobTape::new(arguments);
+    let (recorded, results) = record(Recorded::Job(job), || {
+        let mut slots = [Slots::giving(&arrays), Slots::empty()];
+        run(&mut slots);
+        slots[1].arrays()
+    })?;
+    let Recorded::Job(JobTape { mut graph, .. }) = recorded else { unreachable!() };
+    graph.results = results;
+    Ok(graph)
 }

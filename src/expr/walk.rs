@@ -5,7 +5,7 @@
 //! not exist, with a stride of 1 along its axis.
 
 use super::binding::{Binding, OperandKind};
-use super::formula::Formula;
+use super::formula::{Evaluated, Formula};
 use crate::codegen::{
     Cells, Dynamic, Input, Kernel, Predicate, PtxInteger, Space, Value, Writable,
 };
@@ -15,7 +15,7 @@ use crate::shape::{ElementType, Primitive};
 use smallvec::SmallVec;
 
 /// What a kernel's 4 KiB of parameters have room for, besides its addresses.
-const MOST_STRIDES: usize = 360;
+pub(crate) const MOST_STRIDES: usize = 360;
 /// Repeating a formula beyond this size would only make it slower to compile.
 const LARGEST_UNROLLED: usize = 512;
 
@@ -197,7 +197,7 @@ impl<'k, 'a> Reader<'k, 'a> {
     pub fn evaluate<I: IndexType>(
         &self,
         elements: &[(Predicate<'k>, Vec<Value<'k, I>>)],
-    ) -> Vec<Vec<Vec<Dynamic<'k>>>> {
+    ) -> Vec<Evaluated<'k>> {
         let load = |(guard, offsets): &(Predicate<'k>, Vec<Value<'k, I>>)| {
             let mut offsets = offsets.iter();
             let argument = |(slot, argument): (usize, &KernelInput<'k>)| match argument {
@@ -213,7 +213,7 @@ impl<'k, 'a> Reader<'k, 'a> {
         let evaluate = |((_, offsets), inputs): (&(_, Vec<Value<'k, I>>), &Vec<_>)| {
             let positions = &offsets[offsets.len() - self.formula.positions.len()..];
             let positions = positions.iter().map(|&it| Dynamic::of(it, I::PRIMITIVE));
-            self.formula.evaluate(self.k, inputs, &Vec::from_iter(positions)).outputs
+            self.formula.evaluate(self.k, inputs, &Vec::from_iter(positions))
         };
         elements.iter().zip(&inputs).map(evaluate).collect()
     }

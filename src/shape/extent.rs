@@ -24,6 +24,26 @@ pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
     Ok(if shape.contains(&0) { 0 } else { count })
 }
 
+/// The number of elements in a shape, which may have no axes.
+pub(crate) fn count_of(shape: &[usize]) -> Result<usize> {
+    ensure!(shape.len() <= MAX_RANK, "an array has at most {MAX_RANK} axes, not {}", shape.len());
+    if shape.is_empty() { Ok(1) } else { element_count(shape) }
+}
+
+/// The shape to which NumPy would broadcast both.
+pub(crate) fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
+    let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };
+    let mut shape = long.to_vec();
+    for (len, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+        ensure!(
+            *len == other || *len == 1 || other == 1,
+            "the shapes {a:?} and {b:?} do not broadcast"
+        );
+        *len = if *len == 1 { other } else { *len };
+    }
+    count_of(&shape).map(|_| shape)
+}
+
 /// Row-major strides of a shape that [`element_count`] has accepted.
 pub(crate) fn dense_strides(shape: &[usize]) -> Vec<usize> {
     (1..=shape.len()).map(|inner| shape[inner..].iter().map(|&len| len.max(1)).product()).collect()

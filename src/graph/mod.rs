@@ -1,0 +1,19 @@
+//! A job as a graph of array operations. Everything here is pure.
+//!
+//! A node is a *scalar* or a *whole*. A scalar node gives one real number at each index of its shape, from
+//! its operands at that index, or for a view at another. Such nodes are written into whichever kernel needs
+//! them. A whole node is an array that takes a kernel's work, or that lies in memory. Scalars read it by part.
+
+mod index;
+mod node;
+mod nodes;
+mod options;
+mod rewrite;
+
+pub(crate) use index::{Atom, Index};
+pub(crate) use node::{
+    AxisTransform, Convolving, Loop, LoopVariable, NodeId, NodeOp, Parts, Reducer, Reindex,
+};
+pub(crate) use nodes::{ArrayGraph, FIXED_LEVEL, Halved, MAIN_LEVEL};
+pub use options::{Direction, Mode};
+pub(crate) use rewrite::Rewriter;

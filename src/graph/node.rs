@@ -1,0 +1,199 @@
+//! The operations that a node can be.
+
+use super::index::Index;
+use super::options::{Direction, Mode};
+use crate::codegen::Operation;
+use crate::shape::{ElementType, Format, Primitive};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// A node's place in its graph, which is after those of its operands.
+pub(crate) type NodeId = usize;
+
+/// The scalar nodes of a real or a complex array. They have one shape.
+pub(crate) type Parts = SmallVec<[NodeId; 2]>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum NodeOp {
+    Constant(Primitive, u64),
+    /// Its operands broadcast.
+    Apply(Operation, SmallVec<[NodeId; 3]>),
+    /// The `i64` indices along an axis of this length.
+    Arange(usize),
+    View(NodeId, Arc<Reindex>),
+    Part {
+        whole: NodeId,
+        part: usize,
+    },
+
+    Argument {
+        slot: usize,
+        element: ElementType,
+        shape: Vec<usize>,
+    },
+    /// Constants from the host.
+    Table {
+        bytes: Arc<[u8]>,
+        element: ElementType,
+        shape: Vec<usize>,
+    },
+    /// Scalars that are put in memory, at `level` or deeper. Those with different tags are kept apart.
+    Stored {
+        value: Parts,
+        level: u32,
+        tag: usize,
+    },
+    /// It is not scaled. If `is_real`, the last of its axes has only half of its frequencies.
+    Transform {
+        operand: Parts,
+        axes: SmallVec<[AxisTransform; 3]>,
+        direction: Direction,
+        is_real: bool,
+    },
+    /// The axes are sorted, and the result lacks them.
+    Reduce {
+        operand: Parts,
+        reducer: Reducer,
+        axes: Vec<usize>,
+    },
+    /// Zeros of the shape `shape`, to which each value is added at its indices, if those are within it.
+    Scatter {
+        values: Parts,
+        indices: Vec<Index>,
+        shape: Vec<usize>,
+    },
+    Convolve(Box<Convolving>),
+    /// What a loop's variable is at the start of a round. The tag tells apart those of different loops.
+    State {
+        element: ElementType,
+        shape: Vec<usize>,
+        level: u32,
+        tag: usize,
+    },
+    Loop(Box<Loop>),
+    /// What a variable is after its loop.
+    Final {
+        of_loop: NodeId,
+        state: NodeId,
+    },
+}
+
+/// How a view finds its elements in its source.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reindex {
+    pub shape: Vec<usize>,
+    /// One for each axis of the source, as sums over `shape`. The nodes in them broadcast to it.
+    pub indices: Vec<Index>,
+    /// Whether an index may lie outside the source, which gives 0.
+    pub pads: bool,
+}
+
+/// The signal has `len` points along `axis`. The operand is padded or cut to fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct AxisTransform {
+    pub axis: usize,
+    pub len: usize,
+}
+
+/// A convolution along the last `rank` axes of two arrays with as many axes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Convolving {
+    pub signal: Parts,
+    pub kernel: Parts,
+    pub rank: usize,
+    pub mode: Mode,
+    pub shape: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Loop {
+    pub count: usize,
+    /// That of its variables' states, and so of its body.
+    pub level: u32,
+    pub variables: Vec<LoopVariable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct LoopVariable {
+    pub state: NodeId,
+    pub initial: Parts,
+    pub next: Parts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reducer {
+    Sum,
+    Mean,
+    Min,
+    Max,
+    ArgMin,
+    ArgMax,
+}
+
+impl Reducer {
+    pub fn name(self) -> &'static str {
+        ["sum", "mean", "min", "max", "argmin", "argmax"][self as usize]
+    }
+
+    pub fn adds(self) -> bool {
+        matches!(self, Self::Sum | Self::Mean)
+    }
+
+    pub fn finds_index(self) -> bool {
+        matches!(self, Self::ArgMin | Self::ArgMax)
+    }
+
+    /// The type of its result for elements of this type, as in NumPy.
+    pub fn result_type(self, element: ElementType) -> ElementType {
+        let primitive = match (self, element.primitive) {
+            (Self::ArgMin | Self::ArgMax, _) => return ElementType::real(Primitive::Signed(8)),
+            (Self::Min | Self::Max, same) | (_, same @ Primitive::Float(_)) => same,
+            (Self::Mean, _) => Primitive::Float(Format::F64),
+            (Self::Sum, Primitive::Unsigned(_)) => Primitive::Unsigned(8),
+            (Self::Sum, _) => Primitive::Signed(8),
+        };
+        ElementType { primitive, ..element }
+    }
+}
+
+impl NodeOp {
+    pub fn is_whole(&self) -> bool {
+        use NodeOp::*;
+        !matches!(self, Constant(..) | Apply(..) | Arange(_) | View(..) | Part { .. })
+    }
+
+    /// Whether a kernel computes it, so that it can be written wherever it is wanted.
+    pub fn is_computed(&self) -> bool {
+        use NodeOp::*;
+        self.is_whole() && !matches!(self, Argument { .. } | Table { .. } | State { .. })
+    }
+
+    pub fn visit_operands(&mut self, visit: &mut dyn FnMut(&mut NodeId)) {
+        use NodeOp::*;
+        match self {
+            Constant(..) | Arange(_) | Argument { .. } | Table { .. } | State { .. } => {}
+            Apply(_, operands) => operands.iter_mut().for_each(visit),
+            View(source, reindex) => {
+                visit(source);
+                if reindex.indices.iter().any(|index| index.complexity() > 0) {
+                    Arc::make_mut(reindex).indices.iter_mut().for_each(|it| it.visit_values(visit));
+                }
+            }
+            Part { whole, .. } => visit(whole),
+            Stored { value: parts, .. }
+            | Transform { operand: parts, .. }
+            | Reduce { operand: parts, .. } => parts.iter_mut().for_each(visit),
+            Scatter { values, indices, .. } => {
+                values.iter_mut().for_each(&mut *visit);
+                indices.iter_mut().for_each(|index| index.visit_values(visit));
+            }
+            Convolve(it) => it.signal.iter_mut().chain(&mut it.kernel).for_each(visit),
+            Loop(it) => {
+                for LoopVariable { state, initial, next } in &mut it.variables {
+                    [state].into_iter().chain(initial).chain(next).for_each(&mut *visit);
+                }
+            }
+            Final { of_loop, state } => [of_loop, state].into_iter().for_each(visit),
+        }
+    }
+}

@@ -1,0 +1,271 @@
+//! The graph, which works out each node's shape and type as it is added, and merges equal nodes.
+
+use super::index::Index;
+use super::node::{AxisTransform, Loop, NodeId, NodeOp, Parts, Reindex};
+use super::options::Direction;
+use crate::codegen::Operation;
+use crate::shape::{ElementType, Primitive, broadcast};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// How often a node is computed. At this level it depends on no argument, so that is once.
+pub(crate) const FIXED_LEVEL: u32 = 0;
+/// In each call. Each level after this is in each round of one more loop.
+pub(crate) const MAIN_LEVEL: u32 = 1;
+
+/// What a real inverse can learn of its length from the transform that made its operand.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Halved {
+    Unknown,
+    /// The axis is counted from the end, so that broadcasting keeps it.
+    Along { from_end: usize, len: usize },
+    /// Its operands disagree.
+    Ambiguous,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct GraphNode {
+    pub op: NodeOp,
+    pub operands: SmallVec<[NodeId; 3]>,
+    pub shape: Vec<usize>,
+    pub element: ElementType,
+    pub halved: Halved,
+    /// A bit for each level at which something that it depends on changes.
+    levels: u32,
+}
+
+impl GraphNode {
+    pub fn level(&self) -> u32 {
+        self.levels.ilog2()
+    }
+
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ArrayGraph {
+    pub nodes: Vec<GraphNode>,
+    known: FxHashMap<NodeOp, NodeId>,
+    /// The parts of the complex values that it was written with. Those that are stored are kept together.
+    pub pairs: Vec<[NodeId; 2]>,
+    pub results: Vec<Parts>,
+}
+
+impl std::ops::Index<NodeId> for ArrayGraph {
+    type Output = GraphNode;
+
+    fn index(&self, id: NodeId) -> &GraphNode {
+        &self.nodes[id]
+    }
+}
+
+impl ArrayGraph {
+    /// The caller has checked that the operands fit the operation.
+    pub fn add(&mut self, mut op: NodeOp) -> NodeId {
+        if let Some(&known) = self.known.get(&op) {
+            return known;
+        }
+        let mut operands = SmallVec::<[NodeId; 3]>::new();
+        op.visit_operands(&mut |id| operands.push(*id));
+        let inherited = operands.iter().fold(1, |all, &id| all | self[id].levels);
+        let levels = match &op {
+            NodeOp::Argument { .. } => 1 << MAIN_LEVEL,
+            NodeOp::State { level, .. } | NodeOp::Stored { level, .. } => inherited | 1 << level,
+            NodeOp::Loop(it) => inherited & !(1 << it.level),
+            NodeOp::Final { of_loop, .. } => self[*of_loop].levels,
+            _ => inherited,
+        };
+        let (shape, element) = self.shape_and_type(&op);
+        let halved = self.halved(&op, &shape);
+        self.known.insert(op.clone(), self.nodes.len());
+        self.nodes.push(GraphNode { op, operands, shape, element, halved, levels });
+        self.nodes.len() - 1
+    }
+
+    /// Adds a whole node, and returns its parts.
+    pub fn add_whole(&mut self, op: NodeOp) -> Parts {
+        let whole = self.add(op);
+        self.parts_of(whole)
+    }
+
+    pub fn parts_of(&mut self, whole: NodeId) -> Parts {
+        (0..self[whole].element.parts()).map(|part| self.add(NodeOp::Part { whole, part })).collect()
+    }
+
+    /// The whole node that these are the parts of, if there is one.
+    pub fn whole_of(&self, parts: &[NodeId]) -> Option<NodeId> {
+        let NodeOp::Part { whole, .. } = self[parts[0]].op else { return None };
+        let is_own = |(part, &id): (usize, &NodeId)| self[id].op == NodeOp::Part { whole, part };
+        (parts.len() == self[whole].element.parts() && parts.iter().enumerate().all(is_own))
+            .then_some(whole)
+    }
+
+    pub fn shape_of(&self, parts: &[NodeId]) -> &[usize] {
+        &self[parts[0]].shape
+    }
+
+    pub fn type_of(&self, parts: &[NodeId]) -> ElementType {
+        ElementType { primitive: self[parts[0]].element.primitive, complex: parts.len() == 2 }
+    }
+
+    pub fn halved_of(&self, nodes: &[NodeId]) -> Halved {
+        nodes.iter().fold(Halved::Unknown, |all, &id| match (all, self[id].halved) {
+            (Halved::Unknown, one) | (one, Halved::Unknown) => one,
+            (all, own) if all == own => all,
+            _ => Halved::Ambiguous,
+        })
+    }
+
+    pub fn as_loop(&self, id: NodeId) -> &Loop {
+        let NodeOp::Loop(it) = &self[id].op else { unreachable!("node {id} is no loop") };
+        it
+    }
+
+    /// A number that no node has as its tag yet, once the next has been added.
+    pub fn new_tag(&self) -> usize {
+        self.nodes.len() + 1
+    }
+
+    pub fn view(&mut self, parts: &[NodeId], reindex: Reindex) -> Parts {
+        let is_same = reindex.shape == self.shape_of(parts)
+            && reindex.indices == Index::identity(&reindex.shape);
+        if is_same {
+            return parts.into();
+        }
+        let reindex = std::sync::Arc::new(reindex);
+        let viewed = Parts::from_iter(parts.iter().map(|&id| self.add(NodeOp::View(id, reindex.clone()))));
+        self.note_pair(&viewed);
+        viewed
+    }
+
+    /// Keeps the parts of a complex value that has just been made.
+    pub fn note_pair(&mut self, parts: &[NodeId]) {
+        if let [re, im] = *parts
+            && re != im
+            && re.max(im) + 1 == self.nodes.len()
+            && self.pairs.last() != Some(&[re, im])
+        {
+            self.pairs.push([re, im]);
+        }
+    }
+
+    /// The parts broadcast to `shape`.
+    pub fn broadcast_to(&mut self, parts: &[NodeId], shape: &[usize]) -> Parts {
+        let indices = Index::broadcast(&Index::identity(shape), self.shape_of(parts));
+        self.view(parts, Reindex { shape: shape.into(), indices, pads: false })
+    }
+
+    fn shape_and_type(&self, op: &NodeOp) -> (Vec<usize>, ElementType) {
+        use NodeOp::*;
+        let real = ElementType::real;
+        match op {
+            Constant(primitive, _) => (Vec::new(), real(*primitive)),
+            Apply(operation, operands) => {
+                let both = |all: Vec<usize>, &id: &NodeId| broadcast(&all, &self[id].shape).ok();
+                let primitive = match *operation {
+                    Operation::Less | Operation::LessOrEqual | Operation::Equal => Primitive::Bool,
+                    Operation::Cast(to) => to,
+                    Operation::Select => self[operands[1]].element.primitive,
+                    _ => self[operands[0]].element.primitive,
+                };
+                let shape = operands.iter().try_fold(Vec::new(), both);
+                (shape.expect("the operands broadcast"), real(primitive))
+            }
+            Arange(len) => (vec![*len], real(Primitive::Signed(8))),
+            View(source, reindex) => (reindex.shape.clone(), self[*source].element),
+            Part { whole, .. } => (self[*whole].shape.clone(), real(self[*whole].element.primitive)),
+            Argument { element, shape, .. }
+            | Table { element, shape, .. }
+            | State { element, shape, .. } => (shape.clone(), *element),
+            Stored { value, .. } => (self.shape_of(value).into(), self.type_of(value)),
+            Transform { operand, axes, direction, is_real } => {
+                let (mut shape, is_forward) =
+                    (self.shape_of(operand).to_vec(), *direction == Direction::Forward);
+                axes.iter().for_each(|it| shape[it.axis] = it.len);
+                if let Some(AxisTransform { axis, len }) = axes.last().filter(|_| *is_real && is_forward) {
+                    shape[*axis] = len / 2 + 1;
+                }
+                (shape, ElementType { complex: is_forward || !is_real, ..self.type_of(operand) })
+            }
+            Reduce { operand, reducer, axes } => {
+                let all = self.shape_of(operand).iter().enumerate();
+                let kept = all.filter(|(axis, _)| !axes.contains(axis)).map(|(_, &len)| len);
+                (kept.collect(), reducer.result_type(self.type_of(operand)))
+            }
+            Scatter { values, shape, .. } => (shape.clone(), self.type_of(values)),
+            Convolve(it) => (it.shape.clone(), self.type_of(&it.signal)),
+            Loop(_) => (Vec::new(), real(Primitive::Bool)),
+            Final { state, .. } => (self[*state].shape.clone(), self[*state].element),
+        }
+    }
+
+    fn halved(&self, op: &NodeOp, shape: &[usize]) -> Halved {
+        // `moved` says where the operand's halved axis is in this node, if it is kept as it is.
+        let follow = |operand: &[NodeId], moved: &dyn Fn(usize) -> Option<usize>| {
+            let (own, Halved::Along { from_end, len }) = (self.shape_of(operand), self.halved_of(operand))
+            else {
+                return self.halved_of(operand);
+            };
+            let axis = moved(own.len() - from_end).filter(|&axis| shape[axis] == len / 2 + 1);
+            axis.map_or(Halved::Unknown, |axis| Halved::Along { from_end: shape.len() - axis, len })
+        };
+        match op {
+            NodeOp::Apply(_, operands) => self.halved_of(operands),
+            NodeOp::Part { whole: id, .. } | NodeOp::Final { state: id, .. } => self[*id].halved,
+            NodeOp::View(source, reindex) => follow(&[*source], &|axis| {
+                (0..shape.len()).rfind(|&own| reindex.indices[axis] == Index::along(own, shape))
+            }),
+            NodeOp::Transform { axes, direction: Direction::Forward, is_real: true, .. } => {
+                let AxisTransform { axis, len } = axes[axes.len() - 1];
+                Halved::Along { from_end: shape.len() - axis, len }
+            }
+            NodeOp::Transform { operand, axes, .. } => {
+                follow(operand, &|axis| axes.iter().all(|it| it.axis != axis).then_some(axis))
+            }
+            NodeOp::Reduce { operand, axes, .. } => follow(operand, &|axis| {
+                axes.binary_search(&axis).err().map(|reduced_before| axis - reduced_before)
+            }),
+            _ => Halved::Unknown,
+        }
+    }
+
+    /// Which nodes the results need. A loop needs only those variables that something reads.
+    pub fn needed(&self) -> Vec<bool> {
+        let mut variables = FxHashMap::default();
+        for node in &self.nodes {
+            if let NodeOp::Loop(it) = &node.op {
+                variables.extend(it.variables.iter().map(|variable| (variable.state, variable)));
+            }
+        }
+        let mut is_needed = vec![false; self.nodes.len()];
+        let mut pending = Vec::from_iter(self.results.iter().flatten().copied());
+        while let Some(id) = pending.pop() {
+            if std::mem::replace(&mut is_needed[id], true) {
+                continue;
+            }
+            match &self[id].op {
+                NodeOp::Loop(_) => {}
+                NodeOp::State { .. } => {
+                    pending.extend(variables[&id].initial.iter().chain(&variables[&id].next))
+                }
+                _ => pending.extend(&self[id].operands),
+            }
+        }
+        is_needed
+    }
+
+    /// The nodes at `level` or deeper that `roots` need through such nodes, in order.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = NodeId>, level: u32) -> Vec<NodeId> {
+        let (mut found, mut pending) = (rustc_hash::FxHashSet::default(), Vec::from_iter(roots));
+        while let Some(id) = pending.pop() {
+            if self[id].level() >= level && found.insert(id) {
+                pending.extend(&self[id].operands);
+            }
+        }
+        let mut found = Vec::from_iter(found);
+        found.sort_unstable();
+        found
+    }
+}
