@@ -46,6 +46,12 @@ impl<T: Float> Expr<Complex<T>> {
         widened!(from_polar(magnitude, angle))
     }
 
+    /// The point on the unit circle at this angle, which is `exp(i * angle)`.
+    pub fn cis(angle: impl Into<Expr<T>>) -> Self {
+        let angle: Expr<T> = angle.into();
+        pair(angle.cos(), angle.sin())
+    }
+
     /// The magnitude, which overflows only if the result does.
     pub fn abs(self) -> Expr<T> {
         self.re().hypot(self.im())

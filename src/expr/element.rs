@@ -28,7 +28,10 @@ pub(super) mod sealed {
     }
 }
 
-/// Any type of an [`Expr`](super::Expr): `bool` or a [`Number`]. This trait is sealed.
+/// Any type of an [`Expr`](super::Expr). This trait is sealed.
+///
+/// That is `bool`, a [`Number`], or a [`Complex`] of `i8` or `i16`, as radios give their samples. Such a
+/// pair has no arithmetic until it is [cast](super::Expr::cast) to a complex float.
 pub trait Element:
     sealed::HasElementType<Joined<Self> = Self> + sealed::FromConstant<Self> + Send + Sync + 'static
 {
@@ -36,10 +39,12 @@ pub trait Element:
     /// 0 or 1 and is true for anything but 0.
     type Stored: Pod;
     /// The type of a [sum](super::Reduce::sum) of it. As in NumPy, that is `i64` for `bool` and the
-    /// signed integers, `u64` for the unsigned ones, and otherwise the type itself.
+    /// signed integers, `u64` for the unsigned ones, and for a float or a complex one the type itself.
+    /// Pairs of integers are added exactly, and then rounded to a `Complex<f64>`.
     type Sum: Number;
     /// The type of a [mean](super::Reduce::mean) of it. As in NumPy, that is `f64` for `bool` and the
-    /// integers, and otherwise the type itself.
+    /// integers, and for a float or a complex one the type itself. For a pair of integers it is
+    /// `Complex<f64>`.
     type Mean: Number;
 }
 
@@ -215,7 +220,7 @@ floats! {
     half::bf16: Bf16 in f32, half::bf16::from_f64;
 }
 
-impl<T: Float> sealed::HasElementType for Complex<T> {
+impl<T: Ordered> sealed::HasElementType for Complex<T> {
     const TYPE: ElementType = ElementType { complex: true, ..T::TYPE };
     type Joined<U> = Self;
 
@@ -236,3 +241,15 @@ impl<T: Float> Number for Complex<T> {}
 impl<T: Float> Inexact for Complex<T> {
     type Real = T;
 }
+
+macro_rules! integer_pairs {
+    ($($part:ty),+) => {$(
+        impl Element for Complex<$part> {
+            type Stored = Self;
+            type Sum = Complex<f64>;
+            type Mean = Complex<f64>;
+        }
+    )+};
+}
+
+integer_pairs!(i8, i16);

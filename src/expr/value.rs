@@ -293,6 +293,10 @@ impl<T: Float> Expr<T> {
         tanh() = Call("tanh");
         /// The square root of the sum of the two squares, which overflows only if the result does.
         hypot(other) = Call("hypot");
+        /// The error function.
+        erf() = Call("erf");
+        /// The modified Bessel function of the first kind and order 0, as NumPy's `i0`.
+        i0() = Call("cyl_bessel_i0");
     }
 }
 

@@ -86,10 +86,10 @@ impl ElementType {
 impl std::fmt::Display for ElementType {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.primitive {
+            part if self.complex => write!(f, "Complex<{}>", Self::real(part)),
             Primitive::Bool => write!(f, "bool"),
             Primitive::Signed(bytes) => write!(f, "i{}", 8 * bytes),
             Primitive::Unsigned(bytes) => write!(f, "u{}", 8 * bytes),
-            Primitive::Float(format) if self.complex => write!(f, "Complex<{}>", format.name()),
             Primitive::Float(format) => write!(f, "{}", format.name()),
         }
     }

@@ -3,9 +3,11 @@
 mod edges;
 mod functions;
 mod fused;
+mod integer_pairs;
 mod maps;
 mod model;
 mod reductions;
+mod series;
 mod trees;
 mod types;
 
@@ -15,6 +17,7 @@ use edges::*;
 use fastrand::Rng;
 use functions::*;
 use fused::*;
+use integer_pairs::*;
 use maps::*;
 use reductions::*;
 use trees::*;
@@ -34,6 +37,7 @@ tests! {
     fused_inputs_are_whole_unless_viewed,
     random_trees_agree_with_the_host,
     real_functions_are_accurate,
+    special_functions_are_accurate,
     complex_functions_are_accurate,
     complex_functions_have_numpys_special_values,
     complex_functions_cover_the_range_of_f32,
@@ -43,6 +47,8 @@ tests! {
     generic_closures_take_literals,
     one_closure_serves_real_and_complex,
     constants_decide_types,
+    integer_pairs_are_mapped_and_reduced,
+    integer_pairs_are_transformed,
     views_broadcast_as_in_numpy,
     plain_buffers_fill_the_last_axes,
     several_outputs_are_updated_in_place,

@@ -1,6 +1,7 @@
 //! The functions whose results are rounded in their own way, against the host's in `f64`.
 
 use super::model::{Model, Wide};
+use super::series;
 use crate::support::reference::C64;
 use crate::support::*;
 use cuguard::expr::*;
@@ -75,8 +76,43 @@ pub fn real_functions_are_accurate() -> Outcome {
     check_real::<f64>(&stream, 3.0 * f64::EPSILON, 1e-322)
 }
 
+/// The bounds are those that CUDA documents, in units in the last place.
+fn check_special<T: Float + Model>(stream: &Stream, epsilon: f64, largest: f64) -> Outcome {
+    let functions: [Function<T, f64>; 2] = [
+        ("erf", |a, _| a.erf(), |a, _| series::erf(a)),
+        ("i0", |a, _| a.i0(), |a, _| series::i0(a)),
+    ];
+    let mut rng = Rng::with_seed(3);
+    let mut values =
+        vec![0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e4, -1e4, largest];
+    for reach in [1e-20, 1e-3, 1.0, 6.0, 20.0, largest] {
+        values.extend((0..100).map(|_| reach * (2.0 * rng.f64() - 1.0)));
+    }
+    let values = Vec::from_iter(values.into_iter().map(|it| T::narrow(Wide::Real(it))));
+    let all = run_all(stream, &functions, &[values.clone(), values.clone()])?;
+    for (((name, _, host), results), ulps) in functions.iter().zip(all).zip([2.0, 6.0]) {
+        for (a, actual) in values.iter().zip(results) {
+            let rounded = T::narrow(Wide::Real(host(a.real(), 0.0)));
+            let ulp = epsilon * rounded.real().abs().log2().floor().exp2();
+            let is_close = actual.is_like(rounded)
+                || (ulp.is_finite() && (actual.real() - rounded.real()).abs() <= ulps * ulp);
+            assert!(is_close, "{name} of {a:?} is {rounded:?}, not {actual:?}");
+        }
+    }
+    Ok(())
+}
+
+pub fn special_functions_are_accurate() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    #[cfg(feature = "half")]
+    check_special::<half::bf16>(&stream, half::bf16::EPSILON.into(), 91.5)?;
+    // `i0` overflows just above these.
+    check_special::<f32>(&stream, f32::EPSILON.into(), 91.8)?;
+    check_special::<f64>(&stream, f64::EPSILON, 713.9)
+}
+
 fn check_complex<T: Float + Model>(stream: &Stream, tolerance: f64) -> Outcome {
-    let functions: [Function<Complex<T>, C64>; 20] = [
+    let functions: [Function<Complex<T>, C64>; 21] = [
         ("+", |a, b| a + b, |a, b| a + b),
         ("-", |a, b| a - b, |a, b| a - b),
         ("*", |a, b| a * b, |a, b| a * b),
@@ -89,6 +125,7 @@ fn check_complex<T: Float + Model>(stream: &Stream, tolerance: f64) -> Outcome {
         ("abs arg", |a, _| Expr::complex(a.abs(), a.arg()), |a, _| C64::new(a.norm(), a.arg())),
         ("norm_sqr", |a, _| a.norm_sqr().cast(), |a, _| a.norm_sqr().into()),
         ("polar", |a, _| Expr::from_polar(a.re(), a.im()), |a, _| C64::from_polar(a.re, a.im)),
+        ("cis", |a, _| Expr::cis(a.re() * 2.0), |a, _| C64::cis(a.re * 2.0)),
         ("exp", |a, _| a.exp(), |a, _| a.exp()),
         ("ln", |a, _| a.ln(), |a, _| a.ln()),
         ("sqrt", |a, _| a.sqrt(), |a, _| a.sqrt()),

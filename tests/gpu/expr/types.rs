@@ -82,7 +82,9 @@ pub fn constants_decide_types() -> Outcome {
         size_of_val(&result(&stream, 1u8, |x| (x * 2 % 3).max(1).abs())?),
         size_of_val(&result(&stream, 1f32, |x| (x * Complex::new(0.0, 1.0)).exp())?),
         size_of_val(&result(&stream, 1f32, |x| (Expr::complex(0.0, x) * Complex::I).im())?),
+        size_of_val(&result(&stream, Complex::<f32>::I, |u| u * Expr::cis(0.1 * u.norm_sqr()))?),
+        size_of_val(&result(&stream, Complex::<f32>::I, |u| Expr::cis(0.1 * u.norm_sqr()).conj())?),
     ];
-    assert_eq!(sizes, [4, 4, 8, 4, 1, 8, 4]);
+    assert_eq!(sizes, [4, 4, 8, 4, 1, 8, 4, 8, 8]);
     Ok(())
 }
