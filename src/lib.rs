@@ -54,6 +54,8 @@ mod codegen;
 #[cfg(feature = "distributed")]
 pub mod distributed;
 mod driver;
+#[cfg(feature = "fft")]
+mod engine;
 mod error;
 mod exec;
 #[cfg(feature = "expr")]

@@ -7,7 +7,7 @@
 use super::multi_gpu_array::MultiGpuArray;
 use crate::driver::Stream;
 use crate::error::Result;
-use crate::fft::kernels::{Hermitian, MirrorAxis};
+use crate::engine::kernels::{Hermitian, MirrorAxis};
 use crate::fft::{Bin, Kind, format_of};
 use crate::memory::{Owned, Region};
 use crate::raw::Access;

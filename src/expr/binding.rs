@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use std::fmt;
 
 /// Indices and offsets of a magnitude below this are worked out in 32 bits.
-pub(super) const NARROW: usize = 1 << 31;
+pub(crate) const NARROW: usize = 1 << 31;
 
 /// A kernel's addresses: that of each array's element `[0, .., 0]`, and the bits of each part of each scalar.
 pub(crate) type Words = SmallVec<[u64; 16]>;

@@ -219,6 +219,10 @@ pub(crate) struct Evaluated<'k> {
 }
 
 impl<'k> Evaluated<'k> {
+    pub fn scatters(&self) -> bool {
+        !self.stores.is_empty()
+    }
+
     /// Makes the formula's writes by index, where the element exists.
     pub fn scatter(&self, exists: Predicate<'k>) {
         for &(writing, [address, condition, value]) in &self.stores {

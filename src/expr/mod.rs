@@ -52,7 +52,7 @@ mod walk;
 
 pub use array::Array;
 pub use axes::{Axes, Int, Ints, Span};
-pub(crate) use binding::{Binding, Call, OperandKind, Words};
+pub(crate) use binding::{Binding, Call, NARROW, OperandKind, Words};
 pub use closure::{Closure, Exprs};
 pub(crate) use closure::{arrays_of, graph_of, types_of, values_of};
 pub(crate) use formula::{Formula, FormulaNodes, Node, Writing};

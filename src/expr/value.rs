@@ -113,7 +113,7 @@ impl<T: Inexact> Expr<T> {
 
 impl<T: Element> Expr<T> {
     pub(super) fn of(parts: [Symbol; 2]) -> Self {
-        Self { parts, element: PhantomData }
+        Self { parts: if T::TYPE.complex { Symbol::paired(parts) } else { parts }, element: PhantomData }
     }
 
     pub(super) fn by_parts(mut part: impl FnMut(usize) -> Symbol) -> Self {

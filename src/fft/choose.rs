@@ -1,14 +1,14 @@
 //! Carries out a problem's choice: builds its methods in turn, and tries or times those that need it.
 
-use super::hook::{Hook, PROBE_GAIN};
-use super::job_cache::JobCache;
-use super::native::Hardware;
-use super::options::{Form, Fusion};
-use super::recipe::{Choice, Hooks, Lowered, Method, Policy, Problem, Transform, Weight};
+use crate::engine::hook::{Hook, PROBE_GAIN};
+use crate::engine::job_cache::JobCache;
+use crate::engine::prepared::hardware_of;
+use crate::engine::options::{Form, Fusion};
+use crate::engine::recipe::{Choice, Hooks, Lowered, Method, Policy, Problem, Transform, Weight};
 use super::routine::{Solution, Spec};
 use super::trial::Trial;
 use super::wisdom::Wisdom;
-use super::work_area::WorkMemory;
+use crate::engine::work_area::WorkMemory;
 use crate::driver::Context;
 use crate::error::{Error, ErrorKind, Result};
 use std::sync::Arc;
@@ -19,17 +19,6 @@ const WORTHWHILE: f64 = 0.98;
 /// A job that takes more of the device's memory than one in this many bytes may leave too little for
 /// arrays that are yet to be allocated.
 const MODEST_SHARE: usize = 8;
-
-pub(super) fn hardware_of(context: &Context) -> Hardware {
-    let limits = context.limits();
-    Hardware {
-        shared_per_block: limits.shared_memory,
-        shared_per_multiprocessor: limits.shared_memory_per_multiprocessor,
-        threads_per_multiprocessor: limits.threads_per_multiprocessor,
-        multiprocessors: limits.multiprocessors,
-        cache_bytes: limits.l2_bytes,
-    }
-}
 
 /// Checks what any planning needs, before anything is made.
 pub(super) fn begin_planning(context: &Context) -> Result<()> {

@@ -3,10 +3,10 @@
 use super::closures::{After, Before, mapping_of};
 use super::fused::Fused;
 use super::kind::{Kind, format_of, is_real};
-use super::options::{Direction, Fusion};
+use crate::engine::options::{Direction, Fusion};
 use super::product::{Options, Product};
-use super::recipe::{Array, Layout, Multiplication, Problem, Request, Staged};
-use super::work_area::WorkArea;
+use crate::engine::recipe::{Array, Layout, Multiplication, Problem, Request, Staged};
+use crate::engine::work_area::WorkArea;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure, error};
 use crate::memory::{DeviceSlice, DeviceSliceMut};

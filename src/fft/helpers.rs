@@ -1,6 +1,6 @@
 //! The helpers of `numpy.fft` and `scipy.fft`.
 
-use super::lengths::seven_smooth;
+use crate::engine::lengths::seven_smooth;
 use crate::driver::Stream;
 use crate::error::{Result, ensure};
 use crate::memory::{DeviceSlice, DeviceSliceMut};

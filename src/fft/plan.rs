@@ -1,7 +1,7 @@
 //! A planned transform, and the typed calls that run it.
 
 use super::kind::{Kind, Precision, Real};
-use super::options::{Direction, Fusion};
+use crate::engine::options::{Direction, Fusion};
 use super::planned::Planned;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};

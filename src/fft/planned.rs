@@ -1,12 +1,12 @@
 //! A planned transform, without the types of its elements.
 
 use super::choose::{Chooser, begin_planning};
-use super::hook::{Callbacks, Hook};
-use super::job_cache::JobCache;
-use super::options::{Direction, Form, Fusion, Scaling};
-use super::recipe::{Choice, Hooks, Layout, Policy, Problem, Request, Spectrum, Transform, Weight};
+use crate::engine::hook::{Callbacks, Hook};
+use crate::engine::job_cache::JobCache;
+use crate::engine::options::{Direction, Form, Fusion, Scaling};
+use crate::engine::recipe::{Choice, Hooks, Layout, Policy, Problem, Request, Spectrum, Transform, Weight};
 use super::routine::{Routine, Solution, Spec, get_or_make};
-use super::work_area::{WorkArea, WorkMemory};
+use crate::engine::work_area::{WorkArea, WorkMemory};
 use crate::driver::Context;
 use crate::error::{Result, ensure, error};
 use std::sync::{Arc, OnceLock};

@@ -3,11 +3,11 @@
 //! Buffers are nearly always aligned for the widest access. The recipes and kernels for the other
 //! cases are made when such a buffer first comes, and use the cuFFT plans that are already there.
 
-use super::job_cache::JobCache;
-use super::prepared::{Coefficients, Loaded, Prepared, compile_passes};
-use super::recipe::{Buffer, FULLY_ALIGNED, Lowered, Method, Problem, Recipe};
-use super::run::Scratch;
-use super::work_area::WorkMemory;
+use crate::engine::job_cache::JobCache;
+use crate::engine::prepared::{Coefficients, Loaded, Prepared, compile_passes};
+use crate::engine::recipe::{Buffer, FULLY_ALIGNED, Lowered, Method, Problem, Recipe};
+use crate::engine::run::Scratch;
+use crate::engine::work_area::WorkMemory;
 use crate::driver::{Context, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::Region;

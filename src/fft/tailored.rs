@@ -1,14 +1,14 @@
 //! Fused transforms that only the crate's own jobs can describe: with operands that lie in patches,
 //! and with results that are added up before they leave the chip.
 
-use super::choose::hardware_of;
+use crate::engine::prepared::hardware_of;
 use super::closures::{After, Before, mapping_of};
 use super::fused::Fused;
 use super::kind::{Kind, format_of, is_real};
-use super::native::{Bands, FrameOverlap, Sum, Sweep};
-use super::options::{Direction, Form, Fusion};
+use crate::engine::native::{Bands, FrameOverlap, Sum, Sweep};
+use crate::engine::options::{Direction, Form, Fusion};
 use super::product::Options;
-use super::recipe::{Layout, PiecewiseLayout, Problem, Request, Staged};
+use crate::engine::recipe::{Layout, PiecewiseLayout, Problem, Request, Staged};
 use crate::driver::Context;
 use crate::error::Result;
 use crate::expr::{Element, Indexed, Mapping};
@@ -97,7 +97,7 @@ impl<X, Y> Tailored<X, Y> {
     }
 
     /// An inverse whose input is the forward transform of what `before` gives, after `between`. What
-    /// `before` gives is [screened](crate::fft::kernels::screen), with its first argument as the flag.
+    /// `before` gives is [screened](crate::engine::kernels::screen), with its first argument as the flag.
     #[allow(clippy::type_complexity)]
     pub fn build_screened_filter<I, B, M, A>(
         &self,

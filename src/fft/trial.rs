@@ -1,12 +1,12 @@
 //! Runs solutions on random data of the full size, in memory of our own, to time or compare them.
 
-use super::prepared::Coefficients;
-use super::recipe::{Problem, Stage};
+use crate::engine::prepared::Coefficients;
+use crate::engine::recipe::{Problem, Stage};
 use super::routine::Solution;
-use super::work_area::WorkMemory;
+use crate::engine::work_area::WorkMemory;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, error};
-use crate::fft::kernels::{distance, fill_random};
+use crate::engine::kernels::{distance, fill_random};
 use crate::memory::{Allocation, Region};
 use crate::raw::{Access, Claim};
 use crate::shape::{ElementType, Format};

@@ -1,6 +1,6 @@
 //! Remembers in the disk cache which method [`Fusion::Measured`](super::Fusion::Measured) found fastest.
 
-use super::recipe::{Method, Problem};
+use crate::engine::recipe::{Method, Problem};
 use crate::cache::{DiskCache, digest};
 use crate::driver::Context;
 use crate::error::Result;

@@ -39,6 +39,11 @@ impl GraphNode {
         self.levels.ilog2()
     }
 
+    /// Whether the two are computed as often, and in the same loops.
+    pub fn changes_with(&self, other: &Self) -> bool {
+        self.level() == other.level() && (self.levels ^ other.levels) >> (MAIN_LEVEL + 1) == 0
+    }
+
     pub fn count(&self) -> usize {
         self.shape.iter().product()
     }

@@ -21,6 +21,9 @@ impl ArrayGraph {
     pub fn rewritten(&self, mut rewrite: impl FnMut(&mut Rewriter, NodeId, NodeOp) -> NodeId) -> Self {
         let is_needed = self.needed();
         let mut new = Rewriter { graph: Self::default(), renamed: vec![None; self.nodes.len()] };
+        let mut pairs = self.pairs.clone();
+        pairs.sort_by_key(|&[re, im]| re.max(im));
+        let mut pairs = pairs.into_iter().peekable();
         for (id, node) in self.nodes.iter().enumerate().filter(|(id, _)| is_needed[*id]) {
             let mut op = node.op.clone();
             match &mut op {
@@ -32,10 +35,10 @@ impl ArrayGraph {
             }
             op.visit_operands(&mut |id| *id = new.parts(&[*id])[0]);
             new.renamed[id] = Some(rewrite(&mut new, id, op));
+            while let Some([re, im]) = pairs.next_if(|&[re, im]| re.max(im) <= id) {
+                new.graph.pairs.extend(new.renamed[re].zip(new.renamed[im]).map(<[_; 2]>::from));
+            }
         }
-        let pair = |&[re, im]: &[NodeId; 2]| Some([new.renamed[re]?, new.renamed[im]?]);
-        let pairs = Vec::from_iter(self.pairs.iter().filter_map(pair));
-        new.graph.pairs.extend(pairs);
         new.graph.results = self.results.iter().map(|parts| new.parts(parts)).collect();
         new.graph
     }

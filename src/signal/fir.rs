@@ -4,7 +4,7 @@ use super::fir_tiles::TiledFir;
 use super::history::History;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::fft::kernels::{Blocking, DirectSum};
+use crate::engine::kernels::{Blocking, DirectSum};
 use crate::fft::{Kind, SignalKind, format_of, is_real};
 use crate::kernels::Launch;
 use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};

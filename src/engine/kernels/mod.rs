@@ -1,0 +1,16 @@
+//! The element-wise kernels and direct sums that go with transforms. They take shapes and strides as
+//! parameters, so a few variants serve every array.
+
+mod direct;
+mod hermitian;
+mod multiply;
+mod screen;
+mod tiles;
+mod trial_data;
+
+pub(crate) use direct::{Blocking, DirectSum, SumAxis};
+pub(crate) use hermitian::{Hermitian, MirrorAxis};
+pub(crate) use multiply::Multiply;
+pub(crate) use screen::screen;
+pub(crate) use tiles::{TileAxis, TileMove, Tiling};
+pub(crate) use trial_data::{distance, fill_random};

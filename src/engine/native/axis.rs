@@ -1,0 +1,283 @@
+//! Transforms of any length along one axis, complex or real, and the jobs made of them.
+
+use super::cascade::{CircularAxis, Packing, Response};
+use super::design::is_smooth;
+use super::linear::{Label, Linear, PART};
+use super::planner::{AxisWork, Planner};
+use super::port::{Folding, MemoryView, Op, Port};
+use crate::error::Result;
+use crate::engine::options::Direction::{self, Forward, Inverse};
+use crate::engine::recipe::{Buffer, Table};
+use crate::shape::Primitive;
+
+/// One step of a transform over several axes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AxisStep {
+    Complex {
+        label: Label,
+        len: usize,
+    },
+    Real {
+        label: Label,
+        len: usize,
+    },
+    /// Moves the data, where the step beside it cannot work in place.
+    Copy,
+}
+
+/// Whether a real axis goes through as half as many complex numbers.
+pub(super) fn packs(len: usize) -> bool {
+    len.is_multiple_of(2) && is_smooth(len)
+}
+
+pub(super) fn pack_pairs(signal: &mut Port, label: Label, len: usize) {
+    signal.resize(label, len);
+    // With a stride of 0, only a bound shows that an element has two parts.
+    if signal.view.stride(label) == 0 {
+        signal.bound(Linear::of(label), len);
+    }
+    signal.substitute(label, Linear::of(label) * 2 + Linear::of(PART), &[(label, len / 2)]);
+}
+
+/// The port that has element `around - i` at `i`.
+fn mirrored(port: &Port, label: Label, around: usize) -> Port {
+    let mut mirror = port.clone();
+    mirror.resize(label, around + 1);
+    mirror.substitute(label, Linear::of(label) * -1 + around as isize, &[]);
+    mirror
+}
+
+/// Has a half spectrum's port give the complex line whose inverse is the real signal. Returns that line's length.
+pub(super) fn fold_on_read(from: &mut Port, label: Label, len: usize) -> usize {
+    let (folding, points) = if packs(len) { (Folding::Pack, len / 2) } else { (Folding::Extend, len) };
+    let mut mirror = from.clone();
+    if folding == Folding::Extend {
+        // The highest frequency of an even length is its own mirror image.
+        mirror.resize(label, mirror.len(label).min(len.div_ceil(2)));
+    }
+    let mirror = Box::new(mirrored(&mirror, label, points));
+    from.resize(label, points);
+    from.ops.push(Op::Fold { folding, mirror, frequency: Linear::of(label), n: len });
+    points
+}
+
+/// Does `work` on the half spectrum of a real line of `len` points, which is on chip as the transform of its pairs.
+pub(super) fn on_both_halves(work: Op, label: Label, len: usize) -> Op {
+    let (mut mirror, image) = (work.clone(), Linear::of(label) * -1 + (len / 2) as isize);
+    mirror.visit_sums(&mut |sum| sum.substitute(label, &image));
+    Op::Packed(Box::new([work, mirror]))
+}
+
+impl Planner {
+    /// Takes `from` to `to`, padding or cutting each axis on the way in, and cutting it on the way
+    /// out. Between steps the data lies in `between` if that is large enough.
+    pub fn transform(
+        &mut self,
+        [mut from, to]: [Port; 2],
+        axis_steps: &[AxisStep],
+        direction: Direction,
+        between: Option<Port>,
+    ) -> Result<()> {
+        let mut largest = from.lengths.clone();
+        for (index, axis_step) in axis_steps.iter().enumerate() {
+            let (&AxisStep::Complex { label, len } | &AxisStep::Real { label, len }) = axis_step
+            else {
+                continue;
+            };
+            let halved = matches!(axis_step, AxisStep::Real { .. }) && direction == Inverse;
+            from.resize(label, from.len(label).min(if halved { len / 2 + 1 } else { len }));
+            let before = (index > 0).then(|| from.len(label));
+            let after = (index + 1 < axis_steps.len()).then(|| to.len(label));
+            largest.insert(label, before.max(after).unwrap_or(1));
+        }
+        let fits = |port: &Port| {
+            port.view.primitive == Primitive::Float(self.format)
+                && largest.iter().all(|(&label, &len)| len <= port.len(label))
+        };
+        let mut between = between.filter(fits);
+        for (index, axis_step) in axis_steps.iter().enumerate() {
+            let mut next = to.clone();
+            if index + 1 < axis_steps.len() {
+                next = match &between {
+                    Some(port) => port.clone(),
+                    None => between
+                        .insert(
+                            self.temporary(&largest, if to.view.complex { &to } else { &from })?,
+                        )
+                        .clone(),
+                };
+                next.lengths = from.lengths.clone();
+                if let AxisStep::Complex { label, .. } | AxisStep::Real { label, .. } = *axis_step {
+                    next.lengths.insert(label, to.len(label));
+                }
+            }
+            let (ports, mark) =
+                ([std::mem::replace(&mut from, next.clone()), next], self.arena.mark());
+            match (*axis_step, direction) {
+                (AxisStep::Complex { label, len }, _) => {
+                    self.complex_axis(ports, label, len, direction)
+                }
+                (AxisStep::Real { label, len }, Forward) => self.real_forward(ports, label, len),
+                (AxisStep::Real { label, len }, Inverse) => self.real_inverse(ports, label, len),
+                (AxisStep::Copy, _) => self.copy(ports[0].clone(), ports[1].clone()),
+            }?;
+            self.arena.release_to(mark);
+        }
+        Ok(())
+    }
+
+    /// Convolves along `circles`, all smooth but a halved first one. `shared` is memory of the whole
+    /// size that the passes in between may use.
+    pub fn convolve(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        circles: &[CircularAxis],
+        packing: Packing,
+        response: &mut Response,
+        mut shared: Option<Port>,
+    ) -> Result<()> {
+        if packing == Packing::Complex {
+            return self.cascade([from, to], circles, response, shared);
+        }
+        let (circle @ CircularAxis { label, len, .. }, inner) = (circles[0], &circles[1..]);
+        self.enter_circle([&mut from, &mut to], &circle);
+        if inner.is_empty() && packs(len) {
+            let mut packed = [from.clone(), to.clone()];
+            packed.iter_mut().for_each(|port| pack_pairs(port, label, len));
+            if self.first_part(packed.each_ref(), label, AxisWork::Filter)?.is_none() {
+                let product = response.product(self, &to)?;
+                let product = on_both_halves(product, label, len);
+                let ops = vec![Op::Transform(Forward), product, Op::Transform(Inverse)];
+                let [from, to] = packed;
+                return self.pass(from, ops, to, label);
+            }
+        }
+        let mut spectra = [from.clone(), to.clone()];
+        spectra.iter_mut().for_each(|port| port.resize(label, len / 2 + 1));
+        let [there, mut back] = self.between(spectra.each_ref(), inner, &mut shared)?;
+        self.real_forward([from, there.clone()], label, len)?;
+        if inner.is_empty() {
+            back.view = there.view;
+            back.ops.push(response.product(self, &to)?);
+        } else {
+            self.cascade([there, back.clone()], inner, response, shared)?;
+        }
+        self.real_inverse([back, to], label, len)
+    }
+
+    fn complex_axis(
+        &mut self,
+        mut ports: [Port; 2],
+        label: Label,
+        len: usize,
+        direction: Direction,
+    ) -> Result<()> {
+        ports.iter_mut().for_each(|port| port.resize(label, len));
+        if is_smooth(len) {
+            return self.smooth_axis(ports, label, direction, false);
+        }
+        let strided = ports.each_ref().map(|port| port.is_strided(label));
+        // The chirp is even, so its two ends can share a place on the circle.
+        let padded = self.padded_len(2 * len - 2, strided[0])?;
+        let chirp_cost =
+            self.axis_cost(padded, strided[0], AxisWork::Filter) * padded as f64 / len as f64;
+        if self.rader_cost(len, strided).is_none_or(|cost| cost > chirp_cost) {
+            return self.chirp_axis(ports, label, padded, direction);
+        }
+        let ([from, to], response) = (ports, self.table(Table::RaderSpectrum { len }, label));
+        self.pass(from, vec![Op::Rader(direction, response)], to, label)
+    }
+
+    fn table(&self, table: Table, along: Label) -> MemoryView {
+        MemoryView::new(Buffer::Table(table), self.format, true, [(along, 1)])
+    }
+
+    /// A long axis is done as columns, twiddles, and rows that are written as columns. `may_overwrite` says
+    /// that `from` is our own, and may be overwritten.
+    fn smooth_axis(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        label: Label,
+        direction: Direction,
+        may_overwrite: bool,
+    ) -> Result<()> {
+        let Some(first) = self.first_part([&from, &to], label, AxisWork::Transform)? else {
+            return self.pass(from, vec![Op::Transform(direction)], to, label);
+        };
+        let (other, len) = (self.new_label(), from.len(label));
+        let lengths = [(label, first), (other, len / first)];
+        from.substitute(
+            label,
+            Linear::of(label) * (len / first) as isize + Linear::of(other),
+            &lengths,
+        );
+        to.substitute(label, Linear::of(label) + Linear::of(other) * first as isize, &lengths);
+        let between =
+            if may_overwrite { from.clone() } else { self.temporary(&from.lengths, &from)? };
+        let twiddle = Op::Twiddle { other: Linear::of(other), n: len, direction };
+        self.pass(from, vec![Op::Transform(direction), twiddle], between.clone(), label)?;
+        self.smooth_axis([between, to], other, direction, true)
+    }
+
+    /// Bluestein's algorithm: between two products with a chirp, any transform is a convolution
+    /// with that chirp, which can be padded to a fast length.
+    fn chirp_axis(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        label: Label,
+        padded: usize,
+        direction: Direction,
+    ) -> Result<()> {
+        let len = from.len(label);
+        let chirp = Op::Weigh(self.table(Table::Chirp { len }, label));
+        let conjugate = (direction == Inverse).then_some(Op::Conjugate);
+        from.ops.extend(conjugate.clone().into_iter().chain([chirp.clone()]));
+        to.ops.splice(..0, [chirp].into_iter().chain(conjugate));
+        [&mut from, &mut to].into_iter().for_each(|port| port.resize(label, padded));
+        let view = self.table(Table::ChirpSpectrum { len, padded }, label);
+        let natural = Port { view, ops: Vec::new(), lengths: [(label, padded)].into() };
+        let mut response = Response { natural, store_in: None, stored: None };
+        self.cascade([from, to], &[CircularAxis::whole(label, padded)], &mut response, None)
+    }
+
+    fn real_forward(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        label: Label,
+        len: usize,
+    ) -> Result<()> {
+        if !packs(len) {
+            return self.complex_axis([from, to], label, len, Forward);
+        }
+        let half = len / 2;
+        pack_pairs(&mut from, label, len);
+        to.resize(label, half + 1);
+        if self.first_part([&from, &to], label, AxisWork::Transform)?.is_none() {
+            return self.pass(from, vec![Op::Transform(Forward), Op::Unpack], to, label);
+        }
+        let mut packed = self.temporary(&from.lengths, &from)?;
+        self.smooth_axis([from, packed.clone()], label, Forward, false)?;
+        let mirror = Box::new(mirrored(&packed, label, half));
+        packed.resize(label, half + 1);
+        packed.ops.push(Op::Fold {
+            folding: Folding::Unpack,
+            mirror,
+            frequency: Linear::of(label),
+            n: len,
+        });
+        self.copy(packed, to)
+    }
+
+    fn real_inverse(
+        &mut self,
+        [mut from, mut to]: [Port; 2],
+        label: Label,
+        len: usize,
+    ) -> Result<()> {
+        if packs(len) {
+            pack_pairs(&mut to, label, len);
+        }
+        let points = fold_on_read(&mut from, label, len);
+        self.complex_axis([from, to], label, points, Inverse)
+    }
+}

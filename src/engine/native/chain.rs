@@ -1,0 +1,83 @@
+//! The passes of several transforms along one axis, with element-wise work before, between and after them.
+
+use super::axis::{AxisStep, fold_on_read, on_both_halves, pack_pairs, packs};
+use super::cascade::{CircularAxis, Response};
+use super::design::is_smooth;
+use super::linear::Label;
+use super::planner::{AxisWork, Planner};
+use super::port::{Op, Port};
+use crate::engine::options::Direction::{self, Forward, Inverse};
+use crate::error::Result;
+
+/// What lies between two stages of element-wise work.
+pub(crate) enum Link {
+    Transform { direction: Direction, len: usize, is_real: bool },
+    /// An even number of complex transforms, with a stage before each and after the last, done `count` times.
+    Loop { count: usize, stages: Vec<Port>, directions: Vec<Direction> },
+}
+
+impl Planner {
+    /// Whether one pass is the best way to do several transforms of this length.
+    pub fn chains_on_chip(&mut self, len: usize, is_real: bool, strided: bool) -> bool {
+        let points = len >> u8::from(is_real);
+        (if is_real { packs(len) } else { is_smooth(len) })
+            && self.split(points, [strided; 2], AxisWork::Filter).is_some_and(|it| it.first.is_none())
+    }
+
+    /// Each stage is a port with a closure, and there is one more of them than links. The links are one
+    /// transform, a smooth complex one and its inverse, or any that stay on chip. Real ones take turns.
+    pub fn chain(&mut self, label: Label, mut stages: Vec<Port>, links: Vec<Link>) -> Result<()> {
+        let (mut to, mut from) = (stages.pop().expect("a link has two ends"), stages.remove(0));
+        match links[..] {
+            [Link::Transform { direction, len, is_real }] if !to.ops.iter().any(|op| op.sweep().is_some()) => {
+                let step =
+                    if is_real { AxisStep::Real { label, len } } else { AxisStep::Complex { label, len } };
+                return self.transform([from, to], &[step], direction, None);
+            }
+            [Link::Transform { direction: Forward, len, is_real: false }, Link::Transform { direction: Inverse, .. }] => {
+                from.resize(label, len);
+                let mut response = Response { natural: stages.remove(0), store_in: None, stored: None };
+                let circle = CircularAxis::whole(label, len);
+                return self.cascade([from, to], &[circle], &mut response, None);
+            }
+            [Link::Transform { direction: Forward, len, is_real: true }, ..] => {
+                pack_pairs(&mut from, label, len)
+            }
+            [Link::Transform { direction: Inverse, len, is_real: true }, ..] => {
+                fold_on_read(&mut from, label, len);
+            }
+            [Link::Transform { len, .. }, ..] => from.resize(label, len),
+            _ => {}
+        }
+        let (mut ops, mut stages) = (Vec::new(), stages.into_iter());
+        for link in links {
+            let (direction, len) = match link {
+                Link::Transform { direction, len, is_real: true } => (direction, len),
+                Link::Transform { direction, .. } => {
+                    ops.push(Op::Transform(direction));
+                    ops.extend(stages.next().into_iter().flat_map(|stage| stage.ops));
+                    continue;
+                }
+                Link::Loop { count, stages: body, directions } => {
+                    let transforms = directions.into_iter().map(|it| Some(Op::Transform(it))).chain([None]);
+                    let round = body.into_iter().zip(transforms);
+                    let round = round.flat_map(|(stage, transform)| stage.ops.into_iter().chain(transform));
+                    ops.push(Op::Loop { count, ops: round.collect() });
+                    ops.extend(stages.next().into_iter().flat_map(|stage| stage.ops));
+                    continue;
+                }
+            };
+            ops.push(Op::Transform(direction));
+            match (direction, stages.next()) {
+                (Forward, None) => ops.push(Op::Unpack),
+                (Forward, Some(mut stage)) => ops.push(on_both_halves(stage.ops.remove(0), label, len)),
+                (Inverse, None) => pack_pairs(&mut to, label, len),
+                (Inverse, Some(mut stage)) => {
+                    pack_pairs(&mut stage, label, len);
+                    ops.extend(stage.ops);
+                }
+            }
+        }
+        self.pass(from, ops, to, label)
+    }
+}

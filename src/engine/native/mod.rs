@@ -1,0 +1,53 @@
+//! The crate's own engine. It is pure: it turns transforms into passes, and a pass into PTX.
+//!
+//! A *pass* is one kernel. Each line of its array is read, multiplied, transformed, perhaps
+//! multiplied and transformed back, and written, and stays on chip in between.
+//!
+//! The planner works on *ports*: an array with the element-wise work next to it, addressed by sums
+//! of labelled indices. Substituting for an index pads, crops, tiles, mirrors or splits an axis, so
+//! the emitter knows none of those.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `linear`, `sums`, `port`, `pass` | what a pass does, as plain data |
+//! | `design` | how threads share a line, from the device's limits |
+//! | `planner`, `chain`, `cascade`, `axis` | which passes a job takes |
+//! | `caching` | what they prefetch, and what they let go of |
+//! | `tables`, `roots` | constants, on the host and in a kernel |
+//! | `butterfly`, `arrangement`, `stages`, `access`, `evaluate`, `bands`, `writer`, `emit` | the kernel |
+
+mod access;
+mod arrangement;
+mod axis;
+mod bands;
+mod butterfly;
+mod caching;
+mod cascade;
+mod chain;
+mod design;
+mod emit;
+mod evaluate;
+mod linear;
+mod pass;
+mod planner;
+mod port;
+mod roots;
+mod stages;
+mod sums;
+mod tables;
+mod writer;
+
+pub(crate) use axis::AxisStep;
+pub(crate) use caching::{PREFETCHED_TIME, plan_caching};
+pub(crate) use cascade::{CircularAxis, Packing, Response};
+pub(crate) use chain::Link;
+pub(crate) use design::{Hardware, is_smooth};
+pub(crate) use emit::Emitted;
+pub(crate) use linear::Label;
+pub(crate) use linear::Linear;
+pub(crate) use pass::Pass;
+pub(crate) use planner::{AxisWork, Planner};
+pub(crate) use port::{Evaluation, MemoryView, Op, OperandPlace, Port};
+pub(crate) use sums::{Band, Bands};
+pub(crate) use sums::{FrameOverlap, Sum, Sweep};
+pub(crate) use tables::table_values;

@@ -1,0 +1,156 @@
+//! One kernel's work, as plain data.
+
+use super::design::{Design, Requirements};
+use super::linear::{Label, Linear};
+use super::port::{MemoryView, Op, Port};
+use super::sums::Sweep;
+use crate::error::{Result, error};
+use crate::engine::recipe::Buffer;
+
+/// A pass numbers its lines, and the blocks that take them, in 32 bits.
+const MOST_LINES: usize = 1 << 30;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pass {
+    pub(super) read: MemoryView,
+    pub(super) ops: Vec<Op>,
+    pub(super) write: MemoryView,
+    /// The index along a line.
+    pub(super) along: Label,
+    /// The other indices, innermost first, with their lengths.
+    pub(super) across: Vec<(Label, usize)>,
+    /// The last of those before neighbours were merged.
+    outermost: Option<Label>,
+    pub(super) requirements: Requirements,
+    pub(super) design: Design,
+    pub(super) caching: Caching,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Caching {
+    /// A block asks the cache for the lines of the one this far ahead, unless it is 0.
+    pub lookahead: usize,
+    /// Whether what is read should leave the caches first.
+    pub streams_reads: bool,
+    pub streams_writes: bool,
+}
+
+impl Pass {
+    /// `ops` go between those of the two ports. There is a line for each of `to`'s other indices.
+    pub(super) fn new(
+        from: Port,
+        ops: Vec<Op>,
+        to: Port,
+        along: Label,
+        requirements: Requirements,
+        design: Design,
+        cache_bytes: usize,
+    ) -> Result<Self> {
+        let others = to.lengths.iter().filter(|&(&label, &len)| label != along && len > 1);
+        let mut across: Vec<_> = others.map(|(&label, &len)| (label, len)).collect();
+        let closest = if requirements.strided[0] { &from.view } else { &to.view };
+        // An index that the source lacks rereads it, so it goes outside the closest.
+        across.sort_by_key(|&(label, _)| {
+            Some(closest.stride(label)).filter(|&it| it > 0).unwrap_or(usize::MAX)
+        });
+        let ops = [from.ops, ops, to.ops].concat();
+        // Neighbouring blocks share a factor that the cache could not keep for later ones.
+        let is_large = |factor: &&MemoryView| factor.reach(&to.lengths) > cache_bytes / 4;
+        if let Some(factor) = ops.iter().flat_map(Op::factors).find(is_large)
+            && let Some(outer) = across.get_mut(1..)
+        {
+            outer.sort_by_key(|&(label, _)| factor.stride(label) > 0);
+        }
+        let outermost = across.last().map(|&(label, _)| label);
+        let mut pass = Self {
+            read: from.view,
+            ops,
+            write: to.view,
+            along,
+            across,
+            outermost,
+            requirements,
+            design,
+            caching: Caching::default(),
+        };
+        debug_assert!(pass.keeps_lines_apart(), "blocks would race in {pass:?}");
+        pass.merge_indices();
+        let lengths = pass.across.iter().map(|&(_, len)| len);
+        if lengths.fold(1, usize::saturating_mul) > MOST_LINES {
+            return Err(error!(Unsupported, "a generated kernel takes at most 2^30 lines"));
+        }
+        Ok(pass)
+    }
+
+    /// Blocks run in any order, so in place each line may only move along itself.
+    fn keeps_lines_apart(&self) -> bool {
+        let shift = self.write.offset.clone() + self.read.offset.clone() * -1;
+        let step = self.read.offset.coefficient(self.along);
+        let is_fixed = |&(label, _): &(Label, usize)| shift.coefficient(label) == 0;
+        self.read.buffer != self.write.buffer
+            || self.read.buffer == Buffer::Nowhere
+            || (self.across.iter().all(is_fixed)
+                && shift.origin.checked_rem(step).unwrap_or(shift.origin) == 0)
+    }
+
+    pub(super) fn sweep(&self) -> Option<Sweep> {
+        self.ops.iter().find_map(Op::sweep)
+    }
+
+    fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
+        self.read.visit_sums(visit);
+        self.write.visit_sums(visit);
+        self.ops.iter_mut().for_each(|op| op.visit_sums(visit));
+    }
+
+    /// Makes one index of neighbours that every sum sees as one.
+    fn merge_indices(&mut self) {
+        for outer in (1..self.across.len()).rev() {
+            let [(inner_label, inner_len), (label, len)] =
+                [outer - 1, outer].map(|at| self.across[at]);
+            let mut follows =
+                self.sweep().is_none_or(|it| ![inner_label, label].contains(&it.label));
+            self.visit_sums(&mut |sum| {
+                follows &= Some(sum.coefficient(label))
+                    == sum.coefficient(inner_label).checked_mul(inner_len as isize)
+            });
+            if follows {
+                self.across[outer - 1].1 *= len;
+                self.across.remove(outer);
+            }
+        }
+    }
+
+    /// The lengths that lines are numbered by. Where it wastes little, a row of strided lines gets
+    /// whole blocks, so that each block starts on a cache line.
+    pub(super) fn numbered_lengths(&self) -> Vec<usize> {
+        let mut lengths: Vec<_> = self.across.iter().map(|&(_, len)| len).collect();
+        if let [row, _, ..] = &mut lengths[..]
+            && self.requirements.strided.contains(&true)
+            && *row >= 8 * self.design.lines
+        {
+            *row = row.next_multiple_of(self.design.lines);
+        }
+        lengths
+    }
+
+    /// The kernel's one number. It is not compiled in, so batches of any size share the kernel.
+    pub fn line_count(&self) -> usize {
+        self.numbered_lengths().iter().product()
+    }
+
+    /// Whether fewer lines are the same pass over fewer values of this index.
+    pub fn is_outermost(&self, label: Label) -> bool {
+        self.outermost == Some(label)
+    }
+
+    /// The lines that one multiprocessor works on at once.
+    pub fn lines_at_once(&self) -> usize {
+        self.design.blocks * self.design.lines
+    }
+
+    /// The blocks of the grid for this many lines, and the threads of each.
+    pub fn geometry(&self, lines: usize) -> [usize; 2] {
+        [lines.div_ceil(self.design.lines), self.design.lines * self.design.threads]
+    }
+}

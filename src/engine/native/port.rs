@@ -1,0 +1,408 @@
+//! Arrays as a pass sees them, and the work that it does on their elements.
+
+use super::linear::{Label, Lengths, Linear};
+use super::sums::{Sum, Sweep};
+use crate::expr::Mapping;
+use crate::engine::kernels::TileAxis;
+use crate::engine::options::Direction;
+use crate::engine::recipe::{Array, Buffer, PiecewiseLayout, Stage, StageOperand};
+use crate::graph::Reducer;
+use crate::shape::{ElementType, Format, Primitive, dense_strides};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// An element exists where `index` is at least 0 and below `len`.
+#[derive(Clone, Debug)]
+pub(super) struct Bound {
+    pub index: Linear,
+    pub len: usize,
+}
+
+/// Elements in memory. Those outside the bounds read as zero, and are not written.
+#[derive(Clone, Debug)]
+pub(crate) struct MemoryView {
+    pub(super) buffer: Buffer,
+    pub(super) primitive: Primitive,
+    pub(super) complex: bool,
+    /// In scalars.
+    pub(super) offset: Linear,
+    pub(super) bounds: Vec<Bound>,
+}
+
+fn signed(strides: Vec<usize>) -> Vec<isize> {
+    strides.into_iter().map(usize::cast_signed).collect()
+}
+
+impl MemoryView {
+    /// `strides` are in elements.
+    pub fn new(
+        buffer: Buffer,
+        format: Format,
+        complex: bool,
+        strides: impl IntoIterator<Item = (Label, usize)>,
+    ) -> Self {
+        let strides = strides.into_iter().map(|(label, stride)| (label, stride as isize));
+        Self::of(buffer, ElementType::float(format, complex), strides)
+    }
+
+    /// Like [`Self::new`], for any type and for strides of either sign.
+    pub fn of(
+        buffer: Buffer,
+        ElementType { primitive, complex }: ElementType,
+        strides: impl IntoIterator<Item = (Label, isize)>,
+    ) -> Self {
+        let term = |(label, stride)| Linear::of(label) * (stride << u8::from(complex));
+        let offset = strides.into_iter().map(term).fold(Linear::default(), |sum, term| sum + term);
+        Self { buffer, primitive, complex, offset, bounds: Vec::new() }
+    }
+
+    /// Moves it by some elements.
+    pub fn starting_at(mut self, origin: isize) -> Self {
+        self.offset.origin += origin << u8::from(self.complex);
+        self
+    }
+
+    /// Leaves only the elements where `index` is at least 0 and below `len`.
+    pub fn bounded(mut self, index: Linear, len: usize) -> Self {
+        self.bounds.push(Bound { index, len });
+        self
+    }
+
+    /// Those of a closure that works on this shape. Their bounds keep them inside the array.
+    fn of_patches(
+        buffer: Buffer,
+        element: ElementType,
+        PiecewiseLayout { shape: own, axis, patches }: &PiecewiseLayout,
+        shape: &[usize],
+    ) -> Vec<Self> {
+        assert!((0..own.len()).all(|other| other == *axis || own[other] == shape[other]));
+        let whole = Self::of(buffer, element, signed(dense_strides(own)).into_iter().enumerate());
+        let view = |(index, range): &(Linear, Range<usize>)| {
+            assert!(range.end <= own[*axis]);
+            let bound = Bound { index: index.clone() + -(range.start as isize), len: range.len() };
+            let mut view = Self { bounds: vec![bound], ..whole.clone() };
+            view.offset.substitute(*axis, index);
+            view.visit_sums(&mut |sum| sum.terms.retain(|&label, _| shape[label] > 1));
+            view
+        };
+        patches.iter().map(view).collect()
+    }
+
+    /// The bytes from its first element to its last.
+    pub(super) fn reach(&self, lengths: &Lengths) -> usize {
+        let (least, greatest) = self.offset.range(lengths);
+        greatest.abs_diff(least) * self.primitive.bytes()
+    }
+
+    /// How many scalars apart neighbours along an index are.
+    pub(super) fn stride(&self, label: Label) -> usize {
+        self.offset.coefficient(label).unsigned_abs()
+    }
+}
+
+/// What a real transform of `n` points does with an element and its mirror image.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Folding {
+    /// Gives the whole spectrum from its first half.
+    Extend,
+    /// Gives the `n / 2` elements whose inverse has the signal's pairs as its real and imaginary parts.
+    Pack,
+    /// Gives the first half of the spectrum, from the transform of those pairs.
+    Unpack,
+}
+
+/// One step in the work on a line.
+#[derive(Clone, Debug)]
+pub(crate) enum Op {
+    Transform(Direction),
+    /// The transform of a prime number of points, as a convolution of one fewer with this response.
+    Rader(Direction, MemoryView),
+    Scale(f64),
+    Conjugate,
+    /// [`screen`](crate::engine::kernels::screen), with the flag in this buffer.
+    Screen(Buffer),
+    Weigh(MemoryView),
+    /// Multiplies by the `n`th root of unity to the power of the element's index times `other`.
+    /// This joins the two halves of an axis that was split.
+    Twiddle {
+        other: Linear,
+        n: usize,
+        direction: Direction,
+    },
+    /// Combines the element at `frequency` with the one that `mirror` reads.
+    Fold {
+        folding: Folding,
+        mirror: Box<Port>,
+        frequency: Linear,
+        n: usize,
+    },
+    /// [`Folding::Unpack`] for a line that is on chip, which gains one element.
+    Unpack,
+    /// Unpacks such a line, does a product or a closure, and packs it again. The second is the mirror
+    /// image of the first.
+    Packed(Box<[Op; 2]>),
+    Map(Box<Evaluation>),
+    Sum(Sum),
+    /// Its transforms are even in number, so each round leaves the elements in their places.
+    Loop {
+        count: usize,
+        ops: Vec<Op>,
+    },
+}
+
+/// A user's closure, as each element of a line meets it.
+#[derive(Clone, Debug)]
+pub(crate) struct Evaluation {
+    pub(super) mapping: Arc<Mapping>,
+    /// The array of what it takes from the line or gives to it. Only its type and bounds count.
+    pub(super) domain: MemoryView,
+    /// Its inputs, and then its outputs.
+    pub(super) slots: Vec<OperandPlace>,
+    pub(super) positions: Vec<Linear>,
+    /// The last outputs are the partial results of these. Each thread combines its elements, and writes that in
+    /// the place of its first.
+    pub(super) reducers: Vec<Reducer>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum OperandPlace {
+    Carried,
+    Scalar {
+        word: usize,
+        element: ElementType,
+    },
+    /// It is whole if it is not repeated along any axis.
+    Array {
+        view: MemoryView,
+        aligned: bool,
+        is_whole: bool,
+    },
+    /// Floats that lie in these views. The first bound of each says which elements it has.
+    Patches {
+        views: Vec<MemoryView>,
+        aligned: bool,
+        /// The same elements as they lie in memory, if the patches only reorder them.
+        in_order: Option<MemoryView>,
+    },
+}
+
+impl Evaluation {
+    /// The arrays that it reads, which are whole or are not.
+    fn sources(&self, whole: bool) -> impl Iterator<Item = &MemoryView> {
+        let read =
+            self.slots.iter().enumerate().filter(|(index, _)| self.mapping.formula.reads(*index));
+        read.filter_map(move |(_, slot)| match slot {
+            OperandPlace::Array { view, is_whole, .. } if *is_whole == whole => Some(view),
+            OperandPlace::Patches { in_order, .. } if whole => in_order.as_ref(),
+            _ => None,
+        })
+    }
+}
+
+impl Op {
+    /// What it reads again for other lines.
+    pub(super) fn factors(&self) -> Vec<&MemoryView> {
+        match self {
+            Self::Weigh(view) => vec![view],
+            Self::Map(work) => work.sources(false).collect(),
+            Self::Loop { ops, .. } => ops.iter().flat_map(Self::factors).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// What it reads once. Overlapping patches are left out, since prefetching them gains nothing.
+    pub(super) fn sources(&self) -> Vec<&MemoryView> {
+        match self {
+            Self::Map(work) => work.sources(true).collect(),
+            Self::Packed(ops) => ops[0].sources(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether it takes a line's elements one scalar at a time, in another order.
+    pub(super) fn reorders(&self) -> bool {
+        let is_reordered =
+            |slot: &OperandPlace| matches!(slot, OperandPlace::Patches { in_order: Some(_), .. });
+        matches!(self, Self::Map(work) if work.slots.iter().any(is_reordered))
+    }
+
+    /// What it reads besides the line, if that is the same array backwards.
+    pub(super) fn mirror(&self) -> Option<&MemoryView> {
+        if let Self::Fold { mirror, .. } = self { Some(&mirror.view) } else { None }
+    }
+
+    pub(super) fn sweep(&self) -> Option<Sweep> {
+        if let Self::Sum(Sum::Sweep(sweep)) = self { Some(*sweep) } else { None }
+    }
+
+    fn visit_views(&mut self, visit: &mut dyn FnMut(&mut MemoryView)) {
+        match self {
+            Self::Weigh(view) | Self::Rader(_, view) => visit(view),
+            Self::Packed(ops) => ops.iter_mut().for_each(|op| op.visit_views(visit)),
+            Self::Loop { ops, .. } => ops.iter_mut().for_each(|op| op.visit_views(visit)),
+            Self::Map(work) => {
+                visit(&mut work.domain);
+                for slot in &mut work.slots {
+                    match slot {
+                        OperandPlace::Array { view, .. } => visit(view),
+                        OperandPlace::Patches { views, in_order, .. } => {
+                            views.iter_mut().chain(in_order).for_each(&mut *visit)
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            Self::Fold { mirror, .. } => mirror.visit_views(visit),
+            _ => {}
+        }
+    }
+
+    pub(super) fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
+        self.visit_views(&mut |view| view.visit_sums(visit));
+        self.visit_indices(visit);
+    }
+
+    /// The sums that belong to no view.
+    fn visit_indices(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
+        match self {
+            Self::Twiddle { other, .. } => visit(other),
+            Self::Fold { frequency, mirror, .. } => {
+                visit(frequency);
+                mirror.ops.iter_mut().for_each(|op| op.visit_indices(visit));
+            }
+            Self::Packed(ops) => ops.iter_mut().for_each(|op| op.visit_indices(visit)),
+            Self::Loop { ops, .. } => ops.iter_mut().for_each(|op| op.visit_indices(visit)),
+            Self::Map(work) => work.positions.iter_mut().for_each(visit),
+            _ => {}
+        }
+    }
+}
+
+impl MemoryView {
+    pub(super) fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
+        visit(&mut self.offset);
+        self.bounds.iter_mut().for_each(|bound| visit(&mut bound.index));
+    }
+}
+
+/// One end of some passes: an array, with the work that follows its read or precedes its write.
+#[derive(Clone, Debug)]
+pub(crate) struct Port {
+    pub(super) view: MemoryView,
+    pub ops: Vec<Op>,
+    pub(super) lengths: Lengths,
+}
+
+impl Port {
+    /// An array whose axes are labelled by their numbers.
+    pub fn new(view: MemoryView, shape: &[usize]) -> Self {
+        let mut port =
+            Self { view, ops: Vec::new(), lengths: shape.iter().copied().enumerate().collect() };
+        // An axis of length 1 is broadcast, whatever stride it was given.
+        port.view.offset.terms.retain(|&label, _| shape[label] > 1);
+        port
+    }
+
+    /// The end where a closure makes or takes the elements of `array`.
+    pub fn of_stage(stage: &Stage, array: &Array) -> Self {
+        let shape = &stage.binding.shape;
+        let view = |buffer, element, strides: &[isize]| {
+            Self::new(MemoryView::of(buffer, element, strides.iter().copied().enumerate()), shape)
+                .view
+        };
+        let slot = |(element, operand)| match operand {
+            StageOperand::Carried => OperandPlace::Carried,
+            StageOperand::Scalar { word } => OperandPlace::Scalar { word, element },
+            StageOperand::Array { word, strides, aligned } => OperandPlace::Array {
+                view: view(Buffer::Operand(word), element, strides),
+                aligned,
+                is_whole: stage.is_whole(strides),
+            },
+            StageOperand::Patches { word, layout, aligned } => OperandPlace::Patches {
+                views: MemoryView::of_patches(Buffer::Operand(word), element, layout, shape),
+                aligned,
+                in_order: (layout.shape[..] == shape[..])
+                    .then(|| view(Buffer::Operand(word), element, &signed(dense_strides(shape)))),
+            },
+        };
+        let element = ElementType::float(array.format, array.complex);
+        let domain = view(Buffer::Nowhere, element, &signed(stage.leading_strides()));
+        let slots = stage.operands().into_iter().map(slot).collect();
+        Self::of_closure(stage.mapping.clone(), slots, Vec::new(), domain, shape)
+    }
+
+    /// The end where a closure with these operands makes or takes the elements of `domain`, which is nowhere.
+    pub fn of_closure(
+        mapping: Arc<Mapping>,
+        slots: Vec<OperandPlace>,
+        reducers: Vec<Reducer>,
+        domain: MemoryView,
+        shape: &[usize],
+    ) -> Self {
+        let positions = mapping.formula.positions.iter().map(|&axis| Linear::of(axis)).collect();
+        let mut port = Self::new(domain, shape);
+        let work = Evaluation { mapping, domain: port.view.clone(), slots, positions, reducers };
+        port.ops.push(Op::Map(Box::new(work)));
+        port
+    }
+
+    pub fn len(&self, label: Label) -> usize {
+        self.lengths.get(&label).copied().unwrap_or(1)
+    }
+
+    /// The work of this port on a line along `label`, then `sum`, and then the work of `after`.
+    pub fn summed_into(mut self, sum: Sum, mut after: Self, label: Label) -> Self {
+        if let Sum::Sweep(sweep) = &sum {
+            after.resize(label, self.len(label));
+            self.lengths.insert(sweep.label, sweep.runs());
+        }
+        self.ops.extend([Op::Sum(sum)].into_iter().chain(after.ops));
+        self
+    }
+
+    /// The same layout in another buffer.
+    pub fn moved_to(mut self, buffer: Buffer) -> Self {
+        self.view.buffer = buffer;
+        self
+    }
+
+    fn visit_views(&mut self, visit: &mut dyn FnMut(&mut MemoryView)) {
+        visit(&mut self.view);
+        self.ops.iter_mut().for_each(|op| op.visit_views(visit));
+    }
+
+    pub(super) fn bound(&mut self, index: Linear, len: usize) {
+        self.visit_views(&mut |view| view.bounds.push(Bound { index: index.clone(), len }));
+    }
+
+    /// Puts `value` in the place of an index. `lengths` has those of the indices in `value`.
+    pub fn substitute(&mut self, label: Label, value: Linear, lengths: &[(Label, usize)]) {
+        self.view.visit_sums(&mut |sum| sum.substitute(label, &value));
+        self.ops.iter_mut().for_each(|op| op.visit_sums(&mut |sum| sum.substitute(label, &value)));
+        self.lengths.extend(lengths.iter().copied());
+    }
+
+    /// Cuts an axis, or lengthens it with elements that do not exist.
+    pub fn resize(&mut self, label: Label, len: usize) {
+        if len > self.len(label) {
+            self.bound(Linear::of(label), self.len(label));
+        }
+        self.lengths.insert(label, len);
+    }
+
+    /// Turns an axis into a place within a tile. `tile` says which tile.
+    pub(super) fn cut_into_tiles(&mut self, label: Label, tile: Linear, axis: &TileAxis) {
+        let within = Linear::of(label) + -(axis.offset as isize);
+        self.bound(Linear::of(label), axis.array);
+        let index = tile * axis.step as isize + within.clone() + axis.origin;
+        self.substitute(label, index, &[(label, axis.tile)]);
+        self.bound(within, axis.extent);
+    }
+
+    /// Whether some other index has closer neighbours than this one.
+    pub(super) fn is_strided(&self, label: Label) -> bool {
+        let others = self.lengths.iter().filter(|&(_, &len)| len > 1);
+        { others }
+            .any(|(&other, _)| (1..self.view.stride(label)).contains(&self.view.stride(other)))
+    }
+}

@@ -1,0 +1,288 @@
+//! Writes a kernel's element-wise work as a formula, with the operands that it takes.
+//!
+//! An access whose offset is a plain sum of the kernel's indices becomes a strided operand. Any other is computed in
+//! the formula. Either kind is left out along each axis whose index is not sure to be inside the array, and that is
+//! what keeps a job's kernels in bounds.
+
+use super::storage::{Home, StorageId, Storages};
+use super::usage::{MOST_COMPLEX_INDEX, Places};
+use crate::codegen::Operation::{self, *};
+use crate::expr::{Formula, FormulaNodes, MOST_STRIDES, Node, Writing};
+use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp, Reindex};
+use crate::shape::{ElementType, Primitive};
+use rustc_hash::FxHashMap;
+
+const INDEX: Primitive = Primitive::Signed(8);
+const ADDRESS: Primitive = Primitive::Unsigned(8);
+/// A pass compares indices in 31 bits, and works out addresses for its padding too.
+const WIDEST_BOUND: i64 = 1 << 29;
+const WIDEST_OFFSET: i64 = 1 << 50;
+const MOST_STRIDED: usize = 48;
+
+/// The elements at `offset`, where each index in `bounds` is at least 0 and below its length.
+#[derive(Clone, PartialEq)]
+pub(super) struct Access {
+    pub storage: StorageId,
+    pub offset: Index,
+    pub bounds: Vec<(Index, usize)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum BodyOperand {
+    /// What a transform gives to the formula, or takes from it.
+    Carried,
+    Scalar(StorageId),
+    /// That of an array which the formula reads or writes by index.
+    Address(StorageId),
+    Strided(Access),
+}
+
+pub(super) struct Body {
+    pub formula: Formula,
+    /// Its inputs, and then its outputs.
+    pub operands: Vec<BodyOperand>,
+}
+
+/// A node of the formula.
+type Term = usize;
+
+pub(super) struct BodyWriter<'a> {
+    graph: &'a ArrayGraph,
+    storages: &'a Storages<'a>,
+    shape: &'a [usize],
+    /// Whether its strided operands may have bounds.
+    is_in_a_pass: bool,
+    /// The whole node whose elements are carried.
+    pub carried: Option<NodeId>,
+    /// The stored nodes that this kernel computes, and so need not read.
+    pub computed: Vec<NodeId>,
+    nodes: FormulaNodes,
+    places: Places,
+    known: FxHashMap<(NodeId, usize), Term>,
+    operands: [Vec<(ElementType, BodyOperand)>; 2],
+    results: Vec<Term>,
+}
+
+impl<'a> BodyWriter<'a> {
+    pub fn new(graph: &'a ArrayGraph, storages: &'a Storages, shape: &'a [usize], is_in_a_pass: bool) -> Self {
+        let (carried, computed, nodes, places, known, operands, results) = Default::default();
+        Self { graph, storages, shape, is_in_a_pass, carried, computed, nodes, places, known, operands, results }
+    }
+
+    pub fn finish(self) -> Body {
+        let types = self.operands.each_ref().map(|all| all.iter().map(|(element, _)| *element).collect());
+        let operands = self.operands.into_iter().flatten().map(|(_, operand)| operand).collect();
+        Body { formula: self.nodes.finish(self.results, types), operands }
+    }
+
+    pub fn apply(&mut self, operation: Operation, operands: &[Term]) -> Term {
+        self.nodes.add(Node::Apply(operation, operands.into()))
+    }
+
+    fn constant(&mut self, primitive: Primitive, value: i64) -> Term {
+        self.nodes.add(Node::Constant(primitive, value as u64))
+    }
+
+    /// The operation on an index and a constant.
+    fn with(&mut self, operation: Operation, index: Term, constant: i64) -> Term {
+        let constant = self.constant(INDEX, constant);
+        self.apply(operation, &[index, constant])
+    }
+
+    pub fn input(&mut self, element: ElementType, operand: BodyOperand, part: usize) -> Term {
+        let inputs = &mut self.operands[0];
+        let slot = inputs.iter().position(|(_, known)| *known == operand).unwrap_or_else(|| {
+            inputs.push((element, operand));
+            inputs.len() - 1
+        });
+        self.nodes.add(Node::Input { slot, part })
+    }
+
+    pub fn output(&mut self, element: ElementType, operand: BodyOperand, parts: &[Term]) {
+        self.operands[1].push((element, operand));
+        self.results.extend(parts);
+    }
+
+    /// The values of some nodes, which broadcast to the first, at these indices of that.
+    pub fn values(&mut self, nodes: &[NodeId], indices: &[Index]) -> Vec<Term> {
+        let (graph, place) = (self.graph, self.places.add(indices.into()));
+        nodes.iter().map(|&id| self.broadcast_value(id, place, graph.shape_of(nodes))).collect()
+    }
+
+    fn broadcast_value(&mut self, id: NodeId, place: usize, shape: &[usize]) -> Term {
+        let place = self.places.broadcast(place, shape, &self.graph[id].shape);
+        if let Some(&known) = self.known.get(&(id, place)) {
+            return known;
+        }
+        let term = self.value(id, place);
+        self.known.insert((id, place), term);
+        term
+    }
+
+    fn value(&mut self, id: NodeId, place: usize) -> Term {
+        let node = &self.graph[id];
+        match node.op {
+            NodeOp::Constant(primitive, bits) => self.nodes.add(Node::Constant(primitive, bits)),
+            NodeOp::Apply(operation, ref operands) => {
+                let terms = Vec::from_iter(operands.iter().map(|&it| self.broadcast_value(it, place, &node.shape)));
+                self.apply(operation, &terms)
+            }
+            NodeOp::Arange(_) => self.index(&self.places.get(place)[0].clone()),
+            NodeOp::View(source, ref reindex) => self.view(source, reindex, place),
+            NodeOp::Part { whole, part } => match &self.graph[whole].op {
+                _ if self.carried == Some(whole) => self.input(self.graph[whole].element, BodyOperand::Carried, part),
+                NodeOp::Stored { value, .. } if self.computed.contains(&whole) => {
+                    self.broadcast_value(value[part], place, &node.shape)
+                }
+                _ => {
+                    let indices = self.places.get(place).to_vec();
+                    self.load(self.storages.of[&whole], &indices, part)
+                }
+            },
+            _ => unreachable!("only a part reads a whole node"),
+        }
+    }
+
+    /// What `indices`, which are sums over `own`, are where an array of that shape is at `at`.
+    pub fn indices_at(&mut self, indices: &[Index], own: &[usize], at: &[Index]) -> Vec<Index> {
+        let (place, shape) = (self.places.add(at.into()), self.shape);
+        let substituted = |index: &Index| {
+            let index = index.substituted(at, shape, &mut |node| self.broadcast_value(node, place, own));
+            if index.complexity() > MOST_COMPLEX_INDEX { Index::of(Atom::Value(self.index(&index))) } else { index }
+        };
+        indices.iter().map(substituted).collect()
+    }
+
+    fn view(&mut self, source: NodeId, reindex: &Reindex, place: usize) -> Term {
+        let (own, at) = (&self.graph[source], self.places.get(place).to_vec());
+        let indices = self.indices_at(&reindex.indices, &reindex.shape, &at);
+        let is_loaded = matches!(own.op, NodeOp::Part { whole, .. }
+            if self.carried != Some(whole) && !self.computed.contains(&whole));
+        let bounds = if reindex.pads && !is_loaded { self.bounds(&indices, &own.shape) } else { Some(Vec::new()) };
+        let zero = self.constant(own.element.primitive, 0);
+        let Some(bounds) = bounds else { return zero };
+        let place = self.places.add(indices);
+        let value = self.broadcast_value(source, place, &own.shape);
+        self.admits(&bounds).map_or(value, |inside| self.apply(Select, &[inside, value, zero]))
+    }
+
+    /// The indices that may be outside `shape`, unless one always is.
+    fn bounds(&self, indices: &[Index], shape: &[usize]) -> Option<Vec<(Index, usize)>> {
+        let mut bounds = Vec::new();
+        for (index, &len) in indices.iter().zip(shape) {
+            let range = index.range(self.shape);
+            if *range.end() < 0 || *range.start() >= len as i64 || len == 0 {
+                return None;
+            }
+            bounds.extend((!index.is_within(len, self.shape)).then(|| (index.clone(), len)));
+        }
+        Some(bounds)
+    }
+
+    fn admits(&mut self, bounds: &[(Index, usize)]) -> Option<Term> {
+        bounds.iter().fold(None, |all, (index, len)| {
+            let (index, len) = (self.index(index), self.constant(ADDRESS, *len as i64));
+            let index = self.apply(Cast(ADDRESS), &[index]);
+            let inside = self.apply(Less, &[index, len]);
+            Some(all.map_or(inside, |all| self.apply(And, &[all, inside])))
+        })
+    }
+
+    /// Its value as an `i64`.
+    pub fn index(&mut self, index: &Index) -> Term {
+        let origin = self.constant(INDEX, index.origin);
+        index.terms.iter().fold(origin, |sum, (atom, by)| {
+            let term = match atom {
+                Atom::Axis(axis) => self.nodes.add(Node::Position { axis: *axis }),
+                Atom::Quotient(of, by) => self.quotient(of, *by),
+                Atom::Remainder(of, by) => {
+                    let terms = [self.quotient(of, *by), self.constant(INDEX, -by), self.index(of)];
+                    self.apply(MulAdd, &terms)
+                }
+                Atom::Value(term) => *term,
+            };
+            let by = self.constant(INDEX, *by);
+            self.apply(MulAdd, &[term, by, sum])
+        })
+    }
+
+    /// A division is slow, so that is left for indices of over 31 bits.
+    fn quotient(&mut self, of: &Index, by: i64) -> Term {
+        let (range, bits) = (of.range(self.shape), i64::from((by - 1).ilog2() + 1));
+        let (dividend, least) = (self.index(of), range.start().div_euclid(by));
+        if by == 1 << bits {
+            return self.with(Shr, dividend, bits);
+        }
+        if *range.start() > -(1 << 62) && range.end().saturating_sub(least * by) < 1 << 31 && bits <= 31 {
+            let multiplier = (1u64 << (31 + bits)).div_ceil(by as u64);
+            let lifted = self.with(Sub, dividend, least * by);
+            let product = self.with(Mul, lifted, multiplier as i64);
+            let quotient = self.with(Shr, product, 31 + bits);
+            return self.with(Add, quotient, least);
+        }
+        // Flipping the bits of a negative number, and back, rounds down.
+        let sign = self.with(Shr, dividend, 63);
+        let magnitude = self.apply(Xor, &[dividend, sign]);
+        let quotient = self.with(Div, magnitude, by);
+        self.apply(Xor, &[quotient, sign])
+    }
+
+    pub fn access(&self, storage: StorageId, indices: &[Index]) -> Option<Access> {
+        let own = &self.storages.all[storage];
+        let term = |sum: Index, (index, &stride): (&Index, &isize)| sum + index.clone() * stride as i64;
+        let offset = indices.iter().zip(&own.strides).fold(Index::default(), term).recombined();
+        Some(Access { storage, offset, bounds: self.bounds(indices, &own.shape)? })
+    }
+
+    fn can_be_strided(&self, access: &Access) -> bool {
+        let (rank, operands) = (self.shape.len(), self.operands.iter().flatten());
+        let is_plain = |index: &Index, widest: i64| {
+            let range = index.range(self.shape);
+            index.complexity() == 0 && -widest < *range.start() && *range.end() < widest
+        };
+        let strided = Vec::from_iter(operands.filter_map(|(_, it)| if let BodyOperand::Strided(it) = it { Some(it) } else { None }));
+        // Positions and a reduction's outputs take rows of strides too.
+        let room = (2 * MOST_STRIDES / 3 / rank.max(1)).saturating_sub(rank + 4).min(MOST_STRIDED);
+        is_plain(&access.offset, WIDEST_OFFSET)
+            && access.bounds.iter().all(|(index, _)| self.is_in_a_pass && is_plain(index, WIDEST_BOUND))
+            && (strided.len() < room || strided.contains(&access))
+    }
+
+    /// The address of one part of an element, and whether to touch it.
+    fn address(&mut self, access: &Access, part: usize) -> [Term; 2] {
+        let own = &self.storages.all[access.storage];
+        // Threads also work on places beyond the shape, whose results they drop.
+        let ([least, most], mut bounds) = (own.reach(), access.bounds.clone());
+        bounds.push((access.offset.clone() + -least as i64, most.abs_diff(least) + 1));
+        let inside = self.admits(&bounds).expect("there is a bound");
+        let bytes = access.offset.clone() * own.element.bytes() as i64;
+        let (bytes, base) = (self.index(&bytes), BodyOperand::Address(access.storage));
+        let base = self.input(ElementType::real(INDEX), base, 0);
+        let first = self.apply(Add, &[base, bytes]);
+        [self.with(Add, first, (part * own.element.primitive.bytes()) as i64), inside]
+    }
+
+    pub fn load(&mut self, storage: StorageId, indices: &[Index], part: usize) -> Term {
+        let own = &self.storages.all[storage];
+        match self.access(storage, indices) {
+            None => self.constant(own.element.primitive, 0),
+            Some(_) if matches!(own.home, Home::Scalar(_)) => self.input(own.element, BodyOperand::Scalar(storage), part),
+            Some(access) if self.can_be_strided(&access) => self.input(own.element, BodyOperand::Strided(access), part),
+            Some(access) => {
+                let place = self.address(&access, part);
+                self.nodes.add(Node::Load(own.element.primitive, place))
+            }
+        }
+    }
+
+    pub fn store(&mut self, storage: StorageId, indices: &[Index], parts: &[Term], writing: Writing) {
+        let Some(access) = self.access(storage, indices) else { return };
+        if writing == Writing::Replaces && self.can_be_strided(&access) {
+            return self.output(self.storages.all[storage].element, BodyOperand::Strided(access), parts);
+        }
+        for (part, &value) in parts.iter().enumerate() {
+            let [address, inside] = self.address(&access, part);
+            self.nodes.add(Node::Store(writing, [address, inside, value]));
+        }
+    }
+}

@@ -1,0 +1,433 @@
+//! Puts whole nodes into groups, each of which is one kernel or the passes along one axis, and orders the groups.
+//!
+//! Nodes are taken in order. One may join a group if all else that it needs comes before that group, or if nothing
+//! has read the group yet, which can then wait. So the order never has a circle.
+
+use super::loops::{Engine, LARGEST_PASS, LARGEST_STAGE, LineTransform, MOST_LINKS};
+use super::usage::{Read, Usage};
+use crate::engine::native::is_smooth;
+use crate::engine::recipe::Chunks;
+use crate::graph::{ArrayGraph, Atom, Direction, Index, NodeId, NodeOp};
+use rustc_hash::FxHashMap;
+
+/// What a kernel without transforms may have.
+const LARGEST_MAP: usize = 1024;
+const MOST_READS: usize = 32;
+const MOST_STORES: usize = 8;
+const MOST_REDUCTIONS: usize = 4;
+/// The groups that are done chunk by chunk together.
+const LONGEST_RUN: usize = 8;
+
+/// What each whole node reads, and what reads it.
+#[derive(Default)]
+pub(super) struct Uses {
+    pub of: FxHashMap<NodeId, Usage>,
+    pub readers: FxHashMap<NodeId, Vec<NodeId>>,
+}
+
+impl Uses {
+    pub fn readers_of(&self, whole: NodeId) -> &[NodeId] {
+        self.readers.get(&whole).map_or(&[], Vec::as_slice)
+    }
+}
+
+pub(super) struct StageStore {
+    pub node: NodeId,
+    /// Its own indices in terms of the stage's, unless they are the same. Elements outside it are left out.
+    pub indices: Option<Vec<Index>>,
+}
+
+/// The element-wise work before a chain's first link, between two, or after its last.
+pub(super) struct ChainStage {
+    pub shape: Vec<usize>,
+    pub stores: Vec<StageStore>,
+    size: usize,
+}
+
+/// A chain's lines numbered as a reduction of them sees them, where that has split or reordered the other axes.
+pub(super) struct Regrouping {
+    pub shape: Vec<usize>,
+    pub axis: usize,
+    /// The last stage's indices in terms of those.
+    pub indices: Vec<Index>,
+}
+
+/// Transforms along one axis, with the work around them. With no links it is a map, or some reductions.
+pub(super) struct Chain {
+    /// Each is a transform, or the final state of a loop that stays on chip.
+    pub links: Vec<NodeId>,
+    /// What its transforms have in common.
+    pub line: Option<LineTransform>,
+    pub stages: Vec<ChainStage>,
+    /// These have the same axes, and take their elements from the last stage.
+    pub reductions: Vec<NodeId>,
+    pub regrouping: Option<Regrouping>,
+    /// The axis along which each line adds up a run of others, if its reduction is not along the line.
+    pub swept: Option<usize>,
+    reads: usize,
+}
+
+pub(super) enum Group {
+    Chain(Chain),
+    /// A node that has a recipe of its own.
+    Single(NodeId),
+    Loop(NodeId, Block),
+}
+
+/// Steps in order. A step is one group, or several chains that may be done chunk by chunk.
+#[derive(Default)]
+pub(super) struct Block {
+    pub steps: Vec<Vec<Group>>,
+    /// Arrays that could not be computed in their places, and are copied there at the end.
+    pub copies: Vec<[usize; 2]>,
+}
+
+impl Chain {
+    fn new(shape: &[usize]) -> Self {
+        let stages = vec![ChainStage { shape: shape.into(), stores: Vec::new(), size: 0 }];
+        Self { links: Vec::new(), line: None, stages, reductions: Vec::new(), regrouping: None, swept: None, reads: 0 }
+    }
+
+    fn tail(&self) -> &ChainStage {
+        &self.stages[self.links.len()]
+    }
+
+    /// Whether the last stage has this node's values at hand.
+    fn carries(&self, whole: NodeId) -> bool {
+        let is_own = |store: &StageStore| store.node == whole && store.indices.is_none();
+        self.links.last() == Some(&whole) || self.tail().stores.iter().any(is_own)
+    }
+
+    fn has_room(&self, usage: &Usage, is_pass: bool) -> bool {
+        let total: usize = self.stages.iter().map(|stage| stage.size).sum();
+        let [stage, all] = if is_pass { [LARGEST_STAGE, LARGEST_PASS] } else { [LARGEST_MAP; 2] };
+        self.tail().size + usage.size <= stage && total + usage.size <= all && self.reads + usage.reads.len() <= MOST_READS
+    }
+
+    /// Each node that it computes, with the stages at which that reads and is written, and whether it is
+    /// written along the lines.
+    pub fn members(&self) -> impl Iterator<Item = (NodeId, [usize; 2], bool)> {
+        let links = self.links.iter().enumerate().map(|(at, &link)| (link, [at, at + 1], true));
+        let stores = self.stages.iter().enumerate().flat_map(|(at, stage)| {
+            stage.stores.iter().map(move |store| (store.node, [at; 2], store.indices.is_none()))
+        });
+        let last = self.links.len();
+        links.chain(stores).chain(self.reductions.iter().map(move |&it| (it, [last; 2], false)))
+    }
+}
+
+/// The indices of an array of `own` in terms of those of `shape`, if it reads each element of that at most once.
+fn inverse(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Vec<Index>> {
+    let (count, identity) = (|shape: &[usize]| shape.iter().product::<usize>(), Index::identity(shape));
+    let is_inside = read.iter().zip(shape).all(|(index, &len)| index.is_within(len, own));
+    if is_inside && count(own) == count(shape) && Index::flat(read, shape) == Index::flat(&Index::identity(own), own) {
+        return Some(Index::flat(&identity, shape).unravelled(own, shape));
+    }
+    let mut indices = Vec::from_iter(own.iter().map(|&len| (len == 1).then(Index::default)));
+    for ((index, &len), place) in read.iter().zip(shape).zip(identity).filter(|((_, len), _)| **len > 1) {
+        let (sum, wraps) = match &index.terms[..] {
+            [(Atom::Remainder(sum, by), 1)] if *by == len as i64 && index.origin == 0 => (&**sum, true),
+            _ => (index, false),
+        };
+        let [(Atom::Axis(axis), sign @ (1 | -1))] = sum.terms[..] else { return None };
+        let undone = (place + -sum.origin) * sign;
+        let undone = if wraps { undone.remainder(len as i64, shape) } else { undone };
+        if own[axis] > len || indices[axis].replace(undone).is_some() {
+            return None;
+        }
+    }
+    indices.into_iter().collect::<Option<_>>().filter(|_| is_inside)
+}
+
+/// Where the lines along `axis` of an array of `shape` are, if one of `own` has each of its elements once.
+fn regrouping(read: &[Index], own: &[usize], shape: &[usize], axis: usize) -> Option<Regrouping> {
+    let flat = Index::flat(read, shape);
+    let strides = flat.strides(own.len()).filter(|_| flat.origin == 0)?;
+    let mut digits = Vec::from_iter(strides.into_iter().zip(own).filter(|(_, len)| **len > 1));
+    digits.sort_unstable();
+    let count = digits.into_iter().try_fold(1, |dense, (stride, len)| (stride == dense as isize).then_some(dense * len));
+    let is_inside = read.iter().zip(shape).all(|(index, &len)| index.is_within(len, own));
+    let line = (0..own.len()).find(|&it| read[axis] == Index::of(Atom::Axis(it)) && own[it] == shape[axis])?;
+    (is_inside && count == Some(shape.iter().product()))
+        .then(|| Regrouping { shape: own.into(), axis: line, indices: read.into() })
+}
+
+struct Open {
+    group: Group,
+    /// The node at whose turn it runs.
+    position: NodeId,
+    is_read: bool,
+}
+
+struct Grouper<'a> {
+    graph: &'a ArrayGraph,
+    uses: &'a Uses,
+    engine: &'a mut Engine,
+    groups: Vec<Open>,
+    group_of: FxHashMap<NodeId, usize>,
+    /// The latest group that ends in a shape, or in reductions of it along some axes.
+    latest: FxHashMap<(Vec<usize>, Vec<usize>), usize>,
+}
+
+/// How a node would join a chain.
+enum Joining {
+    Store(Option<Vec<Index>>),
+    Link(LineTransform),
+    Reduction { regrouping: Option<Regrouping>, swept: Option<usize> },
+}
+
+impl Grouper<'_> {
+    /// The transform that a link does first.
+    fn first_transform(&mut self, id: NodeId) -> Option<LineTransform> {
+        let NodeOp::Final { of_loop, .. } = self.graph[id].op else { return self.engine.line_transform(self.graph, id) };
+        let transforms = self.engine.loop_on_chip(self.graph, self.graph.as_loop(of_loop))?;
+        self.engine.line_transform(self.graph, transforms[0])
+    }
+
+    /// The shape of what a link or a reduction takes.
+    fn operand_shape(&self, id: NodeId) -> &[usize] {
+        match &self.graph[id].op {
+            NodeOp::Transform { operand, .. } | NodeOp::Reduce { operand, .. } => self.graph.shape_of(operand),
+            _ => &self.graph[id].shape,
+        }
+    }
+
+    fn joining(&mut self, at: usize, id: NodeId, link: Option<LineTransform>) -> Option<Joining> {
+        let Group::Chain(chain) = &self.groups[at].group else { return None };
+        let (graph, usage, shape) = (self.graph, &self.uses.of[&id], self.operand_shape(id).to_vec());
+        let own = Vec::from_iter(usage.reads.iter().filter(|it| self.group_of.get(&it.whole) == Some(&at)));
+        let is_in_line = chain.tail().shape == shape
+            && chain.regrouping.is_none()
+            && own.iter().all(|read| read.is_identity && chain.carries(read.whole));
+        // Through a view, only the last link's own result can be followed.
+        let viewed = match own[..] {
+            [Read { whole, indices, .. }] if chain.links.last() == Some(whole) => indices.as_ref(),
+            _ => None,
+        };
+        if !chain.has_room(usage, link.is_some() || chain.line.is_some()) {
+            return None;
+        }
+        let is_loop = |&link: &NodeId| matches!(graph[link].op, NodeOp::Final { .. });
+        match &graph[id].op {
+            NodeOp::Stored { .. } => {
+                let is_open = chain.reductions.is_empty() && chain.tail().stores.len() < MOST_STORES;
+                let indices = if is_in_line { None } else { Some(inverse(viewed?, &shape, &chain.tail().shape)?) };
+                is_open.then_some(Joining::Store(indices))
+            }
+            NodeOp::Reduce { reducer, axes, operand } => {
+                let Some(line) = chain.line else {
+                    let is_alike = chain.reductions.first().is_some_and(|&it| reduced_axes(graph, it) == axes);
+                    return (is_alike && is_in_line && chain.reductions.len() < MOST_REDUCTIONS)
+                        .then_some(Joining::Reduction { regrouping: None, swept: None });
+                };
+                let is_bare = chain.stages.iter().all(|stage| stage.stores.is_empty())
+                    && chain.links.iter().all(|&link| !is_loop(&link) && self.uses.readers_of(link).len() == 1);
+                let regrouping = match is_in_line {
+                    true => None,
+                    false => Some(regrouping(viewed.filter(|_| is_bare)?, &shape, &chain.tail().shape, line.along.axis)?),
+                };
+                if axes.contains(&regrouping.as_ref().map_or(line.along.axis, |it| it.axis)) {
+                    let is_alike = chain.reductions.iter().all(|&it| reduced_axes(graph, it) == axes);
+                    return (is_alike && chain.reductions.len() < MOST_REDUCTIONS && !own.is_empty())
+                        .then_some(Joining::Reduction { regrouping, swept: None });
+                }
+                // The sum takes the place of the line, in its registers.
+                let (term, last) = (graph.type_of(operand), graph[*chain.links.last()?].element);
+                let fits = term.primitive == last.primitive && (last.complex || !term.complex);
+                let swept = axes.iter().copied().max_by_key(|&axis| shape[axis]).filter(|&it| shape[it] > 1)?;
+                (is_bare && !own.is_empty() && fits && reducer.adds() && self.engine.stays_on_chip(line, &chain.tail().shape))
+                    .then_some(Joining::Reduction { regrouping, swept: Some(swept) })
+            }
+            _ => {
+                let link = link.filter(|_| is_in_line && !own.is_empty() && chain.reductions.is_empty())?;
+                // A real inverse works on each frequency twice, so it must have nothing to store there.
+                let is_bare = chain.tail().stores.is_empty()
+                    && chain.links.last().is_some_and(|&last| self.uses.readers_of(last) == [id]);
+                if link.is_real && link.direction == Direction::Inverse && !is_bare {
+                    return None;
+                }
+                let Some(line) = chain.line else { return Some(Joining::Link(link)) };
+                let follows = link == LineTransform { direction: link.direction, ..line }
+                    && (!link.is_real || link.direction != line.direction)
+                    && chain.links.len() < MOST_LINKS;
+                let is_filter = !link.is_real
+                    && matches!(chain.links[..], [first] if !is_loop(&first) && !is_loop(&id))
+                    && [line.direction, link.direction] == [Direction::Forward, Direction::Inverse]
+                    && is_smooth(link.along.len);
+                (follows && (is_filter || self.engine.stays_on_chip(link, &shape))).then_some(Joining::Link(link))
+            }
+        }
+    }
+
+    fn add(&mut self, id: NodeId) {
+        let (graph, usage, link) = (self.graph, &self.uses.of[&id], self.first_transform(id));
+        let mut sources = Vec::from_iter(usage.reads.iter().filter_map(|it| self.group_of.get(&it.whole).copied()));
+        sources.sort_unstable_by_key(|&at| std::cmp::Reverse(self.groups[at].position));
+        sources.dedup();
+        let key = (self.operand_shape(id).to_vec(), reduced_axes(graph, id).to_vec());
+        let is_chained = link.is_some() || matches!(graph[id].op, NodeOp::Stored { .. } | NodeOp::Reduce { .. });
+
+        // A pass gains most from the node, and the largest array is the one to keep on chip.
+        let mut candidates = sources.clone();
+        candidates.sort_by_key(|&at| !matches!(&self.groups[at].group, Group::Chain(it) if it.line.is_some()));
+        candidates.extend(self.latest.get(&key));
+        let joined = candidates.into_iter().filter(|_| is_chained).find_map(|at| {
+            let latest_other = sources.iter().find(|&&it| it != at).map(|&it| self.groups[it].position);
+            let waits = latest_other > Some(self.groups[at].position);
+            if waits && self.groups[at].is_read {
+                return None;
+            }
+            Some((at, self.joining(at, id, link)?, waits))
+        });
+        let (at, joining, waits) = joined.unwrap_or_else(|| {
+            let group = if is_chained { Group::Chain(Chain::new(&key.0)) } else { self.group_of_its_own(id) };
+            self.groups.push(Open { group, position: id, is_read: false });
+            let joining = match graph[id].op {
+                NodeOp::Reduce { .. } => Joining::Reduction { regrouping: None, swept: None },
+                _ => link.map_or(Joining::Store(None), Joining::Link),
+            };
+            (self.groups.len() - 1, joining, false)
+        });
+        sources.iter().filter(|&&it| it != at).for_each(|&it| self.groups[it].is_read = true);
+        self.group_of.insert(id, at);
+        let open = &mut self.groups[at];
+        if waits {
+            open.position = id;
+        }
+        let Group::Chain(chain) = &mut open.group else { return };
+        chain.reads += usage.reads.len();
+        let tail = &mut chain.stages[chain.links.len()];
+        tail.size += usage.size;
+        match joining {
+            Joining::Store(indices) => tail.stores.push(StageStore { node: id, indices }),
+            Joining::Link(line) => {
+                // A loop may be as large as a pass.
+                let size = if matches!(graph[id].op, NodeOp::Final { .. }) { LARGEST_STAGE / 2 } else { 0 };
+                chain.stages.push(ChainStage { shape: graph[id].shape.clone(), stores: Vec::new(), size });
+                chain.links.push(id);
+                chain.line = Some(line);
+            }
+            Joining::Reduction { regrouping, swept } => {
+                chain.reductions.push(id);
+                (chain.regrouping, chain.swept) = (regrouping, swept);
+            }
+        }
+        if chain.line.is_none() {
+            self.latest.insert(key, at);
+        }
+    }
+
+    fn group_of_its_own(&mut self, id: NodeId) -> Group {
+        let NodeOp::Loop(it) = &self.graph[id].op else { return Group::Single(id) };
+        let body = self.graph.reachable(it.variables.iter().flat_map(|it| it.next.clone()), it.level);
+        Group::Loop(id, block_of(self.graph, self.uses, self.engine, body, it.level))
+    }
+
+    /// Whether a chain could be done in chunks, after those of `run`.
+    fn continues(&self, run: &[Group], chain: &Chain) -> bool {
+        let is_large = |chain: &Chain| {
+            let (Some(line), shape) = (chain.line, &chain.tail().shape) else { return false };
+            let row = shape[1..].iter().product::<usize>() * line.format.bytes(false);
+            line.along.axis > 0 && chain.regrouping.is_none() && chain.swept.is_none()
+                && Chunks::new(&self.engine.hardware, shape[0], row, |_| true).is_some()
+        };
+        let kind = |chain: &Chain| (chain.tail().shape.first().copied(), chain.line.map(|it| it.format));
+        let earlier = run.iter().map(|group| match group {
+            Group::Chain(it) if is_large(it) && kind(it) == kind(chain) => Some(it.members()),
+            _ => None,
+        });
+        let Some(earlier) = earlier.collect::<Option<Vec<_>>>().filter(|_| is_large(chain)) else { return false };
+        let earlier = FxHashMap::from_iter(earlier.into_iter().flatten().map(|(id, _, in_line)| (id, in_line)));
+        let reads = chain.members().flat_map(|(id, _, in_line)| {
+            let in_line = in_line || chain.reductions.contains(&id);
+            self.uses.of[&id].reads.iter().map(move |read| (read, in_line))
+        });
+        let joints = Vec::from_iter(reads.filter_map(|(read, in_line)| Some(*earlier.get(&read.whole)? && in_line && read.is_identity)));
+        run.len() < LONGEST_RUN && !joints.is_empty() && !joints.contains(&false)
+    }
+}
+
+pub(super) fn reduced_axes(graph: &ArrayGraph, id: NodeId) -> &[usize] {
+    if let NodeOp::Reduce { axes, .. } = &graph[id].op { axes } else { &[] }
+}
+
+fn block_of(graph: &ArrayGraph, uses: &Uses, engine: &mut Engine, nodes: Vec<NodeId>, level: u32) -> Block {
+    let (groups, group_of, latest) = Default::default();
+    let mut grouper = Grouper { graph, uses, engine, groups, group_of, latest };
+    for id in nodes.into_iter().filter(|&id| graph[id].level() == level) {
+        match graph[id].op {
+            _ if uses.of.contains_key(&id) => grouper.add(id),
+            NodeOp::Final { of_loop, .. } => drop(grouper.group_of.insert(id, grouper.group_of[&of_loop])),
+            _ => {}
+        }
+    }
+    let (mut groups, mut block) = (std::mem::take(&mut grouper.groups), Block::default());
+    groups.sort_unstable_by_key(|open| open.position);
+    for Open { group, .. } in groups {
+        match (block.steps.last_mut(), &group) {
+            (Some(run), Group::Chain(chain)) if grouper.continues(run, chain) => run.push(group),
+            _ => block.steps.push(vec![group]),
+        }
+    }
+    block
+}
+
+/// Finds what each node that takes a kernel reads. A loop reads all that its body takes from outside. A node
+/// that is wanted in some place counts among its own readers.
+fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine) -> Uses {
+    let (mut uses, mut wanted) = (Uses::default(), graph.results.clone());
+    let mut on_chip = FxHashMap::default();
+    for &id in needed.iter().filter(|&&id| graph[id].op.is_computed()) {
+        let usage = match &graph[id].op {
+            NodeOp::Loop(it) => {
+                let stays = engine.loop_on_chip(graph, it).is_some();
+                let mut usage = Usage::default();
+                for variable in &it.variables {
+                    let Usage { reads, size } = Usage::of(graph, &variable.initial);
+                    usage.reads.extend(reads.into_iter().map(|it| if stays { it } else { Read::anywhere(it.whole) }));
+                    usage.size += size;
+                    wanted.extend([&variable.initial, &variable.next].into_iter().filter(|_| !stays).cloned());
+                }
+                let nexts = it.variables.iter().flat_map(|variable| variable.next.clone());
+                let body = graph.reachable(nexts.clone(), it.level).into_iter();
+                let taken = body.filter_map(|id| uses.of.get(&id)).flat_map(|it| it.reads.iter().map(|read| read.whole));
+                let last = it.variables.iter().flat_map(|variable| Usage::of(graph, &variable.next).reads);
+                let mut outer = Vec::from_iter(taken.chain(last.map(|it| it.whole)).filter(|&id| graph[id].level() < it.level));
+                outer.sort_unstable();
+                outer.dedup();
+                usage.reads.extend(outer.into_iter().map(Read::anywhere));
+                if stays {
+                    on_chip.insert(id, usage);
+                    continue;
+                }
+                usage
+            }
+            NodeOp::Final { of_loop, .. } => {
+                let Some(usage) = on_chip.remove(of_loop) else { continue };
+                usage
+            }
+            NodeOp::Convolve(it) => {
+                let reads = [&it.signal, &it.kernel].map(|parts| graph.whole_of(parts).map(Read::anywhere));
+                Usage { reads: reads.into_iter().flatten().collect(), size: 0 }
+            }
+            _ => Usage::of(graph, &graph[id].operands),
+        };
+        for read in &usage.reads {
+            let readers = uses.readers.entry(read.whole).or_default();
+            readers.extend((readers.last() != Some(&id)).then_some(id));
+        }
+        uses.of.insert(id, usage);
+    }
+    for whole in wanted.iter().filter_map(|parts| graph.whole_of(parts)) {
+        uses.readers.entry(whole).or_default().push(whole);
+    }
+    uses
+}
+
+/// The groups at each of two levels that lie in no loop.
+pub(super) fn blocks_of(graph: &ArrayGraph, levels: [u32; 2], engine: &mut Engine) -> ([Block; 2], Uses) {
+    let is_needed = graph.needed();
+    let needed = Vec::from_iter((0..graph.nodes.len()).filter(|&id| is_needed[id]));
+    let uses = uses_of(graph, &needed, engine);
+    (levels.map(|level| block_of(graph, &uses, engine, needed.clone(), level)), uses)
+}

@@ -1,0 +1,69 @@
+//! Turns a job's graph into the kernels that run it. Everything here is pure, so its choices are unit tests.
+//!
+//! | Stage | File | What it decides |
+//! |---|---|---|
+//! | 1 | `order` | the order of each transform's axes, so that neighbours meet along one |
+//! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
+//! | 3 | `cut` | which element-wise values are stored, and not computed again |
+//! | 4 | `groups` | which nodes share a kernel |
+//! | 5 | `storage` | where each array lies |
+//! | 6 | `body`, `tasks`, `passes` | each kernel's formulas, and the recipe that runs them |
+//! | 7 | `memory` | which temporaries share memory |
+
+mod body;
+mod cut;
+mod groups;
+mod loops;
+mod memory;
+mod order;
+mod passes;
+mod storage;
+mod tasks;
+mod usage;
+
+pub(crate) use memory::{Address, Base};
+pub(crate) use storage::{ArrayLayout, CallOperand};
+pub(crate) use tasks::{Task, TaskTree};
+
+use crate::engine::native::Hardware;
+use crate::engine::options::Form;
+use crate::error::Result;
+use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL};
+use std::sync::Arc;
+
+pub(crate) struct Schedule {
+    /// What depends on no argument. It fills the fixed memory, once.
+    pub setup: Vec<TaskTree<Task<Address>>>,
+    pub main: Vec<TaskTree<Task<Address>>>,
+    /// What the fixed memory has before that, at these bytes.
+    pub tables: Vec<(usize, Arc<[u8]>)>,
+    pub fixed_bytes: usize,
+    /// What the setup takes while it runs, and what each call does.
+    pub temporary_bytes: [usize; 2],
+}
+
+/// `operands` has the graph's arguments and then its results, whose shapes they have.
+pub(crate) fn schedule(
+    traced: &ArrayGraph,
+    operands: &[CallOperand],
+    form: Form,
+    hardware: Hardware,
+) -> Result<Schedule> {
+    let mut engine = loops::Engine::new(form, hardware);
+    let graph = match form {
+        Form::Generated => &loops::rotated(&order::by_axes(traced), &mut engine),
+        _ => traced,
+    };
+    let graph = &cut::with_stores(graph, operands, &mut engine);
+    let (blocks, uses) = groups::blocks_of(graph, [FIXED_LEVEL, MAIN_LEVEL], &mut engine);
+    let mut storages = storage::Storages::new(graph, &uses, operands, form);
+    let [setup, main] = blocks;
+    let main = storages.place_main(main);
+    let setup = storages.place_setup(setup);
+    let mut lowering = tasks::Lowering { graph, storages, form, hardware };
+    let (setup, main) = (lowering.tasks_of(&setup)?, lowering.tasks_of(&main)?);
+    let mut memory = memory::Memory::new(graph, &lowering.storages.all);
+    let [(setup, for_setup), (main, for_main)] = [setup, main].map(|it| memory.assign(it));
+    let memory::Memory { tables, fixed_bytes, .. } = memory;
+    Ok(Schedule { setup, main, tables, fixed_bytes, temporary_bytes: [for_setup, for_main] })
+}
