@@ -3,3 +3,5 @@
 mod abi;
 pub mod dlpack;
 mod handover;
+#[cfg(feature = "expr")]
+mod tensor_views;

@@ -4,6 +4,7 @@
 #[macro_use]
 mod support;
 
+mod arrays;
 mod cache;
 mod callbacks;
 mod codegen;
@@ -53,6 +54,7 @@ fn main() {
         expr::TESTS,
         signal::TESTS,
         distributed::TESTS,
+        arrays::TESTS,
         cache::TESTS,
         callbacks::TESTS,
         codegen::TESTS,

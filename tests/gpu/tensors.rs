@@ -2,6 +2,7 @@
 
 tests! {
     imports_honour_strides_offset_and_the_read_only_flag [Dlpack],
+    views_have_the_strides_of_an_import [Dlpack],
     bad_imports_are_refused_and_deleted_once [Dlpack],
     exports_are_ordered_with_their_consumer [Dlpack],
     a_refusal_gives_the_argument_back [Dlpack],
@@ -75,11 +76,30 @@ mod enabled {
             (&[2, 2][..], &[3, 1][..], false)
         );
         invalid(tensor.as_mut_slice(), &["read-only"]);
+        invalid(tensor.view_mut(), &["read-only"]);
         rig.hold_for(&b, 1_000_000)?;
         b.copy(tensor.as_slice(), &mut copy)?;
         drop(tensor);
         assert!(harness::wrapper().is_some() || DELETED.load(Ordering::Relaxed) == 0);
         assert_eq!((b.download(&copy)?, DELETED.load(Ordering::Relaxed)), (vec![1, 2, 3, 4, 5], 1));
+        Ok(())
+    }
+
+    pub fn views_have_the_strides_of_an_import() -> Outcome {
+        let stream = Context::primary(0)?.new_stream()?;
+        let data = stream.upload(&[0u32, 1, 2, 3, 4, 5])?;
+        for (strides, expected) in [([3i64, 1], [4, 5, 1, 2]), ([0, 2], [1, 3, 1, 3])] {
+            let mut managed = Managed { flags: 0, strides: strides.as_ptr(), ..columns_of(&data) };
+            // SAFETY: the struct describes `data`, and both outlive the tensor's use.
+            let mut tensor = unsafe { Tensor::<u32>::import(&stream, (&raw mut managed).cast()) }?;
+            assert_eq!(stream.download(&tensor.view().flip(0)?.to_array(&stream)?)?, expected);
+            match strides[0] {
+                0 => invalid(tensor.view_mut(), &["overlaps itself"]),
+                _ => assert_eq!(tensor.view_mut()?.strides(), [3, 1]),
+            }
+            drop(tensor);
+            stream.synchronize()?;
+        }
         Ok(())
     }
 

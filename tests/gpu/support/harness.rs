@@ -33,6 +33,7 @@ pub enum Need {
     NoSystemCuda,
     Dlpack,
     Half,
+    Ndarray,
     /// The feature, and on a GPU the library.
     Nccl,
     /// It faults the device or forks, or the sanitizer's own waits would block it or end its capture.
@@ -46,6 +47,7 @@ pub enum Need {
 /// A test's function, which does not exist if its first need is a feature that is off.
 macro_rules! body {
     ($name:ident Dlpack $($rest:ident)*) => { body!($name if "dlpack") };
+    ($name:ident Ndarray $($rest:ident)*) => { body!($name if "ndarray") };
     ($name:ident Nccl $($rest:ident)*) => { body!($name if "nccl") };
     ($name:ident if $feature:literal) => {{
         #[cfg(not(feature = $feature))]
@@ -103,6 +105,7 @@ pub fn run(modules: &[&'static [Test]]) -> ! {
             Need::Nvrtc => has_nvrtc,
             Need::Toolkit => has_toolkit,
             Need::NoSystemCuda => is_bare_host,
+            Need::Ndarray => cfg!(feature = "ndarray"),
             Need::Dlpack => cfg!(feature = "dlpack"),
             Need::Half => cfg!(feature = "half"),
             Need::Nccl => cfg!(feature = "nccl") && (simulated || Library::Nccl.version().is_ok()),
