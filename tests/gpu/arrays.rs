@@ -22,6 +22,7 @@ tests! {
     copies_of_views_keep_every_bit,
     bad_shapes_axes_and_indices_are_refused,
     extreme_strides_and_steps_do_not_overflow,
+    flipped_offsets_reach_either_side_of_32_bits [NoSanitizer],
     adopted_memory_has_views,
     tensors_have_views_and_arrays_are_exported [Dlpack],
     host_arrays_of_any_layout_go_there_and_back [Ndarray],
@@ -302,6 +303,19 @@ fn extreme_strides_and_steps_do_not_overflow() -> Outcome {
         assert_eq!(elements(&stream, view.slice(1, ..huge)?.step_by(1, huge)?.at(0, 0)?)?, [3]);
         let empty = View::strided(&row, &[0, 9], &[huge, huge])?.flip(..)?.step_by(1, 4)?;
         assert_eq!(elements(&stream, empty.at(1, -1)?)?, []);
+    }
+    Ok(())
+}
+
+fn flipped_offsets_reach_either_side_of_32_bits() -> Outcome {
+    set_variable("CUGUARD_SIM_MEMORY", "2560");
+    let stream = stream()?;
+    for len in [(1 << 31) - 1, (1 << 31) + 3] {
+        let mut bytes = Array::<u8>::zeros(&stream, &[len])?;
+        let ends = bytes.view_mut().flip(0)?.step_by(0, len / 2)?;
+        Map::new(|| (position(0) + 1).cast::<u8>()).run(&stream, (), ends)?;
+        assert_eq!(elements(&stream, bytes.view().step_by(0, len / 2)?)?, [3, 2, 1]);
+        assert_eq!(elements(&stream, bytes.view().flip(0)?.step_by(0, len - 1)?)?, [1, 3]);
     }
     Ok(())
 }
