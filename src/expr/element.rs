@@ -18,7 +18,6 @@ pub(super) mod sealed {
         fn nearest(value: f64) -> Self;
     }
 
-    #[diagnostic::on_unimplemented(message = "an `Expr<{Self}>` takes no constant of type `{C}`")]
     pub trait FromConstant<C> {
         fn from_constant(constant: C) -> Self;
     }

@@ -72,6 +72,7 @@ macro_rules! arithmetic {
 
         // With one impl for all constants, the result's type is known before a literal's is. `Joined`
         // keeps it apart from that for a real value and a complex constant.
+        #[diagnostic::do_not_recommend]
         impl<T: Number + FromConstant<C>, C: Element<Joined<T> = T>> $trait<C> for Expr<T> {
             type Output = Self;
 

@@ -87,6 +87,7 @@ impl<T: Element> Lift<Self> for Expr<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element + FromConstant<C>, C: Element> IntoExpr<Expr<T>> for C {}
 
 impl<T: Element + FromConstant<C>, C: Element> Lift<Expr<T>> for C {

@@ -63,7 +63,7 @@ where
             (Reduce::sum(|z: Expr<Complex<T>>| z.cast::<C64>().conj()), sum.conj()),
             (Reduce::mean(|z: Expr<Complex<T>>| z), sum / LEN as f64),
         ] {
-            reduce.run(stream, &pairs, &mut result)?;
+            reduce.run(stream, pairs, &mut result)?;
             assert_eq!(stream.download(&result)?, [expected]);
         }
     }
@@ -99,7 +99,7 @@ where
             let samples = widened(&parts[range]);
             let expected = samples.chunks(LEN).flat_map(|row| (0..LEN).map(move |at| bin(row, at)));
             let actual = widened::<f32>(bytemuck::cast_slice(&stream.download(&spectra)?));
-            assert_close(&actual, &Vec::from_iter(expected), 4e-6, &(fusion, start));
+            assert_close(&actual, &Vec::from_iter(expected), 4e-6, (fusion, start));
         }
     }
     Ok(())
