@@ -1,14 +1,16 @@
 //! The simulator's PTX interpreter: that it agrees with a GPU, and what it reports.
 
 mod agreement;
+mod blocks;
 mod forms;
 mod language;
 mod limits;
 mod programs;
 mod reports;
+mod results;
 mod values;
 
-use self::{agreement::*, language::*, limits::*, reports::*};
+use self::{agreement::*, blocks::*, language::*, limits::*, reports::*, results::*};
 
 tests! {
     seeded_kernels_give_the_same_bits_as_the_gpu [Gpu, Toolkit],
@@ -19,6 +21,16 @@ tests! {
     each_dropped_barrier_is_reported [Simulator],
     a_warp_is_not_assumed_to_run_in_lockstep [Simulator],
     atomics_race_only_with_plain_accesses [Simulator],
+    races_between_blocks_are_reported [Simulator],
+    blocks_race_only_on_the_same_bytes [Simulator],
+    in_place_work_passes_unless_it_is_shifted [Simulator],
+    blocks_may_store_equal_values [Simulator],
+    atomics_of_blocks_race_only_with_plain_accesses [Simulator],
+    a_block_may_read_a_counter_that_it_joins [Simulator],
+    blocks_may_pass_data_through_a_fence [Simulator],
+    guarded_reductions_add_in_each_type,
+    narrow_pairs_and_wide_arithmetic_are_right,
+    adding_doubles_atomically_needs_sm_60 [Simulator],
     unwritten_shared_memory_is_reported [Simulator],
     a_barrier_that_some_threads_miss_is_reported [Simulator],
     stray_and_misaligned_accesses_are_reported [Simulator],

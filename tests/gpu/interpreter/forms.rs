@@ -301,6 +301,17 @@ impl Forms {
                     &["b64"; 3],
                 );
             }
+            for ty in ["u8", "u16"] {
+                let load = format!("ld.{space}.v2.{ty} {{%th0, %th1}}, [%{space}+4];");
+                self.text(
+                    format!("{fill} {load} mov.b32 $0, {{%th1, %th0}};"),
+                    &["b32", "b64", "b64"],
+                );
+                let change = format!(
+                    "st.{space}.v2.{ty} [%{space}+4], {{$3, $4}}; ld.{space}.b64 $0, [%{space}];"
+                );
+                self.text(format!("{fill} {change}"), &["b64", "b64", "b64", "b16", "b16"]);
+            }
             let load = format!("ld.{space}.v4.f32 {{%tr0, %tr1, %tr2, %tr3}}, [%{space}];");
             self.text(format!("{fill} {load} mov.b64 $0, {{%tr3, %tr0}};"), &["b64"; 3]);
             self.text(format!("{fill} mov.b64 %tx0, 7; @!$3 ld.{space}.b64 %tx0, [%{space}+8]; mov.b64 $0, %tx0;"), &["b64", "b64", "b64", "pred"]);
@@ -332,6 +343,15 @@ impl Forms {
                         format!("{update} ld.volatile.{space}.{ty} $0, [%{space}];"),
                         &[ty; 3],
                     );
+                    if name == "add" {
+                        let guarded = format!(
+                            "st.{space}.{ty} [%{space}], $1; @$3 red.{space}.add.{ty} [%{space}], $2;"
+                        );
+                        self.text(
+                            format!("{guarded} ld.volatile.{space}.{ty} $0, [%{space}];"),
+                            &[ty, ty, ty, "pred"],
+                        );
+                    }
                     if name == "exch" {
                         self.text(format!("{update} mov.{ty} $0, {old};"), &[ty; 3]);
                     }

@@ -12,7 +12,7 @@ pub fn kernel(body: &str) -> String {
     )
 }
 
-/// Runs three blocks of 64 threads, with a word of shared and of global memory for each thread.
+/// Runs three blocks of 64 threads. Each has a word of shared memory, and shares one of global memory.
 fn run(body: &str) -> std::result::Result<(), String> {
     cuguard_sim::interpret(&kernel(body), [3, 1, 1], [64, 1, 1], 256, &mut [&mut [0; 256]])
 }

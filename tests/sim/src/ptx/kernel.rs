@@ -40,6 +40,8 @@ pub struct Kernel {
     pub(super) dynamic_shared_start: usize,
     /// The size of the smallest access that may be to shared memory.
     pub(super) shared_granule: usize,
+    /// Whether it has a fence, an acquire or a release that reaches other blocks.
+    pub(super) orders_blocks: bool,
 }
 
 pub(super) struct Op {
@@ -86,6 +88,7 @@ pub(super) enum Action {
 #[derive(Clone, Copy)]
 pub(super) struct Access {
     pub transfer: Transfer,
+    pub strength: Strength,
     pub space: Space,
     pub element: Type,
     pub count: usize,
@@ -103,6 +106,26 @@ pub(super) enum Transfer {
     Load,
     Store,
     Update(Atomic),
+}
+
+impl Transfer {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Transfer::Load => "read",
+            Transfer::Store => "write",
+            Transfer::Update(_) => "atomic update",
+        }
+    }
+}
+
+/// What an access promises to other blocks.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Strength {
+    Plain,
+    /// An atomic update, or a load or store that is `volatile` or `relaxed`.
+    Atomic,
+    /// An acquire or a release, which also orders other accesses.
+    Ordering,
 }
 
 /// A value that comes from the launch.

@@ -121,6 +121,11 @@ fn statement(d: &mut Decoder, depth: usize) -> Parsed {
     let Some(form) = d.out.form(word) else {
         return start.fail(format!("the simulator lacks the instruction `{word}`"));
     };
+    let oldest = form.oldest_target();
+    if d.module.target.0 < oldest {
+        return start.fail(format!("`{word}` requires .target sm_{oldest} or higher"));
+    }
+    d.orders_blocks |= form.orders_blocks();
     match &*form {
         Form::Formula(formula) => instruction::formula(d, formula)?,
         Form::Move(formula) => instruction::move_or_pack(d, formula)?,
@@ -149,7 +154,7 @@ fn statement(d: &mut Decoder, depth: usize) -> Parsed {
             let target = d.target(Type::U32, false)?;
             d.out.push(Action::Read(Special::ActiveMask), &[target], &[]);
         }
-        Form::Ignored => return d.cursor.skip_past(";"),
+        Form::Fence | Form::Ignored => return d.cursor.skip_past(";"),
     }
     d.cursor.expect(";")
 }

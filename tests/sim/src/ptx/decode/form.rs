@@ -1,7 +1,7 @@
 //! Sorts opcodes by the operands that they take and the operations that they become.
 
 use crate::ptx::arithmetic::{self, Atomic, Formula};
-use crate::ptx::kernel::{Access, Collective, Shuffle, Transfer, Vote};
+use crate::ptx::kernel::{Access, Collective, Shuffle, Strength, Transfer, Vote};
 use crate::ptx::read::Opcode;
 use crate::ptx::types::{Space, Type};
 
@@ -22,7 +22,9 @@ pub enum Form {
     Barrier,
     Warp(Collective),
     ActiveMask,
-    /// Hints and fences mean nothing where each access happens at once.
+    /// One that reaches other blocks.
+    Fence,
+    /// Hints, and fences within a block, mean nothing where each access happens at once.
     Ignored,
 }
 
@@ -35,6 +37,7 @@ impl Form {
         }
         let name = opcode.name;
         let form = match name {
+            "membar" | "fence" if !opcode.take("cta") => return Some(Form::Fence),
             "prefetch" | "prefetchu" | "membar" | "fence" => return Some(Form::Ignored),
             "ld" | "ldu" | "st" | "atom" | "red" => Form::Access {
                 access: access(opcode)?,
@@ -53,15 +56,43 @@ impl Form {
         };
         opcode.is_used_up().then_some(form)
     }
+
+    /// The first architecture that has the instruction, or 0 where that is not checked.
+    pub fn oldest_target(&self) -> u32 {
+        match self {
+            Form::Access {
+                access: Access { transfer: Transfer::Update(_), element: Type::F64, .. },
+                ..
+            } => 60,
+            _ => 0,
+        }
+    }
+
+    pub fn orders_blocks(&self) -> bool {
+        match self {
+            Form::Access { access, .. } => access.strength == Strength::Ordering,
+            form => matches!(form, Form::Fence),
+        }
+    }
+}
+
+fn strength(opcode: &mut Opcode) -> Strength {
+    const ORDERINGS: [&str; 6] = ["weak", "volatile", "relaxed", "acquire", "release", "acq_rel"];
+    let scope = opcode.take_one_of(&["cta", "gpu", "sys"]);
+    match opcode.take_one_of(&ORDERINGS) {
+        _ if scope == Some("cta") => Strength::Plain,
+        Some("acquire" | "release" | "acq_rel") => Strength::Ordering,
+        Some("volatile" | "relaxed") => Strength::Atomic,
+        _ if matches!(opcode.name, "atom" | "red") => Strength::Atomic,
+        _ => Strength::Plain,
+    }
 }
 
 fn access(opcode: &mut Opcode) -> Option<Access> {
-    const ORDERINGS: [&str; 9] =
-        ["weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "cta", "gpu", "sys"];
     const CACHING: [&str; 8] = ["nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt"];
     opcode.ignore(|word| {
         let is_hint = word.starts_with("L1::") || word.starts_with("L2::");
-        is_hint || ORDERINGS.contains(&word) || CACHING.contains(&word)
+        is_hint || CACHING.contains(&word)
     });
     let element = opcode.take_type().filter(|&ty| ty != Type::PRED)?;
     let (transfer, count) = match opcode.name {
@@ -74,7 +105,7 @@ fn access(opcode: &mut Opcode) -> Option<Access> {
         ),
     };
     let space = opcode.take_with(Space::named).unwrap_or(Space::Generic);
-    Some(Access { transfer, space, element, count, offset: 0 })
+    Some(Access { transfer, strength: strength(opcode), space, element, count, offset: 0 })
 }
 
 fn synchronising(opcode: &mut Opcode) -> Option<Form> {

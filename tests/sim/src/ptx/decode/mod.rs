@@ -119,6 +119,7 @@ fn kernel<'a>(
         name: name.into(),
         source: source.clone(),
         shared_granule: shared_sizes.min().unwrap_or(16),
+        orders_blocks: d.orders_blocks,
         rows: rows::assign(&mut ops, d.out.last_register as usize + 1),
         ops,
         local_bytes: d.local_bytes,

@@ -19,6 +19,7 @@ pub struct Decoder<'a> {
     pub param_bytes: usize,
     pub local_bytes: usize,
     pub shared_bytes: usize,
+    pub orders_blocks: bool,
     /// The addresses of shared variables, by where they are declared.
     shared: FxHashMap<u32, usize>,
 }
@@ -40,6 +41,7 @@ impl<'a> Decoder<'a> {
             param_bytes: 0,
             local_bytes: 0,
             shared_bytes: 0,
+            orders_blocks: false,
             shared: FxHashMap::default(),
         }
     }

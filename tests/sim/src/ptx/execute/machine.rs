@@ -60,10 +60,11 @@ impl<'a> Machine<'a> {
 
     /// Runs the blocks with these indices to their end.
     pub fn run(&mut self, blocks: Range<u64>) -> Checked {
+        self.memory.first_block = blocks.start;
         self.surroundings.blocks.clear();
         self.surroundings.blocks.extend(blocks.map(|index| coordinates(index, self.launch.grid)));
         self.surroundings.elapsed = 0;
-        self.memory.races.start_blocks();
+        self.memory.shared_races.start_blocks();
         self.started = Mask::default();
         for block in 0..self.surroundings.blocks.len() {
             for (index, warp) in self.warps_of(block).enumerate() {
@@ -76,7 +77,15 @@ impl<'a> Machine<'a> {
         while let Some((start, group)) = self.runnable.pop_first() {
             self.advance(start, group)?;
         }
-        self.check_none_waits()
+        self.check_none_waits()?;
+        self.check_peeks()
+    }
+
+    fn check_peeks(&mut self) -> Checked {
+        let Some(races) = &mut self.memory.global_races else { return Ok(()) };
+        let Some(race) = races.unexcused_peek() else { return Ok(()) };
+        self.current = race.own.op();
+        races.report(race)
     }
 
     /// Runs a group until it parts, waits or meets another.
@@ -108,7 +117,7 @@ impl<'a> Machine<'a> {
                     self.registers.commit(target, spares.then_some(lanes));
                 }
                 Action::Access(access) => {
-                    self.memory.access(&mut self.registers, op, access, lanes)?
+                    self.memory.access(&mut self.registers, (index, op), access, lanes)?
                 }
                 Action::Sleep => {
                     let times = lanes.lanes().map(|lane| self.registers.get(target, lane));
@@ -171,7 +180,7 @@ impl<'a> Machine<'a> {
             ready = warp::ready(&self.registers, op, &arrived, &self.live)?;
             match collective {
                 Collective::Barrier => warp::barrier(
-                    &mut self.memory.races,
+                    &mut self.memory.shared_races,
                     &self.registers,
                     op,
                     &ready,
@@ -187,7 +196,7 @@ impl<'a> Machine<'a> {
                 let warps = self.warps_of(block);
                 if arrived.0[warps.clone()] == self.live.0[warps.clone()] {
                     ready = ready | arrived.within(warps.clone());
-                    self.memory.races.block_barrier(warps);
+                    self.memory.shared_races.block_barrier(warps);
                 }
             }
         }

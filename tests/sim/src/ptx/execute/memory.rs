@@ -1,9 +1,13 @@
 //! Loads, stores and atomics, with their checks.
 
+use std::ops::Range;
+
+use super::global_races::GlobalRaces;
 use super::launch::{Allocation, Cause, Checked, Launch, Touch, fault};
-use super::races::Races;
+use super::shadow::Visit;
+use super::shared_races::SharedRaces;
 use crate::ptr::Bytes;
-use crate::ptx::kernel::{Access, Kernel, Op, Transfer};
+use crate::ptx::kernel::{Access, Kernel, Op, Strength, Transfer};
 use crate::ptx::mask::{Mask, WARP, bits};
 use crate::ptx::registers::{Operand, Registers, Word};
 use crate::ptx::types::{Space, Type};
@@ -37,7 +41,11 @@ pub struct Memory<'a> {
     shared: Parts,
     local: Parts,
     arguments: Parts,
-    pub races: Races,
+    pub shared_races: SharedRaces,
+    pub global_races: Option<GlobalRaces<'a>>,
+    /// The index in the grid of the first block that is running.
+    pub first_block: u64,
+    lanes_per_block: usize,
     pub touches: Vec<Touch>,
     /// Kept for its capacity.
     places: Vec<Place>,
@@ -45,7 +53,7 @@ pub struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub fn new(
-        kernel: &Kernel,
+        kernel: &'a Kernel,
         launch: &'a Launch<'a>,
         lanes: usize,
         lanes_per_block: usize,
@@ -58,7 +66,10 @@ impl<'a> Memory<'a> {
         Memory {
             launch,
             local: Parts::new(kernel.local_bytes, lanes, 1),
-            races: Races::new(all_shared, kernel.shared_granule, lanes / WARP),
+            shared_races: SharedRaces::new(all_shared, kernel.shared_granule, lanes / WARP),
+            global_races: GlobalRaces::new(kernel, launch.grid),
+            first_block: 0,
+            lanes_per_block,
             shared,
             arguments,
             touches: Vec::new(),
@@ -69,7 +80,7 @@ impl<'a> Memory<'a> {
     pub fn access(
         &mut self,
         registers: &mut Registers,
-        op: &Op,
+        (index, op): (usize, &Op),
         access: &Access,
         lanes: &Mask,
     ) -> Checked {
@@ -82,7 +93,7 @@ impl<'a> Memory<'a> {
         }
         // Nearly always, one round serves all the lanes.
         while !places.is_empty() {
-            places = self.access_like_first(registers, op, access, places)?;
+            places = self.access_like_first(registers, (index, op), access, places)?;
         }
         self.places = places;
         Ok(())
@@ -92,7 +103,7 @@ impl<'a> Memory<'a> {
     fn access_like_first(
         &mut self,
         registers: &mut Registers,
-        op: &Op,
+        (index, op): (usize, &Op),
         access: &Access,
         mut places: Vec<Place>,
     ) -> Checked<Vec<Place>> {
@@ -156,7 +167,7 @@ impl<'a> Memory<'a> {
             );
         }
         if space == Space::Shared {
-            self.races.check(&places, size, access.transfer, op.at)?;
+            self.shared_races.check(&places, size, access.transfer, op.at)?;
         }
         let origin = if parts.is_some() { 0 } else { base };
         let transfer = match access.element.bits {
@@ -165,7 +176,31 @@ impl<'a> Memory<'a> {
             32 => transfer::<4>,
             _ => transfer::<8>,
         };
-        transfer(registers, op, &Access { space, ..*access }, bytes, origin, &places);
+        let access = &Access { space, ..*access };
+        if let Some(races) = self.global_races.as_mut().filter(|_| parts.is_none()) {
+            // One block at a time, so that a store is compared with what the others have stored.
+            let mut rest = &places[..];
+            while let Some(&(lane, _)) = rest.first() {
+                let block = lane / self.lanes_per_block;
+                let end = (block + 1) * self.lanes_per_block;
+                let own;
+                (own, rest) = rest.split_at(rest.partition_point(|place| place.0 < end));
+                let visit = Visit::new(
+                    self.first_block + block as u64,
+                    index,
+                    access.strength == Strength::Plain,
+                );
+                races.check(visit, own, |(lane, address), mut range: Range<u64>| {
+                    range.any(|at| {
+                        let new = stored_byte(registers, op, access, lane, (at - address) as usize);
+                        bytes.load::<1>((at - base) as usize) != new.into()
+                    })
+                })?;
+                transfer(registers, op, access, bytes, origin, own);
+            }
+        } else {
+            transfer(registers, op, access, bytes, origin, &places);
+        }
         places.clear();
         places.append(&mut others);
         Ok(places)
@@ -223,6 +258,12 @@ fn record(touches: &mut Vec<Touch>, new: Touch) {
         }
         _ => touches.push(new),
     }
+}
+
+/// The byte that a lane's store puts at `offset` from its address.
+fn stored_byte(registers: &Registers, op: &Op, access: &Access, lane: usize, offset: usize) -> u8 {
+    let size = access.element.bytes();
+    registers.get(op.inputs()[1 + offset / size], lane).to_le_bytes()[offset % size]
 }
 
 /// Moves elements of `N` bytes. The first of `bytes` has the address `origin`.

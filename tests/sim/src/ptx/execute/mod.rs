@@ -1,9 +1,11 @@
 //! Executes a launch.
 
+mod global_races;
 mod launch;
 mod machine;
 mod memory;
-mod races;
+mod shadow;
+mod shared_races;
 mod special;
 mod warp;
 

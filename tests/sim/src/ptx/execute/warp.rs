@@ -1,7 +1,7 @@
 //! Instructions that the lanes of a warp execute together.
 
 use super::launch::{Cause, Checked, fault};
-use super::races::Races;
+use super::shared_races::SharedRaces;
 use crate::ptx::kernel::{Op, Shuffle, Vote};
 use crate::ptx::mask::{Mask, WARP};
 use crate::ptx::registers::{Operand, Registers};
@@ -31,7 +31,13 @@ pub fn ready(registers: &Registers, op: &Op, arrived: &Mask, live: &Mask) -> Che
     Ok(ready)
 }
 
-pub fn barrier(races: &mut Races, registers: &Registers, op: &Op, lanes: &Mask, threads: &Mask) {
+pub fn barrier(
+    races: &mut SharedRaces,
+    registers: &Registers,
+    op: &Op,
+    lanes: &Mask,
+    threads: &Mask,
+) {
     for (warp, &word) in lanes.0.iter().enumerate() {
         let mut left = word;
         while left != 0 {

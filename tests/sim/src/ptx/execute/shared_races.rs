@@ -66,7 +66,7 @@ impl Order {
     }
 }
 
-pub struct Races {
+pub struct SharedRaces {
     granule_bits: u32,
     cells: Vec<Cell>,
     /// By cell, what does not fit there: atomics (`true`), and reads before a barrier of part of a warp.
@@ -77,10 +77,10 @@ pub struct Races {
     start: u32,
 }
 
-impl Races {
+impl SharedRaces {
     /// Every access must be aligned to `granule`, a power of two, and cover whole granules.
-    pub fn new(bytes: usize, granule: usize, warps: usize) -> Races {
-        Races {
+    pub fn new(bytes: usize, granule: usize, warps: usize) -> SharedRaces {
+        SharedRaces {
             granule_bits: granule.ilog2(),
             cells: vec![Cell::default(); bytes.div_ceil(granule)],
             rare: FxHashMap::default(),
@@ -234,11 +234,7 @@ impl Races {
 
 #[cold]
 fn race(lane: usize, transfer: Transfer, earlier: &str, other: usize, at: u32) -> Checked {
-    let own = match transfer {
-        Transfer::Load => "read",
-        Transfer::Store => "write",
-        Transfer::Update(_) => "atomic update",
-    };
+    let own = transfer.noun();
     let deed =
         format!("races on shared memory: no barrier separates its {own} from the {earlier} by");
     fault(Cause::Other, lane, deed, Some((other, at)))
