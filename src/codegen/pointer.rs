@@ -178,7 +178,10 @@ impl<'k, T: PtxNumber> Pointer<'k, T, Output> {
     pub fn add_atomically(self, value: Value<'k, T>, guard: Predicate<'k>) {
         let ((listing, address), value) = (self.address(), value.in_register().operand);
         listing.needs_pascal.set(listing.needs_pascal.get() || T::TYPE == "f64");
-        listing.guarded(guard.operand, format_args!("red.global.add.{} [{address}], {value}", T::TYPE));
+        listing.guarded(
+            guard.operand,
+            format_args!("red.global.add.{} [{address}], {value}", T::TYPE),
+        );
     }
 }
 

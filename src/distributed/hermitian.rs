@@ -6,8 +6,8 @@
 
 use super::multi_gpu_array::MultiGpuArray;
 use crate::driver::Stream;
-use crate::error::Result;
 use crate::engine::kernels::{Hermitian, MirrorAxis};
+use crate::error::Result;
 use crate::fft::{Bin, Kind, format_of};
 use crate::memory::{Owned, Region};
 use crate::raw::Access;

@@ -14,4 +14,5 @@ pub(crate) mod options;
 pub(crate) mod prepared;
 pub(crate) mod recipe;
 pub(crate) mod run;
+pub(crate) mod wisdom;
 pub(crate) mod work_area;

@@ -77,20 +77,22 @@ pub(crate) fn hardware_of(context: &Context) -> Hardware {
     }
 }
 
-/// Compiles the recipes' passes, each on a thread of its own, for buffers of this alignment.
+/// Compiles the recipes' passes, each on a thread of its own, for buffers of the alignment beside each.
 pub(crate) fn compile_passes<'a>(
     context: &Context,
-    recipes: impl IntoIterator<Item = &'a Recipe>,
-    alignment: usize,
+    recipes: impl IntoIterator<Item = (&'a Recipe, usize)>,
 ) -> Result<impl Iterator<Item = CompiledPass>> {
-    let compile = |pass: &Pass| {
+    let compile = |(pass, alignment): (&Pass, usize)| {
         let Emitted { ptx, buffers, shared_bytes } = pass.emit(alignment);
         Ok(CompiledPass { kernel: Loadable::compile(context, ptx)?, buffers, shared_bytes })
     };
     let compiled = thread::scope(|scope| {
         let spawn = |pass| thread::Builder::new().spawn_scoped(scope, move || compile(pass));
-        let threads =
-            recipes.into_iter().flat_map(Recipe::passes).map(spawn).collect::<Result<Vec<_>, _>>();
+        let threads = recipes
+            .into_iter()
+            .flat_map(|(it, alignment)| it.passes().map(move |pass| (pass, alignment)))
+            .map(spawn)
+            .collect::<Result<Vec<_>, _>>();
         let threads = threads
             .map_err(|cause| error!(Other, "cannot start a thread to compile on: {cause}"))?;
         let results =

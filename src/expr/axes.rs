@@ -36,7 +36,8 @@ pub trait Ints: sealed::ListIntegers {}
 /// sealed.
 pub trait Axes: sealed::ListAxes {}
 
-/// A range of [`Int`]s, such as `1..`, `..-1` or `2..=5`. As in NumPy, it is cut to the axis. This trait is
+/// A range of [`Int`]s, such as `1..`, `..-1` or `2..=5`. As in NumPy, it is cut to the axis. A pair
+/// `(start, end)` is the range `start..end`, for those such as `1..-1`, which Clippy takes for empty. This trait is
 /// sealed.
 pub trait Span: sealed::Ends {}
 
@@ -122,6 +123,12 @@ impl<I: Int> sealed::Ends for RangeFrom<I> {
 impl<I: Int> sealed::Ends for RangeTo<I> {
     fn ends(&self) -> [isize; 2] {
         [0, self.end.signed()]
+    }
+}
+
+impl<I: Int> sealed::Ends for (I, I) {
+    fn ends(&self) -> [isize; 2] {
+        [self.0.signed(), self.1.signed()]
     }
 }
 

@@ -109,6 +109,14 @@ impl<'a> Call<'a> {
         Self { list, arguments: count, hidden: 0 }
     }
 
+    /// One whose outputs are yet to be allocated.
+    #[inline]
+    pub fn of_arguments<I>(arguments: &'a impl Arguments<I>) -> Self {
+        let mut list = List::default();
+        arguments.list(&mut list);
+        Self { arguments: list.0.len(), list, hidden: 0 }
+    }
+
     /// Has errors count the arguments from the one after the first `hidden`.
     #[inline]
     pub fn hide(&mut self, hidden: usize) {
@@ -382,7 +390,7 @@ impl<'a> Call<'a> {
     }
 
     /// The operand that `InPlace(output)` stands for.
-    fn output_for(&self, index: usize, output: usize, types: &[ElementType]) -> Result<usize> {
+    pub fn output_for(&self, index: usize, output: usize, types: &[ElementType]) -> Result<usize> {
         let (name, outputs) = (self.name(index), types.get(self.arguments..).unwrap_or(&[]));
         ensure!(
             output < outputs.len(),

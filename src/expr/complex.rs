@@ -29,6 +29,7 @@ impl<T: Inexact> Expr<T> {
     }
 
     /// The product with a real number. It is `*` for code in which `T` may be real or complex.
+    #[track_caller]
     pub fn scale(self, factor: impl IntoExpr<Expr<T::Real>>) -> Self {
         self.scaled(factor.lift())
     }
@@ -36,14 +37,17 @@ impl<T: Inexact> Expr<T> {
 
 impl<T: Float> Expr<Complex<T>> {
     /// The complex number with these parts.
+    #[track_caller]
     pub fn complex(re: impl Into<Expr<T>>, im: impl Into<Expr<T>>) -> Self {
-        pair(re.into(), im.into())
+        let (re, im): (Expr<T>, Expr<T>) = (re.into(), im.into());
+        pair(re.meeting(im), im)
     }
 
     /// The complex number with this magnitude and angle.
+    #[track_caller]
     pub fn from_polar(magnitude: impl Into<Expr<T>>, angle: impl Into<Expr<T>>) -> Self {
         let (magnitude, angle): (Expr<T>, Expr<T>) = (magnitude.into(), angle.into());
-        widened!(from_polar(magnitude, angle))
+        widened!(from_polar(magnitude.meeting(angle), angle))
     }
 
     /// The point on the unit circle at this angle, which is `exp(i * angle)`.
@@ -78,8 +82,9 @@ impl<T: Float> Expr<Complex<T>> {
     }
 
     /// The power with a real exponent, on the branch of [`ln`](Self::ln).
+    #[track_caller]
     pub fn powf(self, exponent: impl IntoExpr<Expr<T>>) -> Self {
         let exponent: Expr<T> = exponent.lift();
-        widened!(powf(self, exponent))
+        widened!(powf(self.meeting(exponent), exponent))
     }
 }

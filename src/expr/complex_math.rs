@@ -209,7 +209,7 @@ fn unit_power<T: Float>(z: Pair<T>, exponent: Expr<T>) -> Pair<T> {
     let whole = quarters.round_ties_even();
     let angle =
         quarters.eq(whole).select::<T>(offset, (quarters - whole).mul_add(constant(0.5), offset));
-    let [cos, sin] = ["cospi", "sinpi"].map(|name| Expr::apply(Operation::Call(name), [angle]));
+    let [cos, sin] = [angle.cos_pi(), angle.sin_pi()];
     let quadrant = (whole * constant::<T>(0.25)).floor().mul_add(constant(-4.0), whole);
     let is_odd = quadrant.eq(one) | quadrant.eq(constant(3.0));
     let turned: Pair<T> = is_odd.select(pair(-sin, cos), pair(cos, sin));

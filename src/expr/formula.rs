@@ -108,7 +108,8 @@ impl Formula {
         results: Vec<usize>,
         [inputs, outputs]: [Vec<ElementType>; 2],
     ) -> Self {
-        let mut is_needed = Vec::from_iter(nodes.iter().map(|node| matches!(node, Node::Store(..))));
+        let mut is_needed =
+            Vec::from_iter(nodes.iter().map(|node| matches!(node, Node::Store(..))));
         results.iter().for_each(|&result| is_needed[result] = true);
         let (mut positions, mut reads, mut size) = (Vec::new(), vec![false; inputs.len()], 0);
         for (index, node) in nodes.iter().enumerate().rev() {
@@ -226,7 +227,8 @@ impl<'k> Evaluated<'k> {
     /// Makes the formula's writes by index, where the element exists.
     pub fn scatter(&self, exists: Predicate<'k>) {
         for &(writing, [address, condition, value]) in &self.stores {
-            let (place, guard) = (Cells::<Output>::at(address, value.primitive), exists & condition.typed());
+            let (place, guard) =
+                (Cells::<Output>::at(address, value.primitive), exists & condition.typed());
             match writing {
                 Writing::Replaces => place.store(&[value], guard),
                 Writing::Adds => place.add_atomically(value, guard),

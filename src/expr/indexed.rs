@@ -48,7 +48,9 @@ impl<T: Element> Indexed<T, true> {
     pub fn set(self, index: Expr<i64>, condition: Expr<bool>, value: Expr<T>) -> Scattered {
         for part in 0..T::TYPE.parts() {
             let [address, guard] = self.place(index, part, condition);
-            Symbol::recorded(|nodes| Node::Store(Writing::Replaces, [address, guard, value.parts[part]].map(nodes)));
+            Symbol::recorded(|nodes| {
+                Node::Store(Writing::Replaces, [address, guard, value.parts[part]].map(nodes))
+            });
         }
         Scattered
     }

@@ -38,7 +38,8 @@ impl JobTape {
 
     pub(super) fn check_scope(&self, node: NodeId) -> Result<()> {
         let depth = self.graph[node].level().checked_sub(MAIN_LEVEL + 1);
-        let is_open = |depth: u32| self.open_loops.get(depth as usize).is_some_and(|&it| it <= node);
+        let is_open =
+            |depth: u32| self.open_loops.get(depth as usize).is_some_and(|&it| it <= node);
         ensure!(
             depth.is_none_or(is_open),
             "the closure uses an `Expr` from the body of a `repeat` outside it; make that value a part \

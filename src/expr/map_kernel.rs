@@ -61,8 +61,15 @@ impl Mapping {
         // Neighbouring threads write neighbouring elements of the last output.
         let mut order = PerAxis::new();
         (0..arrangement.rank).for_each(|axis| order.push(axis));
-        match binding.strides.len().checked_sub(order.len()).filter(|_| !formula.outputs().is_empty()) {
-            Some(last) => order.sort_unstable_by_key(|&axis| binding.strides[last + axis].unsigned_abs()),
+        match binding
+            .strides
+            .len()
+            .checked_sub(order.len())
+            .filter(|_| !formula.outputs().is_empty())
+        {
+            Some(last) => {
+                order.sort_unstable_by_key(|&axis| binding.strides[last + axis].unsigned_abs())
+            }
             None => order.reverse(),
         }
         let mut numbers = Numbers::default();

@@ -16,8 +16,9 @@ macro_rules! operator {
         impl<$($type: $($bound +)+)?> $trait<Expr<$right>> for Expr<$left> {
             type Output = Expr<$result>;
 
+            #[track_caller]
             fn $method(self, $b: Expr<$right>) -> Expr<$result> {
-                let $a = self;
+                let $a = self.meeting($b);
                 $body
             }
         }
@@ -55,8 +56,9 @@ macro_rules! arithmetic {
         impl<T: Number> $trait for Expr<T> {
             type Output = Self;
 
+            #[track_caller]
             fn $method(self, $b: Self) -> Self {
-                let $a = self;
+                let $a = self.meeting($b);
                 $alike
             }
         }
@@ -64,8 +66,9 @@ macro_rules! arithmetic {
         impl<T: Float> $trait<Expr<T>> for Expr<Complex<T>> {
             type Output = Self;
 
+            #[track_caller]
             fn $method(self, $b: Expr<T>) -> Self {
-                let $a = self;
+                let $a = self.meeting($b);
                 $by_real
             }
         }
@@ -107,6 +110,7 @@ fn on_real_part<T: Element, R>(operation: Operation, z: Expr<T>, x: Expr<R>) -> 
 impl<T: Number + Ordered, R: IntoExpr<Self>> Rem<R> for Expr<T> {
     type Output = Self;
 
+    #[track_caller]
     fn rem(self, divisor: R) -> Self {
         Self::apply(Operation::Rem, [self, divisor.lift()])
     }
@@ -147,6 +151,7 @@ macro_rules! assignments {
         where
             Self: $plain<R, Output = Self>,
         {
+            #[track_caller]
             fn $method(&mut self, other: R) {
                 *self = self.$with(other);
             }

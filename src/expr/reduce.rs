@@ -37,7 +37,10 @@ pub struct Reduce<I, O> {
 impl<I, O: Element> Reduce<I, O> {
     fn new<A>(combine: Reducer, closure: impl Closure<A>) -> Self {
         let reduction = formula_of(closure).map(|formula| {
-            Arc::new(Reduction::new(vec![Term::new(combine, formula.outputs()[0], O::TYPE)], formula))
+            Arc::new(Reduction::new(
+                vec![Term::new(combine, formula.outputs()[0], O::TYPE)],
+                formula,
+            ))
         });
         Self { reduction, axes: None, types: PhantomData }
     }
@@ -64,8 +67,9 @@ impl<I, O: Element> Reduce<I, O> {
         output: impl Outputs<O>,
     ) -> Result<()> {
         let reduction = self.reduction.as_ref().map_err(Clone::clone)?;
-        (reduction.run(stream, &Call::new(&arguments, &output), self.axes.as_deref()))
-            .map_err(|error| error.during(format_args!("take the {}", reduction.terms[0].reducer.name())))
+        (reduction.run(stream, &Call::new(&arguments, &output), self.axes.as_deref())).map_err(
+            |error| error.during(format_args!("take the {}", reduction.terms[0].reducer.name())),
+        )
     }
 }
 

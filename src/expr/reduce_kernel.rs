@@ -71,7 +71,9 @@ impl Reducer {
     fn pairwise(self, mut values: Vec<Vec<Dynamic>>, in_order: bool) -> Vec<Dynamic> {
         while values.len() > 1 {
             let pairs = values.chunks(2);
-            values = pairs.map(|it| it.get(1).map_or(it[0].clone(), |b| self.both(&it[0], b, in_order))).collect();
+            values = pairs
+                .map(|it| it.get(1).map_or(it[0].clone(), |b| self.both(&it[0], b, in_order)))
+                .collect();
         }
         values.swap_remove(0)
     }

@@ -194,7 +194,8 @@ impl Reduction {
             }
             words.push(address);
             words.extend_from_slice(&addresses);
-            launches.push((self.prepare(context, level)?, std::mem::replace(&mut words, addresses)));
+            launches
+                .push((self.prepare(context, level)?, std::mem::replace(&mut words, addresses)));
         }
         if let [only] = &levels[..] {
             // A longer array will compile nothing.
@@ -233,7 +234,8 @@ impl Reduction {
         let is_wide = arrangement.is_wide;
         let role = |(term, &role): (&Term, _)| if term.output.complex { role } else { ALIGNED };
         let roles = terms.iter().zip(&outputs.roles).map(role).collect();
-        let variant = ReduceKernel { arrangement, reduced_rank: task.reduced.len(), outputs: roles };
+        let variant =
+            ReduceKernel { arrangement, reduced_rank: task.reduced.len(), outputs: roles };
         let emit = || Level { terms, formula, variant: &variant }.emit();
         let kernel = match is_first {
             true => self.kernels.get_with(context, &variant, emit),
@@ -256,7 +258,11 @@ impl Reduction {
         let axis = |&axis: &usize| (binding.shape[axis], strides_along(formula, binding, axis));
         let kept = task.kept.iter().map(axis).zip((0..task.kept.len()).rev());
         let written = |at: usize| outputs.rows().map(move |row| row[at]);
-        push_walk(&mut numbers, is_wide, kept.map(|((len, own), at)| (len, own.chain(written(at)))));
+        push_walk(
+            &mut numbers,
+            is_wide,
+            kept.map(|((len, own), at)| (len, own.chain(written(at)))),
+        );
         push_walk(&mut numbers, is_wide, task.reduced.iter().map(axis));
         let config = LaunchConfig::new([blocks, 1, 1], [THREADS, 1, 1]);
         Ok(Launch::new(kernel, config.shared_memory(terms.len() * SHARED_BYTES), numbers))

@@ -59,7 +59,8 @@ macro_rules! widened {
 
 pub(super) use widened;
 
-/// The element's index along an axis of the shape that the arguments broadcast to.
+/// The element's index along an axis of the shape that the arguments broadcast to. A [job](crate::job) may also
+/// use [`arange`](crate::job::arange).
 ///
 /// ```
 /// # use cuguard::{*, expr::*}; cuguard_doctest::start!(context, stream);
@@ -114,7 +115,10 @@ impl<T: Inexact> Expr<T> {
 
 impl<T: Element> Expr<T> {
     pub(super) fn of(parts: [Symbol; 2]) -> Self {
-        Self { parts: if T::TYPE.complex { Symbol::paired(parts) } else { parts }, element: PhantomData }
+        Self {
+            parts: if T::TYPE.complex { Symbol::paired(parts) } else { parts },
+            element: PhantomData,
+        }
     }
 
     pub(super) fn by_parts(mut part: impl FnMut(usize) -> Symbol) -> Self {
@@ -122,11 +126,27 @@ impl<T: Element> Expr<T> {
         Self::of([first, if T::TYPE.complex { part(1) } else { first }])
     }
 
+    /// Itself, once it is known to broadcast with `other`. An error then names the line of the caller's caller.
+    #[track_caller]
+    pub(super) fn meeting<U>(self, other: Expr<U>) -> Self {
+        Symbol::meet(&[self.parts[0], other.parts[0]]);
+        self
+    }
+
+    /// A value of another type with the same shape, for a trace that has failed.
+    pub(crate) fn stand_in<U: Element>(self) -> Expr<U> {
+        Expr::of([self.parts[0]; 2])
+    }
+
     /// Applies an operation to each part of the operands.
+    #[track_caller]
     pub(super) fn apply<U: Element, const N: usize>(
         operation: Operation,
         operands: [Self; N],
     ) -> Expr<U> {
+        if N > 1 {
+            Symbol::meet(&operands.map(|it| it.parts[0]));
+        }
         Expr::by_parts(|part| Symbol::apply(operation, &operands.map(|it| it.parts[part])))
     }
 
@@ -141,7 +161,7 @@ impl<T: Element> Expr<T> {
     }
 
     /// [`Self::cast`], for generic code whose other branches would fail its check.
-    pub(super) fn convert<U: Element>(self) -> Expr<U> {
+    pub(crate) fn convert<U: Element>(self) -> Expr<U> {
         Expr::by_parts(|part| match part < T::TYPE.parts() {
             true if T::TYPE.primitive == U::TYPE.primitive => self.parts[part],
             true => Symbol::apply(Cast(U::TYPE.primitive), &[self.parts[part]]),
@@ -150,6 +170,7 @@ impl<T: Element> Expr<T> {
     }
 
     /// Multiplies each part by a real number of its own precision.
+    #[track_caller]
     pub(crate) fn scaled<R: Float>(self, by: Expr<R>) -> Self {
         const {
             assert!(
@@ -161,15 +182,18 @@ impl<T: Element> Expr<T> {
     }
 
     /// Whether the two are equal. NaN equals nothing.
+    #[track_caller]
     pub fn eq(self, other: impl IntoExpr<Self>) -> Expr<bool> {
         let other = other.lift();
-        let part = |part: usize| Symbol::apply(Equal, &[self.parts[part], other.parts[part]]);
+        let this = self.meeting(other);
+        let part = |part: usize| Symbol::apply(Equal, &[this.parts[part], other.parts[part]]);
         Expr::by_parts(|_| {
             if T::TYPE.complex { Symbol::apply(And, &[0, 1].map(part)) } else { part(0) }
         })
     }
 
     /// Whether the two are not equal.
+    #[track_caller]
     pub fn ne(self, other: impl IntoExpr<Self>) -> Expr<bool> {
         Expr::apply(Not, [self.eq(other)])
     }
@@ -182,8 +206,10 @@ impl<T: Element> Expr<T> {
 
 impl Expr<bool> {
     /// `yes` where this holds, and `no` elsewhere. Both are computed.
+    #[track_caller]
     pub fn select<T: Element>(self, yes: impl Into<Expr<T>>, no: impl Into<Expr<T>>) -> Expr<T> {
         let (yes, no) = (yes.into(), no.into());
+        Symbol::meet(&[self.parts[0], yes.parts[0], no.parts[0]]);
         Expr::by_parts(|part| {
             Symbol::apply(Select, &[self.parts[0], yes.parts[part], no.parts[part]])
         })
@@ -192,36 +218,43 @@ impl Expr<bool> {
 
 impl<T: Ordered> Expr<T> {
     /// `self < other`. Like the other comparisons, it is false if either is NaN.
+    #[track_caller]
     pub fn lt(self, other: impl IntoExpr<Self>) -> Expr<bool> {
         Self::apply(Less, [self, other.lift()])
     }
 
     /// `self <= other`.
+    #[track_caller]
     pub fn le(self, other: impl IntoExpr<Self>) -> Expr<bool> {
         Self::apply(LessOrEqual, [self, other.lift()])
     }
 
     /// `self > other`.
+    #[track_caller]
     pub fn gt(self, other: impl IntoExpr<Self>) -> Expr<bool> {
         other.lift().lt(self)
     }
 
     /// `self >= other`.
+    #[track_caller]
     pub fn ge(self, other: impl IntoExpr<Self>) -> Expr<bool> {
         other.lift().le(self)
     }
 
     /// The smaller one, or NaN if either is, as in NumPy.
+    #[track_caller]
     pub fn min(self, other: impl IntoExpr<Self>) -> Self {
         Self::apply(Min, [self, other.lift()])
     }
 
     /// The larger one, or NaN if either is.
+    #[track_caller]
     pub fn max(self, other: impl IntoExpr<Self>) -> Self {
         Self::apply(Max, [self, other.lift()])
     }
 
     /// `self.max(least).min(greatest)`.
+    #[track_caller]
     pub fn clamp(self, least: impl IntoExpr<Self>, greatest: impl IntoExpr<Self>) -> Self {
         self.max(least).min(greatest)
     }
@@ -234,6 +267,7 @@ impl<T: Number + Ordered> Expr<T> {
     }
 
     /// `self * factor + term`, with one rounding in `f32` and `f64`.
+    #[track_caller]
     pub fn mul_add(self, factor: impl IntoExpr<Self>, term: impl IntoExpr<Self>) -> Self {
         Self::apply(MulAdd, [self, factor.lift(), term.lift()])
     }
@@ -242,6 +276,7 @@ impl<T: Number + Ordered> Expr<T> {
 macro_rules! functions {
     ($($(#[$doc:meta])+ $name:ident($($other:ident)?) = $operation:expr;)+) => {$(
         $(#[$doc])+
+        #[track_caller]
         pub fn $name(self $(, $other: impl IntoExpr<Self>)?) -> Self {
             Self::apply($operation, [self $(, $other.lift())?])
         }
@@ -298,6 +333,17 @@ impl<T: Float> Expr<T> {
         erf() = Call("erf");
         /// The modified Bessel function of the first kind and order 0, as NumPy's `i0`.
         i0() = Call("cyl_bessel_i0");
+    }
+}
+
+impl<T: Float> Expr<T> {
+    /// The cosine of π times it, which is exact at whole quarter turns.
+    pub(crate) fn cos_pi(self) -> Self {
+        Self::apply(Call("cospi"), [self])
+    }
+
+    pub(crate) fn sin_pi(self) -> Self {
+        Self::apply(Call("sinpi"), [self])
     }
 }
 

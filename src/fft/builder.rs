@@ -3,13 +3,13 @@
 use super::closures::{After, Before, mapping_of};
 use super::fused::Fused;
 use super::kind::{Kind, Precision, Real, format_of, is_real};
-use crate::engine::options::{Direction, Fusion, Scaling};
 use super::plan::FftPlan;
 use super::planned::{Description, PlanSettings};
 use super::product::Options;
+use crate::driver::Context;
+use crate::engine::options::{Direction, Fusion, Scaling};
 use crate::engine::recipe::{Layout, Request, Staged};
 use crate::engine::work_area::WorkArea;
-use crate::driver::Context;
 use crate::error::{Result, ensure};
 use crate::expr::Mapping;
 use num_complex::Complex;

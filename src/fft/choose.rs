@@ -1,15 +1,15 @@
 //! Carries out a problem's choice: builds its methods in turn, and tries or times those that need it.
 
-use crate::engine::hook::{Hook, PROBE_GAIN};
-use crate::engine::job_cache::JobCache;
-use crate::engine::prepared::hardware_of;
-use crate::engine::options::{Form, Fusion};
-use crate::engine::recipe::{Choice, Hooks, Lowered, Method, Policy, Problem, Transform, Weight};
 use super::routine::{Solution, Spec};
 use super::trial::Trial;
-use super::wisdom::Wisdom;
-use crate::engine::work_area::WorkMemory;
 use crate::driver::Context;
+use crate::engine::hook::{Hook, PROBE_GAIN};
+use crate::engine::job_cache::JobCache;
+use crate::engine::options::{Form, Fusion};
+use crate::engine::prepared::hardware_of;
+use crate::engine::recipe::{Choice, Hooks, Lowered, Method, Policy, Problem, Transform, Weight};
+use crate::engine::wisdom::Wisdom;
+use crate::engine::work_area::WorkMemory;
 use crate::error::{Error, ErrorKind, Result};
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,11 +1,11 @@
 //! Linear convolution and correlation.
 
 use super::kind::{Kind, format_of, is_real};
-use crate::engine::options::{Fusion, Mode};
 use super::product::{Options, Product};
+use crate::driver::{Context, Stream};
+use crate::engine::options::{Fusion, Mode};
 use crate::engine::recipe::{Convolve, Problem};
 use crate::engine::work_area::WorkArea;
-use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use std::fmt;

@@ -3,11 +3,11 @@
 use super::closures::{After, Before, mapping_of};
 use super::fused::Fused;
 use super::kind::{Kind, format_of, is_real};
-use crate::engine::options::{Direction, Fusion};
 use super::product::{Options, Product};
+use crate::driver::{Context, Stream};
+use crate::engine::options::{Direction, Fusion};
 use crate::engine::recipe::{Array, Layout, Multiplication, Problem, Request, Staged};
 use crate::engine::work_area::WorkArea;
-use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure, error};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use num_complex::Complex;

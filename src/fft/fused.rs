@@ -1,12 +1,12 @@
 //! A transform or a filter with closures fused into it.
 
 use super::choose::{Chooser, begin_planning};
-use crate::engine::options::Fusion;
 use super::product::Options;
-use crate::engine::recipe::{Moment, Problem, Stage, Staged};
 use super::routine::{Routine, Solution, Spec};
-use crate::engine::work_area::{WorkArea, WorkMemory};
 use crate::driver::{Context, Stream};
+use crate::engine::options::Fusion;
+use crate::engine::recipe::{Moment, Problem, Stage, Staged};
+use crate::engine::work_area::{WorkArea, WorkMemory};
 use crate::error::{Result, ensure};
 use crate::expr::{Arguments, Binding, Call, Given, Outputs, Words};
 use crate::shape::ElementType;

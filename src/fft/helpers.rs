@@ -1,7 +1,7 @@
 //! The helpers of `numpy.fft` and `scipy.fft`.
 
-use crate::engine::lengths::seven_smooth;
 use crate::driver::Stream;
+use crate::engine::lengths::seven_smooth;
 use crate::error::{Result, ensure};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use crate::shape::{Dim, check_axes, dense_strides, element_count};

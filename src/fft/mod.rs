@@ -21,24 +21,23 @@ mod product;
 mod routine;
 mod tailored;
 mod trial;
-mod wisdom;
 
+#[cfg(feature = "distributed")]
+pub(crate) use crate::engine::cufft::{XtMemory, XtPlan};
+pub(crate) use crate::engine::native::{Band, Bands, Linear};
+pub use crate::engine::options::{Direction, Form, Fusion, Mode, Scaling};
+pub(crate) use crate::engine::recipe::PiecewiseLayout;
+pub use crate::engine::work_area::WorkArea;
+#[cfg(feature = "nvrtc")]
+pub use crate::engine::{callback::Callback, hook::Hook};
 pub use builder::FftPlanBuilder;
 pub use cache::PlanCache;
 pub use closures::{After, Before};
 pub use convolution::{Convolution, ConvolutionBuilder};
-#[cfg(feature = "distributed")]
-pub(crate) use crate::engine::cufft::{XtMemory, XtPlan};
 pub use filter::{Filter, FilterBuilder};
 pub use fused::Fused;
 pub use helpers::{fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq};
 pub(crate) use kind::{Bin, bins, format_of, is_real};
 pub use kind::{Kind, Precision, Real, SignalKind};
-pub(crate) use crate::engine::native::{Band, Bands, Linear};
-pub use crate::engine::options::{Direction, Form, Fusion, Mode, Scaling};
 pub use plan::FftPlan;
-pub(crate) use crate::engine::recipe::PiecewiseLayout;
 pub(crate) use tailored::{GENERATED, Summing, Tailored};
-pub use crate::engine::work_area::WorkArea;
-#[cfg(feature = "nvrtc")]
-pub use crate::engine::{callback::Callback, hook::Hook};

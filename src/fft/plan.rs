@@ -1,9 +1,9 @@
 //! A planned transform, and the typed calls that run it.
 
 use super::kind::{Kind, Precision, Real};
-use crate::engine::options::{Direction, Fusion};
 use super::planned::Planned;
 use crate::driver::{Context, Stream};
+use crate::engine::options::{Direction, Fusion};
 use crate::error::{Result, ensure};
 use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
 use crate::shape::{Dim, check_len, dense_strides};

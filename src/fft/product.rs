@@ -1,11 +1,11 @@
 //! What a filter and a convolution both are: a job that multiplies a spectrum by a stored response.
 
 use super::choose::{Chooser, begin_planning};
+use super::routine::Solution;
+use crate::driver::{Context, Stream};
 use crate::engine::options::Fusion;
 use crate::engine::recipe::{Problem, Recipe};
-use super::routine::Solution;
 use crate::engine::work_area::{WorkArea, WorkMemory};
-use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::memory::Region;
 use crate::raw::Filled;

@@ -3,12 +3,12 @@
 //! Buffers are nearly always aligned for the widest access. The recipes and kernels for the other
 //! cases are made when such a buffer first comes, and use the cuFFT plans that are already there.
 
+use crate::driver::{Context, Stream};
 use crate::engine::job_cache::JobCache;
 use crate::engine::prepared::{Coefficients, Loaded, Prepared, compile_passes};
 use crate::engine::recipe::{Buffer, FULLY_ALIGNED, Lowered, Method, Problem, Recipe};
 use crate::engine::run::Scratch;
 use crate::engine::work_area::WorkMemory;
-use crate::driver::{Context, Stream};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::Region;
 use crate::raw::{Access, Claim, Listed};
@@ -127,8 +127,8 @@ pub(super) fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T
 
 #[cold]
 fn load_together(context: &Context, routines: &[&Routine]) -> Result<()> {
-    let recipes = routines.iter().map(|routine| &routine.aligned.recipe);
-    let mut passes = compile_passes(context, recipes, FULLY_ALIGNED)?;
+    let recipes = routines.iter().map(|routine| (&routine.aligned.recipe, FULLY_ALIGNED));
+    let mut passes = compile_passes(context, recipes)?;
     for Routine { spec, aligned, loaded, .. } in routines {
         // Threads that race have only repeated some work.
         let _ = loaded.set(aligned.load(
@@ -158,7 +158,7 @@ impl Routine {
             let lowered = problem.lower(method, alignment)?;
             let recipe = lowered.setup.filter(|_| self.is_setup).unwrap_or(lowered.main);
             let prepared = Prepared::new(context, recipe, cache)?;
-            let passes = compile_passes(context, [&prepared.recipe], alignment);
+            let passes = compile_passes(context, [(&prepared.recipe, alignment)]);
             let loaded =
                 prepared.load(context, cache, coefficients, alignment, &mut { passes }?)?;
             Ok(Box::new((prepared, loaded)))

@@ -1,15 +1,15 @@
 //! Fused transforms that only the crate's own jobs can describe: with operands that lie in patches,
 //! and with results that are added up before they leave the chip.
 
-use crate::engine::prepared::hardware_of;
 use super::closures::{After, Before, mapping_of};
 use super::fused::Fused;
 use super::kind::{Kind, format_of, is_real};
+use super::product::Options;
+use crate::driver::Context;
 use crate::engine::native::{Bands, FrameOverlap, Sum, Sweep};
 use crate::engine::options::{Direction, Form, Fusion};
-use super::product::Options;
+use crate::engine::prepared::hardware_of;
 use crate::engine::recipe::{Layout, PiecewiseLayout, Problem, Request, Staged};
-use crate::driver::Context;
 use crate::error::Result;
 use crate::expr::{Element, Indexed, Mapping};
 use num_complex::Complex;

@@ -1,18 +1,17 @@
 //! Runs solutions on random data of the full size, in memory of our own, to time or compare them.
 
+use super::routine::Solution;
+use crate::driver::{Context, Stream};
+use crate::engine::kernels::{distance, fill_random};
 use crate::engine::prepared::Coefficients;
 use crate::engine::recipe::{Problem, Stage};
-use super::routine::Solution;
+use crate::engine::wisdom::median_time;
 use crate::engine::work_area::WorkMemory;
-use crate::driver::{Context, Stream};
 use crate::error::{Result, error};
-use crate::engine::kernels::{distance, fill_random};
 use crate::memory::{Allocation, Region};
 use crate::raw::{Access, Claim};
 use crate::shape::{ElementType, Format};
 use std::time::Duration;
-
-const TIMED_RUNS: usize = 7;
 
 pub(super) struct Trial<'a> {
     problem: &'a Problem,
@@ -137,15 +136,7 @@ impl<'a> Trial<'a> {
 
     pub fn time(&self, solution: &Solution) -> Result<Duration> {
         self.prepare(solution)?;
-        // Enqueued back to back, so that the device is not waiting for the host between marks.
-        let mark = |_| self.run(solution).and_then(|()| self.stream.record_timed_event());
-        let marks = (0..=TIMED_RUNS).map(mark).collect::<Result<Vec<_>>>()?;
-        let mut times = marks
-            .windows(2)
-            .map(|pair| pair[1].elapsed_since(&pair[0]))
-            .collect::<Result<Vec<_>>>()?;
-        times.sort();
-        Ok(times[TIMED_RUNS / 2])
+        median_time(&self.stream, || self.run(solution))
     }
 
     /// Leaves the chosen solution's coefficients as if no stream had used them.

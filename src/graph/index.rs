@@ -99,7 +99,8 @@ impl Index {
         if self.range(shape) == ANY {
             return (Self::default(), self, false);
         }
-        let (whole, terms): (Vec<_>, Vec<_>) = self.terms.into_iter().partition(|it| it.1 % by == 0);
+        let (whole, terms): (Vec<_>, Vec<_>) =
+            self.terms.into_iter().partition(|it| it.1 % by == 0);
         let whole = whole.into_iter().map(|(atom, coefficient)| (atom, coefficient / by)).collect();
         let rest = Self { origin: self.origin, terms };
         let range = rest.range(shape);
@@ -154,7 +155,9 @@ impl Index {
         for (atom, coefficient) in &self.terms {
             let term = match atom {
                 Atom::Axis(axis) => indices[*axis].clone(),
-                Atom::Quotient(of, by) => of.substituted(indices, shape, value).quotient(*by, shape),
+                Atom::Quotient(of, by) => {
+                    of.substituted(indices, shape, value).quotient(*by, shape)
+                }
                 Atom::Remainder(of, by) => {
                     of.substituted(indices, shape, value).remainder(*by, shape)
                 }

@@ -16,4 +16,3 @@ pub(crate) use node::{
 };
 pub(crate) use nodes::{ArrayGraph, FIXED_LEVEL, Halved, MAIN_LEVEL};
 pub use options::{Direction, Mode};
-pub(crate) use rewrite::Rewriter;

@@ -18,7 +18,10 @@ pub(crate) const MAIN_LEVEL: u32 = 1;
 pub(crate) enum Halved {
     Unknown,
     /// The axis is counted from the end, so that broadcasting keeps it.
-    Along { from_end: usize, len: usize },
+    Along {
+        from_end: usize,
+        len: usize,
+    },
     /// Its operands disagree.
     Ambiguous,
 }
@@ -96,7 +99,9 @@ impl ArrayGraph {
     }
 
     pub fn parts_of(&mut self, whole: NodeId) -> Parts {
-        (0..self[whole].element.parts()).map(|part| self.add(NodeOp::Part { whole, part })).collect()
+        (0..self[whole].element.parts())
+            .map(|part| self.add(NodeOp::Part { whole, part }))
+            .collect()
     }
 
     /// The whole node that these are the parts of, if there is one.
@@ -140,7 +145,8 @@ impl ArrayGraph {
             return parts.into();
         }
         let reindex = std::sync::Arc::new(reindex);
-        let viewed = Parts::from_iter(parts.iter().map(|&id| self.add(NodeOp::View(id, reindex.clone()))));
+        let viewed =
+            Parts::from_iter(parts.iter().map(|&id| self.add(NodeOp::View(id, reindex.clone()))));
         self.note_pair(&viewed);
         viewed
     }
@@ -180,7 +186,9 @@ impl ArrayGraph {
             }
             Arange(len) => (vec![*len], real(Primitive::Signed(8))),
             View(source, reindex) => (reindex.shape.clone(), self[*source].element),
-            Part { whole, .. } => (self[*whole].shape.clone(), real(self[*whole].element.primitive)),
+            Part { whole, .. } => {
+                (self[*whole].shape.clone(), real(self[*whole].element.primitive))
+            }
             Argument { element, shape, .. }
             | Table { element, shape, .. }
             | State { element, shape, .. } => (shape.clone(), *element),
@@ -189,7 +197,9 @@ impl ArrayGraph {
                 let (mut shape, is_forward) =
                     (self.shape_of(operand).to_vec(), *direction == Direction::Forward);
                 axes.iter().for_each(|it| shape[it.axis] = it.len);
-                if let Some(AxisTransform { axis, len }) = axes.last().filter(|_| *is_real && is_forward) {
+                if let Some(AxisTransform { axis, len }) =
+                    axes.last().filter(|_| *is_real && is_forward)
+                {
                     shape[*axis] = len / 2 + 1;
                 }
                 (shape, ElementType { complex: is_forward || !is_real, ..self.type_of(operand) })
@@ -209,7 +219,8 @@ impl ArrayGraph {
     fn halved(&self, op: &NodeOp, shape: &[usize]) -> Halved {
         // `moved` says where the operand's halved axis is in this node, if it is kept as it is.
         let follow = |operand: &[NodeId], moved: &dyn Fn(usize) -> Option<usize>| {
-            let (own, Halved::Along { from_end, len }) = (self.shape_of(operand), self.halved_of(operand))
+            let (own, Halved::Along { from_end, len }) =
+                (self.shape_of(operand), self.halved_of(operand))
             else {
                 return self.halved_of(operand);
             };

@@ -18,7 +18,10 @@ impl Rewriter {
 impl ArrayGraph {
     /// `rewrite` gets each needed node with its operation on the new graph's nodes, and adds what takes its
     /// place.
-    pub fn rewritten(&self, mut rewrite: impl FnMut(&mut Rewriter, NodeId, NodeOp) -> NodeId) -> Self {
+    pub fn rewritten(
+        &self,
+        mut rewrite: impl FnMut(&mut Rewriter, NodeId, NodeOp) -> NodeId,
+    ) -> Self {
         let is_needed = self.needed();
         let mut new = Rewriter { graph: Self::default(), renamed: vec![None; self.nodes.len()] };
         let mut pairs = self.pairs.clone();

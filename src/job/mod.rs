@@ -1,1 +1,41 @@
-//! x
+//! Whole jobs, written as in NumPy and run as a few fused kernels.
+//!
+//! A [`Job`] is a closure in which each [`Expr`](crate::expr::Expr) is a whole array. Besides element-wise work,
+//! it can take views, transforms and reductions, which are methods of `Expr`, and it can [`repeat`].
+//!
+//! ```
+//! # cuguard_doctest::start!(context, stream);
+//! use cuguard::expr::{Array, Expr};
+//! use cuguard::job::Job;
+//!
+//! let find_shift = Job::new(|a: Expr<f32>, b: Expr<f32>| {
+//!     let product = a.rfft(..) * b.rfft(..).conj();
+//!     (product / product.abs()).irfft(..).argmax(..)
+//! });
+//! let moved = Array::upload(&stream, &[0.0f32, 0.0, 0.0, 5.0, 1.0, 2.0], &[6])?;
+//! let reference = Array::upload(&stream, &[5.0f32, 1.0, 2.0, 0.0, 0.0, 0.0], &[6])?;
+//! let shift = find_shift.call(&stream, (&moved, &reference))?;
+//! assert_eq!(stream.download(&shift)?, [3]);
+//! # Ok::<(), cuguard::Error>(())
+//! ```
+
+// `ops` write a graph. For each layout of a call's arrays, `planner` has that scheduled into an `executable`.
+
+mod closure;
+mod executable;
+mod layouts;
+mod measure;
+mod ops;
+mod plan;
+mod planner;
+mod results;
+#[cfg(test)]
+mod schedules;
+
+pub use closure::Job;
+pub use ops::{
+    Along, Boundary, arange, concatenate, constant, fftfreq, normal, repeat, rfftfreq, stack,
+    uniform, zeros,
+};
+pub use plan::Plan;
+pub use results::Results;

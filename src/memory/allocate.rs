@@ -61,7 +61,7 @@ impl Stream {
 
     /// Like [`Self::allocate`], for a buffer that the user may keep.
     #[inline]
-    pub(super) fn allocate_buffer(&self, bytes: usize) -> Result<Allocation> {
+    pub(crate) fn allocate_buffer(&self, bytes: usize) -> Result<Allocation> {
         self.allocate_overwritten(bytes, Lifespan::Unknown)
     }
 

@@ -80,7 +80,7 @@ impl Stream {
         self.transfer(Host::Destination(bytemuck::cast_slice_mut(data)), source.region())
     }
 
-    pub(super) fn upload_bytes(&self, data: &[u8], to: Region) -> Result<()> {
+    pub(crate) fn upload_bytes(&self, data: &[u8], to: Region) -> Result<()> {
         if !self.raw.is_recorder() {
             return self.transfer(Host::Source(data), to);
         }

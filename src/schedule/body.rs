@@ -64,13 +64,31 @@ pub(super) struct BodyWriter<'a> {
 }
 
 impl<'a> BodyWriter<'a> {
-    pub fn new(graph: &'a ArrayGraph, storages: &'a Storages, shape: &'a [usize], is_in_a_pass: bool) -> Self {
+    pub fn new(
+        graph: &'a ArrayGraph,
+        storages: &'a Storages,
+        shape: &'a [usize],
+        is_in_a_pass: bool,
+    ) -> Self {
         let (carried, computed, nodes, places, known, operands, results) = Default::default();
-        Self { graph, storages, shape, is_in_a_pass, carried, computed, nodes, places, known, operands, results }
+        Self {
+            graph,
+            storages,
+            shape,
+            is_in_a_pass,
+            carried,
+            computed,
+            nodes,
+            places,
+            known,
+            operands,
+            results,
+        }
     }
 
     pub fn finish(self) -> Body {
-        let types = self.operands.each_ref().map(|all| all.iter().map(|(element, _)| *element).collect());
+        let types =
+            self.operands.each_ref().map(|all| all.iter().map(|(element, _)| *element).collect());
         let operands = self.operands.into_iter().flatten().map(|(_, operand)| operand).collect();
         Body { formula: self.nodes.finish(self.results, types), operands }
     }
@@ -124,13 +142,17 @@ impl<'a> BodyWriter<'a> {
         match node.op {
             NodeOp::Constant(primitive, bits) => self.nodes.add(Node::Constant(primitive, bits)),
             NodeOp::Apply(operation, ref operands) => {
-                let terms = Vec::from_iter(operands.iter().map(|&it| self.broadcast_value(it, place, &node.shape)));
+                let terms = Vec::from_iter(
+                    operands.iter().map(|&it| self.broadcast_value(it, place, &node.shape)),
+                );
                 self.apply(operation, &terms)
             }
             NodeOp::Arange(_) => self.index(&self.places.get(place)[0].clone()),
             NodeOp::View(source, ref reindex) => self.view(source, reindex, place),
             NodeOp::Part { whole, part } => match &self.graph[whole].op {
-                _ if self.carried == Some(whole) => self.input(self.graph[whole].element, BodyOperand::Carried, part),
+                _ if self.carried == Some(whole) => {
+                    self.input(self.graph[whole].element, BodyOperand::Carried, part)
+                }
                 NodeOp::Stored { value, .. } if self.computed.contains(&whole) => {
                     self.broadcast_value(value[part], place, &node.shape)
                 }
@@ -147,8 +169,13 @@ impl<'a> BodyWriter<'a> {
     pub fn indices_at(&mut self, indices: &[Index], own: &[usize], at: &[Index]) -> Vec<Index> {
         let (place, shape) = (self.places.add(at.into()), self.shape);
         let substituted = |index: &Index| {
-            let index = index.substituted(at, shape, &mut |node| self.broadcast_value(node, place, own));
-            if index.complexity() > MOST_COMPLEX_INDEX { Index::of(Atom::Value(self.index(&index))) } else { index }
+            let index =
+                index.substituted(at, shape, &mut |node| self.broadcast_value(node, place, own));
+            if index.complexity() > MOST_COMPLEX_INDEX {
+                Index::of(Atom::Value(self.index(&index)))
+            } else {
+                index
+            }
         };
         indices.iter().map(substituted).collect()
     }
@@ -158,7 +185,11 @@ impl<'a> BodyWriter<'a> {
         let indices = self.indices_at(&reindex.indices, &reindex.shape, &at);
         let is_loaded = matches!(own.op, NodeOp::Part { whole, .. }
             if self.carried != Some(whole) && !self.computed.contains(&whole));
-        let bounds = if reindex.pads && !is_loaded { self.bounds(&indices, &own.shape) } else { Some(Vec::new()) };
+        let bounds = if reindex.pads && !is_loaded {
+            self.bounds(&indices, &own.shape)
+        } else {
+            Some(Vec::new())
+        };
         let zero = self.constant(own.element.primitive, 0);
         let Some(bounds) = bounds else { return zero };
         let place = self.places.add(indices);
@@ -213,7 +244,10 @@ impl<'a> BodyWriter<'a> {
         if by == 1 << bits {
             return self.with(Shr, dividend, bits);
         }
-        if *range.start() > -(1 << 62) && range.end().saturating_sub(least * by) < 1 << 31 && bits <= 31 {
+        if *range.start() > -(1 << 62)
+            && range.end().saturating_sub(least * by) < 1 << 31
+            && bits <= 31
+        {
             let multiplier = (1u64 << (31 + bits)).div_ceil(by as u64);
             let lifted = self.with(Sub, dividend, least * by);
             let product = self.with(Mul, lifted, multiplier as i64);
@@ -229,7 +263,8 @@ impl<'a> BodyWriter<'a> {
 
     pub fn access(&self, storage: StorageId, indices: &[Index]) -> Option<Access> {
         let own = &self.storages.all[storage];
-        let term = |sum: Index, (index, &stride): (&Index, &isize)| sum + index.clone() * stride as i64;
+        let term =
+            |sum: Index, (index, &stride): (&Index, &isize)| sum + index.clone() * stride as i64;
         let offset = indices.iter().zip(&own.strides).fold(Index::default(), term).recombined();
         Some(Access { storage, offset, bounds: self.bounds(indices, &own.shape)? })
     }
@@ -240,11 +275,17 @@ impl<'a> BodyWriter<'a> {
             let range = index.range(self.shape);
             index.complexity() == 0 && -widest < *range.start() && *range.end() < widest
         };
-        let strided = Vec::from_iter(operands.filter_map(|(_, it)| if let BodyOperand::Strided(it) = it { Some(it) } else { None }));
+        let strided =
+            Vec::from_iter(operands.filter_map(|(_, it)| {
+                if let BodyOperand::Strided(it) = it { Some(it) } else { None }
+            }));
         // Positions and a reduction's outputs take rows of strides too.
         let room = (2 * MOST_STRIDES / 3 / rank.max(1)).saturating_sub(rank + 4).min(MOST_STRIDED);
         is_plain(&access.offset, WIDEST_OFFSET)
-            && access.bounds.iter().all(|(index, _)| self.is_in_a_pass && is_plain(index, WIDEST_BOUND))
+            && access
+                .bounds
+                .iter()
+                .all(|(index, _)| self.is_in_a_pass && is_plain(index, WIDEST_BOUND))
             && (strided.len() < room || strided.contains(&access))
     }
 
@@ -266,8 +307,12 @@ impl<'a> BodyWriter<'a> {
         let own = &self.storages.all[storage];
         match self.access(storage, indices) {
             None => self.constant(own.element.primitive, 0),
-            Some(_) if matches!(own.home, Home::Scalar(_)) => self.input(own.element, BodyOperand::Scalar(storage), part),
-            Some(access) if self.can_be_strided(&access) => self.input(own.element, BodyOperand::Strided(access), part),
+            Some(_) if matches!(own.home, Home::Scalar(_)) => {
+                self.input(own.element, BodyOperand::Scalar(storage), part)
+            }
+            Some(access) if self.can_be_strided(&access) => {
+                self.input(own.element, BodyOperand::Strided(access), part)
+            }
             Some(access) => {
                 let place = self.address(&access, part);
                 self.nodes.add(Node::Load(own.element.primitive, place))
@@ -275,10 +320,20 @@ impl<'a> BodyWriter<'a> {
         }
     }
 
-    pub fn store(&mut self, storage: StorageId, indices: &[Index], parts: &[Term], writing: Writing) {
+    pub fn store(
+        &mut self,
+        storage: StorageId,
+        indices: &[Index],
+        parts: &[Term],
+        writing: Writing,
+    ) {
         let Some(access) = self.access(storage, indices) else { return };
         if writing == Writing::Replaces && self.can_be_strided(&access) {
-            return self.output(self.storages.all[storage].element, BodyOperand::Strided(access), parts);
+            return self.output(
+                self.storages.all[storage].element,
+                BodyOperand::Strided(access),
+                parts,
+            );
         }
         for (part, &value) in parts.iter().enumerate() {
             let [address, inside] = self.address(&access, part);

@@ -62,13 +62,15 @@ impl Values {
         for pair in graph.pairs.iter().filter(|pair| pair.iter().all(|&part| is_needed[part])) {
             by_last.entry(last_of(pair)).or_insert_with(|| Parts::from_slice(pair));
         }
-        let mut written = Vec::from_iter(graph.results.iter().map(|parts| (parts.clone(), MAIN_LEVEL)));
+        let mut written =
+            Vec::from_iter(graph.results.iter().map(|parts| (parts.clone(), MAIN_LEVEL)));
         for (id, node) in graph.nodes.iter().enumerate() {
             let NodeOp::Loop(it) = &node.op else { continue };
             let mut live = (**it).clone();
             live.variables.retain(|variable| is_needed[id] && is_needed[variable.state]);
             if engine.loop_on_chip(graph, &live).is_none() {
-                written.extend(live.variables.into_iter().map(|variable| (variable.next, it.level)));
+                written
+                    .extend(live.variables.into_iter().map(|variable| (variable.next, it.level)));
             }
         }
         let mut wanted = FxHashSet::default();
@@ -91,12 +93,15 @@ fn demands(graph: &ArrayGraph, is_needed: &[bool], values: &Values) -> Vec<Deman
         let depth = node.operands.iter().map(|&it| depths[it]).max().unwrap_or(0);
         depths.push(depth + usize::from(node.op.is_computed()));
         if let NodeOp::Reduce { operand, axes, .. } = &node.op {
-            users[id] = *reductions.entry((graph.shape_of(operand), axes, depth)).or_insert(users[id]);
+            users[id] =
+                *reductions.entry((graph.shape_of(operand), axes, depth)).or_insert(users[id]);
         }
     }
     let mut is_written = vec![false; graph.nodes.len()];
     for &last in &values.wanted {
-        values.by_last[&last].iter().for_each(|&part| (is_written[part], users[part]) = (true, User::One(last)));
+        values.by_last[&last]
+            .iter()
+            .for_each(|&part| (is_written[part], users[part]) = (true, User::One(last)));
     }
 
     let mut demands = vec![Demand::default(); graph.nodes.len()];
@@ -113,16 +118,23 @@ fn demands(graph: &ArrayGraph, is_needed: &[bool], values: &Values) -> Vec<Deman
     for (id, node) in graph.nodes.iter().enumerate().rev().filter(|(id, _)| is_needed[*id]) {
         let user = if node.op.is_whole() || is_written[id] { users[id] } else { demands[id].user };
         // A view is never stored for its own sake, so it passes on what is asked of it.
-        let passed = if matches!(node.op, NodeOp::View(..)) { demands[id] } else { Demand::default() };
+        let passed =
+            if matches!(node.op, NodeOp::View(..)) { demands[id] } else { Demand::default() };
         for &operand in &node.operands {
             let (demand, own) = (&mut demands[operand], &graph[operand]);
             note(demand, user);
             demand.borders_one |= passed.borders_one;
             demand.is_hoisted |= passed.is_hoisted || own.level() < node.level();
             demand.elements = match &node.op {
-                NodeOp::View(_, reindex) if reindex.pads => demand.elements.saturating_add(own.count().min(node.count())),
-                NodeOp::View(..) => demand.elements.saturating_add(node.count().max(passed.elements)),
-                NodeOp::Apply(..) if node.count() > own.count() => demand.elements.max(node.count()),
+                NodeOp::View(_, reindex) if reindex.pads => {
+                    demand.elements.saturating_add(own.count().min(node.count()))
+                }
+                NodeOp::View(..) => {
+                    demand.elements.saturating_add(node.count().max(passed.elements))
+                }
+                NodeOp::Apply(..) if node.count() > own.count() => {
+                    demand.elements.max(node.count())
+                }
                 _ => demand.elements,
             };
         }
@@ -154,17 +166,23 @@ impl Cutter<'_> {
         for node in &graph.nodes[self.extents.len()..] {
             let add = |sum: Extent, &operand: &NodeId| {
                 let Extent { size, reads, depth } = self.extents[operand];
-                let (size, reads) = (sum.size.saturating_add(size), sum.reads.saturating_add(reads));
+                let (size, reads) =
+                    (sum.size.saturating_add(size), sum.reads.saturating_add(reads));
                 Extent { size, reads, depth: sum.depth.max(depth + 1) }
             };
             self.extents.push(match node.op.is_whole() {
                 true => Extent { reads: 1, ..Extent::default() },
-                false => node.operands.iter().fold(Extent { size: size_of_op(&node.op), ..Extent::default() }, add),
+                false => node
+                    .operands
+                    .iter()
+                    .fold(Extent { size: size_of_op(&node.op), ..Extent::default() }, add),
             });
         }
         // The bounds count a shared operand twice. Measuring only now and then keeps the time linear.
         let most = LARGEST_VALUE;
-        let exceeds = |it: &Extent, times: usize| it.size > times * most.size || it.reads > times * most.reads;
+        let exceeds = |it: &Extent, times: usize| {
+            it.size > times * most.size || it.reads > times * most.reads
+        };
         parts.iter().any(|&part| {
             let extent = &mut self.extents[part];
             let is_due = exceeds(extent, 4);
@@ -181,7 +199,9 @@ impl Cutter<'_> {
         let is_dense = graph.whole_of(value).is_some_and(|whole| match graph[whole].op {
             NodeOp::Argument { slot, .. } => CallOperand::is_dense(self.operands, slot),
             // Their rows may be padded.
-            NodeOp::Transform { .. } | NodeOp::State { .. } | NodeOp::Final { .. } => self.engine.form != Form::Generated,
+            NodeOp::Transform { .. } | NodeOp::State { .. } | NodeOp::Final { .. } => {
+                self.engine.form != Form::Generated
+            }
             _ => true,
         });
         if is_dense { value.into() } else { stored(graph, value) }
@@ -189,8 +209,10 @@ impl Cutter<'_> {
 
     /// The value as an array that is written once at `level`, wherever it is wanted.
     fn written(&mut self, graph: &mut ArrayGraph, value: &[NodeId], level: u32) -> Parts {
-        let is_free = |&whole: &NodeId| graph[whole].op.is_computed() && graph[whole].level() == level;
-        match graph.whole_of(value).filter(is_free).is_some_and(|whole| self.claimed.insert(whole)) {
+        let is_free =
+            |&whole: &NodeId| graph[whole].op.is_computed() && graph[whole].level() == level;
+        match graph.whole_of(value).filter(is_free).is_some_and(|whole| self.claimed.insert(whole))
+        {
             true => value.into(),
             false => stored_apart(graph, value, level),
         }
@@ -205,14 +227,23 @@ impl Cutter<'_> {
                 }
             }
             NodeOp::Transform { operand, axes, direction, is_real } => {
-                let (mut shape, consumes) = (graph.shape_of(operand).to_vec(), *is_real && *direction == Direction::Inverse);
+                let (mut shape, consumes) = (
+                    graph.shape_of(operand).to_vec(),
+                    *is_real && *direction == Direction::Inverse,
+                );
                 axes.iter().for_each(|it| shape[it.axis] = it.len);
                 axes.last().filter(|_| consumes).inspect(|it| shape[it.axis] = it.len / 2 + 1);
-                let padded = graph.view(operand, Reindex { indices: Index::identity(&shape), shape, pads: true });
-                *operand = if consumes { stored_apart(graph, &padded, FIXED_LEVEL) } else { self.dense(graph, &padded) };
+                let padded = graph
+                    .view(operand, Reindex { indices: Index::identity(&shape), shape, pads: true });
+                *operand = if consumes {
+                    stored_apart(graph, &padded, FIXED_LEVEL)
+                } else {
+                    self.dense(graph, &padded)
+                };
             }
             NodeOp::Convolve(it) => {
-                (it.signal, it.kernel) = (self.dense(graph, &it.signal), self.dense(graph, &it.kernel))
+                (it.signal, it.kernel) =
+                    (self.dense(graph, &it.signal), self.dense(graph, &it.kernel))
             }
             NodeOp::Loop(it) if self.engine.loop_on_chip(graph, it).is_none() => {
                 let bare = graph.add(NodeOp::Loop(it.clone()));
@@ -238,7 +269,8 @@ fn is_worth_storing(graph: &ArrayGraph, parts: &[NodeId], demands: &[Demand]) ->
     let is_hoisted = demands.iter().any(|it| it.is_hoisted);
     let is_too_large_to_keep = level == Some(FIXED_LEVEL) && count > LARGEST_KEPT && !is_spread;
     let is_view = |&part: &NodeId| matches!(graph[part].op, NodeOp::View(..));
-    if !(is_shared || is_spread || is_hoisted) || is_too_large_to_keep || parts.iter().all(is_view) {
+    if !(is_shared || is_spread || is_hoisted) || is_too_large_to_keep || parts.iter().all(is_view)
+    {
         return false;
     }
     let Usage { reads, size } = Usage::of(graph, parts);
@@ -249,12 +281,17 @@ fn is_worth_storing(graph: &ArrayGraph, parts: &[NodeId], demands: &[Demand]) ->
 
 /// The same graph with a `Stored` node for each value that is stored. Each result, and each value that a loop
 /// puts in its state, becomes a whole node of its own.
-pub(super) fn with_stores(graph: &ArrayGraph, operands: &[CallOperand], engine: &mut Engine) -> ArrayGraph {
+pub(super) fn with_stores(
+    graph: &ArrayGraph,
+    operands: &[CallOperand],
+    engine: &mut Engine,
+) -> ArrayGraph {
     let is_needed = graph.needed();
     let values = Values::new(graph, &is_needed, engine);
     let demands = demands(graph, &is_needed, &values);
     let earlier_parts = FxHashSet::from_iter(values.by_last.values().flatten().copied());
-    let mut cutter = Cutter { operands, engine, extents: Vec::new(), claimed: FxHashSet::default() };
+    let mut cutter =
+        Cutter { operands, engine, extents: Vec::new(), claimed: FxHashSet::default() };
     let mut new = graph.rewritten(|new, id, mut op| {
         cutter.adapt(&mut new.graph, &mut op);
         let added = new.graph.add(op);
@@ -270,7 +307,9 @@ pub(super) fn with_stores(graph: &ArrayGraph, operands: &[CallOperand], engine: 
             || values.wanted.contains(&id)
             || (!waits && is_worth_storing(&new.graph, &parts, &demands))
         {
-            for ((&old, &part), stored) in old.iter().zip(&parts).zip(stored(&mut new.graph, &parts)) {
+            for ((&old, &part), stored) in
+                old.iter().zip(&parts).zip(stored(&mut new.graph, &parts))
+            {
                 // A part that changes less often stays as it is, for the nodes that need only it.
                 if new.graph[stored].changes_with(&new.graph[part]) {
                     new.renamed[old] = Some(stored);

@@ -85,7 +85,15 @@ pub(super) struct Block {
 impl Chain {
     fn new(shape: &[usize]) -> Self {
         let stages = vec![ChainStage { shape: shape.into(), stores: Vec::new(), size: 0 }];
-        Self { links: Vec::new(), line: None, stages, reductions: Vec::new(), regrouping: None, swept: None, reads: 0 }
+        Self {
+            links: Vec::new(),
+            line: None,
+            stages,
+            reductions: Vec::new(),
+            regrouping: None,
+            swept: None,
+            reads: 0,
+        }
     }
 
     fn tail(&self) -> &ChainStage {
@@ -101,7 +109,9 @@ impl Chain {
     fn has_room(&self, usage: &Usage, is_pass: bool) -> bool {
         let total: usize = self.stages.iter().map(|stage| stage.size).sum();
         let [stage, all] = if is_pass { [LARGEST_STAGE, LARGEST_PASS] } else { [LARGEST_MAP; 2] };
-        self.tail().size + usage.size <= stage && total + usage.size <= all && self.reads + usage.reads.len() <= MOST_READS
+        self.tail().size + usage.size <= stage
+            && total + usage.size <= all
+            && self.reads + usage.reads.len() <= MOST_READS
     }
 
     /// Each node that it computes, with the stages at which that reads and is written, and whether it is
@@ -118,15 +128,23 @@ impl Chain {
 
 /// The indices of an array of `own` in terms of those of `shape`, if it reads each element of that at most once.
 fn inverse(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Vec<Index>> {
-    let (count, identity) = (|shape: &[usize]| shape.iter().product::<usize>(), Index::identity(shape));
+    let (count, identity) =
+        (|shape: &[usize]| shape.iter().product::<usize>(), Index::identity(shape));
     let is_inside = read.iter().zip(shape).all(|(index, &len)| index.is_within(len, own));
-    if is_inside && count(own) == count(shape) && Index::flat(read, shape) == Index::flat(&Index::identity(own), own) {
+    if is_inside
+        && count(own) == count(shape)
+        && Index::flat(read, shape) == Index::flat(&Index::identity(own), own)
+    {
         return Some(Index::flat(&identity, shape).unravelled(own, shape));
     }
     let mut indices = Vec::from_iter(own.iter().map(|&len| (len == 1).then(Index::default)));
-    for ((index, &len), place) in read.iter().zip(shape).zip(identity).filter(|((_, len), _)| **len > 1) {
+    for ((index, &len), place) in
+        read.iter().zip(shape).zip(identity).filter(|((_, len), _)| **len > 1)
+    {
         let (sum, wraps) = match &index.terms[..] {
-            [(Atom::Remainder(sum, by), 1)] if *by == len as i64 && index.origin == 0 => (&**sum, true),
+            [(Atom::Remainder(sum, by), 1)] if *by == len as i64 && index.origin == 0 => {
+                (&**sum, true)
+            }
             _ => (index, false),
         };
         let [(Atom::Axis(axis), sign @ (1 | -1))] = sum.terms[..] else { return None };
@@ -145,11 +163,17 @@ fn regrouping(read: &[Index], own: &[usize], shape: &[usize], axis: usize) -> Op
     let strides = flat.strides(own.len()).filter(|_| flat.origin == 0)?;
     let mut digits = Vec::from_iter(strides.into_iter().zip(own).filter(|(_, len)| **len > 1));
     digits.sort_unstable();
-    let count = digits.into_iter().try_fold(1, |dense, (stride, len)| (stride == dense as isize).then_some(dense * len));
+    let count = digits
+        .into_iter()
+        .try_fold(1, |dense, (stride, len)| (stride == dense as isize).then_some(dense * len));
     let is_inside = read.iter().zip(shape).all(|(index, &len)| index.is_within(len, own));
-    let line = (0..own.len()).find(|&it| read[axis] == Index::of(Atom::Axis(it)) && own[it] == shape[axis])?;
-    (is_inside && count == Some(shape.iter().product()))
-        .then(|| Regrouping { shape: own.into(), axis: line, indices: read.into() })
+    let line = (0..own.len())
+        .find(|&it| read[axis] == Index::of(Atom::Axis(it)) && own[it] == shape[axis])?;
+    (is_inside && count == Some(shape.iter().product())).then(|| Regrouping {
+        shape: own.into(),
+        axis: line,
+        indices: read.into(),
+    })
 }
 
 struct Open {
@@ -179,7 +203,9 @@ enum Joining {
 impl Grouper<'_> {
     /// The transform that a link does first.
     fn first_transform(&mut self, id: NodeId) -> Option<LineTransform> {
-        let NodeOp::Final { of_loop, .. } = self.graph[id].op else { return self.engine.line_transform(self.graph, id) };
+        let NodeOp::Final { of_loop, .. } = self.graph[id].op else {
+            return self.engine.line_transform(self.graph, id);
+        };
         let transforms = self.engine.loop_on_chip(self.graph, self.graph.as_loop(of_loop))?;
         self.engine.line_transform(self.graph, transforms[0])
     }
@@ -187,15 +213,20 @@ impl Grouper<'_> {
     /// The shape of what a link or a reduction takes.
     fn operand_shape(&self, id: NodeId) -> &[usize] {
         match &self.graph[id].op {
-            NodeOp::Transform { operand, .. } | NodeOp::Reduce { operand, .. } => self.graph.shape_of(operand),
+            NodeOp::Transform { operand, .. } | NodeOp::Reduce { operand, .. } => {
+                self.graph.shape_of(operand)
+            }
             _ => &self.graph[id].shape,
         }
     }
 
     fn joining(&mut self, at: usize, id: NodeId, link: Option<LineTransform>) -> Option<Joining> {
         let Group::Chain(chain) = &self.groups[at].group else { return None };
-        let (graph, usage, shape) = (self.graph, &self.uses.of[&id], self.operand_shape(id).to_vec());
-        let own = Vec::from_iter(usage.reads.iter().filter(|it| self.group_of.get(&it.whole) == Some(&at)));
+        let (graph, usage, shape) =
+            (self.graph, &self.uses.of[&id], self.operand_shape(id).to_vec());
+        let own = Vec::from_iter(
+            usage.reads.iter().filter(|it| self.group_of.get(&it.whole) == Some(&at)),
+        );
         let is_in_line = chain.tail().shape == shape
             && chain.regrouping.is_none()
             && own.iter().all(|read| read.is_identity && chain.carries(read.whole));
@@ -210,36 +241,62 @@ impl Grouper<'_> {
         let is_loop = |&link: &NodeId| matches!(graph[link].op, NodeOp::Final { .. });
         match &graph[id].op {
             NodeOp::Stored { .. } => {
-                let is_open = chain.reductions.is_empty() && chain.tail().stores.len() < MOST_STORES;
-                let indices = if is_in_line { None } else { Some(inverse(viewed?, &shape, &chain.tail().shape)?) };
+                let is_open =
+                    chain.reductions.is_empty() && chain.tail().stores.len() < MOST_STORES;
+                let indices = if is_in_line {
+                    None
+                } else {
+                    Some(inverse(viewed?, &shape, &chain.tail().shape)?)
+                };
                 is_open.then_some(Joining::Store(indices))
             }
             NodeOp::Reduce { reducer, axes, operand } => {
                 let Some(line) = chain.line else {
-                    let is_alike = chain.reductions.first().is_some_and(|&it| reduced_axes(graph, it) == axes);
+                    let is_alike =
+                        chain.reductions.first().is_some_and(|&it| reduced_axes(graph, it) == axes);
                     return (is_alike && is_in_line && chain.reductions.len() < MOST_REDUCTIONS)
                         .then_some(Joining::Reduction { regrouping: None, swept: None });
                 };
                 let is_bare = chain.stages.iter().all(|stage| stage.stores.is_empty())
-                    && chain.links.iter().all(|&link| !is_loop(&link) && self.uses.readers_of(link).len() == 1);
+                    && chain
+                        .links
+                        .iter()
+                        .all(|&link| !is_loop(&link) && self.uses.readers_of(link).len() == 1);
                 let regrouping = match is_in_line {
                     true => None,
-                    false => Some(regrouping(viewed.filter(|_| is_bare)?, &shape, &chain.tail().shape, line.along.axis)?),
+                    false => Some(regrouping(
+                        viewed.filter(|_| is_bare)?,
+                        &shape,
+                        &chain.tail().shape,
+                        line.along.axis,
+                    )?),
                 };
                 if axes.contains(&regrouping.as_ref().map_or(line.along.axis, |it| it.axis)) {
-                    let is_alike = chain.reductions.iter().all(|&it| reduced_axes(graph, it) == axes);
-                    return (is_alike && chain.reductions.len() < MOST_REDUCTIONS && !own.is_empty())
-                        .then_some(Joining::Reduction { regrouping, swept: None });
+                    let is_alike =
+                        chain.reductions.iter().all(|&it| reduced_axes(graph, it) == axes);
+                    return (is_alike
+                        && chain.reductions.len() < MOST_REDUCTIONS
+                        && !own.is_empty())
+                    .then_some(Joining::Reduction { regrouping, swept: None });
                 }
                 // The sum takes the place of the line, in its registers.
                 let (term, last) = (graph.type_of(operand), graph[*chain.links.last()?].element);
                 let fits = term.primitive == last.primitive && (last.complex || !term.complex);
-                let swept = axes.iter().copied().max_by_key(|&axis| shape[axis]).filter(|&it| shape[it] > 1)?;
-                (is_bare && !own.is_empty() && fits && reducer.adds() && self.engine.stays_on_chip(line, &chain.tail().shape))
-                    .then_some(Joining::Reduction { regrouping, swept: Some(swept) })
+                let swept = axes
+                    .iter()
+                    .copied()
+                    .max_by_key(|&axis| shape[axis])
+                    .filter(|&it| shape[it] > 1)?;
+                (is_bare
+                    && !own.is_empty()
+                    && fits
+                    && reducer.adds()
+                    && self.engine.stays_on_chip(line, &chain.tail().shape))
+                .then_some(Joining::Reduction { regrouping, swept: Some(swept) })
             }
             _ => {
-                let link = link.filter(|_| is_in_line && !own.is_empty() && chain.reductions.is_empty())?;
+                let link =
+                    link.filter(|_| is_in_line && !own.is_empty() && chain.reductions.is_empty())?;
                 // A real inverse works on each frequency twice, so it must have nothing to store there.
                 let is_bare = chain.tail().stores.is_empty()
                     && chain.links.last().is_some_and(|&last| self.uses.readers_of(last) == [id]);
@@ -254,25 +311,32 @@ impl Grouper<'_> {
                     && matches!(chain.links[..], [first] if !is_loop(&first) && !is_loop(&id))
                     && [line.direction, link.direction] == [Direction::Forward, Direction::Inverse]
                     && is_smooth(link.along.len);
-                (follows && (is_filter || self.engine.stays_on_chip(link, &shape))).then_some(Joining::Link(link))
+                (follows && (is_filter || self.engine.stays_on_chip(link, &shape)))
+                    .then_some(Joining::Link(link))
             }
         }
     }
 
     fn add(&mut self, id: NodeId) {
         let (graph, usage, link) = (self.graph, &self.uses.of[&id], self.first_transform(id));
-        let mut sources = Vec::from_iter(usage.reads.iter().filter_map(|it| self.group_of.get(&it.whole).copied()));
+        let mut sources = Vec::from_iter(
+            usage.reads.iter().filter_map(|it| self.group_of.get(&it.whole).copied()),
+        );
         sources.sort_unstable_by_key(|&at| std::cmp::Reverse(self.groups[at].position));
         sources.dedup();
         let key = (self.operand_shape(id).to_vec(), reduced_axes(graph, id).to_vec());
-        let is_chained = link.is_some() || matches!(graph[id].op, NodeOp::Stored { .. } | NodeOp::Reduce { .. });
+        let is_chained =
+            link.is_some() || matches!(graph[id].op, NodeOp::Stored { .. } | NodeOp::Reduce { .. });
 
         // A pass gains most from the node, and the largest array is the one to keep on chip.
         let mut candidates = sources.clone();
-        candidates.sort_by_key(|&at| !matches!(&self.groups[at].group, Group::Chain(it) if it.line.is_some()));
+        candidates.sort_by_key(
+            |&at| !matches!(&self.groups[at].group, Group::Chain(it) if it.line.is_some()),
+        );
         candidates.extend(self.latest.get(&key));
         let joined = candidates.into_iter().filter(|_| is_chained).find_map(|at| {
-            let latest_other = sources.iter().find(|&&it| it != at).map(|&it| self.groups[it].position);
+            let latest_other =
+                sources.iter().find(|&&it| it != at).map(|&it| self.groups[it].position);
             let waits = latest_other > Some(self.groups[at].position);
             if waits && self.groups[at].is_read {
                 return None;
@@ -280,7 +344,11 @@ impl Grouper<'_> {
             Some((at, self.joining(at, id, link)?, waits))
         });
         let (at, joining, waits) = joined.unwrap_or_else(|| {
-            let group = if is_chained { Group::Chain(Chain::new(&key.0)) } else { self.group_of_its_own(id) };
+            let group = if is_chained {
+                Group::Chain(Chain::new(&key.0))
+            } else {
+                self.group_of_its_own(id)
+            };
             self.groups.push(Open { group, position: id, is_read: false });
             let joining = match graph[id].op {
                 NodeOp::Reduce { .. } => Joining::Reduction { regrouping: None, swept: None },
@@ -302,8 +370,16 @@ impl Grouper<'_> {
             Joining::Store(indices) => tail.stores.push(StageStore { node: id, indices }),
             Joining::Link(line) => {
                 // A loop may be as large as a pass.
-                let size = if matches!(graph[id].op, NodeOp::Final { .. }) { LARGEST_STAGE / 2 } else { 0 };
-                chain.stages.push(ChainStage { shape: graph[id].shape.clone(), stores: Vec::new(), size });
+                let size = if matches!(graph[id].op, NodeOp::Final { .. }) {
+                    LARGEST_STAGE / 2
+                } else {
+                    0
+                };
+                chain.stages.push(ChainStage {
+                    shape: graph[id].shape.clone(),
+                    stores: Vec::new(),
+                    size,
+                });
                 chain.links.push(id);
                 chain.line = Some(line);
             }
@@ -319,7 +395,8 @@ impl Grouper<'_> {
 
     fn group_of_its_own(&mut self, id: NodeId) -> Group {
         let NodeOp::Loop(it) = &self.graph[id].op else { return Group::Single(id) };
-        let body = self.graph.reachable(it.variables.iter().flat_map(|it| it.next.clone()), it.level);
+        let body =
+            self.graph.reachable(it.variables.iter().flat_map(|it| it.next.clone()), it.level);
         Group::Loop(id, block_of(self.graph, self.uses, self.engine, body, it.level))
     }
 
@@ -328,21 +405,30 @@ impl Grouper<'_> {
         let is_large = |chain: &Chain| {
             let (Some(line), shape) = (chain.line, &chain.tail().shape) else { return false };
             let row = shape[1..].iter().product::<usize>() * line.format.bytes(false);
-            line.along.axis > 0 && chain.regrouping.is_none() && chain.swept.is_none()
+            line.along.axis > 0
+                && chain.regrouping.is_none()
+                && chain.swept.is_none()
                 && Chunks::new(&self.engine.hardware, shape[0], row, |_| true).is_some()
         };
-        let kind = |chain: &Chain| (chain.tail().shape.first().copied(), chain.line.map(|it| it.format));
+        let kind =
+            |chain: &Chain| (chain.tail().shape.first().copied(), chain.line.map(|it| it.format));
         let earlier = run.iter().map(|group| match group {
             Group::Chain(it) if is_large(it) && kind(it) == kind(chain) => Some(it.members()),
             _ => None,
         });
-        let Some(earlier) = earlier.collect::<Option<Vec<_>>>().filter(|_| is_large(chain)) else { return false };
-        let earlier = FxHashMap::from_iter(earlier.into_iter().flatten().map(|(id, _, in_line)| (id, in_line)));
+        let Some(earlier) = earlier.collect::<Option<Vec<_>>>().filter(|_| is_large(chain)) else {
+            return false;
+        };
+        let earlier = FxHashMap::from_iter(
+            earlier.into_iter().flatten().map(|(id, _, in_line)| (id, in_line)),
+        );
         let reads = chain.members().flat_map(|(id, _, in_line)| {
             let in_line = in_line || chain.reductions.contains(&id);
             self.uses.of[&id].reads.iter().map(move |read| (read, in_line))
         });
-        let joints = Vec::from_iter(reads.filter_map(|(read, in_line)| Some(*earlier.get(&read.whole)? && in_line && read.is_identity)));
+        let joints = Vec::from_iter(reads.filter_map(|(read, in_line)| {
+            Some(*earlier.get(&read.whole)? && in_line && read.is_identity)
+        }));
         run.len() < LONGEST_RUN && !joints.is_empty() && !joints.contains(&false)
     }
 }
@@ -351,13 +437,21 @@ pub(super) fn reduced_axes(graph: &ArrayGraph, id: NodeId) -> &[usize] {
     if let NodeOp::Reduce { axes, .. } = &graph[id].op { axes } else { &[] }
 }
 
-fn block_of(graph: &ArrayGraph, uses: &Uses, engine: &mut Engine, nodes: Vec<NodeId>, level: u32) -> Block {
+fn block_of(
+    graph: &ArrayGraph,
+    uses: &Uses,
+    engine: &mut Engine,
+    nodes: Vec<NodeId>,
+    level: u32,
+) -> Block {
     let (groups, group_of, latest) = Default::default();
     let mut grouper = Grouper { graph, uses, engine, groups, group_of, latest };
     for id in nodes.into_iter().filter(|&id| graph[id].level() == level) {
         match graph[id].op {
             _ if uses.of.contains_key(&id) => grouper.add(id),
-            NodeOp::Final { of_loop, .. } => drop(grouper.group_of.insert(id, grouper.group_of[&of_loop])),
+            NodeOp::Final { of_loop, .. } => {
+                grouper.group_of.insert(id, grouper.group_of[&of_loop]);
+            }
             _ => {}
         }
     }
@@ -384,15 +478,26 @@ fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine) -> Uses {
                 let mut usage = Usage::default();
                 for variable in &it.variables {
                     let Usage { reads, size } = Usage::of(graph, &variable.initial);
-                    usage.reads.extend(reads.into_iter().map(|it| if stays { it } else { Read::anywhere(it.whole) }));
+                    usage.reads.extend(
+                        reads
+                            .into_iter()
+                            .map(|it| if stays { it } else { Read::anywhere(it.whole) }),
+                    );
                     usage.size += size;
-                    wanted.extend([&variable.initial, &variable.next].into_iter().filter(|_| !stays).cloned());
+                    wanted.extend(
+                        [&variable.initial, &variable.next].into_iter().filter(|_| !stays).cloned(),
+                    );
                 }
                 let nexts = it.variables.iter().flat_map(|variable| variable.next.clone());
                 let body = graph.reachable(nexts.clone(), it.level).into_iter();
-                let taken = body.filter_map(|id| uses.of.get(&id)).flat_map(|it| it.reads.iter().map(|read| read.whole));
-                let last = it.variables.iter().flat_map(|variable| Usage::of(graph, &variable.next).reads);
-                let mut outer = Vec::from_iter(taken.chain(last.map(|it| it.whole)).filter(|&id| graph[id].level() < it.level));
+                let taken = body
+                    .filter_map(|id| uses.of.get(&id))
+                    .flat_map(|it| it.reads.iter().map(|read| read.whole));
+                let last =
+                    it.variables.iter().flat_map(|variable| Usage::of(graph, &variable.next).reads);
+                let mut outer = Vec::from_iter(
+                    taken.chain(last.map(|it| it.whole)).filter(|&id| graph[id].level() < it.level),
+                );
                 outer.sort_unstable();
                 outer.dedup();
                 usage.reads.extend(outer.into_iter().map(Read::anywhere));
@@ -407,7 +512,8 @@ fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine) -> Uses {
                 usage
             }
             NodeOp::Convolve(it) => {
-                let reads = [&it.signal, &it.kernel].map(|parts| graph.whole_of(parts).map(Read::anywhere));
+                let reads =
+                    [&it.signal, &it.kernel].map(|parts| graph.whole_of(parts).map(Read::anywhere));
                 Usage { reads: reads.into_iter().flatten().collect(), size: 0 }
             }
             _ => Usage::of(graph, &graph[id].operands),
@@ -425,7 +531,11 @@ fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine) -> Uses {
 }
 
 /// The groups at each of two levels that lie in no loop.
-pub(super) fn blocks_of(graph: &ArrayGraph, levels: [u32; 2], engine: &mut Engine) -> ([Block; 2], Uses) {
+pub(super) fn blocks_of(
+    graph: &ArrayGraph,
+    levels: [u32; 2],
+    engine: &mut Engine,
+) -> ([Block; 2], Uses) {
     let is_needed = graph.needed();
     let needed = Vec::from_iter((0..graph.nodes.len()).filter(|&id| is_needed[id]));
     let uses = uses_of(graph, &needed, engine);

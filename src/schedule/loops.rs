@@ -7,7 +7,9 @@ use super::usage::Usage;
 use crate::engine::native::{Hardware, Planner};
 use crate::engine::options::Form;
 use crate::engine::recipe::{Arena, Buffer};
-use crate::graph::{ArrayGraph, AxisTransform, Direction, Loop, LoopVariable, NodeId, NodeOp, Parts};
+use crate::graph::{
+    ArrayGraph, AxisTransform, Direction, Loop, LoopVariable, NodeId, NodeOp, Parts,
+};
 use crate::shape::{Format, Primitive};
 use rustc_hash::FxHashMap;
 
@@ -26,7 +28,9 @@ pub(super) struct LineTransform {
 }
 
 pub(super) fn format_of(graph: &ArrayGraph, id: NodeId) -> Format {
-    let Primitive::Float(format) = graph[id].element.primitive else { unreachable!("transforms have floats") };
+    let Primitive::Float(format) = graph[id].element.primitive else {
+        unreachable!("transforms have floats")
+    };
     format
 }
 
@@ -46,9 +50,16 @@ impl Engine {
 
     /// What a node does, if it is a transform in a pass.
     pub fn line_transform(&self, graph: &ArrayGraph, id: NodeId) -> Option<LineTransform> {
-        let NodeOp::Transform { ref axes, direction, is_real, .. } = graph[id].op else { return None };
+        let NodeOp::Transform { ref axes, direction, is_real, .. } = graph[id].op else {
+            return None;
+        };
         let format = format_of(graph, id);
-        (self.form == Form::Generated).then(|| LineTransform { along: axes[0], direction, is_real, format })
+        (self.form == Form::Generated).then(|| LineTransform {
+            along: axes[0],
+            direction,
+            is_real,
+            format,
+        })
     }
 
     /// Whether several such transforms of an array of this shape can be one pass.
@@ -64,7 +75,8 @@ impl Engine {
         let (mut transforms, mut roots, mut size) = (Vec::new(), &next[..], 0);
         loop {
             let usage = Usage::nearby(graph, roots).filter(|it| it.size <= LARGEST_STAGE)?;
-            let mut own = usage.reads.iter().filter(|read| graph[read.whole].level() == of_loop.level);
+            let mut own =
+                usage.reads.iter().filter(|read| graph[read.whole].level() == of_loop.level);
             let read = own.next().filter(|read| read.is_identity && own.next().is_none())?;
             size += usage.size;
             if read.whole == *state {
@@ -77,10 +89,12 @@ impl Engine {
         let (first, state) = (self.line_transform(graph, *transforms.first()?)?, &graph[*state]);
         let is_alike = |&id: &NodeId| {
             let own = self.line_transform(graph, id);
-            own.is_some_and(|own| own == LineTransform { direction: own.direction, is_real: false, ..first })
-                && (&graph[id].shape, graph[id].element) == (&state.shape, state.element)
+            own.is_some_and(|own| {
+                own == LineTransform { direction: own.direction, is_real: false, ..first }
+            }) && (&graph[id].shape, graph[id].element) == (&state.shape, state.element)
         };
-        let fits = size <= LARGEST_PASS && transforms.len() % 2 == 0 && transforms.iter().all(is_alike);
+        let fits =
+            size <= LARGEST_PASS && transforms.len() % 2 == 0 && transforms.iter().all(is_alike);
         (fits && self.stays_on_chip(first, &state.shape)).then_some(transforms)
     }
 
@@ -98,10 +112,13 @@ impl Engine {
         body.into_iter().find(|&id| {
             let Some(head) = self.line_transform(graph, id) else { return false };
             let Some(usage) = Usage::nearby(graph, &graph[id].operands) else { return false };
-            let mut own = usage.reads.iter().map(|read| &graph[read.whole]).filter(|it| it.level() == *level);
+            let mut own =
+                usage.reads.iter().map(|read| &graph[read.whole]).filter(|it| it.level() == *level);
             let meets = |tail: NodeId| {
-                let turned = |tail: LineTransform| LineTransform { direction: head.direction, ..tail };
-                graph[tail].level() == *level && self.line_transform(graph, tail).map(turned) == Some(head)
+                let turned =
+                    |tail: LineTransform| LineTransform { direction: head.direction, ..tail };
+                graph[tail].level() == *level
+                    && self.line_transform(graph, tail).map(turned) == Some(head)
             };
             own.all(|node| matches!(node.op, NodeOp::State { .. }))
                 && usage.in_line().filter_map(tails_of).flatten().any(meets)
@@ -117,12 +134,15 @@ fn instantiate(
     level: u32,
     replaced: &FxHashMap<NodeId, Parts>,
 ) -> Vec<Parts> {
-    let (body, mut copies) = (graph.reachable(roots.iter().flatten().copied(), level), FxHashMap::default());
+    let (body, mut copies) =
+        (graph.reachable(roots.iter().flatten().copied(), level), FxHashMap::default());
     for &id in &body {
         let copy = match graph[id].op.clone() {
             NodeOp::Part { whole, part } if replaced.contains_key(&whole) => replaced[&whole][part],
             mut op => {
-                op.visit_operands(&mut |operand| *operand = *copies.get(operand).unwrap_or(operand));
+                op.visit_operands(&mut |operand| {
+                    *operand = *copies.get(operand).unwrap_or(operand)
+                });
                 graph.add(op)
             }
         };
@@ -140,8 +160,10 @@ fn instantiate(
 fn turn(graph: &mut ArrayGraph, old: &Loop, head: NodeId) -> FxHashMap<NodeId, Parts> {
     let Loop { count, level, ref variables } = *old;
     let wholes = Vec::from_iter(variables.iter().map(|it| it.state).chain([head]));
-    let named = |values: &[Parts]| FxHashMap::from_iter(wholes.iter().copied().zip(values.to_vec()));
-    let (nexts, head_parts) = (Vec::from_iter(variables.iter().map(|it| it.next.clone())), graph.parts_of(head));
+    let named =
+        |values: &[Parts]| FxHashMap::from_iter(wholes.iter().copied().zip(values.to_vec()));
+    let (nexts, head_parts) =
+        (Vec::from_iter(variables.iter().map(|it| it.next.clone())), graph.parts_of(head));
     let with_head = |graph: &mut ArrayGraph, mut values: Vec<Parts>| {
         let replaced = named(&values);
         values.extend(instantiate(graph, std::slice::from_ref(&head_parts), level, &replaced));
@@ -157,9 +179,16 @@ fn turn(graph: &mut ArrayGraph, old: &Loop, head: NodeId) -> FxHashMap<NodeId, P
     let current = Vec::from_iter(states.iter().map(|&state| graph.parts_of(state)));
     let next = instantiate(graph, &nexts, level, &named(&current));
     let values = initial.into_iter().zip(with_head(graph, next));
-    let variables = states.iter().zip(values).map(|(&state, (initial, next))| LoopVariable { state, initial, next });
-    let of_loop = graph.add(NodeOp::Loop(Loop { count: count - 1, level, variables: variables.collect() }.into()));
-    let finals = Vec::from_iter(states.iter().map(|&state| graph.add_whole(NodeOp::Final { of_loop, state })));
+    let variables = states.iter().zip(values).map(|(&state, (initial, next))| LoopVariable {
+        state,
+        initial,
+        next,
+    });
+    let of_loop = graph
+        .add(NodeOp::Loop(Loop { count: count - 1, level, variables: variables.collect() }.into()));
+    let finals = Vec::from_iter(
+        states.iter().map(|&state| graph.add_whole(NodeOp::Final { of_loop, state })),
+    );
     named(&instantiate(graph, &nexts, level, &named(&finals)))
 }
 

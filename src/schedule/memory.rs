@@ -45,20 +45,33 @@ impl<'a> Memory<'a> {
     }
 
     /// `next` is the number of the first task. What belongs outside a loop lasts through all of it.
-    fn lifetimes(&self, trees: &[TaskTree<Task<Place>>], depth: usize, next: &mut usize) -> Lifetimes {
+    fn lifetimes(
+        &self,
+        trees: &[TaskTree<Task<Place>>],
+        depth: usize,
+        next: &mut usize,
+    ) -> Lifetimes {
         let mut lifetimes = Lifetimes::new();
         for tree in trees {
             let first = *next;
             let own = match tree {
                 TaskTree::Run(task) => {
                     *next += 1;
-                    task.words.iter().chain([&task.pooled]).map(|it| (it.storage, first..=first)).collect()
+                    task.words
+                        .iter()
+                        .chain([&task.pooled])
+                        .map(|it| (it.storage, first..=first))
+                        .collect()
                 }
                 TaskTree::Repeat { body, .. } => self.lifetimes(body, depth + 1, next),
             };
             for (storage, own) in own {
-                let own = if self.storages[storage].depth <= depth { first..=*next - 1 } else { own };
-                lifetimes.entry(storage).and_modify(|all| *all = *all.start()..=*own.end()).or_insert(own);
+                let own =
+                    if self.storages[storage].depth <= depth { first..=*next - 1 } else { own };
+                lifetimes
+                    .entry(storage)
+                    .and_modify(|all| *all = *all.start()..=*own.end())
+                    .or_insert(own);
             }
         }
         lifetimes
@@ -66,20 +79,29 @@ impl<'a> Memory<'a> {
 
     /// Each temporary takes the first gap that holds it. Also returns the bytes of them all.
     fn temporaries(&self, lifetimes: Lifetimes) -> (FxHashMap<StorageId, usize>, usize) {
-        let is_temporary = |(id, _): &(StorageId, _)| self.storages[*id].home == Home::Temporary && self.storages[*id].bytes > 0;
+        let is_temporary = |(id, _): &(StorageId, _)| {
+            self.storages[*id].home == Home::Temporary && self.storages[*id].bytes > 0
+        };
         let mut all = Vec::from_iter(lifetimes.into_iter().filter(is_temporary));
-        all.sort_by_key(|(id, tasks)| (*tasks.start(), std::cmp::Reverse(self.storages[*id].bytes)));
+        all.sort_by_key(|(id, tasks)| {
+            (*tasks.start(), std::cmp::Reverse(self.storages[*id].bytes))
+        });
         // The free gaps by their starts, and the blocks in use by their last tasks.
-        let (mut gaps, mut in_use) = (BTreeMap::from([(0, usize::MAX)]), BTreeMap::<_, [usize; 2]>::new());
+        let (mut gaps, mut in_use) =
+            (BTreeMap::from([(0, usize::MAX)]), BTreeMap::<_, [usize; 2]>::new());
         let (mut starts, mut bytes) = (FxHashMap::default(), 0);
         for (id, tasks) in all {
-            while let Some(done) = in_use.first_entry().filter(|it: &_| *it.key() < (*tasks.start(), 0)) {
+            while let Some(done) =
+                in_use.first_entry().filter(|it: &_| *it.key() < (*tasks.start(), 0))
+            {
                 let [start, end] = done.remove();
                 let end = gaps.remove(&end).unwrap_or(end);
                 let before = gaps.range(..start).next_back().filter(|(_, own)| **own == start);
                 gaps.insert(before.map_or(start, |(&first, _)| first), end);
             }
-            let fitting = gaps.iter().map(|(&start, &end)| [start, end_of(start, self.storages[id].bytes), end]);
+            let fitting = gaps
+                .iter()
+                .map(|(&start, &end)| [start, end_of(start, self.storages[id].bytes), end]);
             let Some([start, used, end]) = { fitting }.find(|[_, used, end]| used <= end) else {
                 return (starts, usize::MAX);
             };
@@ -93,22 +115,34 @@ impl<'a> Memory<'a> {
     }
 
     /// The tasks with their addresses, and the temporary memory that they take.
-    pub fn assign(&mut self, trees: Vec<TaskTree<Task<Place>>>) -> (Vec<TaskTree<Task<Address>>>, usize) {
+    pub fn assign(
+        &mut self,
+        trees: Vec<TaskTree<Task<Place>>>,
+    ) -> (Vec<TaskTree<Task<Address>>>, usize) {
         let (starts, bytes) = self.temporaries(self.lifetimes(&trees, 0, &mut 0));
         let mut address = |Place { storage: id, offset }| {
             let storage = &self.storages[id];
             let (base, start) = match storage.home {
-                Home::Scalar(operand) => return Address { base: Base::Word(2 * operand + offset as usize), offset: 0 },
+                Home::Scalar(operand) => {
+                    return Address { base: Base::Word(2 * operand + offset as usize), offset: 0 };
+                }
                 Home::Caller(operand) => (Base::Word(2 * operand), 0),
                 Home::Temporary => (Base::Temporary, starts.get(&id).copied().unwrap_or(0)),
                 Home::Fixed | Home::Table(_) => (Base::Fixed, self.fixed_start(id)),
             };
             Address { base, offset: offset.wrapping_add_unsigned(start) }
         };
-        let assigned = TaskTree::try_map(trees, &mut |Task { recipe, words, pooled, alignment, moved_bytes }| {
-            let words = words.into_iter().map(&mut address).collect();
-            Ok(Task { recipe, words, pooled: address(pooled), alignment, moved_bytes })
-        });
+        let assigned =
+            TaskTree::try_map(trees, &mut |Task {
+                                               recipe,
+                                               words,
+                                               pooled,
+                                               alignment,
+                                               moved_bytes,
+                                           }| {
+                let words = words.into_iter().map(&mut address).collect();
+                Ok(Task { recipe, words, pooled: address(pooled), alignment, moved_bytes })
+            });
         (assigned.expect("nothing in it fails"), bytes)
     }
 

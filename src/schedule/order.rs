@@ -8,15 +8,19 @@ use rustc_hash::FxHashMap;
 /// The last transform that `id`, which is one too, reads element by element.
 fn predecessor(graph: &ArrayGraph, id: NodeId) -> Option<NodeId> {
     let is_alike = |&other: &NodeId| {
-        matches!(graph[other].op, NodeOp::Transform { .. }) && graph[other].level() == graph[id].level()
+        matches!(graph[other].op, NodeOp::Transform { .. })
+            && graph[other].level() == graph[id].level()
     };
     Usage::nearby(graph, &graph[id].operands)?.in_line().filter(is_alike).max()
 }
 
 pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
     let is_needed = graph.needed();
-    let is_transform = |id: &NodeId| is_needed[*id] && matches!(graph[*id].op, NodeOp::Transform { .. });
-    let links = (0..graph.nodes.len()).filter(is_transform).filter_map(|id| Some((id, predecessor(graph, id)?)));
+    let is_transform =
+        |id: &NodeId| is_needed[*id] && matches!(graph[*id].op, NodeOp::Transform { .. });
+    let links = (0..graph.nodes.len())
+        .filter(is_transform)
+        .filter_map(|id| Some((id, predecessor(graph, id)?)));
     let before = FxHashMap::from_iter(links);
     let mut after = FxHashMap::<NodeId, NodeId>::default();
     for (&id, &earlier) in &before {
@@ -35,10 +39,14 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
             order.reverse();
         }
         let earlier = before.get(&id).map_or(&[][..], |earlier| &orders[earlier]);
-        order.sort_by_key(|it| earlier.iter().rev().position(|own| own.axis == it.axis).unwrap_or(usize::MAX));
+        order.sort_by_key(|it| {
+            earlier.iter().rev().position(|own| own.axis == it.axis).unwrap_or(usize::MAX)
+        });
         let is_joined = halved.is_none_or(|_| direction == Direction::Inverse)
             && earlier.last().zip(order.first()).is_some_and(|(a, b)| a == b);
-        if let Some(NodeOp::Transform { axes: later, is_real, .. }) = after.get(&id).map(|&it| &graph[it].op) {
+        if let Some(NodeOp::Transform { axes: later, is_real, .. }) =
+            after.get(&id).map(|&it| &graph[it].op)
+        {
             let free = &mut order[usize::from(is_joined)..];
             let later = &later[..later.len() - usize::from(*is_real)];
             if let Some(at) = free.iter().rposition(|it| later.contains(it)) {

@@ -79,7 +79,10 @@ fn reduced_in_pass(chain: &Chain, space: &Space) -> (Vec<usize>, usize) {
 }
 
 fn space_of(chain: &Chain) -> Space<'_> {
-    Space { axis: chain.line.expect("it has a transform").along.axis, regrouping: chain.regrouping.as_ref() }
+    Space {
+        axis: chain.line.expect("it has a transform").along.axis,
+        regrouping: chain.regrouping.as_ref(),
+    }
 }
 
 impl Lowering<'_> {
@@ -88,8 +91,13 @@ impl Lowering<'_> {
         let chain = |group| if let &Group::Chain(ref chain) = group { Some(chain) } else { None };
         let chains = Vec::from_iter(step.iter().filter_map(chain));
         let shapes = chains.iter().flat_map(|chain| &chain.stages).map(|stage| &stage.shape);
-        if let Some(shape) = shapes.clone().find(|shape| shape.iter().any(|&len| len > LONGEST_AXIS)) {
-            return Err(error!(Unsupported, "generated kernels take axes of up to 2^30, and not {shape:?}"));
+        if let Some(shape) =
+            shapes.clone().find(|shape| shape.iter().any(|&len| len > LONGEST_AXIS))
+        {
+            return Err(error!(
+                Unsupported,
+                "generated kernels take axes of up to 2^30, and not {shape:?}"
+            ));
         }
         let whole = self.plan(&chains, None)?;
         let (planning, mut chunks) = match self.chunks(&chains, &whole) {
@@ -104,7 +112,9 @@ impl Lowering<'_> {
             for (place, stride) in words.0.iter().zip(row_strides) {
                 let storage = &mut self.storages.all[place.storage];
                 let row = stride * storage.element.bytes() as isize;
-                let lane = (storage.strides.first().map_or(0, |it| it.unsigned_abs()) * storage.element.bytes() * chunks.rows)
+                let lane = (storage.strides.first().map_or(0, |it| it.unsigned_abs())
+                    * storage.element.bytes()
+                    * chunks.rows)
                     .next_multiple_of(Arena::ALIGNMENT);
                 chunks.row_bytes.push(if storage.is_private { 0 } else { row });
                 chunks.lane_bytes.push(if storage.is_private { lane } else { 0 });
@@ -119,7 +129,10 @@ impl Lowering<'_> {
             let mut writer = BodyWriter::new(self.graph, &self.storages, &shape, false);
             for storage in partials {
                 let element = self.storages.all[storage].element;
-                let parts = Vec::from_iter((0..element.parts()).map(|part| writer.load(storage, &Index::identity(&shape), part)));
+                let parts = Vec::from_iter(
+                    (0..element.parts())
+                        .map(|part| writer.load(storage, &Index::identity(&shape), part)),
+                );
                 writer.output(element, BodyOperand::Carried, &parts);
             }
             tasks.push(self.reduce_task(&chain.reductions, &shape, writer.finish()));
@@ -129,14 +142,17 @@ impl Lowering<'_> {
 
     fn name_of(&self, chains: &[&Chain]) -> String {
         let of_link = |&id: &NodeId| match &self.graph[id].op {
-            NodeOp::Transform { direction, is_real, .. } => {
-                ["fft", "ifft", "rfft", "irfft"][*direction as usize + 2 * usize::from(*is_real)].into()
+            NodeOp::Transform { direction, is_real, .. } => ["fft", "ifft", "rfft", "irfft"]
+                [*direction as usize + 2 * usize::from(*is_real)]
+            .into(),
+            NodeOp::Final { of_loop, .. } => {
+                format!("a loop of {}", self.graph.as_loop(*of_loop).count)
             }
-            NodeOp::Final { of_loop, .. } => format!("a loop of {}", self.graph.as_loop(*of_loop).count),
             _ => unreachable!("it is a link"),
         };
         let of_chain = |chain: &&Chain| {
-            let reducers = chain.reductions.iter().map(|&id| reducer_of(&self.graph[id].op).name().into());
+            let reducers =
+                chain.reductions.iter().map(|&id| reducer_of(&self.graph[id].op).name().into());
             let work = Vec::from_iter(chain.links.iter().map(of_link).chain(reducers)).join(", ");
             format!("{work} along axis {} of {:?}", space_of(chain).axis, chain.stages[0].shape)
         };
@@ -146,17 +162,25 @@ impl Lowering<'_> {
     /// Each operand counts as its array or as the elements that it serves, whichever is less.
     fn moved_bytes(&self, chains: &[&Chain], words: &Addresses, passes: usize) -> usize {
         let links = chains.iter().flat_map(|chain| &chain.links).map(|&id| &self.graph[id]);
-        let (count, bytes) = links.fold((0, 0), |(count, bytes), it| (it.count().max(count), (it.count() * it.element.bytes()).max(bytes)));
+        let (count, bytes) = links.fold((0, 0), |(count, bytes), it| {
+            (it.count().max(count), (it.count() * it.element.bytes()).max(bytes))
+        });
         let of_word = |place: &Place| {
             let storage = &self.storages.all[place.storage];
             storage.bytes.min(2 * count * storage.element.bytes())
         };
-        words.0.iter().map(of_word).fold(bytes.saturating_mul(2 * (passes - chains.len())), usize::saturating_add)
+        words
+            .0
+            .iter()
+            .map(of_word)
+            .fold(bytes.saturating_mul(2 * (passes - chains.len())), usize::saturating_add)
     }
 
     /// The same passes for a chunk, if the batch is large and its rows are all alike.
     fn chunks(&mut self, chains: &[&Chain], whole: &Planning) -> Option<(Planning, Chunks)> {
-        let has_rows = |chain: &&Chain| space_of(chain).axis > 0 && chain.regrouping.is_none() && chain.swept.is_none();
+        let has_rows = |chain: &&Chain| {
+            space_of(chain).axis > 0 && chain.regrouping.is_none() && chain.swept.is_none()
+        };
         if whole.counts_rows || whole.planner.passes.len() == 1 || !chains.iter().all(has_rows) {
             return None;
         }
@@ -164,8 +188,11 @@ impl Lowering<'_> {
         let all_rows = chains[0].stages[0].shape[0];
         let row = links.map(|it| it.count() / all_rows * it.element.bytes()).max()?;
         let keeps_pairs = |rows: &usize| {
-            let parts = whole.words.0.iter().map(|place| self.storages.all[place.storage].element.parts());
-            parts.zip(&whole.row_strides).all(|(parts, stride)| (rows * parts * stride.unsigned_abs()).is_multiple_of(2))
+            let parts =
+                whole.words.0.iter().map(|place| self.storages.all[place.storage].element.parts());
+            parts
+                .zip(&whole.row_strides)
+                .all(|(parts, stride)| (rows * parts * stride.unsigned_abs()).is_multiple_of(2))
         };
         let chunks = Chunks::new(&self.hardware, all_rows, row, keeps_pairs)?;
         let planning = self.plan(chains, Some(chunks.rows)).ok()?;
@@ -176,7 +203,12 @@ impl Lowering<'_> {
     fn plan(&mut self, chains: &[&Chain], rows: Option<usize>) -> Result<Planning> {
         let hardware = self.hardware;
         let begin = |chain: &Chain| Planning {
-            planner: Planner::new(hardware, 0, chain.line.expect("it has a transform").format, Arena::new(Buffer::Pooled)),
+            planner: Planner::new(
+                hardware,
+                0,
+                chain.line.expect("it has a transform").format,
+                Arena::new(Buffer::Pooled),
+            ),
             words: Addresses::default(),
             row_strides: Vec::new(),
             rows,
@@ -206,27 +238,45 @@ impl Lowering<'_> {
         Ok(planning)
     }
 
-    fn add_chain(&mut self, planning: &mut Planning, chain: &Chain, partial_len: usize) -> Result<()> {
+    fn add_chain(
+        &mut self,
+        planning: &mut Planning,
+        chain: &Chain,
+        partial_len: usize,
+    ) -> Result<()> {
         let (graph, space) = (self.graph, space_of(chain));
         let (mut partial_shape, reduced) = reduced_in_pass(chain, &space);
         let frames = std::mem::replace(&mut partial_shape[reduced], partial_len);
         let reducers = Vec::from_iter(chain.reductions.iter().map(|&id| reducer_of(&graph[id].op)));
-        let types = chain.reductions.iter().zip(&reducers).flat_map(|(&id, it)| it.partial_types(graph.type_of(&graph[id].operands)));
-        let partials = Vec::from_iter(types.map(|it| self.storages.add(Home::Temporary, it, &partial_shape, false)));
+        let types = chain
+            .reductions
+            .iter()
+            .zip(&reducers)
+            .flat_map(|(&id, it)| it.partial_types(graph.type_of(&graph[id].operands)));
+        let partials = Vec::from_iter(
+            types.map(|it| self.storages.add(Home::Temporary, it, &partial_shape, false)),
+        );
 
         let mut ports = Vec::new();
         for (at, stage) in chain.stages.iter().enumerate() {
             let (shape, indices) = space.of_stage(&stage.shape);
             let mut writer = BodyWriter::new(graph, &self.storages, &shape, true);
             writer.carried = at.checked_sub(1).map(|link| chain.links[link]);
-            if let Some((link, &storage)) = writer.carried.and_then(|link| Some((link, self.storages.of.get(&link)?))) {
+            if let Some((link, &storage)) =
+                writer.carried.and_then(|link| Some((link, self.storages.of.get(&link)?)))
+            {
                 let element = graph[link].element;
-                let parts = Vec::from_iter((0..element.parts()).map(|part| writer.input(element, BodyOperand::Carried, part)));
+                let parts = Vec::from_iter(
+                    (0..element.parts())
+                        .map(|part| writer.input(element, BodyOperand::Carried, part)),
+                );
                 writer.store(storage, &indices, &parts, Writing::Replaces);
             }
             self.write_stores(&mut writer, &stage.stores);
             let (domain, reducers) = match chain.links.get(at) {
-                Some(&link) => (carry(&mut writer, self, self.operand_of(link), &indices), Vec::new()),
+                Some(&link) => {
+                    (carry(&mut writer, self, self.operand_of(link), &indices), Vec::new())
+                }
                 None => {
                     let reducers = self.write_terms(&mut writer, chain, &shape, reduced, &partials);
                     (graph[chain.links[at - 1]].element, reducers)
@@ -237,9 +287,12 @@ impl Lowering<'_> {
         if let (Some(label), &[partial]) = (chain.swept, &partials[..]) {
             let mut writer = BodyWriter::new(graph, &self.storages, &partial_shape, true);
             let element = self.storages.all[partial].element;
-            let parts = Vec::from_iter((0..element.parts()).map(|part| writer.input(element, BodyOperand::Carried, part)));
+            let parts = Vec::from_iter(
+                (0..element.parts()).map(|part| writer.input(element, BodyOperand::Carried, part)),
+            );
             writer.store(partial, &Index::identity(&partial_shape), &parts, Writing::Replaces);
-            let after = self.port(planning, writer.finish(), Vec::new(), (element, &partial_shape), true);
+            let after =
+                self.port(planning, writer.finish(), Vec::new(), (element, &partial_shape), true);
             let sweep = Sweep { label, frames, run: frames.div_ceil(partial_len), overlap: None };
             let terms = ports.pop().expect("a chain has a last stage");
             ports.push(terms.summed_into(Sum::Sweep(sweep), after, space.label()));
@@ -260,7 +313,14 @@ impl Lowering<'_> {
     }
 
     /// Gives the terms of a chain's reductions, and returns those that its threads are to combine.
-    fn write_terms(&self, writer: &mut BodyWriter, chain: &Chain, shape: &[usize], reduced: usize, partials: &[StorageId]) -> Vec<Reducer> {
+    fn write_terms(
+        &self,
+        writer: &mut BodyWriter,
+        chain: &Chain,
+        shape: &[usize],
+        reduced: usize,
+        partials: &[StorageId],
+    ) -> Vec<Reducer> {
         let (graph, identity, mut partials) = (self.graph, Index::identity(shape), partials.iter());
         if chain.swept.is_some() {
             carry(writer, self, &graph[chain.reductions[0]].operands, &identity);
@@ -270,13 +330,19 @@ impl Lowering<'_> {
             let axes = reduced_axes(graph, id);
             let mut values = vec![writer.values(&graph[id].operands, &identity)];
             if reducer_of(&graph[id].op).finds_index() {
-                let (indices, lengths): (Vec<_>, Vec<_>) = axes.iter().map(|&it| (identity[it].clone(), shape[it])).unzip();
+                let (indices, lengths): (Vec<_>, Vec<_>) =
+                    axes.iter().map(|&it| (identity[it].clone(), shape[it])).unzip();
                 values.push(vec![writer.index(&Index::flat(&indices, &lengths))]);
             }
             for (parts, &storage) in values.iter().zip(&mut partials) {
                 let own = &self.storages.all[storage];
-                let parts = Vec::from_iter(parts.iter().map(|&it| writer.apply(Operation::Cast(own.element.primitive), &[it])));
-                let mut access = writer.access(storage, &identity).expect("there are partial results");
+                let parts = Vec::from_iter(
+                    parts
+                        .iter()
+                        .map(|&it| writer.apply(Operation::Cast(own.element.primitive), &[it])),
+                );
+                let mut access =
+                    writer.access(storage, &identity).expect("there are partial results");
                 access.bounds = vec![(identity[reduced].clone(), own.shape[reduced])];
                 writer.output(own.element, BodyOperand::Strided(access), &parts);
             }
@@ -291,15 +357,26 @@ impl Lowering<'_> {
         };
         let (of_loop, shape) = (graph.as_loop(of_loop), &graph[id].shape);
         let transforms = engine.loop_on_chip(graph, of_loop).expect("it is a link");
-        let operands = transforms.iter().map(|&it| &graph[it].operands[..]).chain([&of_loop.variables[0].next[..]]);
+        let operands = transforms
+            .iter()
+            .map(|&it| &graph[it].operands[..])
+            .chain([&of_loop.variables[0].next[..]]);
         let stage = |(carried, operand): (NodeId, &[NodeId])| {
             let mut writer = BodyWriter::new(graph, &self.storages, shape, true);
             writer.carried = Some(carried);
             let domain = carry(&mut writer, self, operand, &Index::identity(shape));
             self.port(planning, writer.finish(), Vec::new(), (domain, shape), false)
         };
-        let stages = [state].into_iter().chain(transforms.iter().copied()).zip(operands).map(stage).collect();
-        let directions = transforms.iter().filter_map(|&it| engine.line_transform(graph, it)).map(|it| it.direction);
+        let stages = [state]
+            .into_iter()
+            .chain(transforms.iter().copied())
+            .zip(operands)
+            .map(stage)
+            .collect();
+        let directions = transforms
+            .iter()
+            .filter_map(|&it| engine.line_transform(graph, it))
+            .map(|it| it.direction);
         Link::Loop { count: of_loop.count, stages, directions: directions.collect() }
     }
 
@@ -325,27 +402,48 @@ impl Lowering<'_> {
             slots.push(match *operand {
                 BodyOperand::Carried => OperandPlace::Carried,
                 BodyOperand::Scalar(storage) | BodyOperand::Address(storage) => {
-                    (0..element.parts()).for_each(|part| drop(add(storage, part as isize, 0)));
+                    for part in 0..element.parts() {
+                        add(storage, part as isize, 0);
+                    }
                     OperandPlace::Scalar { word, element }
                 }
                 BodyOperand::Strided(ref access) => {
                     let strides = access.offset.strides(shape.len()).expect("it is a plain sum");
-                    let view = MemoryView::of(add(access.storage, 0, strides[0]), element, strides.iter().copied().enumerate());
+                    let view = MemoryView::of(
+                        add(access.storage, 0, strides[0]),
+                        element,
+                        strides.iter().copied().enumerate(),
+                    );
                     let view = view.starting_at(access.offset.origin as isize);
-                    let view = access.bounds.iter().fold(view, |view, (index, len)| view.bounded(linear(index), *len));
-                    planning.counts_rows |= access.bounds.iter().any(|(index, _)| index.terms.iter().any(|it| it.0 == Atom::Axis(0)));
-                    let is_whole = strides.iter().zip(shape).all(|(&stride, &len)| stride != 0 || len == 1);
+                    let view = access
+                        .bounds
+                        .iter()
+                        .fold(view, |view, (index, len)| view.bounded(linear(index), *len));
+                    planning.counts_rows |= access
+                        .bounds
+                        .iter()
+                        .any(|(index, _)| index.terms.iter().any(|it| it.0 == Atom::Axis(0)));
+                    let is_whole =
+                        strides.iter().zip(shape).all(|(&stride, &len)| stride != 0 || len == 1);
                     if is_whole && slot + partials < operands.len() {
                         let is_preferred = (slot >= formula.inputs().len()) == prefers_outputs;
                         leading = leading.max(Some((is_preferred, element.bytes(), strides)));
                     }
-                    OperandPlace::Array { view, aligned: self.storages.all[access.storage].aligned, is_whole }
+                    OperandPlace::Array {
+                        view,
+                        aligned: self.storages.all[access.storage].aligned,
+                        is_whole,
+                    }
                 }
             });
         }
         let dense = || dense_strides(shape).into_iter().map(usize::cast_signed).collect();
         let strides: Vec<_> = leading.map_or_else(dense, |(.., strides)| strides);
-        let domain = MemoryView::of(Buffer::Nowhere, domain, strides.into_iter().map(isize::abs).enumerate());
+        let domain = MemoryView::of(
+            Buffer::Nowhere,
+            domain,
+            strides.into_iter().map(isize::abs).enumerate(),
+        );
         let mut shape = shape.to_vec();
         shape[0] = planning.rows.unwrap_or(shape[0]);
         Port::of_closure(Arc::new(Mapping::new(formula)), slots, reducers, domain, &shape)
@@ -353,7 +451,12 @@ impl Lowering<'_> {
 }
 
 /// Gives a value to the transform or the sum that follows, and returns its type.
-fn carry(writer: &mut BodyWriter, lowering: &Lowering, value: &[NodeId], indices: &[Index]) -> ElementType {
+fn carry(
+    writer: &mut BodyWriter,
+    lowering: &Lowering,
+    value: &[NodeId],
+    indices: &[Index],
+) -> ElementType {
     let (parts, element) = (writer.values(value, indices), lowering.graph.type_of(value));
     writer.output(element, BodyOperand::Carried, &parts);
     element

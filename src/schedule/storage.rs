@@ -76,7 +76,8 @@ pub(super) struct Storage {
 impl Storage {
     /// The least and the greatest offset of an element.
     pub fn reach(&self) -> [isize; 2] {
-        let steps = self.shape.iter().zip(&self.strides).map(|(&len, stride)| (len as isize - 1) * stride);
+        let steps =
+            self.shape.iter().zip(&self.strides).map(|(&len, stride)| (len as isize - 1) * stride);
         steps.fold([0; 2], |[least, most], step| [least + step.min(0), most + step.max(0)])
     }
 }
@@ -111,22 +112,29 @@ struct Placing {
     occupants: FxHashMap<StorageId, Vec<NodeId>>,
 }
 
-fn turns_of(graph: &ArrayGraph, block: &Block, finals: &FxHashMap<NodeId, NodeId>) -> FxHashMap<NodeId, Turn> {
+fn turns_of(
+    graph: &ArrayGraph,
+    block: &Block,
+    finals: &FxHashMap<NodeId, NodeId>,
+) -> FxHashMap<NodeId, Turn> {
     let mut turns = FxHashMap::default();
     for (step, groups) in block.steps.iter().enumerate() {
         for (group, own) in groups.iter().enumerate() {
             let alone = Turn { step, group, stages: [0; 2], in_line: [false; 2] };
             match own {
-                Group::Chain(chain) => turns.extend(chain.members().map(|(id, stages, in_line)| {
-                    let reduces = chain.line.is_some() && chain.reductions.contains(&id);
-                    (id, Turn { stages, in_line: [in_line || reduces, in_line], ..alone })
-                })),
+                Group::Chain(chain) => {
+                    turns.extend(chain.members().map(|(id, stages, in_line)| {
+                        let reduces = chain.line.is_some() && chain.reductions.contains(&id);
+                        (id, Turn { stages, in_line: [in_line || reduces, in_line], ..alone })
+                    }))
+                }
                 Group::Single(id) => turns.extend([(*id, alone)]),
                 Group::Loop(id, _) => {
                     turns.insert(*id, alone);
                     // A state's memory is first written with its initial value.
                     for variable in &graph.as_loop(*id).variables {
-                        let initial = turns[&graph.whole_of(&variable.initial).expect("it is stored")];
+                        let initial =
+                            turns[&graph.whole_of(&variable.initial).expect("it is stored")];
                         turns.extend(finals.get(&variable.state).map(|&last| (last, initial)));
                     }
                 }
@@ -137,12 +145,19 @@ fn turns_of(graph: &ArrayGraph, block: &Block, finals: &FxHashMap<NodeId, NodeId
 }
 
 impl<'a> Storages<'a> {
-    pub fn new(graph: &'a ArrayGraph, uses: &'a Uses, operands: &'a [CallOperand], form: Form) -> Self {
+    pub fn new(
+        graph: &'a ArrayGraph,
+        uses: &'a Uses,
+        operands: &'a [CallOperand],
+        form: Form,
+    ) -> Self {
         let (all, of, finals) = Default::default();
         let mut storages = Self { graph, uses, operands, form, all, of, finals, depth: 0 };
         for (id, node) in graph.nodes.iter().enumerate() {
             match node.op {
-                NodeOp::Final { state, .. } => drop(storages.finals.insert(state, id)),
+                NodeOp::Final { state, .. } => {
+                    storages.finals.insert(state, id);
+                }
                 NodeOp::Table { .. } => {
                     let storage = storages.add(Home::Table(id), node.element, &node.shape, false);
                     storages.of.insert(id, storage);
@@ -153,7 +168,13 @@ impl<'a> Storages<'a> {
         storages
     }
 
-    pub fn add(&mut self, home: Home, element: ElementType, shape: &[usize], aligns_rows: bool) -> StorageId {
+    pub fn add(
+        &mut self,
+        home: Home,
+        element: ElementType,
+        shape: &[usize],
+        aligns_rows: bool,
+    ) -> StorageId {
         let mut padded = shape.to_vec();
         if let [_, .., row] = &mut padded[..]
             && aligns_rows
@@ -166,7 +187,9 @@ impl<'a> Storages<'a> {
             home,
             element,
             shape: shape.into(),
-            strides: strides.map(|(stride, &len)| if len > 1 { stride as isize } else { 0 }).collect(),
+            strides: strides
+                .map(|(stride, &len)| if len > 1 { stride as isize } else { 0 })
+                .collect(),
             aligned: true,
             bytes: padded.iter().product::<usize>() * element.bytes(),
             depth: self.depth,
@@ -177,7 +200,9 @@ impl<'a> Storages<'a> {
 
     fn of_operand(&mut self, index: usize, like: NodeId) -> StorageId {
         let node = &self.graph[like];
-        let Some((index, ArrayLayout { layout, aligned })) = CallOperand::array(self.operands, index) else {
+        let Some((index, ArrayLayout { layout, aligned })) =
+            CallOperand::array(self.operands, index)
+        else {
             return self.add(Home::Scalar(index), node.element, &[], false);
         };
         let storage = self.add(Home::Caller(index), node.element, &node.shape, false);
@@ -200,7 +225,8 @@ impl<'a> Storages<'a> {
 
     /// New memory for a node, whose rows are aligned if a pass computes `filled_by`.
     fn add_for(&mut self, id: NodeId, filled_by: NodeId) -> StorageId {
-        let (node, home) = (&self.graph[id], if self.is_kept(id) { Home::Fixed } else { Home::Temporary });
+        let (node, home) =
+            (&self.graph[id], if self.is_kept(id) { Home::Fixed } else { Home::Temporary });
         let storage = self.add(home, node.element, &node.shape, self.is_in_a_pass(filled_by));
         self.of.insert(id, storage);
         storage
@@ -208,8 +234,11 @@ impl<'a> Storages<'a> {
 
     pub fn place_main(&mut self, mut block: Block) -> Block {
         let (graph, first) = (self.graph, self.operands.len() - self.graph.results.len());
-        let results = graph.results.iter().map(|parts| graph.whole_of(parts).expect("it is stored"));
-        let wanted = Vec::from_iter(results.enumerate().map(|(at, id)| (id, self.of_operand(first + at, id))));
+        let results =
+            graph.results.iter().map(|parts| graph.whole_of(parts).expect("it is stored"));
+        let wanted = Vec::from_iter(
+            results.enumerate().map(|(at, id)| (id, self.of_operand(first + at, id))),
+        );
         let mut occupants = FxHashMap::<_, Vec<_>>::default();
         for (id, node) in graph.nodes.iter().enumerate() {
             let NodeOp::Argument { slot, .. } = node.op else { continue };
@@ -231,18 +260,21 @@ impl<'a> Storages<'a> {
 
     /// Whether all that reads `old` is done with each element by the time that `new` is written in its place.
     fn may_overwrite(&self, placing: &Placing, old: NodeId, new: NodeId) -> bool {
-        let (writing, is_alike) = (placing.turns[&new], self.graph[old].shape == self.graph[new].shape);
+        let (writing, is_alike) =
+            (placing.turns[&new], self.graph[old].shape == self.graph[new].shape);
         let readers = self.uses.readers_of(old).iter().filter(|&&reader| reader != old);
-        readers.filter_map(|reader| Some((reader, placing.turns.get(reader)?))).all(|(reader, reading)| {
-            let mut reads = self.uses.of[reader].reads.iter().filter(|read| read.whole == old);
-            reading.step < writing.step
-                || (reading.step == writing.step
-                    && is_alike
-                    && reading.in_line[0]
-                    && writing.in_line[1]
-                    && (reading.group, reading.stages[0]) <= (writing.group, writing.stages[1])
-                    && reads.all(|read| read.is_identity))
-        })
+        readers.filter_map(|reader| Some((reader, placing.turns.get(reader)?))).all(
+            |(reader, reading)| {
+                let mut reads = self.uses.of[reader].reads.iter().filter(|read| read.whole == old);
+                reading.step < writing.step
+                    || (reading.step == writing.step
+                        && is_alike
+                        && reading.in_line[0]
+                        && writing.in_line[1]
+                        && (reading.group, reading.stages[0]) <= (writing.group, writing.stages[1])
+                        && reads.all(|read| read.is_identity))
+            },
+        )
     }
 
     fn may_take(&self, placing: &Placing, id: NodeId, storage: StorageId) -> bool {
@@ -250,7 +282,12 @@ impl<'a> Storages<'a> {
         occupants.all(|&occupant| self.may_overwrite(placing, occupant, id))
     }
 
-    fn place(&mut self, block: &mut Block, wanted: Vec<(NodeId, StorageId)>, occupants: FxHashMap<StorageId, Vec<NodeId>>) {
+    fn place(
+        &mut self,
+        block: &mut Block,
+        wanted: Vec<(NodeId, StorageId)>,
+        occupants: FxHashMap<StorageId, Vec<NodeId>>,
+    ) {
         let (graph, uses) = (self.graph, self.uses);
         let placing = Placing { turns: turns_of(graph, block, &self.finals), occupants };
         for (id, storage) in wanted {
@@ -265,17 +302,22 @@ impl<'a> Storages<'a> {
             match group {
                 Group::Chain(chain) => {
                     let members = Vec::from_iter(chain.members().map(|(id, ..)| id));
-                    let read = members.iter().flat_map(|id| &uses.of[id].reads).map(|read| read.whole);
+                    let read =
+                        members.iter().flat_map(|id| &uses.of[id].reads).map(|read| read.whole);
                     let operands = FxHashSet::from_iter(read.filter(|id| !members.contains(id)));
                     for &id in &members {
-                        if !self.of.contains_key(&id) && uses.readers_of(id).iter().any(|it| !members.contains(it)) {
+                        if !self.of.contains_key(&id)
+                            && uses.readers_of(id).iter().any(|it| !members.contains(it))
+                        {
                             let storage = self.add_for(id, id);
                             self.all[storage].is_private = self.stays_in_its_step(&placing, id);
                         }
                         self.share(&placing, id, &operands);
                     }
                 }
-                Group::Single(id) if !self.of.contains_key(id) => drop(self.add_for(*id, *id)),
+                Group::Single(id) if !self.of.contains_key(id) => {
+                    self.add_for(*id, *id);
+                }
                 Group::Single(_) => {}
                 Group::Loop(id, body) => self.place_loop(*id, body),
             }
@@ -297,7 +339,8 @@ impl<'a> Storages<'a> {
                 && self.is_in_a_pass(other)
                 && !self.is_kept(other)
                 && placing.turns.contains_key(&other)
-                && (self.graph[other].element, &self.graph[other].shape) == (own.element, &own.shape)
+                && (self.graph[other].element, &self.graph[other].shape)
+                    == (own.element, &own.shape)
                 && self.may_overwrite(placing, other, id)
                 && self.may_take(placing, other, storage)
         };
@@ -311,7 +354,8 @@ impl<'a> Storages<'a> {
     fn place_loop(&mut self, id: NodeId, body: &mut Block) {
         let (graph, mut wanted, mut occupants) = (self.graph, Vec::new(), FxHashMap::default());
         for variable in &graph.as_loop(id).variables {
-            let [initial, next] = [&variable.initial, &variable.next].map(|it| graph.whole_of(it).expect("it is stored"));
+            let [initial, next] = [&variable.initial, &variable.next]
+                .map(|it| graph.whole_of(it).expect("it is stored"));
             let last = self.finals.get(&variable.state).copied().unwrap_or(variable.state);
             let storage = self.of.get(&last).copied().unwrap_or_else(|| self.add_for(last, next));
             self.of.extend([(initial, storage), (variable.state, storage)]);

@@ -45,10 +45,15 @@ pub(crate) enum TaskTree<T> {
 }
 
 impl<T> TaskTree<T> {
-    pub fn try_map<U>(trees: Vec<Self>, change: &mut impl FnMut(T) -> Result<U>) -> Result<Vec<TaskTree<U>>> {
+    pub fn try_map<U>(
+        trees: Vec<Self>,
+        change: &mut impl FnMut(T) -> Result<U>,
+    ) -> Result<Vec<TaskTree<U>>> {
         let tree = |tree| match tree {
             Self::Run(task) => change(task).map(TaskTree::Run),
-            Self::Repeat { count, body } => Ok(TaskTree::Repeat { count, body: Self::try_map(body, change)? }),
+            Self::Repeat { count, body } => {
+                Ok(TaskTree::Repeat { count, body: Self::try_map(body, change)? })
+            }
         };
         trees.into_iter().map(tree).collect()
     }
@@ -87,7 +92,9 @@ fn merge_axes(binding: &mut Binding) {
     let mut axes = Vec::<(usize, usize)>::new();
     for (axis, &len) in binding.shape.iter().enumerate().filter(|(_, len)| **len > 1) {
         match axes.last_mut() {
-            Some((outer, all)) if rows.iter().all(|row| row[*outer] == row[axis] * len as isize) => {
+            Some((outer, all))
+                if rows.iter().all(|row| row[*outer] == row[axis] * len as isize) =>
+            {
                 (*outer, *all) = (axis, *all * len)
             }
             _ => axes.push((axis, len)),
@@ -104,12 +111,17 @@ impl Lowering<'_> {
         for step in &block.steps {
             let tasks = match &step[0] {
                 Group::Chain(chain) if chain.line.is_some() => self.passes(step)?,
-                Group::Chain(chain) if chain.reductions.is_empty() => Vec::from_iter(self.map(chain)),
+                Group::Chain(chain) if chain.reductions.is_empty() => {
+                    Vec::from_iter(self.map(chain))
+                }
                 Group::Chain(chain) => vec![self.reduce(chain)],
                 Group::Single(id) => self.single(*id)?,
                 Group::Loop(id, body) => {
                     self.storages.depth += 1;
-                    trees.push(TaskTree::Repeat { count: self.graph.as_loop(*id).count, body: self.tasks_of(body)? });
+                    trees.push(TaskTree::Repeat {
+                        count: self.graph.as_loop(*id).count,
+                        body: self.tasks_of(body)?,
+                    });
                     self.storages.depth -= 1;
                     continue;
                 }
@@ -126,7 +138,8 @@ impl Lowering<'_> {
         storages.dedup();
         let bytes = |&storage: &StorageId| self.storages.all[storage].bytes;
         let moved_bytes = storages.iter().map(bytes).fold(0, usize::saturating_add);
-        let (pooled, alignment) = (self.scratch(recipe.pooled_bytes), recipe.input.format.bytes(true));
+        let (pooled, alignment) =
+            (self.scratch(recipe.pooled_bytes), recipe.input.format.bytes(true));
         Task { recipe, words, pooled, alignment, moved_bytes }
     }
 
@@ -138,7 +151,8 @@ impl Lowering<'_> {
     /// Computes a stage's stored nodes, and writes those that something else reads.
     pub fn write_stores(&self, writer: &mut BodyWriter, stores: &[StageStore]) {
         for StageStore { node, indices } in stores {
-            let indices = indices.clone().unwrap_or_else(|| Index::identity(&self.graph[*node].shape));
+            let indices =
+                indices.clone().unwrap_or_else(|| Index::identity(&self.graph[*node].shape));
             let parts = writer.values(&self.graph[*node].operands, &indices);
             writer.computed.push(*node);
             if let Some(&storage) = self.storages.of.get(node) {
@@ -148,14 +162,20 @@ impl Lowering<'_> {
     }
 
     /// Lays some operands over `shape` for a kernel with no transforms, and returns their addresses.
-    fn bind(&self, shape: &[usize], operands: &[BodyOperand], words: &mut Addresses) -> (Binding, Vec<Buffer>) {
+    fn bind(
+        &self,
+        shape: &[usize],
+        operands: &[BodyOperand],
+        words: &mut Addresses,
+    ) -> (Binding, Vec<Buffer>) {
         let (mut binding, mut buffers) = (Binding::dense(shape, 0), Vec::new());
         for operand in operands {
             let mut add = |storage, offset| buffers.push(words.add(Place { storage, offset }));
             let role = match *operand {
                 BodyOperand::Carried => unreachable!("only a pass carries a line"),
                 BodyOperand::Scalar(storage) => {
-                    (0..self.storages.all[storage].element.parts()).for_each(|part| add(storage, part as isize));
+                    (0..self.storages.all[storage].element.parts())
+                        .for_each(|part| add(storage, part as isize));
                     OperandKind::Scalar
                 }
                 BodyOperand::Address(storage) => {
@@ -164,8 +184,13 @@ impl Lowering<'_> {
                 }
                 BodyOperand::Strided(ref access) => {
                     let own = &self.storages.all[access.storage];
-                    add(access.storage, access.offset.origin as isize * own.element.bytes() as isize);
-                    binding.strides.extend(access.offset.strides(shape.len()).expect("it is a plain sum"));
+                    add(
+                        access.storage,
+                        access.offset.origin as isize * own.element.bytes() as isize,
+                    );
+                    binding
+                        .strides
+                        .extend(access.offset.strides(shape.len()).expect("it is a plain sum"));
                     binding.is_wide |= own.reach()[1].abs_diff(own.reach()[0]) >= NARROW;
                     OperandKind::Array { aligned: own.aligned }
                 }
@@ -176,17 +201,24 @@ impl Lowering<'_> {
     }
 
     fn map_step(&self, shape: &[usize], body: Body, words: &mut Addresses) -> RecipeStep {
-        let (mut binding, buffers) = self.bind(if shape.is_empty() { &[1] } else { shape }, &body.operands, words);
+        let (mut binding, buffers) =
+            self.bind(if shape.is_empty() { &[1] } else { shape }, &body.operands, words);
         if body.formula.positions.is_empty() {
             merge_axes(&mut binding);
         }
-        RecipeStep { action: Action::Map(Arc::new(Mapping::new(body.formula)), binding.into()), buffers }
+        RecipeStep {
+            action: Action::Map(Arc::new(Mapping::new(body.formula)), binding.into()),
+            buffers,
+        }
     }
 
     fn map_task(&mut self, name: &str, shape: &[usize], body: Body) -> Option<Task<Place>> {
         let mut words = Addresses::default();
         let step = (!shape.contains(&0)).then(|| self.map_step(shape, body, &mut words))?;
-        Some(self.task(Recipe::of_steps(format!("{name} of {shape:?}"), Format::F32, vec![step]), words.0))
+        Some(self.task(
+            Recipe::of_steps(format!("{name} of {shape:?}"), Format::F32, vec![step]),
+            words.0,
+        ))
     }
 
     fn map(&mut self, chain: &Chain) -> Option<Task<Place>> {
@@ -197,9 +229,12 @@ impl Lowering<'_> {
     }
 
     fn copy(&mut self, [from, to]: [StorageId; 2]) -> Option<Task<Place>> {
-        let (shape, element) = (self.storages.all[from].shape.clone(), self.storages.all[from].element);
-        let (mut writer, indices) = (BodyWriter::new(self.graph, &self.storages, &shape, false), Index::identity(&shape));
-        let parts = Vec::from_iter((0..element.parts()).map(|part| writer.load(from, &indices, part)));
+        let (shape, element) =
+            (self.storages.all[from].shape.clone(), self.storages.all[from].element);
+        let (mut writer, indices) =
+            (BodyWriter::new(self.graph, &self.storages, &shape, false), Index::identity(&shape));
+        let parts =
+            Vec::from_iter((0..element.parts()).map(|part| writer.load(from, &indices, part)));
         writer.store(to, &indices, &parts, Writing::Replaces);
         self.map_task("copy", &shape, writer.finish())
     }
@@ -215,28 +250,53 @@ impl Lowering<'_> {
     }
 
     /// `body` gives the terms of `reductions` over `shape`, or their partial results.
-    pub fn reduce_task(&mut self, reductions: &[NodeId], shape: &[usize], body: Body) -> Task<Place> {
+    pub fn reduce_task(
+        &mut self,
+        reductions: &[NodeId],
+        shape: &[usize],
+        body: Body,
+    ) -> Task<Place> {
         let (graph, mut words) = (self.graph, Addresses::default());
         let (axes, first) = (reduced_axes(graph, reductions[0]), &graph[reductions[0]]);
         let term = |&id: &NodeId| {
             let NodeOp::Reduce { ref operand, reducer, .. } = graph[id].op else { unreachable!() };
             Term::new(reducer, graph.type_of(operand), graph[id].element)
         };
-        let (binding, mut buffers) = self.bind(shape, &body.operands[..body.formula.inputs().len()], &mut words);
+        let (binding, mut buffers) =
+            self.bind(shape, &body.operands[..body.formula.inputs().len()], &mut words);
         let writer = BodyWriter::new(graph, &self.storages, &first.shape, false);
-        let output = |id| writer.access(self.storages.of[id], &Index::identity(&first.shape)).map(BodyOperand::Strided);
-        let (outputs, targets) = self.bind(&first.shape, &Vec::from_iter(reductions.iter().filter_map(output)), &mut words);
+        let output = |id| {
+            writer
+                .access(self.storages.of[id], &Index::identity(&first.shape))
+                .map(BodyOperand::Strided)
+        };
+        let (outputs, targets) = self.bind(
+            &first.shape,
+            &Vec::from_iter(reductions.iter().filter_map(output)),
+            &mut words,
+        );
 
-        let reduction = Arc::new(Reduction::new(reductions.iter().map(term).collect(), body.formula));
+        let reduction =
+            Arc::new(Reduction::new(reductions.iter().map(term).collect(), body.formula));
         let (total, mut steps) = (graph[first.operands[0]].count() / first.count(), Vec::new());
         for level in reduction.levels(binding, axes, &outputs, total) {
-            let partial = |element: &ElementType| words.add(self.scratch(level.partials() * element.bytes()));
+            let partial =
+                |element: &ElementType| words.add(self.scratch(level.partials() * element.bytes()));
             let partials = Vec::from_iter(reduction.partial_types().iter().map(partial));
-            let own = [std::mem::replace(&mut buffers, partials.clone()), targets.clone(), partials].concat();
-            steps.push(RecipeStep { action: Action::Reduce(reduction.clone(), level.into()), buffers: own });
+            let own =
+                [std::mem::replace(&mut buffers, partials.clone()), targets.clone(), partials]
+                    .concat();
+            steps.push(RecipeStep {
+                action: Action::Reduce(reduction.clone(), level.into()),
+                buffers: own,
+            });
         }
-        let names = Vec::from_iter(reduction.terms.iter().map(|term| term.reducer.name())).join(" and ");
-        self.task(Recipe::of_steps(format!("{names} of {shape:?} along {axes:?}"), Format::F32, steps), words.0)
+        let names =
+            Vec::from_iter(reduction.terms.iter().map(|term| term.reducer.name())).join(" and ");
+        self.task(
+            Recipe::of_steps(format!("{names} of {shape:?} along {axes:?}"), Format::F32, steps),
+            words.0,
+        )
     }
 
     fn start_of(&self, parts: &[NodeId]) -> Place {
@@ -249,12 +309,20 @@ impl Lowering<'_> {
             NodeOp::Transform { operand, axes, direction, is_real } => {
                 let (format, mut shape) = (format_of(graph, id), graph[id].shape.clone());
                 axes.iter().for_each(|it| shape[it.axis] = it.len);
-                let layout = Layout::dense(format, *is_real, &shape, &Vec::from_iter(axes.iter().map(|it| it.axis)))?;
+                let layout = Layout::dense(
+                    format,
+                    *is_real,
+                    &shape,
+                    &Vec::from_iter(axes.iter().map(|it| it.axis)),
+                )?;
                 let problem = Problem::Transform(Transform::plain(&layout.into(), *direction));
-                let lowered = problem.lower(&Method::new(Form::Unfused, self.hardware), format.bytes(true))?;
+                let lowered = problem
+                    .lower(&Method::new(Form::Unfused, self.hardware), format.bytes(true))?;
                 vec![self.task(lowered.main, vec![self.start_of(operand), output])]
             }
-            NodeOp::Convolve(convolving) => self.convolve(convolving, format_of(graph, id), output)?,
+            NodeOp::Convolve(convolving) => {
+                self.convolve(convolving, format_of(graph, id), output)?
+            }
             NodeOp::Scatter { values, indices, shape: result } => {
                 let (shape, mut words) = (graph.shape_of(values), Addresses::default());
                 let mut writer = BodyWriter::new(graph, &self.storages, shape, false);
@@ -262,26 +330,46 @@ impl Lowering<'_> {
                 let indices = writer.indices_at(indices, shape, &Index::identity(shape));
                 writer.store(output.storage, &indices, &parts, Writing::Adds);
                 let bytes = graph[id].count() * graph[id].element.bytes();
-                let mut steps = vec![RecipeStep { action: Action::Zero { bytes }, buffers: vec![words.add(output)] }];
+                let mut steps = vec![RecipeStep {
+                    action: Action::Zero { bytes },
+                    buffers: vec![words.add(output)],
+                }];
                 let body = Some(writer.finish()).filter(|body| !body.operands.is_empty());
                 steps.extend(body.map(|body| self.map_step(shape, body, &mut words)));
-                vec![self.task(Recipe::of_steps(format!("scatter of {shape:?} into {result:?}"), Format::F32, steps), words.0)]
+                vec![self.task(
+                    Recipe::of_steps(
+                        format!("scatter of {shape:?} into {result:?}"),
+                        Format::F32,
+                        steps,
+                    ),
+                    words.0,
+                )]
             }
             _ => unreachable!("any other node is in a chain"),
         })
     }
 
-    fn convolve(&mut self, convolving: &Convolving, format: Format, output: Place) -> Result<Vec<Task<Place>>> {
+    fn convolve(
+        &mut self,
+        convolving: &Convolving,
+        format: Format,
+        output: Place,
+    ) -> Result<Vec<Task<Place>>> {
         let Convolving { signal, kernel, rank, mode, .. } = convolving;
         let shapes = [signal, kernel].map(|parts| self.graph.shape_of(parts));
         let problem = Convolve::of_arrays((format, signal.len() == 2), shapes, *rank, *mode)?;
         let problem = Problem::Convolution(problem.into());
-        let is_direct = self.form == Form::Generated && problem.choice(Fusion::Auto, self.hardware)?.methods[0].form == Form::Direct;
+        let is_direct = self.form == Form::Generated
+            && problem.choice(Fusion::Auto, self.hardware)?.methods[0].form == Form::Direct;
         let method = Method::new(if is_direct { Form::Direct } else { self.form }, self.hardware);
         let Lowered { main, setup } = problem.lower(&method, format.bytes(true))?;
         let setup = setup.expect("a convolution has a response");
-        let (signal, kernel, response) = (self.start_of(signal), self.start_of(kernel), self.scratch(setup.output.bytes()));
+        let (signal, kernel, response) =
+            (self.start_of(signal), self.start_of(kernel), self.scratch(setup.output.bytes()));
         let setup = (!setup.steps.is_empty()).then(|| self.task(setup, vec![kernel, response]));
-        Ok(setup.into_iter().chain([self.task(main, vec![signal, output, response, kernel])]).collect())
+        Ok(setup
+            .into_iter()
+            .chain([self.task(main, vec![signal, output, response, kernel])])
+            .collect())
     }
 }

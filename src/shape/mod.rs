@@ -7,6 +7,7 @@ mod format;
 
 pub(crate) use dims::{Dim, Dims};
 pub(crate) use extent::{
-    MAX_RANK, broadcast, check_axes, check_len, count_of, dense_strides, element_count, extent, overlaps,
+    MAX_RANK, broadcast, check_axes, check_len, count_of, dense_strides, element_count, extent,
+    overlaps,
 };
 pub(crate) use format::{ElementType, Format, Primitive};

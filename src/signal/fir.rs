@@ -3,8 +3,8 @@
 use super::fir_tiles::TiledFir;
 use super::history::History;
 use crate::driver::{Context, Stream};
-use crate::error::{Result, ensure};
 use crate::engine::kernels::{Blocking, DirectSum};
+use crate::error::{Result, ensure};
 use crate::fft::{Kind, SignalKind, format_of, is_real};
 use crate::kernels::Launch;
 use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};

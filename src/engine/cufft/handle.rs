@@ -1,7 +1,7 @@
 //! What every cuFFT plan needs: checked calls, and a handle that outlives its last use.
 
-use crate::error::Result;
 use crate::engine::options::Direction;
+use crate::error::Result;
 use crate::raw::{RawContext, Release, Resource};
 use crate::sys::Cufft;
 use crate::sys::bindings::*;

@@ -5,8 +5,8 @@
 
 use super::handle::{create, fft, sign};
 use crate::driver::Stream;
-use crate::error::Result;
 use crate::engine::options::Direction;
+use crate::error::Result;
 use crate::memory::Allocation;
 use crate::raw::{Access, Activity, Claim, Current, Handle, LoanTo, Permit, Release, Resource};
 use crate::shape::Format;

@@ -5,11 +5,11 @@
 
 use super::handle::{create, fft, sign};
 use crate::driver::Context;
-use crate::error::{Error, ErrorKind, Result, error};
 use crate::engine::hook::LtoCallback;
 use crate::engine::lengths::prime_factors;
 use crate::engine::options::Direction;
 use crate::engine::recipe::{CufftCall, Embedding};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::library::Version;
 use crate::raw::{Activity, Current, Queue, Resource};
 use crate::shape::Format;

@@ -1,11 +1,11 @@
 //! Compiles the user's callbacks.
 
 use crate::driver::Context;
-use crate::error::{Result, c_string, ensure};
-use crate::exec::LaunchConfig;
 use crate::engine::callback::Callback;
 use crate::engine::hook::{HookCode, LtoCallback, PROBE_GAIN};
 use crate::engine::recipe::UserHook;
+use crate::error::{Result, c_string, ensure};
+use crate::exec::LaunchConfig;
 use crate::kernels::{Launch, Numbers};
 use crate::memory::Allocation;
 use crate::nvrtc::{Compiled, Source, Target, is_identifier, known_arch};

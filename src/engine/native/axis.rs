@@ -5,9 +5,9 @@ use super::design::is_smooth;
 use super::linear::{Label, Linear, PART};
 use super::planner::{AxisWork, Planner};
 use super::port::{Folding, MemoryView, Op, Port};
-use crate::error::Result;
 use crate::engine::options::Direction::{self, Forward, Inverse};
 use crate::engine::recipe::{Buffer, Table};
+use crate::error::Result;
 use crate::shape::Primitive;
 
 /// One step of a transform over several axes.
@@ -49,7 +49,8 @@ fn mirrored(port: &Port, label: Label, around: usize) -> Port {
 
 /// Has a half spectrum's port give the complex line whose inverse is the real signal. Returns that line's length.
 pub(super) fn fold_on_read(from: &mut Port, label: Label, len: usize) -> usize {
-    let (folding, points) = if packs(len) { (Folding::Pack, len / 2) } else { (Folding::Extend, len) };
+    let (folding, points) =
+        if packs(len) { (Folding::Pack, len / 2) } else { (Folding::Extend, len) };
     let mut mirror = from.clone();
     if folding == Folding::Extend {
         // The highest frequency of an even length is its own mirror image.

@@ -6,10 +6,10 @@
 use super::linear::{Label, Linear, PART};
 use super::planner::{AxisWork, Planner};
 use super::port::{Op, Port};
-use crate::error::Result;
 use crate::engine::kernels::TileAxis;
 use crate::engine::options::Direction::{Forward, Inverse};
 use crate::engine::recipe::Buffer;
+use crate::error::Result;
 
 /// One axis of a circular convolution.
 #[derive(Clone, Copy, Debug)]

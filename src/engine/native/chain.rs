@@ -11,9 +11,17 @@ use crate::error::Result;
 
 /// What lies between two stages of element-wise work.
 pub(crate) enum Link {
-    Transform { direction: Direction, len: usize, is_real: bool },
+    Transform {
+        direction: Direction,
+        len: usize,
+        is_real: bool,
+    },
     /// An even number of complex transforms, with a stage before each and after the last, done `count` times.
-    Loop { count: usize, stages: Vec<Port>, directions: Vec<Direction> },
+    Loop {
+        count: usize,
+        stages: Vec<Port>,
+        directions: Vec<Direction>,
+    },
 }
 
 impl Planner {
@@ -21,7 +29,9 @@ impl Planner {
     pub fn chains_on_chip(&mut self, len: usize, is_real: bool, strided: bool) -> bool {
         let points = len >> u8::from(is_real);
         (if is_real { packs(len) } else { is_smooth(len) })
-            && self.split(points, [strided; 2], AxisWork::Filter).is_some_and(|it| it.first.is_none())
+            && self
+                .split(points, [strided; 2], AxisWork::Filter)
+                .is_some_and(|it| it.first.is_none())
     }
 
     /// Each stage is a port with a closure, and there is one more of them than links. The links are one
@@ -29,14 +39,23 @@ impl Planner {
     pub fn chain(&mut self, label: Label, mut stages: Vec<Port>, links: Vec<Link>) -> Result<()> {
         let (mut to, mut from) = (stages.pop().expect("a link has two ends"), stages.remove(0));
         match links[..] {
-            [Link::Transform { direction, len, is_real }] if !to.ops.iter().any(|op| op.sweep().is_some()) => {
-                let step =
-                    if is_real { AxisStep::Real { label, len } } else { AxisStep::Complex { label, len } };
+            [Link::Transform { direction, len, is_real }]
+                if !to.ops.iter().any(|op| op.sweep().is_some()) =>
+            {
+                let step = if is_real {
+                    AxisStep::Real { label, len }
+                } else {
+                    AxisStep::Complex { label, len }
+                };
                 return self.transform([from, to], &[step], direction, None);
             }
-            [Link::Transform { direction: Forward, len, is_real: false }, Link::Transform { direction: Inverse, .. }] => {
+            [
+                Link::Transform { direction: Forward, len, is_real: false },
+                Link::Transform { direction: Inverse, .. },
+            ] => {
                 from.resize(label, len);
-                let mut response = Response { natural: stages.remove(0), store_in: None, stored: None };
+                let mut response =
+                    Response { natural: stages.remove(0), store_in: None, stored: None };
                 let circle = CircularAxis::whole(label, len);
                 return self.cascade([from, to], &[circle], &mut response, None);
             }
@@ -59,9 +78,11 @@ impl Planner {
                     continue;
                 }
                 Link::Loop { count, stages: body, directions } => {
-                    let transforms = directions.into_iter().map(|it| Some(Op::Transform(it))).chain([None]);
+                    let transforms =
+                        directions.into_iter().map(|it| Some(Op::Transform(it))).chain([None]);
                     let round = body.into_iter().zip(transforms);
-                    let round = round.flat_map(|(stage, transform)| stage.ops.into_iter().chain(transform));
+                    let round =
+                        round.flat_map(|(stage, transform)| stage.ops.into_iter().chain(transform));
                     ops.push(Op::Loop { count, ops: round.collect() });
                     ops.extend(stages.next().into_iter().flat_map(|stage| stage.ops));
                     continue;
@@ -70,7 +91,9 @@ impl Planner {
             ops.push(Op::Transform(direction));
             match (direction, stages.next()) {
                 (Forward, None) => ops.push(Op::Unpack),
-                (Forward, Some(mut stage)) => ops.push(on_both_halves(stage.ops.remove(0), label, len)),
+                (Forward, Some(mut stage)) => {
+                    ops.push(on_both_halves(stage.ops.remove(0), label, len))
+                }
                 (Inverse, None) => pack_pairs(&mut to, label, len),
                 (Inverse, Some(mut stage)) => {
                     pack_pairs(&mut stage, label, len);

@@ -36,7 +36,8 @@ impl Pass {
     pub fn partial_results(&self) -> Option<usize> {
         let Some(Op::Map(work)) = self.ops.last() else { return None };
         let Some(OperandPlace::Array { view, .. }) = work.slots.last() else { return None };
-        let (step, [len, radix]) = (view.bounds.first()?.index.coefficient(self.along), self.places(true));
+        let (step, [len, radix]) =
+            (view.bounds.first()?.index.coefficient(self.along), self.places(true));
         (step > 0).then(|| step as usize * self.design.threads.min(len / radix))
     }
 

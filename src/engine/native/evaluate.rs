@@ -100,7 +100,9 @@ impl<'k, 'a> Evaluator<'k, 'a> {
                         &results[index][which * len..][..len]
                     }));
                     let access = self.access::<Output>(view, aligned);
-                    access.streamed_if(self.caching.streams_writes).store_cells(&line[..written], &shares);
+                    access
+                        .streamed_if(self.caching.streams_writes)
+                        .store_cells(&line[..written], &shares);
                 }
             }
         }
@@ -205,7 +207,9 @@ fn reduce<'k, F>(
                 (element.exists & domain.admits(element.offset, copy), values.copied().collect())
             });
             let combined = combine_elements(k, reducer, elements);
-            for (output, values) in results[0][outputs.clone()].iter_mut().zip(combined.chunks(parts)) {
+            for (output, values) in
+                results[0][outputs.clone()].iter_mut().zip(combined.chunks(parts))
+            {
                 output[own.clone()].copy_from_slice(values);
             }
         }

@@ -4,8 +4,8 @@ use super::design::{Design, Requirements};
 use super::linear::{Label, Linear};
 use super::port::{MemoryView, Op, Port};
 use super::sums::Sweep;
-use crate::error::{Result, error};
 use crate::engine::recipe::Buffer;
+use crate::error::{Result, error};
 
 /// A pass numbers its lines, and the blocks that take them, in 32 bits.
 const MOST_LINES: usize = 1 << 30;

@@ -4,9 +4,9 @@ use super::design::{Design, Hardware, Requirements, is_smooth};
 use super::linear::{Label, Lengths};
 use super::pass::Pass;
 use super::port::{MemoryView, Op, Port};
-use crate::error::{Error, Result, error};
 use crate::engine::lengths::{fast_lengths, prime_factors};
 use crate::engine::recipe::{Arena, Buffer};
+use crate::error::{Error, Result, error};
 use crate::shape::{Format, MAX_RANK, element_count};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -124,7 +124,12 @@ impl Planner {
         }
     }
 
-    pub(super) fn split(&mut self, len: usize, strided: [bool; 2], role: AxisWork) -> Option<Split> {
+    pub(super) fn split(
+        &mut self,
+        len: usize,
+        strided: [bool; 2],
+        role: AxisWork,
+    ) -> Option<Split> {
         if len > LONGEST_AXIS {
             return None;
         }
@@ -196,7 +201,8 @@ impl Planner {
     pub(super) fn pass(&mut self, from: Port, ops: Vec<Op>, to: Port, along: Label) -> Result<()> {
         let count = |matches: fn(&&Op) -> bool| ops.iter().filter(matches).count();
         let loops = count(|op| matches!(op, Op::Loop { .. }));
-        let (len, transforms) = (from.len(along), count(|op| matches!(op, Op::Transform(_))) + 2 * loops);
+        let (len, transforms) =
+            (from.len(along), count(|op| matches!(op, Op::Transform(_))) + 2 * loops);
         let sweeps = to.ops.iter().any(|op| op.sweep().is_some());
         let mut strided = [&from, &to].map(|port| len == 1 || port.is_strided(along));
         // Threads cannot change places between one round and the next.

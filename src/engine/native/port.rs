@@ -2,10 +2,10 @@
 
 use super::linear::{Label, Lengths, Linear};
 use super::sums::{Sum, Sweep};
-use crate::expr::Mapping;
 use crate::engine::kernels::TileAxis;
 use crate::engine::options::Direction;
 use crate::engine::recipe::{Array, Buffer, PiecewiseLayout, Stage, StageOperand};
+use crate::expr::Mapping;
 use crate::graph::Reducer;
 use crate::shape::{ElementType, Format, Primitive, dense_strides};
 use std::ops::Range;

@@ -4,11 +4,11 @@ use super::lowering::{FULLY_ALIGNED, Lowered};
 use super::method::Method;
 use super::problem::{Multiplication, Problem, Transform};
 use super::stage::Staged;
-use crate::error::{Result, ensure};
 use crate::engine::kernels::Blocking;
 use crate::engine::lengths::prime_factors;
 use crate::engine::native::Hardware;
 use crate::engine::options::{Direction, Form, Fusion};
+use crate::error::{Result, ensure};
 use crate::shape::Format;
 
 /// Below this many elements, a job would have to run very often to repay a compilation.

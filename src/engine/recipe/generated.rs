@@ -7,12 +7,12 @@ use super::method::Method;
 use super::problem::{Convolve, ConvolvedAxis, Multiplication, Spectrum, Transform};
 use super::stage::{Staged, magnitudes};
 use super::tiles::Tiles;
-use crate::error::{Result, error};
 use crate::engine::native::{
     AxisStep, AxisWork, CircularAxis, Label, Linear, MemoryView, Op, PREFETCHED_TIME, Packing,
     Planner, Port, Response, is_smooth,
 };
 use crate::engine::options::Direction;
+use crate::error::{Result, error};
 use crate::shape::{ElementType, Format, dense_strides, element_count};
 use std::cmp::Reverse;
 

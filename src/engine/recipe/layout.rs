@@ -1,9 +1,9 @@
 //! The arrays of a transform, and how they relate to its lengths.
 
 use super::array::Array;
-use crate::error::{Result, ensure, error};
 use crate::engine::kernels::{Hermitian, MirrorAxis};
 use crate::engine::options::Direction;
+use crate::error::{Result, ensure, error};
 use crate::shape::{Format, check_axes, dense_strides, element_count};
 use std::sync::Arc;
 

@@ -8,10 +8,10 @@ use super::generated::Passes;
 use super::method::Method;
 use super::problem::Problem;
 use super::step::{Action, Recipe, RecipeStep};
-use crate::error::Result;
 use crate::engine::kernels::Blocking;
 use crate::engine::native::{Hardware, Planner, plan_caching};
 use crate::engine::options::Form;
+use crate::error::Result;
 use crate::shape::Format;
 
 /// The widest access, in bytes.

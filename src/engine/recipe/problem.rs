@@ -3,9 +3,9 @@
 use super::array::{Array, broadcast};
 use super::layout::Layout;
 use super::stage::Staged;
-use crate::error::{Result, ensure, error};
 use crate::engine::kernels::{DirectSum, SumAxis};
 use crate::engine::options::{Direction, Mode};
+use crate::error::{Result, ensure, error};
 use crate::shape::{Dim, Format, dense_strides, element_count};
 use std::sync::Arc;
 

@@ -3,10 +3,10 @@
 use super::array::Array;
 use super::buffer::Buffer;
 use super::layout::Layout;
-use crate::error::Result;
-use crate::expr::{Binding, Mapping, OperandKind};
 use crate::engine::native::{Linear, Sum};
 use crate::engine::options::Direction;
+use crate::error::Result;
+use crate::expr::{Binding, Mapping, OperandKind};
 use crate::shape::{ElementType, dense_strides};
 use std::ops::Range;
 use std::sync::Arc;

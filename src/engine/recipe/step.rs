@@ -4,11 +4,11 @@ use super::array::Array;
 use super::buffer::Buffer;
 use super::chunks::Chunks;
 use super::problem::UserHook;
-use crate::error::Result;
-use crate::expr::{Binding, Mapping, ReduceLevel, Reduction};
 use crate::engine::kernels::{Blocking, Hermitian, Multiply, Tiling};
 use crate::engine::native::Pass;
 use crate::engine::options::Direction;
+use crate::error::Result;
+use crate::expr::{Binding, Mapping, ReduceLevel, Reduction};
 use crate::shape::{Dims, Format};
 use std::sync::Arc;
 

@@ -1,0 +1,183 @@
+//! Cosine and sine transforms, as Fourier transforms between views.
+//!
+//! Types 2 to 4 take the even samples forwards and the odd ones backwards, as Makhoul did, which needs no longer a
+//! transform. Type 1 transforms the whole symmetric period. A sine transform of types 2 to 4 is the cosine one with
+//! one side reversed, and signs that alternate on the other.
+
+use super::indexing::Boundary;
+use super::joining::concatenate;
+use super::sources::along;
+use super::transforms::Along;
+use crate::engine::options::{Direction, Scaling};
+use crate::error::{Result, ensure};
+use crate::expr::{Expr, Float};
+use crate::graph::AxisTransform;
+use num_complex::Complex;
+use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
+
+/// One axis of an array, and what is done along it.
+#[derive(Clone, Copy)]
+struct CosineLine {
+    axis: usize,
+    len: usize,
+    rank: usize,
+    is_orthogonal: bool,
+    scale: f64,
+}
+
+impl CosineLine {
+    fn indices(&self, count: usize) -> Expr<i64> {
+        along(self.axis, count, self.rank)
+    }
+
+    /// `scale`, and if the transform is orthogonal, that times `end` where `is_end` holds.
+    fn weights(&self, scale: f64, is_end: Expr<bool>, end: f64) -> Expr<f64> {
+        if self.is_orthogonal { is_end.select(scale * end, scale) } else { scale.into() }
+    }
+
+    /// `exp(iπ halves / 2len)`, in `f64` so that it is rounded once.
+    fn turns(&self, halves: Expr<f64>) -> Expr<Complex<f64>> {
+        let angle = halves / (2 * self.len) as f64;
+        Expr::complex(angle.cos_pi(), angle.sin_pi())
+    }
+
+    fn alternated<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+        (self.indices(self.len) & 1).eq(1).select(-x, x)
+    }
+
+    fn shuffled<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+        let axis = self.axis;
+        concatenate(axis, &[x.step_by(axis, 2), x.slice(axis, 1..).step_by(axis, 2).flip(axis)])
+    }
+
+    fn first<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+        let (&Self { axis, len, scale, .. }, index) = (self, self.indices(self.len));
+        let is_end = index.eq(0) | index.eq(len as i64 - 1);
+        let x = x * self.weights(1.0, is_end, SQRT_2).cast::<T>();
+        let period = concatenate(axis, &[x, x.slice(axis, 1..len - 1).flip(axis)]);
+        period.rfft(axis).re() * self.weights(scale, is_end, FRAC_1_SQRT_2).cast::<T>()
+    }
+
+    fn first_sine<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+        let halves = [x, -x.flip(self.axis)].map(|half| half.pad(self.axis, 1, 0, Boundary::Zero));
+        concatenate(self.axis, &halves).rfft(self.axis).im().slice(self.axis, 1..=self.len)
+            * -self.scale
+    }
+
+    fn second<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+        let (&Self { axis, len, scale, .. }, k) = (self, self.indices(self.len / 2 + 1));
+        let turns =
+            self.turns(-k.cast::<f64>()) * self.weights(2.0 * scale, k.eq(0), FRAC_1_SQRT_2);
+        let turned = self.shuffled(x).rfft(axis) * turns.cast::<Complex<T>>();
+        concatenate(axis, &[turned.re(), (-turned.im()).slice(axis, 1..len.div_ceil(2)).flip(axis)])
+    }
+
+    fn third<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+        let (&Self { axis, len, scale, .. }, k) = (self, self.indices(self.len / 2 + 1));
+        let turns = self.turns(k.cast()) * self.weights(scale, k.eq(0), SQRT_2);
+        let partners = x.flip(axis).pad(axis, 1, 0, Boundary::Zero).slice(axis, ..len / 2 + 1);
+        let spectrum =
+            Expr::complex(x.slice(axis, ..len / 2 + 1), -partners) * turns.cast::<Complex<T>>();
+        let shuffled = spectrum.irfft((axis, len, Scaling::None));
+        let place = super::sources::arange(len);
+        shuffled.take(
+            axis,
+            (place & 1).eq(0).select(place >> 1, len as i64 - 1 - (place >> 1)),
+            Boundary::Zero,
+        )
+    }
+
+    fn fourth<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+        let index = self.indices(self.len);
+        let before = self.turns(index.cast::<f64>() * -2.0);
+        let before = index.lt(self.len.div_ceil(2) as i64).select(before, -before);
+        let after = self.turns(-index.cast::<f64>() - 0.5) * (2.0 * self.scale);
+        ((before.cast::<Complex<T>>() * self.shuffled(x)).fft(self.axis)
+            * after.cast::<Complex<T>>())
+        .re()
+    }
+}
+
+fn transformed<T: Float>(
+    x: Expr<T>,
+    shape: &[usize],
+    along: impl Along,
+    kind: u8,
+    is_sine: bool,
+    direction: Direction,
+) -> Result<Expr<T>> {
+    ensure!((1..=4).contains(&kind), "the type is {kind}; make it 1, 2, 3 or 4");
+    let kind =
+        if direction == Direction::Inverse && matches!(kind, 2 | 3) { 5 - kind } else { kind };
+    let described = along.describe(shape)?;
+    described.lines(shape)?.into_iter().try_fold(x, |x, AxisTransform { axis, len }| {
+        let period = match (kind, is_sine) {
+            (1, false) => 2 * (len - 1),
+            (1, true) => 2 * (len + 1),
+            _ => 2 * len,
+        };
+        ensure!(
+            period > 0,
+            "a cosine transform of type 1 needs 2 points, and has 1 along axis {axis}"
+        );
+        let (is_orthogonal, scale) =
+            (described.scaling == Scaling::Ortho, described.scaling.factor(direction, period));
+        let line = CosineLine { axis, len, rank: shape.len(), is_orthogonal, scale };
+        let x = x.slice(axis, ..len).pad(axis, 0, len.saturating_sub(shape[axis]), Boundary::Zero);
+        Ok(match (kind, is_sine) {
+            (1, false) => line.first(x),
+            (1, true) => line.first_sine(x),
+            (2, false) => line.second(x),
+            (2, true) => line.second(line.alternated(x)).flip(axis),
+            (3, false) => line.third(x),
+            (3, true) => line.alternated(line.third(x.flip(axis))),
+            (_, false) => line.fourth(x),
+            (_, true) => line.alternated(line.fourth(x.flip(axis))),
+        })
+    })
+}
+
+/// These work only in a [`Job`](crate::job::Job). `kind` is SciPy's `type`, from 1 to 4.
+impl<T: Float> Expr<T> {
+    #[track_caller]
+    fn cosines(self, along: impl Along, kind: u8, is_sine: bool, direction: Direction) -> Self {
+        self.composed(|shape| match size_of::<T>() {
+            8 => transformed::<f64>(self.cast(), shape, along, kind, is_sine, direction)
+                .map(Expr::cast),
+            _ => transformed::<f32>(self.cast(), shape, along, kind, is_sine, direction)
+                .map(Expr::cast),
+        })
+    }
+
+    /// The cosine transform, as SciPy's `dctn`.
+    ///
+    /// ```
+    /// # use cuguard::{*, expr::*, fft::Scaling, job::*}; cuguard_doctest::start!(context, stream);
+    /// let jpeg = Job::new(|blocks: Expr<f32>| blocks.dct((-2.., Scaling::Ortho), 2));
+    /// let flat = jpeg.call(&stream, &Array::upload(&stream, &[1.0f32; 64], &[1, 8, 8])?)?;
+    /// assert!((stream.download(&flat)?[0] - 8.0).abs() < 1e-5);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[track_caller]
+    pub fn dct(self, along: impl Along, kind: u8) -> Self {
+        self.cosines(along, kind, false, Direction::Forward)
+    }
+
+    /// Its inverse, as `idctn`.
+    #[track_caller]
+    pub fn idct(self, along: impl Along, kind: u8) -> Self {
+        self.cosines(along, kind, false, Direction::Inverse)
+    }
+
+    /// The sine transform, as `dstn`.
+    #[track_caller]
+    pub fn dst(self, along: impl Along, kind: u8) -> Self {
+        self.cosines(along, kind, true, Direction::Forward)
+    }
+
+    /// Its inverse, as `idstn`.
+    #[track_caller]
+    pub fn idst(self, along: impl Along, kind: u8) -> Self {
+        self.cosines(along, kind, true, Direction::Inverse)
+    }
+}

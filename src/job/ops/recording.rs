@@ -1,0 +1,119 @@
+//! What the operations share: the way from an `Expr` to the graph and back, and small steps on the graph.
+
+use crate::codegen::Operation;
+use crate::error::Result;
+use crate::expr::{Element, Expr, arrays_of, attempt, values_of, with_job};
+use crate::graph::{ArrayGraph, Index, NodeId, NodeOp, Parts, Reindex};
+use crate::shape::{ElementType, Primitive, count_of};
+
+pub(super) fn parts_of<T: Element>(value: Expr<T>) -> Result<Parts> {
+    Ok(arrays_of(value)?.swap_remove(0))
+}
+
+pub(super) fn shape_of<T: Element>(value: Expr<T>) -> Result<Vec<usize>> {
+    let parts = parts_of(value)?;
+    with_job(|job| Ok(job.graph.shape_of(&parts).into()))
+}
+
+/// The array that `add` puts in the graph.
+pub(super) fn added<T: Element>(
+    add: impl FnOnce(&mut ArrayGraph) -> Result<Parts>,
+) -> Result<Expr<T>> {
+    with_job(|job| add(&mut job.graph)).map(|parts| values_of(&[parts]))
+}
+
+/// Runs an operation of the caller's that has no operand. If it fails, the job does.
+#[track_caller]
+pub(super) fn made<T: Element>(operation: impl FnOnce() -> Result<Expr<T>>) -> Expr<T> {
+    attempt(operation).unwrap_or_else(|| values_of(&[]))
+}
+
+impl<T: Element> Expr<T> {
+    /// Runs an operation of the caller's, which gets this array's shape. If it fails, the job does.
+    #[track_caller]
+    pub(super) fn composed<U: Element>(
+        self,
+        operation: impl FnOnce(&[usize]) -> Result<Expr<U>>,
+    ) -> Expr<U> {
+        attempt(|| operation(&shape_of(self)?)).unwrap_or_else(|| self.stand_in())
+    }
+
+    /// The same for one that works on the graph, and gets this array's parts too.
+    #[track_caller]
+    pub(super) fn on_graph<U: Element>(
+        self,
+        operation: impl FnOnce(&mut ArrayGraph, &Parts, &[usize]) -> Result<Parts>,
+    ) -> Expr<U> {
+        self.composed(|shape| {
+            let parts = parts_of(self)?;
+            added(|graph| operation(graph, &parts, shape))
+        })
+    }
+}
+
+pub(super) fn filled_with_zeros(
+    graph: &mut ArrayGraph,
+    element: ElementType,
+    shape: &[usize],
+) -> Parts {
+    let zero = graph.add(NodeOp::Constant(element.primitive, 0));
+    graph.broadcast_to(&[zero; 2][..element.parts()], shape)
+}
+
+/// A view of this shape. `indices` gets the view's own, and gives those in its source.
+pub(super) fn reindexed(
+    graph: &mut ArrayGraph,
+    parts: &[NodeId],
+    (shape, pads): (Vec<usize>, bool),
+    indices: impl FnOnce(Vec<Index>, &[usize]) -> Vec<Index>,
+) -> Result<Parts> {
+    if count_of(&shape)? == 0 || graph.shape_of(parts).contains(&0) {
+        return Ok(filled_with_zeros(graph, graph.type_of(parts), &shape));
+    }
+    let indices = indices(Index::identity(&shape), &shape);
+    Ok(graph.view(parts, Reindex { shape, indices, pads }))
+}
+
+/// Applies an operation to each part, with any `others` as its further operands.
+pub(super) fn each_part(
+    graph: &mut ArrayGraph,
+    parts: &[NodeId],
+    operation: Operation,
+    others: &[NodeId],
+) -> Parts {
+    let apply = |&part: &NodeId| {
+        graph.add(NodeOp::Apply(operation, [part].iter().chain(others).copied().collect()))
+    };
+    let applied = Parts::from_iter(parts.iter().map(apply));
+    graph.note_pair(&applied);
+    applied
+}
+
+pub(super) fn converted(graph: &mut ArrayGraph, parts: &[NodeId], to: Primitive) -> Parts {
+    match graph.type_of(parts).primitive == to {
+        true => parts.into(),
+        false => each_part(graph, parts, Operation::Cast(to), &[]),
+    }
+}
+
+/// Applies an operation to each part of a float array and a constant.
+pub(super) fn with_constant(
+    graph: &mut ArrayGraph,
+    parts: &[NodeId],
+    operation: Operation,
+    value: f64,
+) -> Parts {
+    let primitive = graph.type_of(parts).primitive;
+    let bits =
+        if primitive.bytes() == 8 { value.to_bits() } else { (value as f32).to_bits().into() };
+    let constant = graph.add(NodeOp::Constant(primitive, bits));
+    each_part(graph, parts, operation, &[constant])
+}
+
+pub(super) fn with_len(shape: &[usize], axis: usize, len: usize) -> Vec<usize> {
+    spliced(shape, axis..axis + 1, &[len])
+}
+
+pub(super) fn spliced<T: Clone>(list: &[T], range: std::ops::Range<usize>, others: &[T]) -> Vec<T> {
+    [&list[..range.start], others, &list[range.end..]].concat()
+}

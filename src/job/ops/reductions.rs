@@ -1,0 +1,143 @@
+//! Sums, means and extremes along some axes.
+
+use super::recording::{converted, filled_with_zeros, with_constant};
+use super::views::at_index;
+use crate::codegen::Operation;
+use crate::error::{Result, ensure};
+use crate::expr::axes::axes_of;
+use crate::expr::{Axes, Element, Expr, Ordered};
+use crate::graph::{ArrayGraph, NodeOp, Parts, Reducer};
+
+/// A sum of up to this many terms is element-wise work, which joins its neighbours' kernel.
+const MOST_UNROLLED: usize = 16;
+
+fn added_pairwise(graph: &mut ArrayGraph, terms: &[Parts]) -> Parts {
+    if let [only] = terms {
+        return only.clone();
+    }
+    let (front, back) = terms.split_at(terms.len() / 2);
+    let pairs = added_pairwise(graph, front).into_iter().zip(added_pairwise(graph, back));
+    let sum = Parts::from_iter(
+        pairs.map(|(a, b)| graph.add(NodeOp::Apply(Operation::Add, [a, b][..].into()))),
+    );
+    graph.note_pair(&sum);
+    sum
+}
+
+fn reduced(
+    graph: &mut ArrayGraph,
+    operand: &Parts,
+    reducer: Reducer,
+    mut axes: Vec<usize>,
+) -> Result<Parts> {
+    axes.sort_unstable();
+    let (shape, element) = (graph.shape_of(operand).to_vec(), graph.type_of(operand));
+    let (total, result) =
+        (axes.iter().map(|&axis| shape[axis]).product(), reducer.result_type(element));
+    let kept = Vec::from_iter(
+        (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis]),
+    );
+    ensure!(
+        reducer.adds() || total > 0,
+        "there are no elements along the axes {axes:?} of the shape {shape:?}"
+    );
+    let partial = reducer.partial_types(element)[0];
+    let mut sum = match total {
+        _ if kept.contains(&0) || (total == 1 && reducer.finds_index()) => {
+            return Ok(filled_with_zeros(graph, result, &kept));
+        }
+        0 => filled_with_zeros(graph, partial, &kept),
+        _ if total == 1 || (reducer.adds() && total <= MOST_UNROLLED) => {
+            let mut sum = converted(graph, operand, partial.primitive);
+            for &axis in axes.iter().rev() {
+                let terms = (0..shape[axis]).map(|index| at_index(graph, &sum, axis, index));
+                let terms = terms.collect::<Result<Vec<_>>>()?;
+                sum = added_pairwise(graph, &terms);
+            }
+            sum
+        }
+        _ => {
+            return Ok(graph.add_whole(NodeOp::Reduce { operand: operand.clone(), reducer, axes }));
+        }
+    };
+    if reducer == Reducer::Mean {
+        sum = with_constant(graph, &sum, Operation::Div, total as f64);
+    }
+    Ok(converted(graph, &sum, result.primitive))
+}
+
+/// These work only in a [`Job`](crate::job::Job), and have the types and the rules of a
+/// [`Reduce`](crate::expr::Reduce). The result lacks the reduced axes. Several reductions of arrays of one shape
+/// along the same axes share one read.
+impl<T: Element> Expr<T> {
+    #[track_caller]
+    fn reduce<U: Element>(self, reducer: Reducer, axes: impl Axes) -> Expr<U> {
+        self.on_graph(|graph, parts, shape| {
+            // NumPy has no sums of complex integers. They are added as a mean of them is.
+            let is_widened = T::TYPE.complex && !T::TYPE.primitive.is_float();
+            let parts =
+                converted(graph, parts, if is_widened { U::TYPE } else { T::TYPE }.primitive);
+            reduced(graph, &parts, reducer, axes_of(&axes, shape)?)
+        })
+    }
+
+    /// The sum along some axes.
+    ///
+    /// ```
+    /// # use cuguard::{*, expr::*, job::*}; cuguard_doctest::start!(context, stream);
+    /// // einsum("ij,j->i", matrix, vector)
+    /// let apply = Job::new(|matrix: Expr<f32>, vector: Expr<f32>| (matrix * vector).sum(-1));
+    /// let matrix = Array::upload(&stream, &[1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;
+    /// let product = apply.call(&stream, (&matrix, &stream.upload(&[10.0f32, 1.0])?))?;
+    /// assert_eq!(stream.download(&product)?, [12.0, 34.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[track_caller]
+    pub fn sum(self, axes: impl Axes) -> Expr<T::Sum> {
+        self.reduce(Reducer::Sum, axes)
+    }
+
+    /// The mean along some axes.
+    #[track_caller]
+    pub fn mean(self, axes: impl Axes) -> Expr<T::Mean> {
+        self.reduce(Reducer::Mean, axes)
+    }
+}
+
+impl<T: Ordered> Expr<T> {
+    /// The least value along some axes. For `bool`, whether all are true.
+    #[track_caller]
+    pub fn amin(self, axes: impl Axes) -> Self {
+        self.reduce(Reducer::Min, axes)
+    }
+
+    /// The greatest value along some axes. For `bool`, whether any is true.
+    #[track_caller]
+    pub fn amax(self, axes: impl Axes) -> Self {
+        self.reduce(Reducer::Max, axes)
+    }
+
+    /// The index of the first least value. Over several axes, it counts through them in row-major order.
+    #[track_caller]
+    pub fn argmin(self, axes: impl Axes) -> Expr<i64> {
+        self.reduce(Reducer::ArgMin, axes)
+    }
+
+    /// The index of the first greatest value.
+    #[track_caller]
+    pub fn argmax(self, axes: impl Axes) -> Expr<i64> {
+        self.reduce(Reducer::ArgMax, axes)
+    }
+
+    /// [`amin`](Self::amin) and [`argmin`](Self::argmin).
+    #[track_caller]
+    pub fn min_with_index(self, axes: impl Axes + Clone) -> (Self, Expr<i64>) {
+        (self.amin(axes.clone()), self.argmin(axes))
+    }
+
+    /// [`amax`](Self::amax) and [`argmax`](Self::argmax).
+    #[track_caller]
+    pub fn max_with_index(self, axes: impl Axes + Clone) -> (Self, Expr<i64>) {
+        (self.amax(axes.clone()), self.argmax(axes))
+    }
+}
