@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 from expression_jobs import EXPRESSION_CASES
@@ -17,6 +18,8 @@ from signal_jobs import SIGNAL_CASES
 CALLS = 4
 ROUNDS = 18
 TOLERANCE = {np.float32: 2e-5, np.complex64: 2e-5, np.complex128: 1e-12}
+# The calls and the rounds of a job that takes a tenth of a second.
+SLOW = (1, 4)
 # Enough samples to rank a side's variants.
 TRIALS = 3
 CASES = EXPRESSION_CASES | SIGNAL_CASES
@@ -28,7 +31,7 @@ Variant = tuple[str, Sample]
 
 
 def has_job(case: str) -> bool:
-    return case in CASES or case.partition("/")[0] in FAMILIES
+    return case in CASES or case.partition("/")[0] in (*FAMILIES, "job")
 
 
 def input_of(job: Job, data: Array) -> Array:
@@ -93,14 +96,36 @@ class Attempt:
         return True
 
 
-def race(sides: dict[str, Sample]) -> dict[str, Timing]:
+def race(sides: dict[str, Sample], rounds: int = ROUNDS) -> dict[str, Timing]:
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     order = list(sides)
-    for _ in range(ROUNDS // 6 + ROUNDS):
+    for _ in range(rounds // 6 + rounds):
         for name in order:
             seconds[name].append(sides[name]())
         order.reverse()
-    return {name: Timing.of(samples[-ROUNDS:]) for name, samples in seconds.items()}
+    return {name: Timing.of(samples[-rounds:]) for name, samples in seconds.items()}
+
+
+def time_whole_job(case: str, peer: Peer) -> Timing:
+    # That module imports PyTorch, which a run with no Python sides need not have.
+    work = import_module("whole_jobs").checked(case)
+    calls, rounds = SLOW if case.startswith("job/flow") else (CALLS, ROUNDS)
+
+    def sample() -> float:
+        peer.synchronize()
+        start = time.perf_counter()
+        for _ in range(calls):
+            work()
+        peer.synchronize()
+        return (time.perf_counter() - start) / calls
+
+    return race({"torch": sample}, rounds)["torch"]
+
+
+def add(results: Results, case: str, side: str, timing: Timing) -> None:
+    results.setdefault(case, {})[side] = timing
+    figures = f"{timing.median_ns / 1e3:12.3f} {timing.spread:7.1%}"
+    print(f"{case:24} {side:16} {figures} {timing.note}", flush=True)
 
 
 def run(cases: list[str], results: Results, failures: list[str]) -> list[str]:
@@ -112,6 +137,11 @@ def run(cases: list[str], results: Results, failures: list[str]) -> list[str]:
             peers[name] = (peer, peer.upload(data))
 
     for case in cases if peers else ():
+        if case.startswith("job/"):
+            if "torch" in peers:
+                with Attempt(f"{case} (torch)", failures):
+                    add(results, case, "torch", time_whole_job(case, peers["torch"][0]))
+            continue
         with Attempt(f"{case} (peers)", failures):
             job, notes, sides = CASES[case]() if case in CASES else job_of(case), {}, {}
             expected = reference(job, data)
@@ -120,7 +150,5 @@ def run(cases: list[str], results: Results, failures: list[str]) -> list[str]:
                     for note, sample in prepare(job, peer, on_device, expected):
                         notes[name], sides[name] = note, sample
             for name, timing in race(sides).items():
-                results.setdefault(case, {})[name] = replace(timing, note=notes[name])
-                figures = f"{timing.median_ns / 1e3:12.3f} {timing.spread:7.1%}"
-                print(f"{case:24} {name:16} {figures} {notes[name]}", flush=True)
+                add(results, case, name, replace(timing, note=notes[name]))
     return [peer.version for peer, _ in peers.values()]

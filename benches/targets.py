@@ -52,7 +52,7 @@ class Target:
             return f"{self.side} <= {self.bound:g} ms"
         rival = self.rival_case or GROUPS.get(self.rivals, self.rivals[0])
         kind = "mean " * self.mean + ("speed" if self.relation == ">=" else "time")
-        return f"{kind} {self.relation} {self.bound:g}x {rival}"
+        return f"{kind} {self.relation} {self.bound:.3g}x {rival}"
 
     def caveats(self, results: Results, cases: list[str], measured: list[str]) -> str:
         """Says what is missing, since that could only have made the verdict worse."""
@@ -131,6 +131,24 @@ def signal_targets() -> Iterator[Target]:
     yield Target("gate", ("torch",), ">=", 4)
 
 
+def whole_job_targets() -> Iterator[Target]:
+    # The milliseconds on an H200 of each job with its passes scheduled by hand, and of PyTorch.
+    by_hand = {
+        "sense": (0.94, 2.22),
+        "ptycho": (0.67, 2.31),
+        "long_convolution-4096": (0.25, 0.79),
+        "long_convolution-32768": (0.47, 0.86),
+        "filter_bank": (0.59, 0.88),
+        "matched": (2.39, 6.33),
+        "flow-256": (64, 123),
+        "flow-512": (114, 220),
+    }
+    for name, (ours, theirs) in by_hand.items():
+        yield Target(f"job/{name}", ("torch",), ">=", theirs / ours)
+    for name in ("matvec", "beams"):
+        yield Target(f"job/einsum-{name}", ("torch",), ">=", 1)
+
+
 def other_targets() -> Iterator[Target]:
     for case in ("launch", "fft-call"):
         yield Target(case, ("raw",), "<=", 1.05)
@@ -172,5 +190,5 @@ def verdicts(
     results: Results, selected: list[str], every_case: list[str]
 ) -> list[list[str]]:
     targets = [*other_targets(), *fft_targets(), *expression_targets()]
-    targets += signal_targets()
+    targets += [*signal_targets(), *whole_job_targets()]
     return [it.row(results, every_case) for it in targets if it.cases(selected)]

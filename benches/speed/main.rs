@@ -30,6 +30,7 @@ mod signals;
 mod table;
 mod transfers;
 mod transforms;
+mod whole_jobs;
 
 use bench::Bench;
 use caches::Caches;
@@ -103,6 +104,7 @@ fn cases() -> Vec<Case> {
     }
     cases.extend(expressions::cases());
     cases.extend(signals::cases());
+    cases.extend(whole_jobs::cases());
     cases.extend([
         case("propagate", transforms::propagate),
         case("axis/0", |bench| transforms::axis(bench, 0)),

@@ -1,0 +1,61 @@
+//! Whole jobs that are written as a `Job`. Each one's steps are printed to standard error.
+//!
+//! The default is checked against the host at a reduced size, and `Fusion::Off` against the default at full size.
+
+#![forbid(unsafe_code)]
+
+mod definitions;
+mod host;
+mod problem;
+mod problems;
+mod vorticity;
+
+use crate::bench::{Bench, CALLS, ROUNDS, per_call};
+use crate::failure::Result;
+use crate::race::{Case, Outcome, Side, case, race};
+use cuguard::fft::Fusion;
+use problems::{Maker, PROBLEMS, Size};
+use std::time::Instant;
+
+/// The calls in a sample and the rounds, for a job that takes a tenth of a second. `benches/peers.py` has the same.
+const SLOW: [usize; 2] = [1, 4];
+
+pub fn cases() -> Vec<Case> {
+    let named = |&(name, make): &(&'static str, Maker)| {
+        case(&format!("job/{name}"), move |bench| race_fusions(bench, name, make))
+    };
+    PROBLEMS.iter().map(named).collect()
+}
+
+fn race_fusions(bench: &Bench, name: &str, make: Maker) -> Result<Vec<Outcome>> {
+    let [calls, rounds] = if name.starts_with("flow") { SLOW } else { [CALLS, ROUNDS] };
+    let (stream, problem) = (&bench.stream, make(&bench.stream, Size::Full)?);
+    let mut first_results = None;
+    let sides =
+        [("cuguard", Fusion::default()), ("cuguard-off", Fusion::Off)].map(|(side, fusion)| {
+            Side::attempt(side, |side| {
+                let mut planned = problem.plan(stream, fusion)?;
+                eprint!("job/{name}, {side}:\n{}", planned.explanation);
+                let results = planned.run_and_read(stream)?;
+                match &first_results {
+                    Some(first) => {
+                        problem.compare(&results, Vec::as_slice(first), "the default's")?
+                    }
+                    None => {
+                        make(stream, Size::Reduced)?.check_against_host(stream, fusion)?;
+                        // No NaN or infinity passes even this.
+                        problem.compare(&results, &results, "themselves")?;
+                        first_results = Some(results);
+                    }
+                }
+                Ok(Side::new(side, move || {
+                    stream.synchronize()?;
+                    let start = Instant::now();
+                    (0..calls).try_for_each(|_| planned.run(stream))?;
+                    stream.synchronize()?;
+                    Ok(per_call(start.elapsed(), calls))
+                }))
+            })
+        });
+    race(bench, rounds, sides.into(), |_| Ok(()))
+}
