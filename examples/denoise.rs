@@ -12,39 +12,37 @@ mod sound;
 #[path = "common/wav.rs"]
 mod wav;
 
-use cuguard::expr::{Expr, Map, Reduce, View};
-use cuguard::fft::Real;
-use cuguard::signal::{Stft, Window};
-use cuguard::{Complex, Result, Stream};
+use cuguard::expr::Expr;
+use cuguard::job::{Boundary, Job, constant};
+use cuguard::signal::Window;
+use cuguard::{Result, Stream};
 use sound::Sound;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 const FRAME: usize = 1024;
+const HOP: usize = FRAME / 4;
 /// The gate is half open where a frequency has this many times its usual power.
 const THRESHOLD: f32 = 12.0;
 
-fn denoise(stream: &Stream, samples: &[f32]) -> Result<Vec<f32>> {
-    let (context, signal) = (stream.context(), stream.upload(samples)?);
-    let frames =
-        Stft::<Real<f32>>::builder(&[samples.len()], &Window::Hann.periodic(FRAME), FRAME / 4);
+fn gate(signal: Expr<f32>) -> Expr<f32> {
+    let window = constant::<f64>(&Window::Hann.periodic(FRAME), FRAME).cast::<f32>();
+    let frames = signal.pad(0, FRAME / 2, FRAME / 2, Boundary::Reflect).frames(0, FRAME, HOP);
+    let spectra = (frames * window).rfft(-1);
 
     // A mean of logarithms hardly notices the loud moments, so it finds the noise of each frequency.
-    let level = frames
-        .build_fused(context, &Map::new(|z: Expr<Complex<f32>>| (z.norm_sqr() + 1e-20).ln()))?;
-    let (mut levels, mut noise) = (stream.zeros(level.output_len())?, stream.zeros(FRAME / 2 + 1)?);
-    level.forward(stream, &signal, &mut levels)?;
-    let mean = Reduce::mean(|level: Expr<f32>| level).axes(&[0]);
-    mean.run(stream, View::new(&levels, level.output_shape())?, &mut noise)?;
-    drop(levels);
+    let power = spectra.norm_sqr() + 1e-20;
+    let noise = power.ln().mean(0).exp();
+    let gated = spectra / (1.0 + (THRESHOLD * noise / power).powi(3).min(1e6));
 
-    let gate = Map::new(|z: Expr<Complex<f32>>, noise: Expr<f32>| {
-        z / (1.0 + (THRESHOLD * noise.exp() / z.norm_sqr().max(1e-20)).powi(3).min(1e6))
-    });
-    let mut clean = stream.zeros(samples.len())?;
-    frames.build_filter(context, &gate)?.apply_with(stream, &signal, &noise, &mut clean)?;
-    stream.download(&clean)
+    let coverage = window.powi(2).broadcast_to(frames.shape()).overlap_add(0, HOP);
+    let clean = (gated.irfft(-1) * window).overlap_add(0, HOP) / coverage;
+    clean.slice(0, FRAME / 2..FRAME / 2 + signal.len_along(0))
+}
+
+fn denoise(stream: &Stream, samples: &[f32]) -> Result<Vec<f32>> {
+    stream.download(&Job::new(gate).call(stream, &stream.upload(samples)?)?)
 }
 
 fn noisy_sweep(stream: &Stream) -> Result<()> {

@@ -5,7 +5,8 @@
 //! GIL, so release the GIL around them as `ctypes.CDLL` does.
 
 use cuguard::dlpack::Tensor;
-use cuguard::fft::{FftPlan, PlanCache};
+use cuguard::expr::Expr;
+use cuguard::job::Job;
 use cuguard::{Complex, Context, Result, Stream};
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -22,7 +23,8 @@ pub struct Spectrum {
 /// The context that PyTorch and CuPy use too.
 static CONTEXT: LazyLock<Result<Context>> = LazyLock::new(|| Context::primary(0));
 /// Planning waits for the device, so only the first call with each shape blocks.
-static PLANS: LazyLock<PlanCache> = LazyLock::new(|| PlanCache::new(16, 256 << 20));
+static FFT: LazyLock<Job<Complex<f32>, Complex<f32>>> =
+    LazyLock::new(|| Job::new(|signal: Expr<Complex<f32>>| signal.fft(..)));
 
 /// Runs `work` on the caller's stream, and reports its error.
 ///
@@ -50,13 +52,8 @@ pub unsafe extern "C" fn dlpack_fft_forward(
         let import = if versioned { Array::import } else { Array::import_legacy };
         // SAFETY: passed on to the caller.
         let signal = unsafe { import(stream, managed) }?;
-        let request =
-            FftPlan::<Complex<f32>>::builder(signal.shape()).signal_strides(signal.strides());
-        let plan = PLANS.get(stream.context(), &request)?;
-        let mut spectrum = stream.zeros(plan.spectrum_len())?;
-        plan.forward(stream, signal.as_slice(), &mut spectrum)?;
+        let array = FFT.call(stream, signal.view())?.into();
         // Dropping `signal` here is safe: its deleter waits for the transform.
-        let array = Tensor::new(spectrum, signal.shape())?;
         Ok(Box::new(Spectrum { array, stream: stream.as_raw() }))
     };
     // SAFETY: passed on to the caller.

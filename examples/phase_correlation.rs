@@ -10,31 +10,24 @@ mod common;
 #[path = "common/image.rs"]
 mod image;
 
-use cuguard::expr::{Expr, InPlace, Map, Reduce};
-use cuguard::fft::{FftPlan, Filter, Real};
-use cuguard::{Complex, Result, Stream};
+use cuguard::expr::Expr;
+use cuguard::job::Job;
+use cuguard::{Result, Stream};
 use image::Image;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+/// Where the images' correlation peaks. With only the phases kept, the peak is sharp.
+fn correlation_peak(reference: Expr<f32>, moved: Expr<f32>) -> Expr<i64> {
+    let product = reference.rfft(..) * moved.rfft(..).conj();
+    let phases = product / product.abs().max(100.0 * f32::EPSILON);
+    phases.irfft(..).abs().argmax(..)
+}
+
 /// The shift along each axis, within half of the image either way.
 fn find_shift(stream: &Stream, reference: &Image, moved: &Image) -> Result<[i64; 2]> {
-    let (context, shape) = (stream.context(), reference.shape);
-    let plan = FftPlan::<Real<f32>>::builder(&shape).build(context)?;
-    let mut spectrum = stream.zeros(plan.spectrum_len())?;
-    plan.forward(stream, &stream.upload(&moved.pixels)?, &mut spectrum)?;
-
-    // With only the phases kept, the correlation is one sharp peak.
-    let cross_power = Map::new(|a: Expr<Complex<f32>>, b: Expr<Complex<f32>>| {
-        let product = a * b.conj();
-        product / product.abs().max(100.0 * f32::EPSILON)
-    });
-    let correlate =
-        Filter::<Real<f32>>::builder(&shape).build_fused(context, (), &cross_power, ())?;
-    let (mut surface, mut peak) = (stream.upload(&reference.pixels)?, stream.zeros(1)?);
-    correlate.run(stream, (InPlace(0), &spectrum, ()), &mut surface)?;
-    Reduce::argmax(|height: Expr<f32>| height.abs()).run(stream, &surface, &mut peak)?;
-
+    let (reference, moved, shape) = (reference.upload(stream)?, moved.upload(stream)?, moved.shape);
+    let peak = Job::new(correlation_peak).call(stream, (&reference, &moved))?;
     let (peak, [height, width]) = (stream.download(&peak)?[0], shape.map(|len| len as i64));
     Ok([(peak / width, height), (peak % width, width)]
         .map(|(at, len)| if at > len / 2 { at - len } else { at }))

@@ -3,6 +3,8 @@
 #![allow(dead_code, reason = "not every example needs every item")]
 
 use crate::common::Result;
+use cuguard::Stream;
+use cuguard::expr::Array;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -17,6 +19,10 @@ impl Image {
     pub fn from_fn(shape: [usize; 2], mut pixel: impl FnMut(usize, usize) -> f32) -> Self {
         let pixels = (0..shape[0] * shape[1]).map(|at| pixel(at / shape[1], at % shape[1]));
         Self { shape, pixels: pixels.collect() }
+    }
+
+    pub fn upload(&self, stream: &Stream) -> cuguard::Result<Array<f32>> {
+        Array::upload(stream, &self.pixels, &self.shape)
     }
 
     /// Colours are averaged, and transparency is ignored.
