@@ -23,6 +23,7 @@
 //! | devices and queues | [`Context`], [`Stream`] |
 //! | memory | [`DeviceBuffer`], [`PinnedBuffer`], [`ManagedBuffer`], [`GrowableBuffer`], [`IpcHandle`] |
 //! | async services | [`Stream::synchronize_async`], [`Stream::download_async`] |
+//! | whole computations, written as in NumPy | [`job`] |
 //! | element-wise work and reductions | [`expr`] |
 //! | your own kernels | [`Program`], [`Source`], [`Function::launch`] |
 //! | transforms, filters and convolution | [`fft`] |
@@ -122,6 +123,7 @@ pub use num_complex::Complex;
 #[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/fft.md")]
 #[doc = include_str!("../docs/interop.md")]
+#[doc = include_str!("../docs/jobs.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/safety.md")]
