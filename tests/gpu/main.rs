@@ -25,6 +25,7 @@ mod graphs;
 mod growth;
 mod interop;
 mod interpreter;
+mod jobs;
 mod large;
 mod launch;
 mod loading;
@@ -51,6 +52,7 @@ fn main() {
         fft_sweep::TESTS,
         filter::TESTS,
         convolution::TESTS,
+        jobs::TESTS,
         expr::TESTS,
         signal::TESTS,
         distributed::TESTS,

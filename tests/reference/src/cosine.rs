@@ -4,7 +4,7 @@ use crate::C64;
 use std::f64::consts::{PI, SQRT_2};
 
 /// SciPy's `norm`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Norm {
     Backward,
     Forward,

@@ -6,11 +6,14 @@
 mod arrays;
 mod cosine;
 mod fourier;
+mod philox;
+pub mod programs;
 mod sums;
 
 pub use arrays::{dense, offsets, relative_error, scaled, weigh};
 pub use cosine::{Cosine, Norm};
 pub use fourier::{forward, inverse};
+pub use philox::{normal_at, philox, uniform_at};
 pub use sums::{band_sums, convolve_full, filtered};
 
 pub type C64 = rustfft::num_complex::Complex<f64>;

@@ -1,0 +1,50 @@
+//! Seeded programs of all the operations agree with the host, by default and under `Fusion::Off`.
+
+mod builder;
+mod comparison;
+mod motifs;
+mod placement;
+mod tracing;
+
+use crate::support::*;
+use comparison::compare;
+use cuguard::Context;
+use motifs::{Theme, program};
+
+/// `CUGUARD_TEST_SEEDS=100..200` takes those programs instead.
+fn agree(theme: Theme, count: u64) -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    let first = 1_000_000 * theme as u64;
+    let seeds = match std::env::var("CUGUARD_TEST_SEEDS").as_deref().map(|it| it.split_once("..")) {
+        Ok(Some((start, end))) => start.parse()?..end.parse()?,
+        _ => first..first + count,
+    };
+    seeds.map(|seed| program(seed, theme)).try_for_each(|program| match program.is_single {
+        true => compare::<f32>(&stream, &program),
+        false => compare::<f64>(&stream, &program),
+    })
+}
+
+pub fn random_views_agree_with_the_host() -> Outcome {
+    agree(Theme::Views, effort(40, 100))
+}
+
+pub fn random_transforms_agree_with_the_host() -> Outcome {
+    agree(Theme::Transforms, effort(30, 40))
+}
+
+pub fn random_reductions_agree_with_the_host() -> Outcome {
+    agree(Theme::Reductions, effort(30, 40))
+}
+
+pub fn random_loops_agree_with_the_host() -> Outcome {
+    agree(Theme::Loops, effort(25, 30))
+}
+
+pub fn random_long_transforms_agree_with_the_host() -> Outcome {
+    agree(Theme::LongAxes, effort(4, 30))
+}
+
+pub fn random_mixtures_agree_with_the_host() -> Outcome {
+    agree(Theme::Everything, effort(25, 30))
+}
