@@ -196,7 +196,8 @@ pub(super) fn rotated(graph: &ArrayGraph, engine: &mut Engine) -> ArrayGraph {
     let mut finals = FxHashMap::default();
     graph.rewritten(|new, _, op| {
         match &op {
-            NodeOp::Loop(it) if engine.loop_on_chip(&new.graph, it).is_none() => {
+            // Turning takes one round out of the loop, and a pass's loop has to have one left.
+            NodeOp::Loop(it) if it.count > 1 && engine.loop_on_chip(&new.graph, it).is_none() => {
                 if let Some(head) = engine.head_of(&new.graph, it) {
                     finals.extend(turn(&mut new.graph, it, head));
                 }
