@@ -8,7 +8,7 @@ use crate::engine::recipe::Convolve;
 use crate::error::{Result, ensure, error};
 use crate::expr::axes::{self, axes_of};
 use crate::expr::{Axes, Element, Expr, Float, Inexact, Ints};
-use crate::graph::{ArrayGraph, AxisTransform, Convolving, Halved, NodeOp, Parts};
+use crate::graph::{ArrayGraph, AxisTransform, Convolving, FIXED_LEVEL, Halved, NodeOp, Parts};
 use crate::shape::{ElementType, Format, Primitive, count_of};
 use num_complex::Complex;
 
@@ -113,6 +113,14 @@ fn inherited_len(graph: &ArrayGraph, spectrum: &Parts, axis: usize) -> Result<us
     }
 }
 
+/// The same zeros in a node of their own, from which a real inverse can inherit its length.
+fn as_half_spectrum(graph: &mut ArrayGraph, zeros: Parts, line: AxisTransform) -> Parts {
+    let from_end = graph.shape_of(&zeros).len() - line.axis;
+    let own = graph.add(NodeOp::Stored { value: zeros, level: FIXED_LEVEL, tag: graph.new_tag() });
+    graph.nodes[own].halved = Halved::Along { from_end, len: line.len };
+    graph.parts_of(own)
+}
+
 fn transformed(
     graph: &mut ArrayGraph,
     operand: &Parts,
@@ -141,11 +149,10 @@ fn transformed(
     count_of(&signal)?;
     let (taken, given) = if is_inverse { (spectrum, signal) } else { (signal, spectrum) };
     if shape.contains(&0) {
-        return Ok(filled_with_zeros(
-            graph,
-            ElementType { complex: !(is_real && is_inverse), ..element },
-            &given,
-        ));
+        let complex = !(is_real && is_inverse);
+        let zeros = filled_with_zeros(graph, ElementType { complex, ..element }, &given);
+        let halved = lines.last().filter(|_| is_real && !is_inverse);
+        return Ok(halved.map_or(zeros.clone(), |&line| as_half_spectrum(graph, zeros, line)));
     }
 
     let mut parts = converted(graph, operand, Primitive::Float(computed_format(element)));
