@@ -403,8 +403,9 @@ impl Grouper<'_> {
     /// Whether a chain could be done in chunks, after those of `run`.
     fn continues(&self, run: &[Group], chain: &Chain) -> bool {
         let is_large = |chain: &Chain| {
-            let (Some(line), shape) = (chain.line, &chain.tail().shape) else { return false };
-            let row = shape[1..].iter().product::<usize>() * line.format.bytes(false);
+            let Some((line, &last)) = chain.line.zip(chain.links.last()) else { return false };
+            let (shape, element) = (&self.graph[last].shape, self.graph[last].element);
+            let row = shape[1..].iter().product::<usize>() * element.bytes();
             line.along.axis > 0
                 && chain.regrouping.is_none()
                 && chain.swept.is_none()
