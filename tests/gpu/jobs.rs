@@ -1,19 +1,63 @@
 //! Closures over whole arrays.
 
+mod chunks;
+mod fusions;
+mod mistakes;
+mod noise;
 mod random;
+mod running;
+mod types;
 
 use crate::support::effort;
-use cuguard::{Result, Stream};
+use chunks::*;
+use cuguard::expr::Expr;
+use cuguard::{Complex, Result, Stream};
+use fusions::*;
+use mistakes::*;
+use noise::*;
 use random::*;
+use running::*;
+use types::*;
 
 tests! {
-    random_long_transforms_agree_with_the_host,
-    random_loops_agree_with_the_host,
-    random_mixtures_agree_with_the_host,
+    a_filter_of_images_in_chunks,
+    the_peaks_of_long_inverses_in_chunks,
+    random_views_agree_with_the_host,
     random_transforms_agree_with_the_host,
     random_reductions_agree_with_the_host,
-    random_views_agree_with_the_host,
+    random_loops_agree_with_the_host,
+    random_long_transforms_agree_with_the_host,
+    random_mixtures_agree_with_the_host,
+    a_filter_bank_adds_up_its_powers_in_the_pass,
+    turned_loops_and_those_on_chip_do_each_round_once,
+    nothing_is_overwritten_before_it_is_read,
+    what_a_loop_reads_lasts_through_all_its_rounds,
+    a_nan_reaches_only_its_own_outputs_of_a_convolution,
+    a_real_inverse_inherits_its_length_even_with_no_rows,
+    one_function_serves_f32_and_f64,
+    halves_are_transformed_and_summed [Half],
+    integers_are_summed_widely_and_scattered_with_wrapping,
+    bools_are_carried_padded_and_reduced,
+    uniform_numbers_are_those_of_philox,
+    normal_numbers_have_their_moments,
+    no_schedule_changes_the_random_numbers,
+    new_scalars_and_planned_calls_load_nothing [Simulator],
+    jobs_are_recorded_ordered_and_shared,
+    a_recording_outlives_its_job,
+    arrays_and_plans_of_another_context_are_refused,
+    a_dropped_job_frees_its_kernels_and_memory [Simulator],
+    a_measured_job_is_timed_once,
+    planning_grows_with_the_nodes_and_not_with_the_rounds,
+    a_mistake_in_shapes_names_both_and_the_line,
+    axes_and_lengths_that_do_not_fit_are_named,
+    values_stay_in_their_loops_and_closures,
+    a_job_that_is_too_large_says_so,
+    wrong_operands_are_refused_and_leave_the_job_usable,
+    huge_numbers_give_a_result_or_an_error [Simulator],
 }
+
+type Real = Expr<f64>;
+type Field = Expr<Complex<f64>>;
 
 /// Leaves NaNs where the next temporaries and results will be.
 fn poison_the_pool(stream: &Stream) -> Result<()> {

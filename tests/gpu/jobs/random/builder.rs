@@ -69,8 +69,10 @@ impl Builder {
         let (step, id) = (Step::Apply(op, operands.into()), self.host.values.len());
         self.host.run(&step);
         let result = &self.host.values[id];
-        let room: usize = result.shape.iter().map(|&len| len.max(1)).product();
-        if !operands.is_empty() && (room > self.most_elements || result.shape.len() > 5) {
+        let room =
+            |&id: &ValueId| self.host.values[id].shape.iter().map(|&len| len.max(1)).product();
+        let most = operands.iter().map(room).max().map(|own: usize| own.max(self.most_elements));
+        if most.is_some_and(|most| room(&id) > most || result.shape.len() > 5) {
             self.host.values.pop();
             return operands[0];
         }

@@ -148,10 +148,12 @@ impl Builder {
             let [has, needs] = [&own, &shape].map(|it| it.iter().product::<usize>());
             let border = if has == 0 { Border::Zero } else { Border::Wrap };
             let after = needs.saturating_sub(has);
+            let most_elements = std::mem::replace(&mut self.most_elements, usize::MAX);
             id = self.push(Op::Reshape(vec![has]), &[id]);
             id = self.push(Op::Pad { axes: vec![0], before: 0, after, border }, &[id]);
             id = self.push(Op::Slice { axis: 0, start: 0, end: needs }, &[id]);
             id = self.push(Op::Reshape(shape), &[id]);
+            self.most_elements = most_elements;
         }
         self.of_kind(id, self.is_complex(like))
     }

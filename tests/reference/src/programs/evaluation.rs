@@ -102,7 +102,10 @@ impl Program {
         let expected = |&id: &usize| {
             let pairs = noisy.iter().flat_map(|run| run[id].values.iter().zip(&exact[id].values));
             let effect = pairs.map(|(a, b)| (a - b).norm_sqr()).fold(0.0, f64::max).sqrt();
-            let tolerance = MARGIN * effect * epsilon / noise + NEGLIGIBLE;
+            // In a chaotic program, less noise has no less effect.
+            let is_chaotic = effect > 1e-3 * exact[id].largest();
+            let tolerance = MARGIN * effect * if is_chaotic { 1.0 } else { epsilon / noise };
+            let tolerance = tolerance + NEGLIGIBLE;
             Expected { tensor: exact[id].clone(), tolerance }
         };
         self.results.iter().chain(self.extreme.iter().map(|it| &it.0)).map(expected).collect()

@@ -1,0 +1,86 @@
+//! Batches that are large enough to be done in chunks.
+
+use super::{Field, poison_the_pool};
+use crate::support::reference::{self, C64, assert_close, random, weigh};
+use crate::support::*;
+use cuguard::expr::{Array, Expr, InPlace};
+use cuguard::job::*;
+use cuguard::*;
+use fastrand::Rng;
+
+/// Rows repeat with this period, which no chunk's length is a multiple of.
+const PERIOD: usize = 7;
+/// Just over two thirds of an H200's cache, from where on a batch has chunks.
+const BYTES: usize = 41 << 20;
+
+/// One period of rows, and the whole batch.
+fn batch(stream: &Stream, row: &[usize]) -> Result<(Vec<C64>, Array<C64>)> {
+    let len: usize = row.iter().product();
+    let (period, rows) =
+        (random::<f64>(&mut Rng::with_seed(1), PERIOD * len, true), BYTES / 16 / len);
+    let repeated = &period.repeat(rows.div_ceil(PERIOD))[..rows * len];
+    Ok((period, Array::upload(stream, repeated, &[&[rows], row].concat())?))
+}
+
+#[track_caller]
+fn assert_periodic(actual: &[C64], period: &[C64]) {
+    for (at, rows) in actual.chunks(period.len()).enumerate() {
+        assert_close(rows, &period[..rows.len()], 1e-14, at);
+    }
+}
+
+/// A GPU with a small cache has no chunks.
+#[track_caller]
+fn assert_chunked<I, O>(plan: &Plan<I, O>) {
+    let name = plan.context().device().name().unwrap();
+    let has_chunks = simulator().is_some() || name.contains("H100") || name.contains("H200");
+    assert!(!has_chunks || plan.explain().contains(" chunks"), "{}", plan.explain());
+}
+
+pub fn a_filter_of_images_in_chunks() -> Outcome {
+    set_variable("CUGUARD_SIM_GPU", "sm_90");
+    let (stream, shape, axes) = (Context::primary(0)?.new_stream()?, [PERIOD, 8, 16], [1, 2]);
+    let (period, mut images) = batch(&stream, &shape[1..])?;
+    let response = Array::upload(&stream, &period[100..][..128], &shape[1..])?;
+    let spectra = reference::forward(&period, &shape, &axes, false);
+    let product = weigh(&spectra, &period[100..][..128], &shape, &axes);
+    let expected =
+        reference::scaled(reference::inverse(&product, &shape, &axes, false), 1.0 / 128.0);
+
+    let filter = Job::new(|images: Field, response: Field| (images.fft(1..) * response).ifft(1..));
+    let plan = filter.plan(stream.context(), &[images.shape(), response.shape()])?;
+    assert_chunked(&plan);
+    for _ in 0..effort(0, 1) {
+        poison_the_pool(&stream)?;
+        assert_periodic(&stream.download(&plan.call(&stream, (&images, &response))?)?, &expected);
+    }
+    plan.run(&stream, (InPlace(0), &response), &mut images)?;
+    // Another stream has to wait for both lanes.
+    assert_periodic(&stream.context().new_stream()?.download(&images)?, &expected);
+    Ok(())
+}
+
+pub fn the_peaks_of_long_inverses_in_chunks() -> Outcome {
+    set_variable("CUGUARD_SIM_GPU", "sm_90");
+    let (stream, len) = (Context::primary(0)?.new_stream()?, 1 << 15);
+    let (period, spectra) = batch(&stream, &[len])?;
+    let peaks =
+        Job::new(|spectra: Field| -> (Expr<f64>, _) { spectra.ifft(1).re().max_with_index(1) });
+    let plan = peaks.plan(stream.context(), &[spectra.shape()])?;
+    assert_chunked(&plan);
+    poison_the_pool(&stream)?;
+    let (heights, places) = plan.call(&stream, &spectra)?;
+
+    let signals = reference::inverse(&period, &[PERIOD, len], &[1], false);
+    let peak = |row: &[C64]| {
+        let place = (0..len).max_by(|&a, &b| row[a].re.total_cmp(&row[b].re)).unwrap();
+        (C64::from(row[place].re / len as f64), place as i64)
+    };
+    let (expected, at): (Vec<_>, Vec<_>) = signals.chunks(len).map(peak).unzip();
+    assert_periodic(
+        &Vec::from_iter(stream.download(&heights)?.into_iter().map(C64::from)),
+        &expected,
+    );
+    assert!(stream.download(&places)?.iter().eq(at.iter().cycle().take(spectra.shape()[0])));
+    Ok(())
+}
