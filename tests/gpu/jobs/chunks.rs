@@ -84,3 +84,33 @@ pub fn the_peaks_of_long_inverses_in_chunks() -> Outcome {
     assert!(stream.download(&places)?.iter().eq(at.iter().cycle().take(spectra.shape()[0])));
     Ok(())
 }
+
+pub fn chunks_give_what_a_small_batch_does() -> Outcome {
+    set_variable("CUGUARD_SIM_GPU", "sm_90");
+    let (stream, row) = (Context::primary(0)?.new_stream()?, [15, 9]);
+    let (period, images) = batch(&stream, &row)?;
+    let few = Array::upload(&stream, &period, &[PERIOD, row[0], row[1]])?;
+    let closures: [fn(Field) -> [Field; 2]; 3] = [
+        // Padding, a gain for each row, a crop, and a result on the way.
+        |z| {
+            let spectra = z.fft((1.., [16, 10]));
+            [(spectra * z.slice(1, ..1).slice(2, ..1)).ifft(1..).slice(1, 1..14), spectra]
+        },
+        // Real rows of an odd length, and a sum in the last pass.
+        |z| {
+            let smooth = (z.re().rfft((1.., [30, 9])) * 0.5).irfft(1..);
+            [smooth.cast(), smooth.sum(2).cast()]
+        },
+        |z| [repeat(2, z, |z| (z.fft(1..) * 0.5).ifft(1..)).fftshift(1..), z],
+    ];
+    for closure in closures {
+        let job = Job::new(closure);
+        let plan = job.plan(stream.context(), &[images.shape()])?;
+        assert_chunked(&plan);
+        poison_the_pool(&stream)?;
+        for (all, some) in plan.call(&stream, &images)?.iter().zip(job.call(&stream, &few)?) {
+            assert_periodic(&stream.download(all)?, &stream.download(&some)?);
+        }
+    }
+    Ok(())
+}

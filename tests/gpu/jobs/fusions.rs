@@ -13,13 +13,13 @@ const BOTH: [Fusion; 2] = [Fusion::Auto, Fusion::Off];
 
 pub fn a_filter_bank_adds_up_its_powers_in_the_pass() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(2));
-    let (taps, bands, channels) = (4, 3, 64);
+    let (taps, bands, channels) = (2, 3, 16);
     let bank = Job::new(move |samples: Expr<Complex<i8>>, window: Real| {
         let weighted = samples.cast::<C64>().frames(0, taps, 1) * window;
         weighted.sum(1).fft(-1).norm_sqr().reshape([bands as isize, -1, channels as isize]).mean(1)
     });
     // With many frames, each line adds up several, and the last has fewer.
-    for frames in effort(vec![17, 131], vec![17, 131, 1000, 20_011]) {
+    for frames in [17, 30_011] {
         let rows = bands * frames + taps - 1;
         let samples =
             Vec::from_iter((0..rows * channels).map(|_| Complex::new(rng.i8(..), rng.i8(..))));
@@ -40,6 +40,7 @@ pub fn a_filter_bank_adds_up_its_powers_in_the_pass() -> Outcome {
 
         let plan = bank.plan(stream.context(), &[&[rows, channels], &[taps, channels]])?;
         assert!(plan.explain().starts_with("fft, mean along"), "{}", plan.explain());
+        assert!(frames < 100 || plan.temporary_bytes() < 8 * spectra.len() * 2 / 3);
         let (samples, window) = (stream.upload(&samples)?, stream.upload(&window)?);
         poison_the_pool(&stream)?;
         let powers = plan.call(&stream, (&samples, &window))?.into_buffer();

@@ -26,25 +26,29 @@ fn agree(theme: Theme, count: u64) -> Outcome {
 }
 
 pub fn random_views_agree_with_the_host() -> Outcome {
-    agree(Theme::Views, effort(40, 100))
+    agree(Theme::Views, effort(100, 130))
 }
 
 pub fn random_transforms_agree_with_the_host() -> Outcome {
-    agree(Theme::Transforms, effort(30, 40))
+    agree(Theme::Transforms, effort(60, 40))
 }
 
 pub fn random_reductions_agree_with_the_host() -> Outcome {
-    agree(Theme::Reductions, effort(30, 40))
+    agree(Theme::Reductions, effort(60, 60))
 }
 
 pub fn random_loops_agree_with_the_host() -> Outcome {
-    agree(Theme::Loops, effort(25, 30))
+    agree(Theme::Loops, effort(80, 60))
 }
 
 pub fn random_long_transforms_agree_with_the_host() -> Outcome {
-    agree(Theme::LongAxes, effort(4, 30))
+    agree(Theme::LongAxes, effort(10, 40))
 }
 
 pub fn random_mixtures_agree_with_the_host() -> Outcome {
-    agree(Theme::Everything, effort(25, 30))
+    agree(Theme::Everything, effort(50, 40))
+}
+
+pub fn random_sprawling_jobs_agree_with_the_host() -> Outcome {
+    agree(Theme::Sprawl, effort(20, 16))
 }

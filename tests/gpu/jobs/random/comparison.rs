@@ -173,6 +173,7 @@ pub fn compare<T: Scalar>(stream: &Stream, program: &Program) -> Outcome {
             println!("{program}\nfailed under {fusion:?} with\n{:?}\n{:?}", sides[0], sides[1])
         });
         run(stream, &job_of::<T>(program).fusion(fusion), program, &sides, &expected)?;
+        simulator().inspect(|it| assert_eq!(it.take_violations(), [""; 0]));
         scopeguard::ScopeGuard::into_inner(report);
     }
     Ok(())

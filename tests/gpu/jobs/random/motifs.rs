@@ -13,6 +13,8 @@ pub enum Theme {
     Loops,
     LongAxes,
     Everything,
+    /// Many steps on few elements, with values that are needed again much later.
+    Sprawl,
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +30,7 @@ enum Motif {
     Centre,
     Convolve,
     Repeat,
+    Rejoin,
 }
 
 /// Smooth ones, odd ones, primes for Rader's way, and some with a large factor for Bluestein's.
@@ -214,6 +217,10 @@ impl Builder {
             Theme::Reductions => {
                 &[Work, Rearrange, Spectral, Spectral, Spectral, Spectral, Reduce, Centre]
             }
+            Theme::Sprawl => &[
+                Work, Work, Work, Work, Rearrange, Extend, Single, Filters, Centre, Repeat, Rejoin,
+                Rejoin, Rejoin,
+            ],
             Theme::Loops => &[Work, Rearrange, Single, Repeat, Repeat, Repeat, Repeat],
             Theme::LongAxes => &[
                 Work, Rearrange, Single, Single, Filters, Filters, Inherit, Spectral, Spectral,
@@ -236,6 +243,11 @@ impl Builder {
                 self.reduction(id, &axes)
             }
             Centre => self.centred(id),
+            Rejoin => {
+                let earlier = self.any_value();
+                let fitted = self.fitted(id, earlier);
+                self.push(Op::Binary(Binary::Add), &[fitted, earlier])
+            }
             Convolve => self.convolution(id),
             Repeat if depth < 2 => self.repeat(id, depth),
             Work | Repeat => self.element_wise(id),
@@ -244,12 +256,17 @@ impl Builder {
 }
 
 pub fn program(seed: u64, theme: Theme) -> Program {
-    let (is_single, most_elements) =
-        (!seed.is_multiple_of(3), if theme == Theme::LongAxes { 82_000 } else { 3000 });
+    let is_single = !seed.is_multiple_of(3);
+    let most_elements = match theme {
+        Theme::LongAxes => 82_000,
+        Theme::Sprawl => 600,
+        _ => 3000,
+    };
     let mut builder = Builder::new(seed, is_single, most_elements);
     let (shape, is_complex) = (builder.first_shape(theme), builder.rng.bool());
     let (mut last, mut wanted) = (builder.input(&shape, is_complex), Vec::new());
     let most_motifs = match theme {
+        Theme::Sprawl => 30,
         Theme::Views => 9,
         Theme::Everything => 6,
         Theme::Transforms => 4,
