@@ -161,8 +161,8 @@ impl LoadedTasks {
                 // SAFETY: passed on to the caller.
                 unsafe { prepared.enqueue_all(loaded, current, raw, own, &words) }
             }
-            // SAFETY: passed on to the caller.
             TaskTree::Repeat { count, body } => {
+                // SAFETY: passed on to the caller.
                 (0..*count).try_for_each(|_| unsafe { self.enqueue(body, current, raw, bases) })
             }
         })

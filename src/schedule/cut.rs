@@ -160,6 +160,11 @@ fn stored_apart(graph: &mut ArrayGraph, value: &[NodeId], level: u32) -> Parts {
     graph.add_whole(NodeOp::Stored { value: value.into(), level, tag: graph.new_tag() })
 }
 
+/// The value, which is stored if it is too much work for a pass.
+fn fitting_a_stage(graph: &mut ArrayGraph, value: &[NodeId]) -> Parts {
+    if Usage::of(graph, value).size > LARGEST_STAGE { stored(graph, value) } else { value.into() }
+}
+
 impl Cutter<'_> {
     /// Whether a value takes more than `times` what it may.
     fn is_too_large(&mut self, graph: &ArrayGraph, parts: &[NodeId], times: usize) -> bool {
@@ -222,9 +227,7 @@ impl Cutter<'_> {
     fn adapt(&mut self, graph: &mut ArrayGraph, op: &mut NodeOp) {
         match op {
             NodeOp::Transform { operand, .. } if self.engine.form == Form::Generated => {
-                if Usage::of(graph, operand).size > LARGEST_STAGE {
-                    *operand = stored(graph, operand);
-                }
+                *operand = fitting_a_stage(graph, operand)
             }
             NodeOp::Transform { operand, axes, direction, is_real } => {
                 let (mut shape, consumes) = (
@@ -253,8 +256,8 @@ impl Cutter<'_> {
                     variable.next = self.written(graph, &variable.next, *level);
                 }
             }
-            NodeOp::Loop(it) if Usage::of(graph, &it.variables[0].initial).size > LARGEST_STAGE => {
-                it.variables[0].initial = stored(graph, &it.variables[0].initial)
+            NodeOp::Loop(it) => {
+                it.variables[0].initial = fitting_a_stage(graph, &it.variables[0].initial)
             }
             _ => {}
         }

@@ -88,8 +88,10 @@ fn space_of(chain: &Chain) -> Space<'_> {
 impl Lowering<'_> {
     /// One recipe for the chains' passes, and one to finish the reductions of each.
     pub(super) fn passes(&mut self, step: &[Group]) -> Result<Vec<Task<Place>>> {
-        let chain = |group| if let &Group::Chain(ref chain) = group { Some(chain) } else { None };
-        let chains = Vec::from_iter(step.iter().filter_map(chain));
+        let chains = Vec::from_iter(step.iter().filter_map(|group| match group {
+            Group::Chain(chain) => Some(chain),
+            _ => None,
+        }));
         let shapes = chains.iter().flat_map(|chain| &chain.stages).map(|stage| &stage.shape);
         if let Some(shape) =
             shapes.clone().find(|shape| shape.iter().any(|&len| len > LONGEST_AXIS))

@@ -60,11 +60,10 @@ impl<T> TaskTree<T> {
 
     /// Each task once, in order.
     pub fn tasks(trees: &[Self]) -> Vec<&T> {
-        let of_tree = |tree| match tree {
-            &Self::Run(ref task) => vec![task],
+        Vec::from_iter(trees.iter().flat_map(|tree| match tree {
+            Self::Run(task) => vec![task],
             Self::Repeat { body, .. } => Self::tasks(body),
-        };
-        trees.iter().flat_map(of_tree).collect()
+        }))
     }
 }
 
