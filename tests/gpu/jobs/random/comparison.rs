@@ -24,11 +24,10 @@ struct Side {
 }
 
 fn operations(steps: &[Step]) -> Vec<&Op> {
-    let of_step = |step| match step {
-        &Step::Apply(ref op, _) => vec![op],
+    Vec::from_iter(steps.iter().flat_map(|step| match step {
+        Step::Apply(op, _) => vec![op],
         Step::Repeat { body, .. } => operations(body),
-    };
-    steps.iter().flat_map(of_step).collect()
+    }))
 }
 
 impl Side {

@@ -67,6 +67,10 @@ impl<T: Scalar> Value<T> {
         }
     }
 
+    fn cast<U: Scalar>(self) -> Value<U> {
+        either!(self, |x| x.cast())
+    }
+
     fn unary(self, op: Unary) -> Self {
         match (op, self) {
             (Unary::Neg, _) => either!(self, |x| -x),
@@ -123,6 +127,20 @@ impl<T: Scalar> Value<T> {
     }
 }
 
+/// Some steps are done in `f64`, so that the precisions meet in one job.
+fn transformed<T: Scalar>(
+    x: Value<T>,
+    id: ValueId,
+    kind: Transform,
+    is_inverse: bool,
+    along: impl Along,
+) -> Value<T> {
+    match id.is_multiple_of(9) {
+        true => x.cast::<f64>().transformed(kind, is_inverse, along).cast(),
+        false => x.transformed(kind, is_inverse, along),
+    }
+}
+
 fn boundary(border: Border) -> Boundary {
     [Boundary::Zero, Boundary::Edge, Boundary::Reflect, Boundary::Wrap][border as usize]
 }
@@ -172,8 +190,9 @@ impl<T: Scalar> Tracer<T> {
 
     fn apply(&self, op: &Op, operands: &[Value<T>]) -> Value<T> {
         let Some(&first) = operands.first() else { return self.source(op) };
+        let id = self.values.len();
         // Every other step counts its axes from the end.
-        let rank = first.re().shape().len() * (self.values.len() % 2);
+        let rank = first.re().shape().len() * (id % 2);
         let signed = |axis: usize| axis as isize - rank as isize;
         let all = |axes: &[usize]| Vec::from_iter(axes.iter().copied().map(signed));
         match *op {
@@ -205,10 +224,14 @@ impl<T: Scalar> Tracer<T> {
             }),
             Op::Transform { kind, is_inverse, ref axes, ref lengths, says_lengths, norm } => {
                 match says_lengths {
-                    true => {
-                        first.transformed(kind, is_inverse, (all(axes), lengths, scaling(norm)))
-                    }
-                    false => first.transformed(kind, is_inverse, (all(axes), scaling(norm))),
+                    true => transformed(
+                        first,
+                        id,
+                        kind,
+                        is_inverse,
+                        (all(axes), lengths, scaling(norm)),
+                    ),
+                    false => transformed(first, id, kind, is_inverse, (all(axes), scaling(norm))),
                 }
             }
             Op::Convolve(ref axes, kept) => {
