@@ -44,6 +44,8 @@ pub(crate) enum Operation {
     Round(&'static str),
     /// The function of this name in `math.cu`.
     Call(&'static str),
+    /// From an address, where a condition holds. Only a formula can do it, since it takes memory.
+    Load(Primitive),
 }
 
 #[derive(Clone, Copy)]
@@ -315,6 +317,7 @@ impl<'k> Dynamic<'k> {
             Equal => return holds("eq"),
             Select => return others[0].where_else(self.typed(), others[1]),
             Cast(to) => return self.cast(to),
+            Load(_) => unreachable!("a formula does its own loads"),
         };
         result.fitted()
     }

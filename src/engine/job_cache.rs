@@ -36,7 +36,9 @@ impl<K: PartialEq, T> WeakCache<K, T> {
             .find_map(|(_, item)| item.upgrade());
         found.map(Ok).unwrap_or_else(|| {
             let item = Arc::new(make()?);
-            lock(&self.0).push((key, Arc::downgrade(&item)));
+            let mut all = lock(&self.0);
+            all.retain(|(_, item)| item.strong_count() > 0);
+            all.push((key, Arc::downgrade(&item)));
             Ok(item)
         })
     }

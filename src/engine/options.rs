@@ -101,3 +101,6 @@ impl Form {
         Fusion::Exact { forward: self, inverse: self }
     }
 }
+
+/// For jobs that only the crate's own kernels do well.
+pub(crate) const GENERATED: Fusion = Form::Generated.pinned();

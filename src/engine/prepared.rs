@@ -77,6 +77,14 @@ pub(crate) fn hardware_of(context: &Context) -> Hardware {
     }
 }
 
+/// Checks what any planning needs, before anything is made.
+pub(crate) fn begin_planning(context: &Context) -> Result<()> {
+    crate::sys::fork::check()?;
+    context.raw().gate.check_not_recording("plan a transform")?;
+    context.release_finished();
+    Ok(())
+}
+
 /// Compiles the recipes' passes, each on a thread of its own, for buffers of the alignment beside each.
 pub(crate) fn compile_passes<'a>(
     context: &Context,

@@ -372,23 +372,6 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    /// Like [`Self::bind`], for a whole buffer of `len` elements that the kernel lays out itself.
-    pub fn bind_whole(
-        &self,
-        (index, len): (usize, usize),
-        types: &[ElementType],
-        binding: &mut Binding,
-        words: &mut Words,
-    ) {
-        let Given::Address(region, _) = self.operands()[index] else {
-            unreachable!("a job gives a whole buffer")
-        };
-        assert_eq!(region.bytes / types[index].bytes(), len, "a job checks its buffers");
-        binding.strides.extend(Binding::dense(&binding.shape, 1).strides);
-        binding.roles.push(OperandKind::of_array(region.address, types[index]));
-        words.push(region.address);
-    }
-
     /// The operand that `InPlace(output)` stands for.
     pub fn output_for(&self, index: usize, output: usize, types: &[ElementType]) -> Result<usize> {
         let (name, outputs) = (self.name(index), types.get(self.arguments..).unwrap_or(&[]));

@@ -2,7 +2,7 @@
 
 use super::element::Element;
 use super::formula::{Formula, Node};
-use super::trace::{Slots, Symbol, trace_formula, trace_graph, trace_types};
+use super::trace::{Slots, Symbol, trace_arrays, trace_formula, trace_types};
 use super::value::Expr;
 use crate::error::Result;
 use crate::graph::{ArrayGraph, Parts};
@@ -64,7 +64,11 @@ pub(crate) fn graph_of<A>(
     closure: impl Closure<A>,
     arguments: &[(ElementType, &[usize])],
 ) -> Result<ArrayGraph> {
-    trace_graph(arguments, |slots| closure.run(slots))
+    trace_arrays(arguments, |arrays| {
+        let mut slots = [Slots::giving(&arrays), Slots::empty()];
+        closure.run(&mut slots);
+        slots[1].arrays()
+    })
 }
 
 /// Those of its arguments, and those of its results.

@@ -21,8 +21,6 @@ pub(crate) enum Node {
     Constant(Primitive, u64),
     /// Its operands are earlier nodes.
     Apply(Operation, SmallVec<[usize; 3]>),
-    /// From an address, where a condition holds.
-    Load(Primitive, [usize; 2]),
     /// An address, a condition and a value. It is needed although it gives nothing.
     Store(Writing, [usize; 3]),
 }
@@ -35,10 +33,9 @@ pub(crate) enum Writing {
 }
 
 impl Node {
-    fn operands(&self) -> &[usize] {
+    pub(super) fn operands(&self) -> &[usize] {
         match self {
             Self::Apply(_, operands) => operands,
-            Self::Load(_, operands) => operands,
             Self::Store(_, operands) => operands,
             _ => &[],
         }
@@ -86,9 +83,9 @@ impl FormulaNodes {
 #[derive(Clone, Debug)]
 pub(crate) struct Formula {
     /// Those that no result needs are left out.
-    nodes: Vec<Option<Node>>,
+    pub(super) nodes: Vec<Option<Node>>,
     /// The parts of each output in turn.
-    results: Vec<usize>,
+    pub(super) results: Vec<usize>,
     /// Those of its inputs, and then of its outputs.
     pub types: Vec<ElementType>,
     input_count: usize,
@@ -98,8 +95,6 @@ pub(crate) struct Formula {
     reads: Vec<bool>,
     /// Its operations, as a measure of the code that it becomes.
     pub size: usize,
-    /// The bits of a number, of the first input's own type, that multiplies that input.
-    pub(super) first_scale: Option<u64>,
 }
 
 impl Formula {
@@ -123,16 +118,7 @@ impl Formula {
         }
         let nodes = nodes.into_iter().zip(is_needed).map(|(node, needed)| needed.then_some(node));
         let (input_count, types) = (inputs.len(), [inputs, outputs].concat());
-        Self {
-            nodes: nodes.collect(),
-            results,
-            types,
-            input_count,
-            positions,
-            reads,
-            size,
-            first_scale: None,
-        }
+        Self { nodes: nodes.collect(), results, types, input_count, positions, reads, size }
     }
 
     /// The formula whose outputs are its inputs.
@@ -157,16 +143,6 @@ impl Formula {
         self.reads.get(slot) == Some(&true)
     }
 
-    /// Whether its one output is its one input.
-    pub fn is_identity(&self) -> bool {
-        let is_own = |(part, &node): (usize, &usize)| {
-            self.nodes[node] == Some(Node::Input { slot: 0, part })
-        };
-        self.input_count == 1
-            && self.inputs() == self.outputs()
-            && self.results.iter().enumerate().all(is_own)
-    }
-
     /// Writes the code for one element. `inputs` has the parts of each input that it
     /// [reads](Self::reads), and `positions` follows [`Self::positions`].
     pub fn evaluate<'k>(
@@ -185,20 +161,16 @@ impl Formula {
             let value = node.as_ref().and_then(|node| {
                 let operands = known(&values, node.operands());
                 Some(match *node {
-                    Node::Input { slot, part } => match (inputs[slot][part], self.first_scale) {
-                        (value, Some(bits)) if slot == 0 => value
-                            .apply(Operation::Mul, &[k.dynamic_constant(value.primitive, bits)]),
-                        (value, _) => value,
-                    },
+                    Node::Input { slot, part } => inputs[slot][part],
                     Node::Position { axis } => {
                         let index = self.positions.iter().take_while(|&&it| it != axis).count();
                         positions[index].cast(Primitive::Signed(8))
                     }
                     Node::Constant(primitive, bits) => k.dynamic_constant(primitive, bits),
-                    Node::Apply(operation, _) => operands[0].apply(operation, &operands[1..]),
-                    Node::Load(primitive, _) => {
+                    Node::Apply(Operation::Load(primitive), _) => {
                         Cells::<Input>::at(operands[0], primitive).load(1, operands[1].typed())[0]
                     }
+                    Node::Apply(operation, _) => operands[0].apply(operation, &operands[1..]),
                     Node::Store(writing, _) => {
                         stores.push((writing, [operands[0], operands[1], operands[2]]));
                         return None;

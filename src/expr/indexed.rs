@@ -9,6 +9,7 @@ use super::formula::{Node, Writing};
 use super::operands::{self, Arguments, Given, Outputs};
 use super::trace::{Slots, Symbol};
 use super::value::Expr;
+use crate::codegen::Operation;
 use crate::memory::{DeviceSlice, DeviceSliceMut, Region};
 use crate::raw::Access;
 use std::marker::PhantomData;
@@ -34,11 +35,15 @@ impl<T: Element, const WRITES: bool> Indexed<T, WRITES> {
         [address.parts[0], (condition & index.lt(self.len)).parts[0]]
     }
 
+    pub fn address(self) -> Expr<u64> {
+        self.address
+    }
+
     /// The element at `index` where `condition` holds, and zero elsewhere.
     pub fn get(self, index: Expr<i64>, condition: Expr<bool>) -> Expr<T> {
         Expr::by_parts(|part| {
             let place = self.place(index, part, condition);
-            Symbol::recorded(|nodes| Node::Load(T::TYPE.primitive, place.map(nodes)))
+            Symbol::apply(Operation::Load(T::TYPE.primitive), &place)
         })
     }
 }
@@ -89,8 +94,8 @@ impl operands::sealed::ListOutputs<Self> for Scattered {
 
 impl Outputs<Self> for Scattered {}
 
-/// What a call gives for an [`Indexed`], or for an operand that a transform lays out in patches. It
-/// is `Copy` even if it is written, so the job must see to it that its threads do not race.
+/// What a call gives for an [`Indexed`]. It is
+/// `Copy` even if it is written, so the job must see to it that its threads do not race.
 #[derive(Clone, Copy)]
 pub(crate) struct Whole<'a, T, const WRITES: bool = false>(Region<'a>, PhantomData<T>);
 
@@ -103,10 +108,6 @@ impl<'a, T: Element> Whole<'a, T> {
 impl<'a, T: Element> Whole<'a, T, true> {
     pub fn writing(slice: DeviceSliceMut<'a, T::Stored>) -> Self {
         Self(slice.region(), PhantomData)
-    }
-
-    pub fn to_read(self) -> Whole<'a, T> {
-        Whole(self.0, PhantomData)
     }
 }
 
@@ -121,19 +122,3 @@ impl<T: Element, const WRITES: bool> operands::sealed::ListArguments<Indexed<T, 
 }
 
 impl<T: Element, const WRITES: bool> Arguments<Indexed<T, WRITES>> for Whole<'_, T, WRITES> {}
-
-impl<T: Element> operands::sealed::ListArguments<T> for Whole<'_, T> {
-    fn list<'a>(&'a self, list: &mut operands::sealed::List<'a>) {
-        list.0.push(Given::Address(self.0, Access::Read));
-    }
-}
-
-impl<T: Element> Arguments<T> for Whole<'_, T> {}
-
-impl<T: Element> operands::sealed::ListOutputs<T> for Whole<'_, T, true> {
-    fn list<'a>(&'a self, list: &mut operands::sealed::List<'a>) {
-        list.0.push(Given::Address(self.0, Access::Write));
-    }
-}
-
-impl<T: Element> Outputs<T> for Whole<'_, T, true> {}

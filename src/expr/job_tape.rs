@@ -1,7 +1,7 @@
 //! The graph of the job that is being traced, with the checks that element-wise work on arrays needs.
 
 use super::axes::axis_of;
-use super::formula::Node;
+use super::formula::{Formula, Node};
 use crate::error::{Result, ensure};
 use crate::graph::{ArrayGraph, Index, MAIN_LEVEL, NodeId, NodeOp, Parts, Reindex};
 use crate::shape::{ElementType, broadcast};
@@ -12,6 +12,7 @@ const MOST_NODES: usize = 100_000;
 pub(crate) struct JobTape {
     pub graph: ArrayGraph,
     arguments: Vec<NodeId>,
+    writes: Vec<[NodeId; 3]>,
     /// The first node of each loop whose body is being traced, outermost first.
     pub open_loops: Vec<NodeId>,
 }
@@ -25,7 +26,7 @@ impl JobTape {
         };
         let arrays = Vec::from_iter(arguments.iter().enumerate().map(argument));
         let arguments = arrays.iter().map(|parts| parts[0]).collect();
-        (Self { graph, arguments, open_loops: Vec::new() }, arrays)
+        (Self { graph, arguments, writes: Vec::new(), open_loops: Vec::new() }, arrays)
     }
 
     pub(super) fn check_size(&self) -> Result<()> {
@@ -60,16 +61,62 @@ impl JobTape {
                 self.common_shape(&operands)?;
                 self.graph.add(NodeOp::Apply(operation, operands))
             }
-            Node::Position { axis } => {
-                let shape = self.common_shape(&self.arguments)?;
-                let indices = vec![Index::along(axis_of(axis, &shape)?, &shape)];
-                let along = self.graph.add(NodeOp::Arange(shape[axis]));
-                self.graph.view(&[along], Reindex { shape, indices, pads: false })[0]
+            Node::Position { axis } => self.position(axis, &self.common_shape(&self.arguments)?)?,
+            Node::Store(_, [address, condition, value]) => {
+                self.writes.push([value, address, condition]);
+                value
             }
-            Node::Input { .. } | Node::Load(..) | Node::Store(..) => {
-                unreachable!("only a formula has such nodes")
-            }
+            Node::Input { .. } => unreachable!("a job's arguments are in its graph"),
         })
+    }
+
+    fn position(&mut self, axis: usize, shape: &[usize]) -> Result<NodeId> {
+        let indices = vec![Index::along(axis_of(axis, shape)?, shape)];
+        let along = self.graph.add(NodeOp::Arange(shape[axis]));
+        Ok(self.graph.view(&[along], Reindex { shape: shape.into(), indices, pads: false })[0])
+    }
+
+    /// Does the work of a map on arrays that broadcast to `shape`, and returns its outputs in that shape.
+    pub fn inline(
+        &mut self,
+        formula: &Formula,
+        inputs: &[Parts],
+        shape: &[usize],
+    ) -> Result<Vec<Parts>> {
+        let mut nodes = Vec::<NodeId>::new();
+        for node in &formula.nodes {
+            nodes.push(match node.clone() {
+                None => 0,
+                Some(Node::Input { slot, part }) => inputs[slot][part],
+                Some(Node::Position { axis }) => self.position(axis, shape)?,
+                Some(Node::Apply(operation, own)) => {
+                    self.add(Node::Apply(operation, own.iter().map(|&it| nodes[it]).collect()))?
+                }
+                Some(Node::Store(writing, own)) => {
+                    self.add(Node::Store(writing, own.map(|it| nodes[it])))?
+                }
+                Some(constant) => self.add(constant)?,
+            });
+        }
+        let mut results =
+            formula.results.iter().map(|&it| self.graph.broadcast_to(&[nodes[it]], shape)[0]);
+        let outputs = Vec::from_iter(
+            formula.outputs().iter().map(|it| Parts::from_iter(results.by_ref().take(it.parts()))),
+        );
+        self.graph
+            .pairs
+            .extend(outputs.iter().filter_map(|parts| <[NodeId; 2]>::try_from(&parts[..]).ok()));
+        Ok(outputs)
+    }
+
+    pub(super) fn finish(mut self, results: Vec<Parts>) -> Result<ArrayGraph> {
+        let shape = self.common_shape(self.writes.as_flattened())?;
+        if let Some([first, ..]) = self.writes.first_mut() {
+            *first = self.graph.broadcast_to(&[*first], &shape)[0];
+            self.graph.writes = Some(self.graph.add(NodeOp::Writes(self.writes)));
+        }
+        self.graph.results = results;
+        Ok(self.graph)
     }
 
     pub(super) fn paired(&mut self, parts: [NodeId; 2]) -> Result<[NodeId; 2]> {

@@ -29,15 +29,6 @@ impl Mapping {
         Self { unroll: unroll(&formula, BYTES_IN_FLIGHT), formula, kernels: Catalog::new() }
     }
 
-    /// The same, but it first multiplies its first input, which is in `f32` or `f64`.
-    pub fn scaled(&self, scale: f64) -> Self {
-        let is_double = self.formula.types[0].primitive.bytes() == size_of::<f64>();
-        let mut formula = self.formula.clone();
-        formula.first_scale =
-            Some(if is_double { scale.to_bits() } else { (scale as f32).to_bits().into() });
-        Self::new(formula)
-    }
-
     /// Refuses a binding that [`Self::prepare`] would.
     pub fn check(&self, binding: &Binding) -> Result<()> {
         check_shape(&self.formula, binding)

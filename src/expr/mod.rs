@@ -67,7 +67,7 @@ pub use operands::{Arguments, InPlace, Outputs};
 pub use reduce::Reduce;
 pub(crate) use reduce_kernel::{Term, combine_elements};
 pub(crate) use reduction::{ReduceLevel, Reduction};
-pub(crate) use trace::{attempt, with_job};
+pub(crate) use trace::{attempt, trace_arrays, with_job};
 pub use value::{Expr, position};
 pub use view::{View, ViewMut};
 pub(crate) use walk::MOST_STRIDES;

@@ -253,18 +253,13 @@ pub(super) fn trace_types(declare: impl FnOnce(&mut [Slots; 2])) -> [Vec<Element
     slots.map(|it| it.types)
 }
 
-/// `run` lists the results for arguments of these types and shapes.
-pub(crate) fn trace_graph(
+/// `run` takes the arrays of arguments with these types and shapes, and gives those of the results.
+pub(crate) fn trace_arrays(
     arguments: &[(ElementType, &[usize])],
-    run: impl FnOnce(&mut [Slots; 2]),
+    run: impl FnOnce(Vec<Parts>) -> Result<Vec<Parts>>,
 ) -> Result<ArrayGraph> {
     let (job, arrays) = JobTape::new(arguments);
-    let (recorded, results) = record(Recorded::Job(job), || {
-        let mut slots = [Slots::giving(&arrays), Slots::empty()];
-        run(&mut slots);
-        slots[1].arrays()
-    })?;
-    let Recorded::Job(JobTape { mut graph, .. }) = recorded else { unreachable!() };
-    graph.results = results;
-    Ok(graph)
+    let (recorded, results) = record(Recorded::Job(job), || run(arrays))?;
+    let Recorded::Job(job) = recorded else { unreachable!() };
+    job.finish(results)
 }

@@ -1,17 +1,16 @@
 //! Describes a transform, then plans it.
 
 use super::closures::{After, Before, mapping_of};
-use super::fused::Fused;
 use super::kind::{Kind, Precision, Real, format_of, is_real};
 use super::plan::FftPlan;
 use super::planned::{Description, PlanSettings};
-use super::product::Options;
 use crate::driver::Context;
 use crate::engine::options::{Direction, Fusion, Scaling};
-use crate::engine::recipe::{Layout, Request, Staged};
+use crate::engine::recipe::{Layout, Request};
 use crate::engine::work_area::WorkArea;
 use crate::error::{Result, ensure};
 use crate::expr::Mapping;
+use crate::job::{Fused, FusedBuilder};
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
@@ -196,10 +195,8 @@ impl<K: Kind> FftPlanBuilder<K> {
             ensure!(only.is_none_or(|only| only == direction), "`only` names the other direction");
             let layout = Layout::new(request)?;
             layout.check_writable(direction)?;
-            let scale = scaling.factor(direction, layout.points());
-            let options = Options { fusion: *fusion, work_area: work_area.clone() };
-            let staged = Staged::new(layout.into(), (direction, scale), &mappings, None)?;
-            Fused::new(context, staged, &options)
+            WorkArea::memory_for(work_area.as_ref(), context)?;
+            FusedBuilder::around(&layout, &[direction], *scaling, &mappings, (context, *fusion))
         };
         plan().map_err(|error| {
             error.during(format_args!("plan a fused transform of {:?}", request.shape))

@@ -1,11 +1,11 @@
 //! A bounded cache of plans. Each plan is held by its context, so the cache keeps none alive.
 
 use super::builder::FftPlanBuilder;
-use super::choose::begin_planning;
 use super::kind::Kind;
 use super::plan::FftPlan;
 use super::planned::{Description, PlanSettings, Planned};
 use crate::driver::{Attachment, Context};
+use crate::engine::prepared::begin_planning;
 use crate::error::{Result, ensure};
 use crate::sync::lock;
 use crate::sys::fork;

@@ -20,14 +20,6 @@ const WORTHWHILE: f64 = 0.98;
 /// arrays that are yet to be allocated.
 const MODEST_SHARE: usize = 8;
 
-/// Checks what any planning needs, before anything is made.
-pub(super) fn begin_planning(context: &Context) -> Result<()> {
-    crate::sys::fork::check()?;
-    context.raw().gate.check_not_recording("plan a transform")?;
-    context.release_finished();
-    Ok(())
-}
-
 fn ends_planning(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::DeviceFault | ErrorKind::Forked | ErrorKind::Capture)
 }
@@ -93,8 +85,7 @@ impl Chooser<'_> {
         let (mut best, mut time_to_beat, mut failures) = (None, Duration::MAX, Vec::new());
         for &method in &choice.methods {
             let timed = self.build(method, choice, None).and_then(|solution| {
-                // A closure may turn a difference in rounding into any difference at all.
-                if let Some(best) = best.as_ref().filter(|_| !self.has_closures()) {
+                if let Some(best) = &best {
                     trial.verify(&solution, best)?;
                 }
                 Ok((trial.time(&solution)?, solution))
@@ -119,10 +110,6 @@ impl Chooser<'_> {
         trial.finish(&best).map(|()| best)
     }
 
-    fn has_closures(&self) -> bool {
-        matches!(self.problem, Problem::Staged(_))
-    }
-
     fn log_failures(&self, failures: Vec<(Method, Error)>, policy: Policy) {
         for (method, error) in failures {
             // Doing without cuFFT, or beyond its limits, is a matter of course for the default.
@@ -145,13 +132,10 @@ impl Chooser<'_> {
             Some(lowered) => Solution::of_lowered(self.context, spec, lowered),
             None => Solution::new(self.context, spec),
         }?;
-        match &self.problem {
-            // Its kernels depend on each call's arrays.
-            Problem::Staged(_) => return Ok(solution),
-            Problem::Transform(transform) if method.inlines_hooks => {
-                self.try_hooks(transform, method)?
-            }
-            _ => {}
+        if let Problem::Transform(transform) = &self.problem
+            && method.inlines_hooks
+        {
+            self.try_hooks(transform, method)?;
         }
         solution.loaded(self.context)
     }

@@ -43,7 +43,7 @@ pub trait After<T>: sealed::IntoMapping<T> {
     type Outputs;
 }
 
-pub(super) fn mapping_of<T>(closure: &impl sealed::IntoMapping<T>) -> Result<Arc<Mapping>> {
+pub(crate) fn mapping_of<T>(closure: &impl sealed::IntoMapping<T>) -> Result<Arc<Mapping>> {
     closure.traced().0
 }
 

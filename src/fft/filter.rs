@@ -1,14 +1,15 @@
 //! A transform, a product with a response, and the inverse, as one job.
 
 use super::closures::{After, Before, mapping_of};
-use super::fused::Fused;
 use super::kind::{Kind, format_of, is_real};
 use super::product::{Options, Product};
 use crate::driver::{Context, Stream};
+use crate::engine::options::Scaling;
 use crate::engine::options::{Direction, Fusion};
-use crate::engine::recipe::{Array, Layout, Multiplication, Problem, Request, Staged};
+use crate::engine::recipe::{Array, Layout, Multiplication, Problem, Request};
 use crate::engine::work_area::WorkArea;
 use crate::error::{Result, ensure, error};
+use crate::job::{Fused, FusedBuilder};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use num_complex::Complex;
 use std::fmt;
@@ -140,8 +141,15 @@ impl<K: Kind> FilterBuilder<K> {
             }
             let mappings = [mapping_of(&before)?, mapping_of(&between)?, mapping_of(&after)?];
             let layout = Layout::new(request)?;
-            let last = (Direction::Inverse, 1.0 / layout.points() as f64);
-            Fused::new(context, Staged::new(layout.into(), last, &mappings, None)?, options)
+            WorkArea::memory_for(options.work_area.as_ref(), context)?;
+            let directions = [Direction::Forward, Direction::Inverse];
+            FusedBuilder::around(
+                &layout,
+                &directions,
+                Scaling::Backward,
+                &mappings,
+                (context, options.fusion),
+            )
         };
         plan().map_err(|error| {
             error.during(format_args!("plan a fused filter of {:?}", request.shape))

@@ -1,6 +1,6 @@
 //! The types that say what a plan transforms.
 
-use crate::expr::{Float, Number};
+use crate::expr::{Float, Inexact};
 use crate::shape::Format;
 use bytemuck::Pod;
 use num_complex::Complex;
@@ -99,7 +99,7 @@ pub(crate) fn bins<K: Kind>(len: usize) -> usize {
 }
 
 /// [`Real<T>`] or [`Complex<T>`], where `T` is `f32` or `f64`. This trait is sealed.
-pub trait SignalKind: Kind<Scalar: Float, Signal: Number<Sum = <Self as Kind>::Signal>> {}
+pub trait SignalKind: Kind<Scalar: Float, Signal: Inexact<Real = <Self as Kind>::Scalar>> {}
 
 impl SignalKind for Real<f32> {}
 impl SignalKind for Real<f64> {}

@@ -12,32 +12,29 @@ mod choose;
 mod closures;
 mod convolution;
 mod filter;
-mod fused;
 mod helpers;
 mod kind;
 mod plan;
 mod planned;
 mod product;
 mod routine;
-mod tailored;
 mod trial;
 
 #[cfg(feature = "distributed")]
 pub(crate) use crate::engine::cufft::{XtMemory, XtPlan};
-pub(crate) use crate::engine::native::{Band, Bands, Linear};
+pub(crate) use crate::engine::options::GENERATED;
 pub use crate::engine::options::{Direction, Form, Fusion, Mode, Scaling};
-pub(crate) use crate::engine::recipe::PiecewiseLayout;
 pub use crate::engine::work_area::WorkArea;
 #[cfg(feature = "nvrtc")]
 pub use crate::engine::{callback::Callback, hook::Hook};
+pub use crate::job::Fused;
 pub use builder::FftPlanBuilder;
 pub use cache::PlanCache;
+pub(crate) use closures::mapping_of;
 pub use closures::{After, Before};
 pub use convolution::{Convolution, ConvolutionBuilder};
 pub use filter::{Filter, FilterBuilder};
-pub use fused::Fused;
 pub use helpers::{fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq};
 pub(crate) use kind::{Bin, bins, format_of, is_real};
 pub use kind::{Kind, Precision, Real, SignalKind};
 pub use plan::FftPlan;
-pub(crate) use tailored::{GENERATED, Summing, Tailored};

@@ -1,11 +1,12 @@
 //! A planned transform, without the types of its elements.
 
-use super::choose::{Chooser, begin_planning};
+use super::choose::Chooser;
 use super::routine::{Routine, Solution, Spec, get_or_make};
 use crate::driver::Context;
 use crate::engine::hook::{Callbacks, Hook};
 use crate::engine::job_cache::JobCache;
 use crate::engine::options::{Direction, Form, Fusion, Scaling};
+use crate::engine::prepared::begin_planning;
 use crate::engine::recipe::{
     Choice, Hooks, Layout, Policy, Problem, Request, Spectrum, Transform, Weight,
 };

@@ -1,9 +1,10 @@
 //! What a filter and a convolution both are: a job that multiplies a spectrum by a stored response.
 
-use super::choose::{Chooser, begin_planning};
+use super::choose::Chooser;
 use super::routine::Solution;
 use crate::driver::{Context, Stream};
 use crate::engine::options::Fusion;
+use crate::engine::prepared::begin_planning;
 use crate::engine::recipe::{Problem, Recipe};
 use crate::engine::work_area::{WorkArea, WorkMemory};
 use crate::error::Result;

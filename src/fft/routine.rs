@@ -11,7 +11,7 @@ use crate::engine::run::Scratch;
 use crate::engine::work_area::WorkMemory;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::Region;
-use crate::raw::{Access, Claim, Listed};
+use crate::raw::Access;
 use std::sync::{Arc, OnceLock};
 
 /// What a routine is made from.
@@ -176,7 +176,7 @@ impl Routine {
         shortage: Error,
     ) -> Result<&Self> {
         // A response has been stored in one engine's order.
-        let is_stateless = matches!(self.spec.problem, Problem::Transform(_) | Problem::Staged(_));
+        let is_stateless = matches!(self.spec.problem, Problem::Transform(_));
         let method = self
             .spec
             .alternative
@@ -230,29 +230,5 @@ impl Routine {
             (Scratch { work, pooled: pooled.as_ref() }, [input.address, output.address]);
         // SAFETY: the kernels were loaded for this recipe and this alignment, and the check passed.
         unsafe { prepared.run(loaded, stream, scratch, claims, &words) }
-    }
-
-    /// # Safety
-    /// The problem's stages must have the bindings of the call that has these claims and words.
-    #[track_caller]
-    pub unsafe fn run_staged(
-        &self,
-        stream: &Stream,
-        work: &WorkMemory,
-        claims: &[Claim],
-        words: &[u64],
-    ) -> Result<()> {
-        let pooled = match self.aligned.temporaries(stream) {
-            Ok(pooled) => pooled,
-            Err(shortage) => {
-                let other = self.fallback(stream.context(), work, &self.aligned, shortage)?;
-                // SAFETY: it has the same problem, and so the same bindings.
-                return unsafe { other.run_staged(stream, work, claims, words) };
-            }
-        };
-        let (loaded, scratch) =
-            (self.load(stream.context())?, Scratch { work, pooled: pooled.as_ref() });
-        // SAFETY: passed on to the caller.
-        unsafe { self.aligned.run(loaded, stream, scratch, Listed(claims.iter().copied()), words) }
     }
 }

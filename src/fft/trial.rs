@@ -4,13 +4,13 @@ use super::routine::Solution;
 use crate::driver::{Context, Stream};
 use crate::engine::kernels::{distance, fill_random};
 use crate::engine::prepared::Coefficients;
-use crate::engine::recipe::{Problem, Stage};
+use crate::engine::recipe::Problem;
 use crate::engine::wisdom::median_time;
 use crate::engine::work_area::WorkMemory;
 use crate::error::{Result, error};
 use crate::memory::{Allocation, Region};
-use crate::raw::{Access, Claim};
-use crate::shape::{ElementType, Format};
+use crate::raw::Access;
+use crate::shape::Format;
 use std::time::Duration;
 
 pub(super) struct Trial<'a> {
@@ -18,21 +18,14 @@ pub(super) struct Trial<'a> {
     format: Format,
     stream: Stream,
     work: WorkMemory,
-    /// The input and the output, or a dense array for each operand of the closures.
+    /// The input and the output.
     arrays: Vec<Allocation>,
 }
 
 impl<'a> Trial<'a> {
     pub fn new(context: &Context, problem: &'a Problem) -> Result<Self> {
         let (stream, format) = (context.new_stream()?, problem.arrays()[0].format);
-        let of_stage = |stage: &Stage| {
-            let bytes = |element: &ElementType| stage.binding.count() * element.bytes();
-            Vec::from_iter(stage.given_types().iter().map(bytes))
-        };
-        let sizes = match problem {
-            Problem::Staged(staged) => staged.stages.iter().flat_map(of_stage).collect(),
-            _ => Vec::from(problem.arrays().map(|array| array.bytes())),
-        };
+        let sizes = problem.arrays().map(|array| array.bytes());
         let allocate = |bytes: usize| stream.allocate(bytes.next_multiple_of(format.bytes(false)));
         let arrays = sizes.into_iter().map(allocate).collect::<Result<_>>()?;
         Ok(Self { problem, format, stream, work: WorkMemory::default(), arrays })
@@ -74,18 +67,10 @@ impl<'a> Trial<'a> {
     }
 
     fn run(&self, solution: &Solution) -> Result<()> {
-        let Self { stream, work, arrays, .. } = self;
-        if !matches!(self.problem, Problem::Staged(_)) {
-            return solution.main.run(stream, work, self.input(), self.output());
-        }
-        let claims =
-            Vec::from_iter(arrays.iter().map(|it| Claim::new(&it.resource, Access::Write)));
-        let addresses = Vec::from_iter(arrays.iter().map(|it| it.address));
-        // SAFETY: a job is planned with a dense array for each operand, which `new` has allocated.
-        unsafe { solution.main.run_staged(stream, work, &claims, &addresses) }
+        solution.main.run(&self.stream, &self.work, self.input(), self.output())
     }
 
-    /// Fails unless the two solutions, which have no closures, give the same result.
+    /// Fails unless the two solutions give the same result.
     pub fn verify(&self, solution: &Solution, reference: &Solution) -> Result<()> {
         let (input, output) = (self.input(), self.output());
         let expected = self.stream.allocate(output.bytes)?;

@@ -11,8 +11,57 @@ pub(crate) enum Atom {
     /// Rounded down. Like a remainder's, its divisor is at least 2.
     Quotient(Box<Index>, i64),
     Remainder(Box<Index>, i64),
+    /// At least two pieces, in order. The first also holds before its start, and each until the next one's.
+    Piecewise(Box<Index>, Vec<Piece>),
     /// The `i64` that a node computes.
     Value(usize),
+}
+
+/// `step * index + origin`, where the index is at least `start`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Piece {
+    pub start: i64,
+    pub step: i64,
+    pub origin: i64,
+}
+
+/// The pieces that some index in `range` falls in, each with those indices.
+fn pieces_in(
+    pieces: &[Piece],
+    range: RangeInclusive<i64>,
+) -> impl Iterator<Item = (Piece, RangeInclusive<i64>)> {
+    let own = move |(at, piece): (usize, &Piece)| {
+        let first = if at == 0 { i64::MIN } else { piece.start };
+        let last = pieces.get(at + 1).map_or(i64::MAX, |next| next.start - 1);
+        (*piece, first.max(*range.start())..=last.min(*range.end()))
+    };
+    pieces.iter().enumerate().map(own).filter(|(_, range)| !range.is_empty())
+}
+
+impl Atom {
+    /// Its values as a few plain sums, the most common first. Each holds where another is at least 0 and below a
+    /// length.
+    pub fn as_pieces(&self, shape: &[usize]) -> Option<Vec<(Index, (Index, usize))>> {
+        const MOST_PERIODS: i64 = 3;
+        let (Self::Piecewise(of, _) | Self::Remainder(of, _)) = self else { return None };
+        let range = Some(of.range(shape)).filter(|range| of.complexity() == 0 && *range != ANY)?;
+        let pieces = match *self {
+            Self::Remainder(_, by) => {
+                let [first, last] = [range.start(), range.end()].map(|it| it.div_euclid(by));
+                let piece =
+                    |period: i64| Piece { start: period * by, step: 1, origin: -period * by };
+                (last - first < MOST_PERIODS).then(|| (first..=last).map(piece).collect())?
+            }
+            Self::Piecewise(_, ref pieces) => pieces.clone(),
+            _ => return None,
+        };
+        let mut pieces = Vec::from_iter(pieces_in(&pieces, range).map(|(piece, range)| {
+            let len = range.end().abs_diff(*range.start()) as usize + 1;
+            ((**of).clone() * piece.step + piece.origin, ((**of).clone() + -range.start(), len))
+        }));
+        pieces.sort_by_key(|(_, (_, len))| std::cmp::Reverse(*len));
+        Some(pieces)
+    }
 }
 
 /// Its arithmetic wraps, as the device's does.
@@ -75,6 +124,16 @@ impl Index {
                     range.start().div_euclid(*by)..=range.end().div_euclid(*by)
                 }
                 Atom::Remainder(_, by) => 0..=by - 1,
+                Atom::Piecewise(index, pieces) => {
+                    let (mut least, mut most) = (i64::MAX, i64::MIN);
+                    for (piece, range) in pieces_in(pieces, index.range(shape)) {
+                        for end in [range.start(), range.end()] {
+                            let value = end.checked_mul(piece.step)?.checked_add(piece.origin)?;
+                            (least, most) = (least.min(value), most.max(value));
+                        }
+                    }
+                    least..=most
+                }
                 Atom::Value(_) => ANY,
             };
             let (a, b) = (range.start().checked_mul(*by)?, range.end().checked_mul(*by)?);
@@ -129,6 +188,21 @@ impl Index {
         }
     }
 
+    pub fn piecewise(self, pieces: &[Piece], shape: &[usize]) -> Self {
+        match Vec::from_iter(pieces_in(pieces, self.range(shape)).map(|(piece, _)| piece))[..] {
+            [] => self,
+            [only] => self * only.step + only.origin,
+            ref several => Self::of(Atom::Piecewise(self.into(), several.into())),
+        }
+    }
+
+    /// Puts `value` in the place of one of its own atoms.
+    pub fn replaced(mut self, atom: &Atom, value: &Self) -> Self {
+        let Some(at) = self.terms.iter().position(|(own, _)| own == atom) else { return self };
+        let (_, coefficient) = self.terms.remove(at);
+        self + value.clone() * coefficient
+    }
+
     /// Joins each remainder with its quotient, as the strides of a dense array do.
     pub fn recombined(mut self) -> Self {
         loop {
@@ -161,6 +235,9 @@ impl Index {
                 Atom::Remainder(of, by) => {
                     of.substituted(indices, shape, value).remainder(*by, shape)
                 }
+                Atom::Piecewise(of, pieces) => {
+                    of.substituted(indices, shape, value).piecewise(pieces, shape)
+                }
                 Atom::Value(node) => Self::of(Atom::Value(value(*node))),
             };
             sum = sum + term * *coefficient;
@@ -173,7 +250,9 @@ impl Index {
         for (atom, _) in &mut self.terms {
             match atom {
                 Atom::Axis(_) => {}
-                Atom::Quotient(of, _) | Atom::Remainder(of, _) => of.visit_values(visit),
+                Atom::Quotient(of, _) | Atom::Remainder(of, _) | Atom::Piecewise(of, _) => {
+                    of.visit_values(visit)
+                }
                 Atom::Value(node) => visit(node),
             }
         }
@@ -183,7 +262,9 @@ impl Index {
     pub fn complexity(&self) -> usize {
         let of_atom = |(atom, _): &(Atom, i64)| match atom {
             Atom::Axis(_) => 0,
-            Atom::Quotient(of, _) | Atom::Remainder(of, _) => 1 + of.complexity(),
+            Atom::Quotient(of, _) | Atom::Remainder(of, _) | Atom::Piecewise(of, _) => {
+                1 + of.complexity()
+            }
             Atom::Value(_) => 1,
         };
         self.terms.iter().map(of_atom).sum()
@@ -242,7 +323,7 @@ mod tests {
             Atom::Axis(axis) => by * at[*axis],
             Atom::Quotient(of, n) => by * value_at(of, at).div_euclid(*n),
             Atom::Remainder(of, n) => by * value_at(of, at).rem_euclid(*n),
-            Atom::Value(_) => unreachable!(),
+            Atom::Piecewise(..) | Atom::Value(_) => unreachable!(),
         };
         index.origin + index.terms.iter().map(of_atom).sum::<i64>()
     }

@@ -4,15 +4,19 @@
 //! its operands at that index, or for a view at another. Such nodes are written into whichever kernel needs
 //! them. A whole node is an array that takes a kernel's work, or that lies in memory. Scalars read it by part.
 
+mod bands;
 mod index;
 mod node;
 mod nodes;
 mod options;
 mod rewrite;
 
-pub(crate) use index::{Atom, Index};
+pub use bands::Band;
+pub(crate) use bands::Bands;
+pub(crate) use index::{Atom, Index, Piece};
 pub(crate) use node::{
-    AxisTransform, Convolving, Loop, LoopVariable, NodeId, NodeOp, Parts, Reducer, Reindex,
+    AxisTransform, Convolving, Loop, LoopVariable, NodeId, NodeOp, Parts, Placed, Reducer, Reindex,
+    Summing,
 };
 pub(crate) use nodes::{ArrayGraph, FIXED_LEVEL, Halved, MAIN_LEVEL};
 pub use options::{Direction, Mode};

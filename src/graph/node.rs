@@ -1,5 +1,6 @@
 //! The operations that a node can be.
 
+use super::bands::Bands;
 use super::index::Index;
 use super::options::{Direction, Mode};
 use crate::codegen::Operation;
@@ -25,6 +26,12 @@ pub(crate) enum NodeOp {
         whole: NodeId,
         part: usize,
     },
+    /// Two ways to one value. The first is better only if the whole node with this tag can join a pass.
+    Either {
+        fused: NodeId,
+        plain: NodeId,
+        tag: usize,
+    },
 
     Argument {
         slot: usize,
@@ -49,20 +56,46 @@ pub(crate) enum NodeOp {
         axes: SmallVec<[AxisTransform; 3]>,
         direction: Direction,
         is_real: bool,
+        /// The scalar argument with the address of a flag, if a pass is to screen the operand for NaNs.
+        screen: Option<usize>,
     },
     /// The axes are sorted, and the result lacks them.
     Reduce {
         operand: Parts,
         reducer: Reducer,
         axes: Vec<usize>,
+        /// That of its `Either`, or 0 if it has none.
+        tag: usize,
     },
+    /// A sum that only a pass can do. The result has one axis in the place of `axis`, or of that and the next.
+    Summed {
+        operand: Parts,
+        axis: usize,
+        summing: Summing,
+        tag: usize,
+    },
+    /// An array whose every element is in one of the pieces. Their values have one shape.
+    Assembled {
+        pieces: Vec<Placed>,
+        shape: Vec<usize>,
+    },
+    /// The writes of one of the crate's own closures, each a value, its address and a condition. The first value
+    /// has the shape that the others broadcast to.
+    Writes(Vec<[NodeId; 3]>),
     /// Zeros of the shape `shape`, to which each value is added at its indices, if those are within it.
     Scatter {
-        values: Parts,
-        indices: Vec<Index>,
+        added: Placed,
         shape: Vec<usize>,
     },
     Convolve(Box<Convolving>),
+    /// What a convolution of a signal of this shape makes of its kernel before it starts, in `len` complex numbers.
+    Response {
+        kernel: Parts,
+        signal: Vec<usize>,
+        rank: usize,
+        mode: Mode,
+        len: usize,
+    },
     /// What a loop's variable is at the start of a round. The tag tells apart those of different loops.
     State {
         element: ElementType,
@@ -76,6 +109,29 @@ pub(crate) enum NodeOp {
         of_loop: NodeId,
         state: NodeId,
     },
+}
+
+/// Values with their indices in some array, as sums over their own shape. Those outside it are left out.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Placed {
+    pub values: Parts,
+    pub indices: Vec<Index>,
+}
+
+impl Placed {
+    fn visit_operands(&mut self, visit: &mut dyn FnMut(&mut NodeId)) {
+        self.values.iter_mut().for_each(&mut *visit);
+        self.indices.iter_mut().for_each(|index| index.visit_values(visit));
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Summing {
+    /// Frames that start this far apart.
+    Overlaps {
+        hop: usize,
+    },
+    Bands(Arc<Bands>),
 }
 
 /// How a view finds its elements in its source.
@@ -100,6 +156,8 @@ pub(crate) struct AxisTransform {
 pub(crate) struct Convolving {
     pub signal: Parts,
     pub kernel: Parts,
+    /// The scheduler adds it, unless the sums are direct.
+    pub response: Parts,
     pub rank: usize,
     pub mode: Mode,
     pub shape: Vec<usize>,
@@ -159,7 +217,10 @@ impl Reducer {
 impl NodeOp {
     pub fn is_whole(&self) -> bool {
         use NodeOp::*;
-        !matches!(self, Constant(..) | Apply(..) | Arange(_) | View(..) | Part { .. })
+        !matches!(
+            self,
+            Constant(..) | Apply(..) | Arange(_) | View(..) | Part { .. } | Either { .. }
+        )
     }
 
     /// Whether a kernel computes it, so that it can be written wherever it is wanted.
@@ -180,14 +241,18 @@ impl NodeOp {
                 }
             }
             Part { whole, .. } => visit(whole),
+            Either { fused, plain, .. } => [fused, plain].into_iter().for_each(visit),
+            Writes(writes) => writes.iter_mut().flatten().for_each(visit),
             Stored { value: parts, .. }
+            | Summed { operand: parts, .. }
+            | Response { kernel: parts, .. }
             | Transform { operand: parts, .. }
             | Reduce { operand: parts, .. } => parts.iter_mut().for_each(visit),
-            Scatter { values, indices, .. } => {
-                values.iter_mut().for_each(&mut *visit);
-                indices.iter_mut().for_each(|index| index.visit_values(visit));
+            Scatter { added, .. } => added.visit_operands(visit),
+            Assembled { pieces, .. } => pieces.iter_mut().for_each(|it| it.visit_operands(visit)),
+            Convolve(it) => {
+                it.signal.iter_mut().chain(&mut it.kernel).chain(&mut it.response).for_each(visit)
             }
-            Convolve(it) => it.signal.iter_mut().chain(&mut it.kernel).for_each(visit),
             Loop(it) => {
                 for LoopVariable { state, initial, next } in &mut it.variables {
                     [state].into_iter().chain(initial).chain(next).for_each(&mut *visit);

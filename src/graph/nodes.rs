@@ -1,7 +1,7 @@
 //! The graph, which works out each node's shape and type as it is added, and merges equal nodes.
 
 use super::index::Index;
-use super::node::{AxisTransform, Loop, NodeId, NodeOp, Parts, Reindex};
+use super::node::{AxisTransform, Loop, NodeId, NodeOp, Parts, Reindex, Summing};
 use super::options::Direction;
 use crate::codegen::Operation;
 use crate::shape::{ElementType, Primitive, broadcast};
@@ -59,6 +59,8 @@ pub(crate) struct ArrayGraph {
     /// The parts of the complex values that it was written with. Those that are stored are kept together.
     pub pairs: Vec<[NodeId; 2]>,
     pub results: Vec<Parts>,
+    /// The node of its writes by address, if it has any.
+    pub writes: Option<NodeId>,
 }
 
 impl std::ops::Index<NodeId> for ArrayGraph {
@@ -102,6 +104,16 @@ impl ArrayGraph {
         (0..self[whole].element.parts())
             .map(|part| self.add(NodeOp::Part { whole, part }))
             .collect()
+    }
+
+    /// The value `plain`, or the same from a whole node, which `fused` makes with the tag that it gets.
+    pub fn either(&mut self, plain: &[NodeId], fused: impl FnOnce(usize) -> NodeOp) -> Parts {
+        if self.shape_of(plain).contains(&0) {
+            return plain.into();
+        }
+        let tag = plain[0] + 1;
+        let both = self.add_whole(fused(tag)).into_iter().zip(plain);
+        both.map(|(fused, &plain)| self.add(NodeOp::Either { fused, plain, tag })).collect()
     }
 
     /// The whole node that these are the parts of, if there is one.
@@ -177,7 +189,7 @@ impl ArrayGraph {
                 let both = |all: Vec<usize>, &id: &NodeId| broadcast(&all, &self[id].shape).ok();
                 let primitive = match *operation {
                     Operation::Less | Operation::LessOrEqual | Operation::Equal => Primitive::Bool,
-                    Operation::Cast(to) => to,
+                    Operation::Cast(to) | Operation::Load(to) => to,
                     Operation::Select => self[operands[1]].element.primitive,
                     _ => self[operands[0]].element.primitive,
                 };
@@ -193,7 +205,7 @@ impl ArrayGraph {
             | Table { element, shape, .. }
             | State { element, shape, .. } => (shape.clone(), *element),
             Stored { value, .. } => (self.shape_of(value).into(), self.type_of(value)),
-            Transform { operand, axes, direction, is_real } => {
+            Transform { operand, axes, direction, is_real, .. } => {
                 let (mut shape, is_forward) =
                     (self.shape_of(operand).to_vec(), *direction == Direction::Forward);
                 axes.iter().for_each(|it| shape[it.axis] = it.len);
@@ -204,12 +216,26 @@ impl ArrayGraph {
                 }
                 (shape, ElementType { complex: is_forward || !is_real, ..self.type_of(operand) })
             }
-            Reduce { operand, reducer, axes } => {
+            Reduce { operand, reducer, axes, .. } => {
                 let all = self.shape_of(operand).iter().enumerate();
                 let kept = all.filter(|(axis, _)| !axes.contains(axis)).map(|(_, &len)| len);
                 (kept.collect(), reducer.result_type(self.type_of(operand)))
             }
-            Scatter { values, shape, .. } => (shape.clone(), self.type_of(values)),
+            Either { plain, .. } => (self[*plain].shape.clone(), self[*plain].element),
+            Summed { operand, axis, summing, .. } => {
+                let mut shape = self.shape_of(operand).to_vec();
+                shape[*axis] = match summing {
+                    Summing::Overlaps { hop } => (shape[*axis] - 1) * hop + shape.remove(axis + 1),
+                    Summing::Bands(bands) => bands.bands.len(),
+                };
+                (shape, self.type_of(operand))
+            }
+            Assembled { pieces, shape } => (shape.clone(), self.type_of(&pieces[0].values)),
+            Writes(writes) => (self[writes[0][0]].shape.clone(), real(Primitive::Bool)),
+            Response { kernel, len, .. } => {
+                (vec![*len], ElementType { complex: true, ..self.type_of(kernel) })
+            }
+            Scatter { added, shape } => (shape.clone(), self.type_of(&added.values)),
             Convolve(it) => (it.shape.clone(), self.type_of(&it.signal)),
             Loop(_) => (Vec::new(), real(Primitive::Bool)),
             Final { state, .. } => (self[*state].shape.clone(), self[*state].element),
@@ -229,7 +255,9 @@ impl ArrayGraph {
         };
         match op {
             NodeOp::Apply(_, operands) => self.halved_of(operands),
-            NodeOp::Part { whole: id, .. } | NodeOp::Final { state: id, .. } => self[*id].halved,
+            NodeOp::Part { whole: id, .. }
+            | NodeOp::Either { plain: id, .. }
+            | NodeOp::Final { state: id, .. } => self[*id].halved,
             NodeOp::View(source, reindex) => follow(&[*source], &|axis| {
                 (0..shape.len()).rfind(|&own| reindex.indices[axis] == Index::along(own, shape))
             }),
@@ -256,7 +284,7 @@ impl ArrayGraph {
             }
         }
         let mut is_needed = vec![false; self.nodes.len()];
-        let mut pending = Vec::from_iter(self.results.iter().flatten().copied());
+        let mut pending = Vec::from_iter(self.results.iter().flatten().copied().chain(self.writes));
         while let Some(id) = pending.pop() {
             if std::mem::replace(&mut is_needed[id], true) {
                 continue;

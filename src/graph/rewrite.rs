@@ -43,6 +43,7 @@ impl ArrayGraph {
             }
         }
         new.graph.results = self.results.iter().map(|parts| new.parts(parts)).collect();
+        new.graph.writes = self.writes.and_then(|id| new.renamed[id]);
         new.graph
     }
 }

@@ -1,15 +1,12 @@
 //! A closure over whole arrays.
 
-use super::layouts::dense;
-use super::plan::Plan;
-use super::planner::{JobPlanner, PlannedAhead};
+use super::fused::Fused;
+use super::planner::JobPlanner;
 use super::results::Results;
-use crate::driver::{Context, PerContext, Stream};
+use crate::driver::{Context, Stream};
 use crate::engine::options::Fusion;
-use crate::error::{Result, ensure};
-use crate::expr::{Arguments, Call, Closure, Outputs, graph_of, types_of};
-use crate::schedule::CallOperand;
-use crate::shape::count_of;
+use crate::error::Result;
+use crate::expr::{Arguments, Call, Closure, Outputs, Words, graph_of, types_of};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -44,13 +41,13 @@ impl<I, O> Job<I, O> {
         C: Closure<A, Inputs = I, Outputs = O> + Clone + Send + Sync + 'static,
     {
         let [arguments, results] = types_of::<A, C>();
-        let planner = JobPlanner {
-            trace: Arc::new(move |arguments| graph_of(closure.clone(), arguments)),
-            arguments: arguments.len(),
-            types: [arguments, results].concat(),
-            fusion: Fusion::default(),
-            executables: PerContext::new(),
-        };
+        let (count, types) = (arguments.len(), [arguments, results].concat());
+        let planner = JobPlanner::new(
+            Arc::new(move |all| graph_of(closure.clone(), all)),
+            types,
+            count,
+            Fusion::default(),
+        );
         Self { planner: Arc::new(planner), types: PhantomData }
     }
 
@@ -58,18 +55,7 @@ impl<I, O> Job<I, O> {
     /// With [`Fusion::Off`] each transform is a call of cuFFT, and the work between those is fused by itself.
     #[must_use]
     pub fn fusion(self, fusion: Fusion) -> Self {
-        let JobPlanner { trace, types, arguments, .. } = &*self.planner;
-        let (trace, types, executables) = (trace.clone(), types.clone(), PerContext::new());
-        Self {
-            planner: Arc::new(JobPlanner {
-                trace,
-                types,
-                arguments: *arguments,
-                fusion,
-                executables,
-            }),
-            ..self
-        }
+        Self { planner: Arc::new(self.planner.with_fusion(fusion)), ..self }
     }
 
     /// Enqueues the job, and returns its results as new arrays.
@@ -88,9 +74,13 @@ impl<I, O> Job<I, O> {
     where
         O: Results,
     {
-        self.planner
-            .call::<O>(stream, &Call::of_arguments(&arguments), None)
-            .map_err(|error| error.during("run a job"))
+        let (call, mut words) = (Call::of_arguments(&arguments), Words::new());
+        let outcome = match self.planner.prepare(stream, &call, &mut words) {
+            // SAFETY: both are for the layout of the call.
+            Ok(executable) => unsafe { self.planner.call::<O>(stream, &call, &executable, words) },
+            Err(error) => Err(error),
+        };
+        outcome.map_err(|error| error.during("run a job"))
     }
 
     /// Like [`call`](Self::call), into the caller's arrays. An argument that is [`InPlace`](crate::expr::InPlace) is
@@ -107,7 +97,7 @@ impl<I, O> Job<I, O> {
         outputs: impl Outputs<O>,
     ) -> Result<()> {
         self.planner
-            .run(stream, &Call::new(&arguments, &outputs), None)
+            .run(stream, &Call::new(&arguments, &outputs))
             .map_err(|error| error.during("run a job"))
     }
 
@@ -117,29 +107,18 @@ impl<I, O> Job<I, O> {
     /// # Errors
     /// It fails with `ErrorKind::InvalidArgument` if the number of shapes is wrong, and otherwise as
     /// [`call`](Self::call) does.
-    pub fn plan(&self, context: &Context, shapes: &[&[usize]]) -> Result<Plan<I, O>> {
-        let plan = || {
-            crate::sys::fork::check()?;
-            let (given, needed) = (shapes.len(), self.planner.arguments);
-            ensure!(given == needed, "there are {given} shapes for its {needed} arguments");
-            shapes.iter().try_for_each(|shape| count_of(shape).map(drop))?;
-            let arguments = shapes
-                .iter()
-                .map(|shape| if shape.is_empty() { CallOperand::Scalar } else { dense(shape) });
-            let layout = super::layouts::CallLayout::from_iter(
-                arguments.chain((needed..self.planner.types.len()).map(|_| dense(&[]))),
-            );
-            let executable = self.planner.executable(context, layout.clone())?;
-            Ok(PlannedAhead {
-                shapes: shapes.iter().map(|shape| shape.to_vec()).collect(),
-                layout,
-                executable,
-            })
-        };
-        let ahead = plan().map_err(|error: crate::Error| {
-            error.during(format_args!("plan a job for {shapes:?}"))
-        })?;
-        Ok(Plan::new(context, self.planner.clone(), ahead))
+    pub fn plan(&self, context: &Context, shapes: &[&[usize]]) -> Result<Fused<I, O>> {
+        Fused::loaded(context, self.planner.clone(), shapes)
+            .map_err(|error| error.during(format_args!("plan a job for {shapes:?}")))
+    }
+
+    /// The memory that a call with dense arrays of these shapes would take from the pool while it runs, apart from its
+    /// results. This compiles nothing, so it is a quick way to check a job, or to choose the size of a batch.
+    ///
+    /// # Errors
+    /// It fails as [`plan`](Self::plan) does.
+    pub fn temporary_bytes(&self, context: &Context, shapes: &[&[usize]]) -> Result<usize> {
+        self.planner.temporary_bytes(context, &self.planner.dense_layout(shapes)?)
     }
 }
 

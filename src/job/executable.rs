@@ -2,14 +2,15 @@
 
 use crate::driver::{Context, Stream};
 use crate::engine::job_cache::JobCache;
+use crate::engine::options::Form;
 use crate::engine::prepared::{Coefficients, Loaded, Prepared, compile_passes};
-use crate::engine::recipe::{Action, Arena};
+use crate::engine::recipe::Arena;
 use crate::error::Result;
 use crate::expr::{ViewLayout, Words};
+use crate::graph::ArrayGraph;
 use crate::memory::{Allocation, Region};
 use crate::raw::{Access, Callee, Claim, ClaimSet, Current, Listed, RawStream, Resource};
 use crate::schedule::{Address, Base, Schedule, Task, TaskTree};
-use std::fmt::Write;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -21,7 +22,6 @@ struct LoadedTask {
     loaded: Loaded,
     words: Vec<Address>,
     pooled: Address,
-    moved_bytes: usize,
 }
 
 /// Some tasks, with all that they need besides a call's arrays.
@@ -39,8 +39,7 @@ pub(super) struct Executable {
     main: LoadedTasks,
     /// What the setup has left.
     fixed: Option<Allocation>,
-    /// The dense layout of each result.
-    pub results: Vec<ViewLayout>,
+    pub summary: Summary,
     name: Arc<str>,
 }
 
@@ -79,13 +78,7 @@ impl LoadedTasks {
         }
         let mut passes = passes.into_iter();
         let trees =
-            TaskTree::try_map(trees, &mut |Task {
-                                               recipe,
-                                               words,
-                                               pooled,
-                                               alignment,
-                                               moved_bytes,
-                                           }| {
+            TaskTree::try_map(trees, &mut |Task { recipe, words, pooled, alignment, .. }| {
                 let prepared = Prepared::new(context, recipe, cache)?;
                 let loaded = prepared.load(
                     context,
@@ -94,7 +87,7 @@ impl LoadedTasks {
                     alignment,
                     &mut passes,
                 )?;
-                Ok(LoadedTask { prepared, loaded, words, pooled, moved_bytes })
+                Ok(LoadedTask { prepared, loaded, words, pooled })
             })?;
         let tasks = TaskTree::tasks(&trees);
         let mut held =
@@ -169,56 +162,68 @@ impl LoadedTasks {
     }
 }
 
-fn explain(trees: &[TaskTree<LoadedTask>], depth: usize, text: &mut String) -> std::fmt::Result {
-    for tree in trees {
-        write!(text, "{}", "  ".repeat(depth))?;
-        match tree {
-            TaskTree::Repeat { count, body } => {
-                writeln!(text, "{count} times:")?;
-                explain(body, depth + 1, text)?;
-            }
-            TaskTree::Run(LoadedTask {
-                prepared: Prepared { recipe, plans, .. },
-                moved_bytes,
-                ..
-            }) => {
-                let passes =
-                    recipe.steps.iter().filter(|it| matches!(it.action, Action::Pass(_))).count();
-                let counts = [
-                    (passes, "pass", "passes"),
-                    (plans.len(), "cuFFT call", "cuFFT calls"),
-                    (recipe.steps.len() - passes - plans.len(), "kernel", "kernels"),
-                ];
-                let counts = counts.iter().filter(|(count, ..)| *count > 0);
-                let engines = Vec::from_iter(counts.map(|&(count, one, many)| {
-                    format!("{count} {}", if count == 1 { one } else { many })
-                }));
-                let chunks = recipe
-                    .chunks
-                    .as_ref()
-                    .map_or(String::new(), |it| format!(" in {} chunks", it.count()));
-                writeln!(
-                    text,
-                    "{}: {}{chunks}, {moved_bytes} bytes",
-                    recipe.name,
-                    engines.join(" and ")
-                )?;
-            }
+/// What can be said of a schedule once cuFFT has planned its part.
+#[derive(Clone)]
+pub(super) struct Summary {
+    pub form: Form,
+    /// The dense layout of each result.
+    pub results: Vec<ViewLayout>,
+    pub temporary_bytes: usize,
+    pub explanation: Arc<str>,
+}
+
+impl Summary {
+    fn new(graph: &ArrayGraph, schedule: &Schedule) -> Self {
+        let results =
+            graph.results.iter().map(|parts| ViewLayout::row_major(graph.shape_of(parts)));
+        let (form, explanation) = (schedule.form, schedule.explain().into());
+        Self {
+            form,
+            results: results.collect(),
+            temporary_bytes: schedule.temporary_bytes[1],
+            explanation,
         }
     }
-    Ok(())
 }
 
 impl Executable {
+    /// Makes only cuFFT's plans, which stay in `cache` for as long as they are kept.
+    pub fn outline(
+        context: &Context,
+        graph: &ArrayGraph,
+        schedule: Schedule,
+        cache: &JobCache,
+    ) -> Result<(Summary, Vec<Prepared>)> {
+        let (mut summary, mut plans) = (Summary::new(graph, &schedule), Vec::new());
+        TaskTree::try_map(schedule.main, &mut |task| {
+            Prepared::new(context, task.recipe, cache).map(|it| plans.push(it))
+        })?;
+        let work_bytes = plans.iter().map(|it| it.work_bytes).max().unwrap_or(0);
+        summary.temporary_bytes = summary.temporary_bytes.saturating_add(work_bytes);
+        plans.retain(|it| !it.plans.is_empty());
+        Ok((summary, plans))
+    }
+
     /// Compiles and loads the kernels, and runs the setup.
-    pub fn new(context: &Context, schedule: Schedule, results: Vec<ViewLayout>) -> Result<Self> {
-        let Schedule { setup, main, tables, fixed_bytes, temporary_bytes: [for_setup, for_main] } =
-            schedule;
-        let cache = JobCache::default();
+    pub fn new(
+        context: &Context,
+        graph: &ArrayGraph,
+        schedule: Schedule,
+        cache: &JobCache,
+    ) -> Result<Self> {
+        let mut summary = Summary::new(graph, &schedule);
+        let Schedule {
+            setup,
+            main,
+            tables,
+            fixed_bytes,
+            temporary_bytes: [for_setup, for_main],
+            ..
+        } = schedule;
         let fixed = (fixed_bytes > 0).then(|| context.allocate_settled(fixed_bytes)).transpose()?;
         if let Some(fixed) = &fixed {
             let (stream, setup) =
-                (context.setup_stream()?, LoadedTasks::new(context, setup, for_setup, &cache)?);
+                (context.setup_stream()?, LoadedTasks::new(context, setup, for_setup, cache)?);
             for (start, bytes) in tables {
                 stream.upload_bytes(
                     &bytes,
@@ -241,20 +246,12 @@ impl Executable {
             stream.raw.synchronize()?;
             fixed.resource.settle();
         }
-        let name =
-            format!("job that gives {:?}", Vec::from_iter(results.iter().map(|it| &it.shape)))
-                .into();
-        Ok(Self { main: LoadedTasks::new(context, main, for_main, &cache)?, fixed, results, name })
-    }
-
-    pub fn temporary_bytes(&self) -> usize {
-        self.main.temporary_bytes
-    }
-
-    pub fn explain(&self) -> String {
-        let mut text = String::new();
-        explain(&self.main.trees, 0, &mut text).expect("a string takes any text");
-        text
+        let main = LoadedTasks::new(context, main, for_main, cache)?;
+        summary.temporary_bytes = main.temporary_bytes;
+        let names =
+            TaskTree::tasks(&main.trees).into_iter().map(|task| &task.prepared.recipe.name[..]);
+        let name = format!("job that starts with {}", { names }.next().unwrap_or("nothing")).into();
+        Ok(Self { main, fixed, summary, name })
     }
 
     /// # Safety

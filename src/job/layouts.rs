@@ -4,7 +4,7 @@
 //! the two are the same.
 
 use crate::error::{Result, ensure};
-use crate::expr::{Call, Given, ViewLayout, Words};
+use crate::expr::{Binding, Call, Given, OperandKind, ViewLayout, Words};
 use crate::memory::Region;
 use crate::schedule::{ArrayLayout, CallOperand};
 use crate::shape::ElementType;
@@ -33,13 +33,12 @@ pub(super) struct TypedCall<'a, 'c> {
     pub call: &'c Call<'a>,
     pub types: &'c [ElementType],
     pub arguments: usize,
-    /// The shapes that plain buffers have, if it was planned for some.
-    pub planned: Option<&'c [Vec<usize>]>,
 }
 
 impl TypedCall<'_, '_> {
-    /// Outputs that the call has yet to be given are taken as dense, and have no words.
-    pub fn layout(&self, words: &mut Words) -> Result<CallLayout> {
+    /// Outputs that the call has yet to be given are taken as dense, and have no words. If it was `planned` for some
+    /// shapes, the arguments must have those, and plain buffers take them.
+    pub fn layout(&self, planned: Option<&[Vec<usize>]>, words: &mut Words) -> Result<CallLayout> {
         let (operands, mut layouts) = (self.call.operands(), CallLayout::new());
         for (index, given) in operands.iter().enumerate() {
             let (layout, own) = match *given {
@@ -55,23 +54,30 @@ impl TypedCall<'_, '_> {
                 Given::Array(region, view) => {
                     let address = region.address
                         + view.map_or(0, |it| it.first * self.types[index].bytes()) as u64;
-                    (self.array(index, region, view, address)?, [address, 0])
+                    (self.array(index, (region, view), address, planned)?, [address, 0])
                 }
-                Given::Address(..) => unreachable!("a job's closure indexes nothing"),
+                Given::Address(region, _) => (CallOperand::Scalar, [region.address, 0]),
             };
             layouts.push(layout);
             words.extend(own);
         }
         layouts.resize(self.types.len(), dense(&[]));
+        for (index, planned) in planned.into_iter().flatten().enumerate() {
+            let (name, shape) = (self.call.name(index), shape_of(&layouts, index));
+            ensure!(
+                shape == planned,
+                "{name} has the shape {shape:?}, but the job was planned for {planned:?}"
+            );
+        }
         Ok(layouts)
     }
 
     fn array(
         &self,
         index: usize,
-        region: Region,
-        view: Option<&ViewLayout>,
+        (region, view): (Region, Option<&ViewLayout>),
         address: u64,
+        planned: Option<&[Vec<usize>]>,
     ) -> Result<CallOperand> {
         let (element, operands) = (self.types[index], self.call.operands());
         let (aligned, len) = (
@@ -84,7 +90,7 @@ impl TypedCall<'_, '_> {
         let layout = match (view, argument) {
             (_, None) if view.is_none_or(ViewLayout::is_dense) => ViewLayout::row_major(&[]),
             (Some(view), _) => view.clone(),
-            (None, _) => match self.planned.zip(argument) {
+            (None, _) => match planned.zip(argument) {
                 Some((shapes, argument)) => {
                     ViewLayout::dense(len, &shapes[argument]).map_err(|error| {
                         error.during(format_args!("take {}", self.call.name(index)))
@@ -96,16 +102,37 @@ impl TypedCall<'_, '_> {
         Ok(normalised(layout, aligned))
     }
 
-    /// Refuses arguments of other shapes than the planned ones.
-    pub fn check_planned(&self, layout: &CallLayout) -> Result<()> {
-        for (index, planned) in self.planned.into_iter().flatten().enumerate() {
-            let (name, shape) = (self.call.name(index), shape_of(layout, index));
-            ensure!(
-                shape == planned,
-                "{name} has the shape {shape:?}, but the job was planned for {planned:?}"
-            );
+    /// Like [`Self::layout`], where each operand broadcasts to one of `shapes` as a map's does.
+    pub fn broadcast_layout(&self, shapes: &[Vec<usize>], words: &mut Words) -> Result<CallLayout> {
+        let (operands, mut layouts) = (self.call.operands(), CallLayout::new());
+        for (index, (given, shape)) in operands.iter().zip(shapes).enumerate() {
+            let (mut binding, mut own) =
+                (Binding { shape: shape[..].into(), ..Binding::default() }, Words::new());
+            layouts.push(if let Given::InPlace(output) = *given {
+                let output = self.call.output_for(index, output, &self.types[..operands.len()])?;
+                let name = self.call.name(index);
+                ensure!(
+                    shapes[output] == *shape,
+                    "{name} is `InPlace`, but its closure does not work on the output's elements"
+                );
+                CallOperand::InPlace(output)
+            } else {
+                self.call.bind(index, self.types, &mut binding, &mut own)?;
+                let layout = ViewLayout {
+                    shape: binding.shape,
+                    strides: binding.strides[..].into(),
+                    first: 0,
+                };
+                match binding.roles[0] {
+                    OperandKind::Scalar => CallOperand::Scalar,
+                    OperandKind::Array { aligned } => normalised(layout, aligned),
+                }
+            });
+            own.resize(2, 0);
+            words.extend(own);
         }
-        Ok(())
+        layouts.extend(shapes[operands.len()..].iter().map(|shape| dense(shape)));
+        Ok(layouts)
     }
 
     /// Refuses outputs that do not have their results' shapes.

@@ -23,19 +23,22 @@
 
 mod closure;
 mod executable;
+mod fused;
 mod layouts;
+mod maps;
 mod measure;
 mod ops;
-mod plan;
 mod planner;
 mod results;
 #[cfg(test)]
 mod schedules;
 
+pub use crate::graph::Band;
 pub use closure::Job;
+pub use fused::Fused;
+pub(crate) use maps::FusedBuilder;
 pub use ops::{
     Along, Boundary, arange, concatenate, constant, fftfreq, normal, repeat, rfftfreq, stack,
     uniform, zeros,
 };
-pub use plan::Plan;
 pub use results::Results;

@@ -8,7 +8,7 @@ use super::storage::{Home, StorageId, Storages};
 use super::usage::{MOST_COMPLEX_INDEX, Places};
 use crate::codegen::Operation::{self, *};
 use crate::expr::{Formula, FormulaNodes, MOST_STRIDES, Node, Writing};
-use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp, Reindex};
+use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp, Placed, Reindex};
 use crate::shape::{ElementType, Primitive};
 use rustc_hash::FxHashMap;
 
@@ -35,6 +35,8 @@ pub(super) enum BodyOperand {
     /// That of an array which the formula reads or writes by index.
     Address(StorageId),
     Strided(Access),
+    /// Several of one array, of which at most one has each element. The first bound of each says which it has.
+    Patches(Vec<Access>),
 }
 
 pub(super) struct Body {
@@ -52,6 +54,8 @@ pub(super) struct BodyWriter<'a> {
     shape: &'a [usize],
     /// Whether its strided operands may have bounds.
     is_in_a_pass: bool,
+    /// The type of the elements that a pass has at this stage.
+    pub line: Option<ElementType>,
     /// The whole node whose elements are carried.
     pub carried: Option<NodeId>,
     /// The stored nodes that this kernel computes, and so need not read.
@@ -76,6 +80,7 @@ impl<'a> BodyWriter<'a> {
             storages,
             shape,
             is_in_a_pass,
+            line: None,
             carried,
             computed,
             nodes,
@@ -230,6 +235,16 @@ impl<'a> BodyWriter<'a> {
                     let terms = [self.quotient(of, *by), self.constant(INDEX, -by), self.index(of)];
                     self.apply(MulAdd, &terms)
                 }
+                Atom::Piecewise(of, pieces) => {
+                    let values = Vec::from_iter(
+                        pieces.iter().map(|it| self.index(&((**of).clone() * it.step + it.origin))),
+                    );
+                    let of = self.index(of);
+                    pieces.iter().zip(&values).skip(1).fold(values[0], |earlier, (piece, &own)| {
+                        let is_before = self.with(Less, of, piece.start);
+                        self.apply(Select, &[is_before, earlier, own])
+                    })
+                }
                 Atom::Value(term) => *term,
             };
             let by = self.constant(INDEX, *by);
@@ -289,6 +304,23 @@ impl<'a> BodyWriter<'a> {
             && (strided.len() < room || strided.contains(&access))
     }
 
+    /// The same elements as a few strided accesses, if it has one atom that is made of pieces.
+    fn patches(&self, access: &Access) -> Option<Vec<Access>> {
+        let sums = access.bounds.iter().map(|(index, _)| index).chain([&access.offset]);
+        let (atom, _) =
+            sums.flat_map(|index| &index.terms).find(|(atom, _)| !matches!(atom, Atom::Axis(_)))?;
+        let patch = |(value, own): (Index, (Index, usize))| {
+            let others = access
+                .bounds
+                .iter()
+                .map(|(index, len)| (index.clone().replaced(atom, &value), *len));
+            let offset = access.offset.clone().replaced(atom, &value);
+            Some(Access { offset, bounds: [own].into_iter().chain(others).collect(), ..*access })
+                .filter(|it| self.can_be_strided(it))
+        };
+        atom.as_pieces(self.shape)?.into_iter().map(patch).collect()
+    }
+
     /// The address of one part of an element, and whether to touch it.
     fn address(&mut self, access: &Access, part: usize) -> [Term; 2] {
         let own = &self.storages.all[access.storage];
@@ -314,8 +346,15 @@ impl<'a> BodyWriter<'a> {
                 self.input(own.element, BodyOperand::Strided(access), part)
             }
             Some(access) => {
+                let fits = |line: ElementType| {
+                    line.primitive == own.element.primitive && line.complex >= own.element.complex
+                };
+                if let Some(patches) = self.patches(&access).filter(|_| self.line.is_some_and(fits))
+                {
+                    return self.input(own.element, BodyOperand::Patches(patches), part);
+                }
                 let place = self.address(&access, part);
-                self.nodes.add(Node::Load(own.element.primitive, place))
+                self.apply(Load(own.element.primitive), &place)
             }
         }
     }
@@ -328,16 +367,40 @@ impl<'a> BodyWriter<'a> {
         writing: Writing,
     ) {
         let Some(access) = self.access(storage, indices) else { return };
-        if writing == Writing::Replaces && self.can_be_strided(&access) {
-            return self.output(
-                self.storages.all[storage].element,
-                BodyOperand::Strided(access),
-                parts,
-            );
+        let strided = if self.can_be_strided(&access) {
+            Some(vec![access.clone()])
+        } else {
+            self.patches(&access)
+        };
+        if let Some(patches) = strided.filter(|_| writing == Writing::Replaces) {
+            let element = self.storages.all[storage].element;
+            return patches
+                .into_iter()
+                .for_each(|it| self.output(element, BodyOperand::Strided(it), parts));
         }
         for (part, &value) in parts.iter().enumerate() {
             let [address, inside] = self.address(&access, part);
             self.nodes.add(Node::Store(writing, [address, inside, value]));
+        }
+    }
+
+    /// Writes values that have the kernel's own shape at their indices.
+    pub fn place(
+        &mut self,
+        storage: StorageId,
+        Placed { values, indices }: &Placed,
+        writing: Writing,
+    ) {
+        let own = Index::identity(self.shape);
+        let (parts, indices) =
+            (self.values(values, &own), self.indices_at(indices, self.shape, &own));
+        self.store(storage, &indices, &parts, writing);
+    }
+
+    pub fn write_by_address(&mut self, writes: &[[NodeId; 3]]) {
+        let terms = self.values(writes.as_flattened(), &Index::identity(self.shape));
+        for &[value, address, condition] in terms.as_chunks().0 {
+            self.nodes.add(Node::Store(Writing::Replaces, [address, condition, value]));
         }
     }
 }

@@ -3,10 +3,12 @@
 
 use super::loops::{Engine, LARGEST_STAGE};
 use super::storage::CallOperand;
+use super::tasks::convolution;
 use super::usage::{Usage, size_of_op};
 use crate::engine::options::Form;
 use crate::graph::{
-    ArrayGraph, Direction, FIXED_LEVEL, Index, Loop, MAIN_LEVEL, NodeId, NodeOp, Parts, Reindex,
+    ArrayGraph, Convolving, Direction, FIXED_LEVEL, Index, Loop, MAIN_LEVEL, NodeId, NodeOp, Parts,
+    Reindex,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -229,7 +231,7 @@ impl Cutter<'_> {
             NodeOp::Transform { operand, .. } if self.engine.form == Form::Generated => {
                 *operand = fitting_a_stage(graph, operand)
             }
-            NodeOp::Transform { operand, axes, direction, is_real } => {
+            NodeOp::Transform { operand, axes, direction, is_real, .. } => {
                 let (mut shape, consumes) = (
                     graph.shape_of(operand).to_vec(),
                     *is_real && *direction == Direction::Inverse,
@@ -246,7 +248,26 @@ impl Cutter<'_> {
             }
             NodeOp::Convolve(it) => {
                 (it.signal, it.kernel) =
-                    (self.dense(graph, &it.signal), self.dense(graph, &it.kernel))
+                    (self.dense(graph, &it.signal), self.dense(graph, &it.kernel));
+                let (signal, Convolving { kernel, rank, mode, .. }) =
+                    (graph.shape_of(&it.signal).to_vec(), (**it).clone());
+                // A node of its own is computed only as often as the kernel changes.
+                let lowered = convolution(
+                    graph,
+                    &signal,
+                    &kernel,
+                    (rank, mode),
+                    self.engine.form,
+                    self.engine.hardware,
+                );
+                let len = lowered
+                    .ok()
+                    .and_then(|lowered| lowered.setup)
+                    .map_or(0, |setup| setup.output.len);
+                if len > 0 {
+                    it.response =
+                        graph.add_whole(NodeOp::Response { kernel, signal, rank, mode, len });
+                }
             }
             NodeOp::Loop(it) if self.engine.loop_on_chip(graph, it).is_none() => {
                 let bare = graph.add(NodeOp::Loop(it.clone()));

@@ -4,6 +4,7 @@
 //! has read the group yet, which can then wait. So the order never has a circle.
 
 use super::loops::{Engine, LARGEST_PASS, LARGEST_STAGE, LineTransform, MOST_LINKS};
+use super::summing::takes_lines;
 use super::usage::{Read, Usage};
 use crate::engine::native::is_smooth;
 use crate::engine::recipe::Chunks;
@@ -33,6 +34,8 @@ impl Uses {
 
 pub(super) struct StageStore {
     pub node: NodeId,
+    /// Whether each thread writes it at the places of its own elements.
+    is_in_line: bool,
     /// Its own indices in terms of the stage's, unless they are the same. Elements outside it are left out.
     pub indices: Option<Vec<Index>>,
 }
@@ -54,7 +57,7 @@ pub(super) struct Regrouping {
 
 /// Transforms along one axis, with the work around them. With no links it is a map, or some reductions.
 pub(super) struct Chain {
-    /// Each is a transform, or the final state of a loop that stays on chip.
+    /// Each is a transform, the final state of a loop that stays on chip, or at the end, a sum of the lines.
     pub links: Vec<NodeId>,
     /// What its transforms have in common.
     pub line: Option<LineTransform>,
@@ -100,9 +103,22 @@ impl Chain {
         &self.stages[self.links.len()]
     }
 
+    /// Its last link, if that adds up the lines before it.
+    pub fn summed(&self, graph: &ArrayGraph) -> Option<NodeId> {
+        self.links.last().copied().filter(|&link| matches!(graph[link].op, NodeOp::Summed { .. }))
+    }
+
+    /// Whether each of its lines stays by itself, at the same indices on the other axes.
+    pub fn keeps_its_lines(&self, graph: &ArrayGraph) -> bool {
+        self.line.is_some()
+            && self.regrouping.is_none()
+            && self.swept.is_none()
+            && self.summed(graph).is_none()
+    }
+
     /// Whether the last stage has this node's values at hand.
     fn carries(&self, whole: NodeId) -> bool {
-        let is_own = |store: &StageStore| store.node == whole && store.indices.is_none();
+        let is_own = |store: &StageStore| store.node == whole && store.is_in_line;
         self.links.last() == Some(&whole) || self.tail().stores.iter().any(is_own)
     }
 
@@ -119,7 +135,7 @@ impl Chain {
     pub fn members(&self) -> impl Iterator<Item = (NodeId, [usize; 2], bool)> {
         let links = self.links.iter().enumerate().map(|(at, &link)| (link, [at, at + 1], true));
         let stores = self.stages.iter().enumerate().flat_map(|(at, stage)| {
-            stage.stores.iter().map(move |store| (store.node, [at; 2], store.indices.is_none()))
+            stage.stores.iter().map(move |store| (store.node, [at; 2], store.is_in_line))
         });
         let last = self.links.len();
         links.chain(stores).chain(self.reductions.iter().map(move |&it| (it, [last; 2], false)))
@@ -213,9 +229,10 @@ impl Grouper<'_> {
     /// The shape of what a link or a reduction takes.
     fn operand_shape(&self, id: NodeId) -> &[usize] {
         match &self.graph[id].op {
-            NodeOp::Transform { operand, .. } | NodeOp::Reduce { operand, .. } => {
-                self.graph.shape_of(operand)
-            }
+            NodeOp::Transform { .. }
+            | NodeOp::Reduce { .. }
+            | NodeOp::Summed { .. }
+            | NodeOp::Assembled { .. } => self.graph.shape_of(&self.graph[id].operands),
             _ => &self.graph[id].shape,
         }
     }
@@ -239,10 +256,14 @@ impl Grouper<'_> {
             return None;
         }
         let is_loop = |&link: &NodeId| matches!(graph[link].op, NodeOp::Final { .. });
+        let is_open = chain.reductions.is_empty() && chain.tail().stores.len() < MOST_STORES;
+        let is_bare = chain.stages.iter().all(|stage| stage.stores.is_empty())
+            && chain
+                .links
+                .iter()
+                .all(|&link| !is_loop(&link) && self.uses.readers_of(link).len() == 1);
         match &graph[id].op {
             NodeOp::Stored { .. } => {
-                let is_open =
-                    chain.reductions.is_empty() && chain.tail().stores.len() < MOST_STORES;
                 let indices = if is_in_line {
                     None
                 } else {
@@ -250,18 +271,27 @@ impl Grouper<'_> {
                 };
                 is_open.then_some(Joining::Store(indices))
             }
-            NodeOp::Reduce { reducer, axes, operand } => {
+            _ if chain.summed(graph).is_some() => None,
+            NodeOp::Assembled { .. } | NodeOp::Writes(_) => {
+                (is_open && is_in_line).then_some(Joining::Store(None))
+            }
+            NodeOp::Summed { .. } => {
+                let (line, &last) = chain.line.zip(chain.links.last())?;
+                let fits = is_open
+                    && is_in_line
+                    && is_bare
+                    && !own.is_empty()
+                    && takes_lines(graph, id, last, line);
+                (fits && self.engine.can_sum(line, chain.links.len(), &shape))
+                    .then_some(Joining::Link(line))
+            }
+            NodeOp::Reduce { reducer, axes, operand, .. } => {
                 let Some(line) = chain.line else {
                     let is_alike =
                         chain.reductions.first().is_some_and(|&it| reduced_axes(graph, it) == axes);
                     return (is_alike && is_in_line && chain.reductions.len() < MOST_REDUCTIONS)
                         .then_some(Joining::Reduction { regrouping: None, swept: None });
                 };
-                let is_bare = chain.stages.iter().all(|stage| stage.stores.is_empty())
-                    && chain
-                        .links
-                        .iter()
-                        .all(|&link| !is_loop(&link) && self.uses.readers_of(link).len() == 1);
                 let regrouping = match is_in_line {
                     true => None,
                     false => Some(regrouping(
@@ -291,7 +321,7 @@ impl Grouper<'_> {
                     && !own.is_empty()
                     && fits
                     && reducer.adds()
-                    && self.engine.stays_on_chip(line, &chain.tail().shape))
+                    && self.engine.can_sum(line, chain.links.len(), &chain.tail().shape))
                 .then_some(Joining::Reduction { regrouping, swept: Some(swept) })
             }
             _ => {
@@ -325,8 +355,15 @@ impl Grouper<'_> {
         sources.sort_unstable_by_key(|&at| std::cmp::Reverse(self.groups[at].position));
         sources.dedup();
         let key = (self.operand_shape(id).to_vec(), reduced_axes(graph, id).to_vec());
-        let is_chained =
-            link.is_some() || matches!(graph[id].op, NodeOp::Stored { .. } | NodeOp::Reduce { .. });
+        let is_chained = link.is_some()
+            || matches!(
+                graph[id].op,
+                NodeOp::Stored { .. }
+                    | NodeOp::Reduce { .. }
+                    | NodeOp::Summed { .. }
+                    | NodeOp::Assembled { .. }
+                    | NodeOp::Writes(_)
+            );
 
         // A pass gains most from the node, and the largest array is the one to keep on chip.
         let mut candidates = sources.clone();
@@ -363,11 +400,19 @@ impl Grouper<'_> {
             open.position = id;
         }
         let Group::Chain(chain) = &mut open.group else { return };
+        if let NodeOp::Summed { tag, .. } | NodeOp::Reduce { tag: tag @ 1.., .. } = graph[id].op
+            && chain.line.is_none()
+        {
+            self.engine.unfused.push(tag);
+        }
         chain.reads += usage.reads.len();
         let tail = &mut chain.stages[chain.links.len()];
         tail.size += usage.size;
         match joining {
-            Joining::Store(indices) => tail.stores.push(StageStore { node: id, indices }),
+            Joining::Store(indices) => {
+                let is_in_line = indices.is_none() && matches!(graph[id].op, NodeOp::Stored { .. });
+                tail.stores.push(StageStore { node: id, is_in_line, indices })
+            }
             Joining::Link(line) => {
                 // A loop may be as large as a pass.
                 let size = if matches!(graph[id].op, NodeOp::Final { .. }) {
@@ -407,8 +452,7 @@ impl Grouper<'_> {
             let (shape, element) = (&self.graph[last].shape, self.graph[last].element);
             let row = shape[1..].iter().product::<usize>() * element.bytes();
             line.along.axis > 0
-                && chain.regrouping.is_none()
-                && chain.swept.is_none()
+                && chain.keeps_its_lines(self.graph)
                 && Chunks::new(&self.engine.hardware, shape[0], row, |_| true).is_some()
         };
         let kind =
@@ -513,9 +557,16 @@ fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine) -> Uses {
                 usage
             }
             NodeOp::Convolve(it) => {
-                let reads =
-                    [&it.signal, &it.kernel].map(|parts| graph.whole_of(parts).map(Read::anywhere));
-                Usage { reads: reads.into_iter().flatten().collect(), size: 0 }
+                let reads = [&it.signal, &it.kernel, &it.response]
+                    .into_iter()
+                    .filter(|parts| !parts.is_empty());
+                Usage {
+                    reads: reads
+                        .filter_map(|parts| graph.whole_of(parts))
+                        .map(Read::anywhere)
+                        .collect(),
+                    size: 0,
+                }
             }
             _ => Usage::of(graph, &graph[id].operands),
         };

@@ -40,12 +40,19 @@ pub(super) struct Engine {
     pub hardware: Hardware,
     /// For `f32` and for `f64`. They remember their answers.
     planners: [Planner; 2],
+    /// The tags of the sums that have found no pass to join.
+    pub unfused: Vec<usize>,
 }
 
 impl Engine {
     pub fn new(form: Form, hardware: Hardware) -> Self {
         let planner = |format| Planner::new(hardware, 0, format, Arena::new(Buffer::Pooled));
-        Self { form, hardware, planners: [Format::F32, Format::F64].map(planner) }
+        Self {
+            form,
+            hardware,
+            planners: [Format::F32, Format::F64].map(planner),
+            unfused: Vec::new(),
+        }
     }
 
     /// What a node does, if it is a transform in a pass.
@@ -67,6 +74,17 @@ impl Engine {
         let LineTransform { along: AxisTransform { axis, len }, is_real, format, .. } = transform;
         let strided = shape[axis + 1..].iter().any(|&len| len > 1);
         self.planners[usize::from(format == Format::F64)].chains_on_chip(len, is_real, strided)
+    }
+
+    /// Whether a pass of this many such transforms could add up its lines.
+    pub fn can_sum(&mut self, transform: LineTransform, links: usize, shape: &[usize]) -> bool {
+        let LineTransform { along: AxisTransform { axis, len }, is_real, direction, format } =
+            transform;
+        self.stays_on_chip(transform, shape)
+            || (links == 1
+                && shape[axis + 1..].iter().all(|&len| len == 1)
+                && self.planners[usize::from(format == Format::F64)]
+                    .transforms_on_chip(len, is_real, direction))
     }
 
     /// The transforms of a loop's body in order, if one pass can do the whole loop.

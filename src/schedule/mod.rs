@@ -2,22 +2,26 @@
 //!
 //! | Stage | File | What it decides |
 //! |---|---|---|
+//! | 0 | `choices` | which sums are part of a pass |
 //! | 1 | `order` | the order of each transform's axes, so that neighbours meet along one |
 //! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
-//! | 4 | `groups` | which nodes share a kernel |
+//! | 4 | `groups`, `summing` | which nodes share a kernel |
 //! | 5 | `storage` | where each array lies |
 //! | 6 | `body`, `tasks`, `passes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 
 mod body;
+mod choices;
 mod cut;
+mod explain;
 mod groups;
 mod loops;
 mod memory;
 mod order;
 mod passes;
 mod storage;
+mod summing;
 mod tasks;
 mod usage;
 
@@ -27,11 +31,13 @@ pub(crate) use tasks::{Task, TaskTree};
 
 use crate::engine::native::Hardware;
 use crate::engine::options::Form;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result, error};
 use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL};
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 pub(crate) struct Schedule {
+    pub form: Form,
     /// What depends on no argument. It fills the fixed memory, once.
     pub setup: Vec<TaskTree<Task<Address>>>,
     pub main: Vec<TaskTree<Task<Address>>>,
@@ -42,6 +48,13 @@ pub(crate) struct Schedule {
     pub temporary_bytes: [usize; 2],
 }
 
+impl Schedule {
+    /// A line for each task of a call.
+    pub fn explain(&self) -> String {
+        explain::explain(&self.main, "")
+    }
+}
+
 /// `operands` has the graph's arguments and then its results, whose shapes they have.
 pub(crate) fn schedule(
     traced: &ArrayGraph,
@@ -49,13 +62,43 @@ pub(crate) fn schedule(
     form: Form,
     hardware: Hardware,
 ) -> Result<Schedule> {
+    /// Taking back one choice can spoil another, but seldom.
+    const MOST_ATTEMPTS: usize = 3;
     let mut engine = loops::Engine::new(form, hardware);
+    if !choices::has_choices(traced) {
+        return schedule_chosen(traced, operands, &mut engine);
+    }
+    let mut unfused = FxHashSet::default();
+    for _ in (0..MOST_ATTEMPTS).filter(|_| form == Form::Generated) {
+        match schedule_chosen(
+            &choices::chosen(traced, |tag| !unfused.contains(&tag)),
+            operands,
+            &mut engine,
+        ) {
+            Err(_) if !engine.unfused.is_empty() => unfused.extend(engine.unfused.drain(..)),
+            Err(error) if error.kind() == ErrorKind::Unsupported => break,
+            outcome => return outcome,
+        }
+    }
+    schedule_chosen(&choices::chosen(traced, |_| false), operands, &mut engine)
+}
+
+/// It fails if some of the graph's choices are to be taken back, and leaves those in the engine.
+fn schedule_chosen(
+    traced: &ArrayGraph,
+    operands: &[CallOperand],
+    engine: &mut loops::Engine,
+) -> Result<Schedule> {
+    let (form, hardware) = (engine.form, engine.hardware);
     let graph = match form {
-        Form::Generated => &loops::rotated(&order::by_axes(traced), &mut engine),
+        Form::Generated => &loops::rotated(&order::by_axes(traced), engine),
         _ => traced,
     };
-    let graph = &cut::with_stores(graph, operands, &mut engine);
-    let (blocks, uses) = groups::blocks_of(graph, [FIXED_LEVEL, MAIN_LEVEL], &mut engine);
+    let graph = &cut::with_stores(graph, operands, engine);
+    let (blocks, uses) = groups::blocks_of(graph, [FIXED_LEVEL, MAIN_LEVEL], engine);
+    if !engine.unfused.is_empty() {
+        return Err(error!(Unsupported, "a sum has no pass to join"));
+    }
     let mut storages = storage::Storages::new(graph, &uses, operands, form);
     let [setup, main] = blocks;
     let main = storages.place_main(main);
@@ -65,5 +108,5 @@ pub(crate) fn schedule(
     let mut memory = memory::Memory::new(graph, &lowering.storages.all);
     let [(setup, for_setup), (main, for_main)] = [setup, main].map(|it| memory.assign(it));
     let memory::Memory { tables, fixed_bytes, .. } = memory;
-    Ok(Schedule { setup, main, tables, fixed_bytes, temporary_bytes: [for_setup, for_main] })
+    Ok(Schedule { form, setup, main, tables, fixed_bytes, temporary_bytes: [for_setup, for_main] })
 }

@@ -28,7 +28,7 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
     }
     let mut orders = FxHashMap::<NodeId, Vec<AxisTransform>>::default();
     graph.rewritten(|new, id, op| {
-        let NodeOp::Transform { mut operand, axes, direction, is_real } = op else {
+        let NodeOp::Transform { mut operand, axes, direction, is_real, mut screen } = op else {
             return new.graph.add(op);
         };
         let halved = axes.last().copied().filter(|_| is_real);
@@ -59,7 +59,13 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
         let mut whole = 0;
         for &axis in &order {
             let (axes, is_real) = ([axis].into_iter().collect(), Some(axis) == halved);
-            whole = new.graph.add(NodeOp::Transform { operand, axes, direction, is_real });
+            whole = new.graph.add(NodeOp::Transform {
+                operand,
+                axes,
+                direction,
+                is_real,
+                screen: screen.take(),
+            });
             operand = new.graph.parts_of(whole);
         }
         orders.insert(id, order);

@@ -1,17 +1,20 @@
 //! Turns chains of transforms into the passes of the crate's own engine.
 
-use super::body::{Body, BodyOperand, BodyWriter};
+use super::body::{Access, Body, BodyOperand, BodyWriter};
 use super::groups::{Chain, Group, Regrouping, reduced_axes};
 use super::loops::{Engine, LineTransform};
 use super::storage::{Home, StorageId};
+use super::summing::overlaps;
 use super::tasks::{Addresses, Lowering, Place, Task};
 use crate::codegen::Operation;
-use crate::engine::native::{Linear, Link, MemoryView, OperandPlace, Planner, Port, Sum, Sweep};
+use crate::engine::native::{
+    Linear, Link, MemoryView, Op, OperandPlace, Planner, Port, Sum, Sweep,
+};
 use crate::engine::recipe::{Arena, Buffer, Chunks, Method, Recipe};
 use crate::error::{Result, error};
 use crate::expr::{Mapping, Writing};
-use crate::graph::{Atom, Index, NodeId, NodeOp, Reducer};
-use crate::shape::{ElementType, dense_strides};
+use crate::graph::{Atom, Index, NodeId, NodeOp, Reducer, Summing};
+use crate::shape::{ElementType, Primitive, dense_strides};
 use std::sync::Arc;
 
 /// The frames that a line adds up in turn, before rounding errors would show.
@@ -62,6 +65,12 @@ fn linear(index: &Index) -> Linear {
         sum + Linear::of(*axis) * *by as isize
     };
     index.terms.iter().fold(Linear::default() + index.origin as isize, add)
+}
+
+fn view_of(access: &Access, buffer: Buffer, element: ElementType, strides: &[isize]) -> MemoryView {
+    let view = MemoryView::of(buffer, element, strides.iter().copied().enumerate());
+    let view = view.starting_at(access.offset.origin as isize);
+    access.bounds.iter().fold(view, |view, (index, len)| view.bounded(linear(index), *len))
 }
 
 fn link_of(line: LineTransform) -> Link {
@@ -150,7 +159,8 @@ impl Lowering<'_> {
             NodeOp::Final { of_loop, .. } => {
                 format!("a loop of {}", self.graph.as_loop(*of_loop).count)
             }
-            _ => unreachable!("it is a link"),
+            NodeOp::Summed { summing: Summing::Bands(_), .. } => "band_sums".into(),
+            _ => "overlap_add".into(),
         };
         let of_chain = |chain: &&Chain| {
             let reducers =
@@ -180,9 +190,8 @@ impl Lowering<'_> {
 
     /// The same passes for a chunk, if the batch is large and its rows are all alike.
     fn chunks(&mut self, chains: &[&Chain], whole: &Planning) -> Option<(Planning, Chunks)> {
-        let has_rows = |chain: &&Chain| {
-            space_of(chain).axis > 0 && chain.regrouping.is_none() && chain.swept.is_none()
-        };
+        let has_rows =
+            |chain: &&Chain| space_of(chain).axis > 0 && chain.keeps_its_lines(self.graph);
         if whole.counts_rows || whole.planner.passes.len() == 1 || !chains.iter().all(has_rows) {
             return None;
         }
@@ -220,7 +229,7 @@ impl Lowering<'_> {
         let mut planning = begin(chains[0]);
         for chain in chains {
             let (shape, axis) = reduced_in_pass(chain, &space_of(chain));
-            let mut partial_len = shape[axis];
+            let mut partial_len = shape.get(axis).copied().unwrap_or(1);
             // How many partial results there are depends on the design, which they do not change.
             if !chain.reductions.is_empty() {
                 let mut trial = begin(chain);
@@ -235,11 +244,19 @@ impl Lowering<'_> {
                     }
                 };
             }
+            if chain.summed(self.graph).is_some() {
+                let mut trial = begin(chain);
+                self.add_chain(&mut trial, chain, 1)?;
+                let pass = &trial.planner.passes[0];
+                partial_len =
+                    (pass.lines_at_once() * hardware.multiprocessors / pass.line_count()).max(1);
+            }
             self.add_chain(&mut planning, chain, partial_len)?;
         }
         Ok(planning)
     }
 
+    /// `partial_len` is the number of partial results along the reduced axis, or of runs of overlapping frames.
     fn add_chain(
         &mut self,
         planning: &mut Planning,
@@ -248,7 +265,8 @@ impl Lowering<'_> {
     ) -> Result<()> {
         let (graph, space) = (self.graph, space_of(chain));
         let (mut partial_shape, reduced) = reduced_in_pass(chain, &space);
-        let frames = std::mem::replace(&mut partial_shape[reduced], partial_len);
+        let frames =
+            partial_shape.get_mut(reduced).map_or(1, |len| std::mem::replace(len, partial_len));
         let reducers = Vec::from_iter(chain.reductions.iter().map(|&id| reducer_of(&graph[id].op)));
         let types = chain
             .reductions
@@ -261,9 +279,26 @@ impl Lowering<'_> {
 
         let mut ports = Vec::new();
         for (at, stage) in chain.stages.iter().enumerate() {
-            let (shape, indices) = space.of_stage(&stage.shape);
+            let (carried, (mut shape, mut indices)) =
+                (at.checked_sub(1).map(|link| chain.links[link]), space.of_stage(&stage.shape));
+            // Each round of an overlapping sum finishes one hop.
+            if let Some(&NodeOp::Summed { axis, summing: Summing::Overlaps { hop }, .. }) =
+                carried.map(|it| &graph[it].op)
+            {
+                shape.splice(axis..=axis, [shape[axis].div_ceil(hop), hop]);
+                indices = Index::identity(&shape);
+                indices[axis] = indices.remove(axis + 1) + indices[axis].clone() * hop as i64;
+            }
+            let domain = chain.links.get(at).map_or_else(
+                || graph[chain.links[at - 1]].element,
+                |&link| graph.type_of(self.operand_of(link)),
+            );
+            // The terms of a sum lie in the places of the line before it.
+            let is_terms =
+                chain.links.get(at).is_some_and(|&link| chain.summed(graph) == Some(link));
+            let domain = carried.filter(|_| is_terms).map_or(domain, |link| graph[link].element);
             let mut writer = BodyWriter::new(graph, &self.storages, &shape, true);
-            writer.carried = at.checked_sub(1).map(|link| chain.links[link]);
+            (writer.carried, writer.line) = (carried, Some(domain));
             if let Some((link, &storage)) =
                 writer.carried.and_then(|link| Some((link, self.storages.of.get(&link)?)))
             {
@@ -274,17 +309,38 @@ impl Lowering<'_> {
                 );
                 writer.store(storage, &indices, &parts, Writing::Replaces);
             }
-            self.write_stores(&mut writer, &stage.stores);
-            let (domain, reducers) = match chain.links.get(at) {
-                Some(&link) => {
-                    (carry(&mut writer, self, self.operand_of(link), &indices), Vec::new())
-                }
-                None => {
-                    let reducers = self.write_terms(&mut writer, chain, &shape, reduced, &partials);
-                    (graph[chain.links[at - 1]].element, reducers)
+            self.write_stores(&mut writer, stage, &indices);
+            let mut reducers = Vec::new();
+            if let Some(&link) = chain.links.get(at) {
+                carry(&mut writer, self, self.operand_of(link), &indices);
+            } else {
+                reducers = self.write_terms(&mut writer, chain, &shape, reduced, &partials);
+            }
+            ports.push(self.port(planning, writer.finish(), reducers, (domain, &shape), at > 0));
+        }
+        if let NodeOp::Transform { screen: Some(slot), .. } = graph[chain.links[0]].op {
+            let flag = self.storages.add(
+                Home::Scalar(slot),
+                ElementType::real(Primitive::Unsigned(8)),
+                &[],
+                false,
+            );
+            ports[0].ops.push(Op::Screen(planning.words.add(Place::start(flag))));
+            planning.row_strides.push(0);
+        }
+        if let Some(NodeOp::Summed { operand, axis, summing, .. }) =
+            chain.summed(graph).map(|it| &graph[it].op)
+        {
+            let (after, terms) =
+                ports.pop().zip(ports.pop()).expect("a sum has a stage on each side");
+            let sum = match summing {
+                Summing::Bands(bands) => Sum::Bands(bands.clone()),
+                Summing::Overlaps { hop } => {
+                    let lengths = [*axis, axis + 1].map(|it| graph.shape_of(operand)[it]);
+                    overlaps(*axis, lengths, [after.len(*axis), *hop], partial_len)
                 }
             };
-            ports.push(self.port(planning, writer.finish(), reducers, (domain, &shape), at > 0));
+            ports.push(terms.summed_into(sum, after, space.label()));
         }
         if let (Some(label), &[partial]) = (chain.swept, &partials[..]) {
             let mut writer = BodyWriter::new(graph, &self.storages, &partial_shape, true);
@@ -299,7 +355,9 @@ impl Lowering<'_> {
             let terms = ports.pop().expect("a chain has a last stage");
             ports.push(terms.summed_into(Sum::Sweep(sweep), after, space.label()));
         }
-        let links = Vec::from_iter(chain.links.iter().map(|&id| self.link(planning, id)));
+        let links = Vec::from_iter(
+            chain.links[..ports.len() - 1].iter().map(|&id| self.link(planning, id)),
+        );
         let mark = planning.planner.arena.mark();
         planning.planner.chain(space.label(), ports, links)?;
         planning.planner.arena.release_to(mark);
@@ -395,6 +453,17 @@ impl Lowering<'_> {
         let partials: usize = reducers.iter().map(|it| 1 + usize::from(it.finds_index())).sum();
         let (mut slots, mut leading) = (Vec::new(), None);
         planning.counts_rows |= formula.positions.contains(&0);
+        let strides_of =
+            |access: &Access| access.offset.strides(shape.len()).expect("it is a plain sum");
+        // Says whether an array has an element for each of the stage's.
+        let mut consider = |slot: usize, element: ElementType, strides: Vec<isize>| {
+            let is_whole = strides.iter().zip(shape).all(|(&stride, &len)| stride != 0 || len == 1);
+            if is_whole && slot + partials < operands.len() {
+                let is_preferred = (slot >= formula.inputs().len()) == prefers_outputs;
+                leading = leading.take().max(Some((is_preferred, element.bytes(), strides)));
+            }
+            is_whole
+        };
         for (slot, (operand, &element)) in operands.iter().zip(&formula.types).enumerate() {
             let word = planning.words.0.len();
             let mut add = |storage, offset, row_stride| {
@@ -410,32 +479,34 @@ impl Lowering<'_> {
                     OperandPlace::Scalar { word, element }
                 }
                 BodyOperand::Strided(ref access) => {
-                    let strides = access.offset.strides(shape.len()).expect("it is a plain sum");
-                    let view = MemoryView::of(
-                        add(access.storage, 0, strides[0]),
-                        element,
-                        strides.iter().copied().enumerate(),
-                    );
-                    let view = view.starting_at(access.offset.origin as isize);
-                    let view = access
-                        .bounds
-                        .iter()
-                        .fold(view, |view, (index, len)| view.bounded(linear(index), *len));
+                    let (strides, aligned) =
+                        (strides_of(access), self.storages.all[access.storage].aligned);
+                    let view =
+                        view_of(access, add(access.storage, 0, strides[0]), element, &strides);
                     planning.counts_rows |= access
                         .bounds
                         .iter()
                         .any(|(index, _)| index.terms.iter().any(|it| it.0 == Atom::Axis(0)));
-                    let is_whole =
-                        strides.iter().zip(shape).all(|(&stride, &len)| stride != 0 || len == 1);
-                    if is_whole && slot + partials < operands.len() {
-                        let is_preferred = (slot >= formula.inputs().len()) == prefers_outputs;
-                        leading = leading.max(Some((is_preferred, element.bytes(), strides)));
-                    }
-                    OperandPlace::Array {
-                        view,
-                        aligned: self.storages.all[access.storage].aligned,
-                        is_whole,
-                    }
+                    // Chunks that wrote between each other's elements would share cache lines.
+                    let interleaves =
+                        strides[1..].iter().any(|it| it.unsigned_abs() > strides[0].unsigned_abs());
+                    planning.counts_rows |= slot >= formula.inputs().len() && interleaves;
+                    let is_whole = consider(slot, element, strides);
+                    OperandPlace::Array { view, aligned, is_whole }
+                }
+                BodyOperand::Patches(ref patches) => {
+                    let (storage, buffer) =
+                        (&self.storages.all[patches[0].storage], add(patches[0].storage, 0, 0));
+                    let views = patches
+                        .iter()
+                        .map(|it| view_of(it, buffer, element, &strides_of(it)))
+                        .collect();
+                    let in_order = (storage.shape == shape).then(|| {
+                        MemoryView::of(buffer, element, storage.strides.iter().copied().enumerate())
+                    });
+                    planning.counts_rows = true;
+                    consider(slot, element, strides_of(&patches[0]));
+                    OperandPlace::Patches { views, aligned: storage.aligned, in_order }
                 }
             });
         }

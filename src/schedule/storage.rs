@@ -4,7 +4,7 @@
 use super::groups::{Block, Group, Uses};
 use crate::engine::options::Form;
 use crate::expr::ViewLayout;
-use crate::graph::{ArrayGraph, FIXED_LEVEL, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp};
 use crate::shape::{ElementType, dense_strides};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -90,6 +90,8 @@ struct Turn {
     stages: [usize; 2],
     /// Whether a thread reads, and writes, only at the places of its own lines.
     in_line: [bool; 2],
+    /// The axis of its chain, if it is written within the chain's lines, in any order.
+    along: Option<usize>,
 }
 
 pub(super) struct Storages<'a> {
@@ -112,6 +114,12 @@ struct Placing {
     occupants: FxHashMap<StorageId, Vec<NodeId>>,
 }
 
+/// Whether some indices over `shape` are its own, on every axis but one.
+fn keeps_all_but(axis: usize, indices: &[Index], shape: &[usize]) -> bool {
+    let mut pairs = indices.iter().zip(Index::identity(shape)).enumerate();
+    indices.len() == shape.len() && pairs.all(|(at, (index, own))| at == axis || *index == own)
+}
+
 fn turns_of(
     graph: &ArrayGraph,
     block: &Block,
@@ -120,12 +128,26 @@ fn turns_of(
     let mut turns = FxHashMap::default();
     for (step, groups) in block.steps.iter().enumerate() {
         for (group, own) in groups.iter().enumerate() {
-            let alone = Turn { step, group, stages: [0; 2], in_line: [false; 2] };
+            let alone = Turn { step, group, stages: [0; 2], in_line: [false; 2], along: None };
             match own {
                 Group::Chain(chain) => {
                     turns.extend(chain.members().map(|(id, stages, in_line)| {
+                        let keeps_others = |axis: &usize| match &graph[id].op {
+                            NodeOp::Assembled { pieces, .. } => pieces.iter().all(|it| {
+                                keeps_all_but(*axis, &it.indices, graph.shape_of(&it.values))
+                            }),
+                            _ => in_line,
+                        };
+                        let along = chain
+                            .line
+                            .map(|it| it.along.axis)
+                            .filter(|_| chain.keeps_its_lines(graph))
+                            .filter(keeps_others);
                         let reduces = chain.line.is_some() && chain.reductions.contains(&id);
-                        (id, Turn { stages, in_line: [in_line || reduces, in_line], ..alone })
+                        (
+                            id,
+                            Turn { stages, in_line: [in_line || reduces, in_line], along, ..alone },
+                        )
                     }))
                 }
                 Group::Single(id) => turns.extend([(*id, alone)]),
@@ -260,21 +282,31 @@ impl<'a> Storages<'a> {
 
     /// Whether all that reads `old` is done with each element by the time that `new` is written in its place.
     fn may_overwrite(&self, placing: &Placing, old: NodeId, new: NodeId) -> bool {
-        let (writing, is_alike) =
-            (placing.turns[&new], self.graph[old].shape == self.graph[new].shape);
+        let (graph, writing) = (self.graph, placing.turns[&new]);
+        let is_done = |(&reader, reading): (&NodeId, &Turn)| {
+            let reads = || self.uses.of[&reader].reads.iter().filter(|read| read.whole == old);
+            let by_element = reading.in_line[0]
+                && writing.in_line[1]
+                && (reading.group, reading.stages[0]) <= (writing.group, writing.stages[1])
+                && reads().all(|read| read.is_identity);
+            // A transform has all of a line before it gives any of it.
+            let by_line = |axis: usize| {
+                let (NodeOp::Transform { operand, .. }, true) =
+                    (&graph[reader].op, reading.group == writing.group)
+                else {
+                    return false;
+                };
+                let is_within =
+                    |indices: &Vec<Index>| keeps_all_but(axis, indices, graph.shape_of(operand));
+                reading.stages[0] < writing.stages[1]
+                    && reads().all(|read| read.indices.as_ref().is_some_and(is_within))
+            };
+            let is_alike = reading.step == writing.step && graph[old].shape == graph[new].shape;
+            reading.step < writing.step
+                || (is_alike && (by_element || writing.along.is_some_and(by_line)))
+        };
         let readers = self.uses.readers_of(old).iter().filter(|&&reader| reader != old);
-        readers.filter_map(|reader| Some((reader, placing.turns.get(reader)?))).all(
-            |(reader, reading)| {
-                let mut reads = self.uses.of[reader].reads.iter().filter(|read| read.whole == old);
-                reading.step < writing.step
-                    || (reading.step == writing.step
-                        && is_alike
-                        && reading.in_line[0]
-                        && writing.in_line[1]
-                        && (reading.group, reading.stages[0]) <= (writing.group, writing.stages[1])
-                        && reads.all(|read| read.is_identity))
-            },
-        )
+        readers.filter_map(|reader| Some((reader, placing.turns.get(reader)?))).all(is_done)
     }
 
     fn may_take(&self, placing: &Placing, id: NodeId, storage: StorageId) -> bool {

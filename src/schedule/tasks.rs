@@ -1,11 +1,11 @@
 //! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes`.
 
 use super::body::{Body, BodyOperand, BodyWriter};
-use super::groups::{Block, Chain, Group, StageStore, reduced_axes};
+use super::groups::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
 use super::loops::format_of;
 use super::storage::{Home, StorageId, Storages};
 use crate::engine::native::Hardware;
-use crate::engine::options::{Form, Fusion};
+use crate::engine::options::{Form, Fusion, Mode};
 use crate::engine::recipe::{
     Action, Buffer, Convolve, Layout, Lowered, Method, Problem, Recipe, RecipeStep, Transform,
 };
@@ -147,15 +147,26 @@ impl Lowering<'_> {
         Place::start(self.storages.add(Home::Temporary, byte, &[bytes], false))
     }
 
-    /// Computes a stage's stored nodes, and writes those that something else reads.
-    pub fn write_stores(&self, writer: &mut BodyWriter, stores: &[StageStore]) {
-        for StageStore { node, indices } in stores {
-            let indices =
-                indices.clone().unwrap_or_else(|| Index::identity(&self.graph[*node].shape));
-            let parts = writer.values(&self.graph[*node].operands, &indices);
-            writer.computed.push(*node);
-            if let Some(&storage) = self.storages.of.get(node) {
-                writer.store(storage, &indices, &parts, Writing::Replaces);
+    /// Computes a stage's stored nodes, and writes those that something else reads. `at` has the stage's own indices.
+    pub fn write_stores(&self, writer: &mut BodyWriter, stage: &ChainStage, at: &[Index]) {
+        for StageStore { node, indices, .. } in &stage.stores {
+            let storage = self.storages.of.get(node).copied();
+            match &self.graph[*node].op {
+                NodeOp::Assembled { pieces, .. } => {
+                    let storage = storage.expect("something reads it");
+                    pieces.iter().for_each(|piece| writer.place(storage, piece, Writing::Replaces))
+                }
+                NodeOp::Writes(writes) => writer.write_by_address(writes),
+                _ => {
+                    let indices = indices
+                        .as_ref()
+                        .map_or(at.into(), |own| writer.indices_at(own, &stage.shape, at));
+                    let parts = writer.values(&self.graph[*node].operands, &indices);
+                    writer.computed.push(*node);
+                    storage.inspect(|&storage| {
+                        writer.store(storage, &indices, &parts, Writing::Replaces)
+                    });
+                }
             }
         }
     }
@@ -171,7 +182,9 @@ impl Lowering<'_> {
         for operand in operands {
             let mut add = |storage, offset| buffers.push(words.add(Place { storage, offset }));
             let role = match *operand {
-                BodyOperand::Carried => unreachable!("only a pass carries a line"),
+                BodyOperand::Carried | BodyOperand::Patches(_) => {
+                    unreachable!("only a pass has such operands")
+                }
                 BodyOperand::Scalar(storage) => {
                     (0..self.storages.all[storage].element.parts())
                         .for_each(|part| add(storage, part as isize));
@@ -223,7 +236,7 @@ impl Lowering<'_> {
     fn map(&mut self, chain: &Chain) -> Option<Task<Place>> {
         let stage = chain.stages.first().filter(|stage| !stage.shape.contains(&0))?;
         let mut writer = BodyWriter::new(self.graph, &self.storages, &stage.shape, false);
-        self.write_stores(&mut writer, &stage.stores);
+        self.write_stores(&mut writer, stage, &Index::identity(&stage.shape));
         self.map_task("map", &stage.shape, writer.finish())
     }
 
@@ -305,7 +318,7 @@ impl Lowering<'_> {
     fn single(&mut self, id: NodeId) -> Result<Vec<Task<Place>>> {
         let (graph, output) = (self.graph, Place::start(self.storages.of[&id]));
         Ok(match &graph[id].op {
-            NodeOp::Transform { operand, axes, direction, is_real } => {
+            NodeOp::Transform { operand, axes, direction, is_real, .. } => {
                 let (format, mut shape) = (format_of(graph, id), graph[id].shape.clone());
                 axes.iter().for_each(|it| shape[it.axis] = it.len);
                 let layout = Layout::dense(
@@ -319,15 +332,37 @@ impl Lowering<'_> {
                     .lower(&Method::new(Form::Unfused, self.hardware), format.bytes(true))?;
                 vec![self.task(lowered.main, vec![self.start_of(operand), output])]
             }
-            NodeOp::Convolve(convolving) => {
-                self.convolve(convolving, format_of(graph, id), output)?
+            NodeOp::Convolve(it) => {
+                let Convolving { signal, kernel, response, rank, mode, .. } = &**it;
+                let lowered = convolution(
+                    graph,
+                    graph.shape_of(signal),
+                    kernel,
+                    (*rank, *mode),
+                    self.form,
+                    self.hardware,
+                )?;
+                let response = if response.is_empty() { kernel } else { response };
+                let words = vec![
+                    self.start_of(signal),
+                    output,
+                    self.start_of(response),
+                    self.start_of(kernel),
+                ];
+                vec![self.task(lowered.main, words)]
             }
-            NodeOp::Scatter { values, indices, shape: result } => {
-                let (shape, mut words) = (graph.shape_of(values), Addresses::default());
+            NodeOp::Response { kernel, signal, rank, mode, .. } => {
+                let lowered =
+                    convolution(graph, signal, kernel, (*rank, *mode), self.form, self.hardware)?;
+                vec![self.task(
+                    lowered.setup.expect("it has a response"),
+                    vec![self.start_of(kernel), output],
+                )]
+            }
+            NodeOp::Scatter { added, shape: result } => {
+                let (shape, mut words) = (graph.shape_of(&added.values), Addresses::default());
                 let mut writer = BodyWriter::new(graph, &self.storages, shape, false);
-                let parts = writer.values(values, &Index::identity(shape));
-                let indices = writer.indices_at(indices, shape, &Index::identity(shape));
-                writer.store(output.storage, &indices, &parts, Writing::Adds);
+                writer.place(output.storage, added, Writing::Adds);
                 let bytes = graph[id].count() * graph[id].element.bytes();
                 let mut steps = vec![RecipeStep {
                     action: Action::Zero { bytes },
@@ -347,28 +382,25 @@ impl Lowering<'_> {
             _ => unreachable!("any other node is in a chain"),
         })
     }
+}
 
-    fn convolve(
-        &mut self,
-        convolving: &Convolving,
-        format: Format,
-        output: Place,
-    ) -> Result<Vec<Task<Place>>> {
-        let Convolving { signal, kernel, rank, mode, .. } = convolving;
-        let shapes = [signal, kernel].map(|parts| self.graph.shape_of(parts));
-        let problem = Convolve::of_arrays((format, signal.len() == 2), shapes, *rank, *mode)?;
-        let problem = Problem::Convolution(problem.into());
-        let is_direct = self.form == Form::Generated
-            && problem.choice(Fusion::Auto, self.hardware)?.methods[0].form == Form::Direct;
-        let method = Method::new(if is_direct { Form::Direct } else { self.form }, self.hardware);
-        let Lowered { main, setup } = problem.lower(&method, format.bytes(true))?;
-        let setup = setup.expect("a convolution has a response");
-        let (signal, kernel, response) =
-            (self.start_of(signal), self.start_of(kernel), self.scratch(setup.output.bytes()));
-        let setup = (!setup.steps.is_empty()).then(|| self.task(setup, vec![kernel, response]));
-        Ok(setup
-            .into_iter()
-            .chain([self.task(main, vec![signal, output, response, kernel])])
-            .collect())
-    }
+/// The recipes of a convolution, which sums directly if that is faster than the passes.
+pub(super) fn convolution(
+    graph: &ArrayGraph,
+    signal: &[usize],
+    kernel: &[NodeId],
+    (rank, mode): (usize, Mode),
+    form: Form,
+    hardware: Hardware,
+) -> Result<Lowered> {
+    let (format, shapes) = (format_of(graph, kernel[0]), [signal, graph.shape_of(kernel)]);
+    let problem = Problem::Convolution(
+        Convolve::of_arrays((format, kernel.len() == 2), shapes, rank, mode)?.into(),
+    );
+    let is_direct = form == Form::Generated
+        && problem.choice(Fusion::Auto, hardware)?.methods[0].form == Form::Direct;
+    problem.lower(
+        &Method::new(if is_direct { Form::Direct } else { form }, hardware),
+        format.bytes(true),
+    )
 }

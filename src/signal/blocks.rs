@@ -1,7 +1,7 @@
 //! Goes through many frames a block at a time, so that their spectra take little memory.
 
 /// A block's spectra stay in the second-level cache of a large GPU.
-const BLOCK_BYTES: usize = 16 << 20;
+pub(super) const BLOCK_BYTES: usize = 16 << 20;
 
 /// Every block has one shape, so that one kernel serves all.
 #[derive(Clone, Copy, Debug)]

@@ -1,10 +1,10 @@
 //! Cosine and sine transforms over any axes.
 
-use super::cosines::{CosineAxis, Cosines, DctType};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure, error};
-use crate::expr::{Float, Whole};
-use crate::fft::{Direction, Precision, Real, Scaling, SignalKind};
+use crate::expr::{Expr, Float, InPlace, View, ViewMut};
+use crate::fft::{Direction, GENERATED, Precision, Real, Scaling, SignalKind};
+use crate::job::Job;
 use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
 use crate::shape::{check_axes, check_len, element_count};
 use std::fmt;
@@ -22,7 +22,7 @@ use std::marker::PhantomData;
 /// ```
 pub struct Dct<T> {
     /// For each [`Direction`], one for each axis.
-    steps: [Vec<Cosines<T>>; 2],
+    jobs: [Job<T, T>; 2],
     shape: Vec<usize>,
     context: Context,
 }
@@ -89,9 +89,9 @@ where
         let Self { ref shape, ref axes, kind, is_sine, scaling, .. } = *self;
         element_count(shape)?;
         check_axes(shape, axes)?;
-        let kind = DctType::numbered(kind)?;
+        ensure!((1..=4).contains(&kind), "the type is {kind}; make it 1, 2, 3 or 4");
         ensure!(!axes.is_empty(), "a transform needs at least one axis");
-        let least = 1 + usize::from(kind == DctType::One && !is_sine);
+        let least = 1 + usize::from(kind == 1 && !is_sine);
         for &axis in axes {
             ensure!(
                 shape[axis] >= least,
@@ -107,25 +107,19 @@ where
                 ));
             }
         }
-        let step = |direction: Direction, axis: usize| {
-            let line = CosineAxis {
-                shape: [&shape[..axis], &shape[axis..=axis], &shape[axis + 1..]]
-                    .map(|it| it.iter().product()),
-                kind: if direction == Direction::Inverse { kind.inverse() } else { kind },
-                is_sine,
-                is_orthogonal: scaling == Scaling::Ortho,
-                scale: 1.0,
-            };
-            Cosines::new(
-                context,
-                CosineAxis { scale: scaling.factor(direction, line.period()), ..line },
-            )
+        let job = |direction| {
+            let axes = axes.clone();
+            let job = Job::new(move |x: Expr<T>| match (is_sine, direction) {
+                (false, Direction::Forward) => x.dct((&axes, scaling), kind),
+                (false, Direction::Inverse) => x.idct((&axes, scaling), kind),
+                (true, Direction::Forward) => x.dst((&axes, scaling), kind),
+                (true, Direction::Inverse) => x.idst((&axes, scaling), kind),
+            });
+            let job = job.fusion(GENERATED);
+            job.temporary_bytes(context, &[shape]).map(|_| job)
         };
-        // An empty array needs no tables, however long its axes are.
-        let axes = if shape.contains(&0) { &[] } else { &axes[..] };
-        let steps = |direction| axes.iter().map(|&it| step(direction, it)).collect::<Result<_>>();
-        let steps = [steps(Direction::Forward)?, steps(Direction::Inverse)?];
-        Ok(Dct { steps, shape: shape.clone(), context: context.clone() })
+        let jobs = [job(Direction::Forward)?, job(Direction::Inverse)?];
+        Ok(Dct { jobs, shape: shape.clone(), context: context.clone() })
     }
 }
 
@@ -212,18 +206,18 @@ where
         &self,
         stream: &Stream,
         direction: Direction,
-        mut input: Option<DeviceSlice<T>>,
+        input: Option<DeviceSlice<T>>,
         output: DeviceSliceMut<T>,
     ) -> Result<()> {
         input.map_or(Ok(()), |input| check_len("input", input.len(), &self.shape))?;
         check_len("output", output.len(), &self.shape)?;
         let regions = input.map(DeviceSlice::region).into_iter().chain([output.region()]);
         check_buffers(&self.context, stream, &Vec::from_iter(regions))?;
-        let output = Whole::writing(output);
-        for step in &self.steps[direction as usize] {
-            step.run(stream, input.take().map_or(output.to_read(), Whole::reading), output)?;
+        let (job, output) = (&self.jobs[direction as usize], ViewMut::new(output, &self.shape)?);
+        match input {
+            Some(input) => job.run(stream, View::new(input, &self.shape)?, output),
+            None => job.run(stream, InPlace(0), output),
         }
-        Ok(())
     }
 }
 

@@ -1,10 +1,12 @@
 //! A long filter of a long chunk, by overlap-save on an array of tiles, channels and samples.
 
 use super::history::{History, HistoryAndChunk, sample};
+use super::transforms::unscaled_inverse;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{Expr, Indexed, Map, Scattered, View, Whole, position};
-use crate::fft::{FftPlan, Fused, GENERATED, Kind, Scaling, SignalKind, Tailored, bins};
+use crate::expr::{Expr, Indexed, Scattered, View, Whole};
+use crate::fft::{Bin, FftPlan, Fused, GENERATED, Kind, Scaling, SignalKind, bins};
+use crate::job::{Job, arange};
 use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
 use num_complex::Complex;
 
@@ -14,7 +16,7 @@ const SHORTEST_TILE: usize = 1024;
 const ON_CHIP_BYTES: usize = 128 << 10;
 
 pub(super) struct TiledFir<K: Kind> {
-    filter: Fused<TileArguments<K>, Scattered>,
+    filter: Job<TileArguments<K>, Scattered>,
     /// Takes the taps to the response.
     transform: Fused<(K::Signal, ()), Complex<K::Scalar>>,
     response: Owned<Complex<K::Scalar>>,
@@ -38,25 +40,31 @@ impl<K: SignalKind> TiledFir<K> {
         let tile =
             (if taps <= 4096 { 4 * taps } else { 2 * taps }).next_power_of_two().max(SHORTEST_TILE);
         let (overlap, step) = (taps - 1, tile - (taps - 1));
-        let time = || position(0).mul_add(step as i64, position(2)) - overlap as i64;
-        let read =
-            Map::new(|_: Indexed<u32, true>, joined: ([Indexed<K::Signal>; 2], Expr<i64>)| {
-                sample(joined, overlap, position(1), time())
-            });
-        let weigh = Map::new(|z: Expr<Complex<K::Scalar>>, by: Expr<Complex<K::Scalar>>| z * by);
-        let write =
-            Map::new(|value: Expr<K::Signal>, output: Indexed<K::Signal, true>, len: Expr<i64>| {
+        // The response has a row for each tile, whose number is all that a new length of chunk changes.
+        let filter = Job::new(
+            move |(flag, joined): (Indexed<u32, true>, ([Indexed<K::Signal>; 2], Expr<i64>)),
+                  response: Expr<Bin<K>>,
+                  (output, len): (Indexed<K::Signal, true>, Expr<i64>)| {
+                let (first, channel) = (
+                    arange(response.len_along(0)).reshape([-1, 1, 1]),
+                    arange(channels).insert_axis(1),
+                );
+                let time = first.mul_add(step as i64, arange(tile)) - overlap as i64;
+                let spectra: Expr<Bin<K>> =
+                    sample(joined, overlap, channel, time).screened_transform(flag);
+                let filtered = unscaled_inverse::<K>(spectra * response, tile);
                 output.set(
-                    position(1) * len + time(),
-                    position(2).ge(overlap as i64) & time().lt(len),
-                    value,
+                    channel * len + time,
+                    arange(tile).ge(overlap as i64) & time.lt(len),
+                    filtered,
                 )
-            });
-        let filter = Tailored::inverse::<K>(&[1, channels, tile], 2);
+            },
+        );
+        let filter = filter.fusion(GENERATED);
         let transform = FftPlan::<K>::builder(&[rows, taps]).axes(&[1]).lengths(&[tile]);
         let transform = transform.scaling(Scaling::Forward).fusion(GENERATED);
         Ok(Self {
-            filter: filter.build_screened_filter(context, (&read, &weigh, &write))?,
+            filter,
             transform: transform.build_forward(context, (), ())?,
             response: Owned::zeros(context, &[rows, bins::<K>(tile)])?,
             flag: Owned::zeros(context, &[1])?,
@@ -89,8 +97,9 @@ impl<K: SignalKind> TiledFir<K> {
         let tiles = (len as usize).div_ceil(self.step);
         let tiles = tiles.next_multiple_of((tiles.next_power_of_two() / 16).max(1));
         let response = View::new(self.response.slice(), self.transform.output_shape())?;
+        let response = response.broadcast_to([tiles, history.channels, bins::<K>(self.tile)])?;
         let flag = Whole::writing(self.flag.slice_mut());
         let arguments = ((flag, joined), response, (Whole::writing(output), len));
-        self.filter.run_rows(stream, tiles, arguments, Scattered)
+        self.filter.run(stream, arguments, Scattered)
     }
 }

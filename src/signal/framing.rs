@@ -1,11 +1,12 @@
 //! How a signal is cut into overlapping frames, which a transform reads where they lie.
 
+use super::transforms::{rounded, spectra, unscaled_inverse};
 use super::window::check_values;
 use crate::error::{Result, ensure};
-use crate::expr::{Expr, position};
-use crate::fft::{Kind, Linear, PiecewiseLayout, Summing, Tailored};
-use crate::shape::{MAX_RANK, dense_strides, element_count};
-use num_complex::Complex;
+use crate::expr::{Expr, Inexact};
+use crate::fft::{Bin, SignalKind};
+use crate::job::Boundary;
+use crate::shape::{MAX_RANK, element_count};
 
 /// Where the frames lie against the signal: PyTorch's `center` and `pad_mode`.
 ///
@@ -106,22 +107,6 @@ impl Framing {
         [&self.batch, last].concat()
     }
 
-    /// The transform of the frames, whose first operand is the whole signal.
-    pub fn transform<K: Kind>(&self) -> Tailored<K::Signal, Complex<K::Scalar>> {
-        let shape = self.shape(&[self.frames, self.fft_len()]);
-        Tailored::forward::<K>(&shape, self.batch.len() + 1).reading(self.reflected_patches())
-    }
-
-    /// The inverse transform of this many frames.
-    pub fn inverse<K: Kind>(&self, frames: usize) -> Tailored<Complex<K::Scalar>, K::Signal> {
-        Tailored::inverse::<K>(&self.shape(&[frames, self.fft_len()]), self.batch.len() + 1)
-    }
-
-    /// The sum of frames that gives the whole signal.
-    pub fn overlaps(&self) -> Summing {
-        Summing::Overlaps { hop: self.hop, hops: (self.margin + self.len).div_ceil(self.hop) }
-    }
-
     pub fn check_reflection(&self) -> Result<()> {
         let Self { len, margin, .. } = self;
         ensure!(
@@ -133,39 +118,37 @@ impl Framing {
         Ok(())
     }
 
-    /// The number of the channel, where the first axes are the batch.
-    pub fn channel(&self) -> Expr<i64> {
-        let strides = dense_strides(&self.batch).into_iter().enumerate();
-        strides.fold(0.into(), |sum, (axis, stride)| position(axis).mul_add(stride as i64, sum))
+    /// The windowed frames of a signal, in a job.
+    pub fn windowed<S: Inexact>(&self, signal: Expr<S>) -> Expr<S> {
+        let &Self { len, stored, hop, margin, frames, .. } = self;
+        let whole = signal.slice(-1, ..len).pad(-1, 0, len.saturating_sub(stored), Boundary::Zero);
+        let reach = (frames - 1) * hop + self.fft_len();
+        let beyond = reach.saturating_sub(margin + len);
+        // The end is mirrored once. Any frames that reach further find zeros.
+        let mirrored = if self.reflects { beyond.min(len - 1) } else { 0 };
+        let padded = whole.pad(
+            -1,
+            margin,
+            mirrored,
+            if self.reflects { Boundary::Reflect } else { Boundary::Zero },
+        );
+        let padded = padded.pad(-1, 0, beyond - mirrored, Boundary::Zero).slice(-1, ..reach);
+        padded.frames(-1, self.fft_len(), hop).scale(rounded::<S::Real>(&self.window))
     }
 
-    /// The time of a place in a frame. It may lie outside the signal.
-    pub fn time(&self, frame: Expr<i64>, place: Expr<i64>) -> Expr<i64> {
-        frame.mul_add(self.hop as i64, -(self.margin as i64)) + place
+    pub fn spectra<K: SignalKind>(&self, signal: Expr<K::Signal>) -> Expr<Bin<K>> {
+        spectra::<K>(self.windowed(signal), self.fft_len())
     }
 
-    /// Where the places of frames lie in the signal, with zeros beyond its ends.
-    pub fn patches(&self) -> PiecewiseLayout {
-        let axis = self.batch.len();
-        let time =
-            Linear::of(axis) * self.hop as isize + Linear::of(axis + 1) + -(self.margin as isize);
-        PiecewiseLayout {
-            shape: self.shape(&[self.stored]),
-            axis,
-            patches: vec![(time, 0..self.stored.min(self.len))],
-        }
-    }
-
-    /// The same, with the ends mirrored if it reflects.
-    pub fn reflected_patches(&self) -> PiecewiseLayout {
-        let mut layout = self.patches();
-        if self.reflects {
-            let ((time, samples), last) = (layout.patches[0].clone(), self.len - 1);
-            layout.patches.extend([
-                (time.clone() * -1, 1..samples.end),
-                (time * -1 + 2 * last as isize, 0..samples.end.min(last)),
-            ]);
-        }
-        layout
+    /// The signal that is the sum of the frames with these spectra, each times its length and `window`.
+    pub fn overlapped<K: SignalKind>(
+        &self,
+        spectra: Expr<Bin<K>>,
+        window: &[f64],
+    ) -> Expr<K::Signal> {
+        let frames =
+            unscaled_inverse::<K>(spectra, self.fft_len()).scale(rounded::<K::Scalar>(window));
+        let sum = frames.overlap_add(-2, self.hop).slice(-1, self.margin..self.margin + self.len);
+        sum.pad(-1, 0, self.len.saturating_sub(sum.len_along(-1)), Boundary::Zero)
     }
 }

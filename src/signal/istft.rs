@@ -1,12 +1,14 @@
 //! The inverse of the short-time transform.
 
 use super::framing::Framing;
-use super::overlap_add::OverlapAdd;
 use super::stft::StftBuilder;
 use super::synthesis::Synthesis;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
+use crate::expr::{Expr, View};
+use crate::fft::{Bin, GENERATED};
 use crate::fft::{Kind, SignalKind, bins};
+use crate::job::Job;
 use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
 use crate::shape::check_len;
 use num_complex::Complex;
@@ -26,7 +28,7 @@ use std::fmt;
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Istft<K: Kind> {
-    sum: OverlapAdd<K>,
+    sum: Job<Bin<K>, K::Signal>,
     synthesis: Synthesis<K>,
     signal_shape: Vec<usize>,
     spectrum_shape: Vec<usize>,
@@ -51,11 +53,19 @@ impl<K: SignalKind> StftBuilder<K> {
 
 impl<K: SignalKind> Istft<K> {
     pub(super) fn new(context: &Context, framing: &Framing) -> Result<Self> {
+        let (synthesis, own) = (Synthesis::new(context, framing)?, framing.clone());
+        let (window, spectrum_shape) = (
+            synthesis.window.clone(),
+            framing.shape(&[framing.frames, bins::<K>(framing.fft_len())]),
+        );
+        let sum = Job::new(move |spectra: Expr<Bin<K>>| own.overlapped::<K>(spectra, &window))
+            .fusion(GENERATED);
+        sum.temporary_bytes(context, &[&spectrum_shape])?;
         Ok(Self {
-            sum: OverlapAdd::new(context, framing)?,
-            synthesis: Synthesis::new(context, framing)?,
+            sum,
+            synthesis,
             signal_shape: framing.shape(&[framing.len]),
-            spectrum_shape: framing.shape(&[framing.frames, bins::<K>(framing.fft_len())]),
+            spectrum_shape,
             context: context.clone(),
         })
     }
@@ -95,7 +105,7 @@ impl<K: SignalKind> Istft<K> {
         if signal.is_empty() {
             return Ok(());
         }
-        self.sum.run(stream, (spectra, self.synthesis.window.slice()), signal.as_mut_slice())?;
+        self.sum.run(stream, View::new(spectra, &self.spectrum_shape)?, signal.as_mut_slice())?;
         self.synthesis.correct_ends(stream, signal)
     }
 }

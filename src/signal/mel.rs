@@ -1,17 +1,18 @@
 //! Spectrograms whose frequencies are summed into bands of equal pitch.
 
+use super::blocks::BLOCK_BYTES;
 use super::framing::{Framing, StftRequest};
 use super::mel_bank::{Bank, MelScale, highest_frequency};
 use super::mel_blocks::MelBlocks;
 use super::stft::StftBuilder;
-use super::window::{norm, windowing};
+use super::window::norm;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::expr::{Expr, Float, InPlace, Map, ViewMut, Whole};
-use crate::fft::{Fused, Precision, Real, SignalKind, Summing};
-use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
+use crate::expr::{Expr, Float, InPlace, Map, View, ViewMut};
+use crate::fft::{GENERATED, Precision, Real, SignalKind};
+use crate::job::Job;
+use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
 use crate::shape::{check_len, dense_strides, element_count};
-use num_complex::Complex;
 use std::fmt;
 use std::sync::Arc;
 
@@ -31,14 +32,13 @@ use std::sync::Arc;
 /// ```
 pub struct Mel<T> {
     way: MelEngine<T>,
-    window: Owned<T>,
     signal_shape: Vec<usize>,
     output_shape: Vec<usize>,
     context: Context,
 }
 
 enum MelEngine<T> {
-    OnChip(Fused<((T, T), ()), T>),
+    AtOnce(Job<T, T>),
     /// With the map that follows.
     InBlocks(MelBlocks<T>, Option<Map<T, T>>),
 }
@@ -145,24 +145,29 @@ where
         let bands = Arc::new(self.bank.bands(fft_len)?);
         element_count(&output_shape)?;
         after.iter().try_for_each(|map| map.check_for(&output_shape))?;
-        let power = Map::new(|z: Expr<Complex<T>>| match exponent {
-            1.0 => z.abs(),
-            2.0 => z.re().mul_add(z.re(), z.im() * z.im()),
-            _ => z.abs().powf(T::nearest(exponent)),
-        });
-        let last = after.cloned().unwrap_or_else(|| Map::new(|band: Expr<T>| band));
-        let (terms, summing) = ((&windowing::<Real<T>>(), &power), Summing::Bands(bands.clone()));
-        let way =
-            match framing.transform::<Real<T>>().build_summed(context, terms, &summing, &last)? {
-                Some(plan) => MelEngine::OnChip(plan),
-                None => MelEngine::InBlocks(
-                    MelBlocks::new(context, framing, &power, &bands)?,
-                    after.cloned(),
-                ),
+        let bands = move |frames: Expr<T>| {
+            let z = frames.rfft(-1);
+            let powers = match exponent {
+                1.0 => z.abs(),
+                2.0 => z.re().mul_add(z.re(), z.im() * z.im()),
+                _ => z.abs().powf(exponent),
             };
+            powers.band_sums(-1, &bands)
+        };
+        let (own, of_frames, last, shape) =
+            (framing.clone(), bands.clone(), after.cloned(), output_shape.clone());
+        let job = Job::new(move |signal: Expr<T>| {
+            let bands = of_frames(own.windowed(signal.reshape([own.channels(), own.stored])))
+                .reshape(&shape);
+            last.map_or(bands, |map| map.inlined(bands))
+        });
+        let job = job.fusion(GENERATED);
+        let way = match job.temporary_bytes(context, &[&framing.shape(&[framing.stored])]) {
+            Ok(..=BLOCK_BYTES) => MelEngine::AtOnce(job),
+            _ => MelEngine::InBlocks(MelBlocks::new(context, framing, bands)?, after.cloned()),
+        };
         Ok(Mel {
             way,
-            window: Owned::rounded(context, framing.window.iter().copied())?,
             signal_shape: framing.shape(&[framing.stored]),
             output_shape,
             context: context.clone(),
@@ -230,15 +235,19 @@ where
         if transposes {
             (strides[frames], strides[frames + 1]) = (1, self.output_shape[frames]);
         }
-        let window = self.window.slice();
         if let MelEngine::InBlocks(blocks, _) = &self.way {
             let strides = [each, strides[frames], strides[frames + 1]];
-            blocks.run(stream, [signal, window], output.as_mut_slice(), strides)?;
+            blocks.run(
+                stream,
+                signal,
+                output.as_mut_slice(),
+                (self.output_shape[frames + 1], strides),
+            )?;
         }
         let output = ViewMut::strided(output, &self.output_shape, &strides)?;
         match &self.way {
-            MelEngine::OnChip(plan) => {
-                plan.run(stream, ((Whole::reading(signal), window), ()), output)
+            MelEngine::AtOnce(job) => {
+                job.run(stream, View::new(signal, &self.signal_shape)?, output)
             }
             MelEngine::InBlocks(_, Some(after)) => after.run(stream, InPlace(0), output),
             MelEngine::InBlocks(_, None) => Ok(()),

@@ -1,7 +1,7 @@
 //! Triangular bands that are evenly spaced in pitch. It is all on the host.
 
 use crate::error::{Result, ensure};
-use crate::fft::{Band, Bands};
+use crate::job::Band;
 
 const MOST_BANDS: usize = 1 << 16;
 
@@ -59,7 +59,7 @@ pub(super) struct Bank {
 }
 
 impl Bank {
-    pub fn bands(&self, fft_len: usize) -> Result<Bands> {
+    pub fn bands(&self, fft_len: usize) -> Result<Vec<Band>> {
         let Self { sample_rate, bands, range: [lowest, highest], scale, .. } = *self;
         ensure!(
             sample_rate > 0.0 && sample_rate.is_finite(),
@@ -88,11 +88,11 @@ impl Bank {
                 height * rising.min(falling).max(0.0)
             };
             let (first, end) = (bin(corners[0]), bin(corners[2]));
-            Band { first, weights: (first..end).map(weight).collect() }
+            Band::new(first, (first..end).map(weight))
         };
         let bands = Vec::from_iter(edges.windows(3).map(band));
         self.warn_of_empty(&bands);
-        Ok(Bands { len: bins, bands })
+        Ok(bands)
     }
 
     fn warn_of_empty(&self, bands: &[Band]) {

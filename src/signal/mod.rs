@@ -13,7 +13,6 @@
 //! Arrays are dense and row-major. Time runs along the last axis, and any others are channels.
 
 mod blocks;
-mod cosines;
 mod dct;
 mod envelope;
 mod fir;
@@ -24,7 +23,6 @@ mod istft;
 mod mel;
 mod mel_bank;
 mod mel_blocks;
-mod overlap_add;
 mod polyphase;
 mod polyphase_kernel;
 mod resampler;
@@ -33,9 +31,9 @@ mod stft;
 mod stft_filter;
 mod synthesis;
 mod tables;
+mod transforms;
 mod welch;
 mod welch_blocks;
-mod welch_runs;
 mod whisper;
 mod window;
 

@@ -1,11 +1,11 @@
 //! How Welch's method cuts a signal into segments, and takes away their trends.
 
-use crate::driver::{Context, Stream};
-use crate::error::Result;
-use crate::expr::{Expr, Reduce, View, nearest, position};
-use crate::fft::{Kind, SignalKind};
-use crate::memory::{DeviceSlice, Owned};
-use std::ops::Range;
+use super::transforms::{rounded, spectra};
+use crate::expr::Expr;
+use crate::fft::{Bin, SignalKind, bins, is_real};
+use crate::job::arange;
+use num_complex::Complex;
+use std::sync::Arc;
 
 /// What is taken away from each segment before it is windowed.
 ///
@@ -30,10 +30,8 @@ pub enum Detrend {
     Linear,
 }
 
-/// A sample with its segment's mean and slope, over channels, segments and the places in one.
-pub(super) type Trended<S> = [S; 3];
-
-pub(super) struct Segments<K: Kind> {
+#[derive(Clone)]
+pub(super) struct Segments {
     pub channels: usize,
     /// The samples and the segments in a channel.
     pub len: usize,
@@ -42,114 +40,74 @@ pub(super) struct Segments<K: Kind> {
     pub fft_len: usize,
     /// Scaled so that the sum of the segments' powers is their mean, in the result's units. So no
     /// square or sum on the way is larger than the result.
-    pub window: Owned<K::Scalar>,
-    /// The weights whose sums are a segment's mean and its slope, as far as it is detrended.
-    fits: Vec<Owned<K::Scalar>>,
-    fit: Reduce<(K::Signal, K::Scalar), K::Signal>,
+    window: Arc<[f64]>,
+    detrend: Detrend,
 }
 
-/// Some neighbouring segments of some neighbouring channels, whose trends have been found.
-pub(super) struct Fitted<'a, K: Kind> {
-    segments: &'a Segments<K>,
-    samples: DeviceSlice<'a, K::Signal>,
-    shape: [usize; 2],
-    trends: Owned<K::Signal>,
-}
-
-impl<K: SignalKind> Segments<K> {
+impl Segments {
     /// `gain` is what a segment's spectrum is to be divided by.
     pub fn new(
-        context: &Context,
         [channels, len]: [usize; 2],
         (window, hop, fft_len): (&[f64], usize, usize),
         gain: f64,
         detrend: Detrend,
-    ) -> Result<Self> {
-        let width = window.len();
-        let count = 1 + (len - width) / hop;
-        let scaled = window.iter().map(|value| value / gain / (count as f64).sqrt());
-        let from_middle = |at: usize| at as f64 - (width - 1) as f64 / 2.0;
+    ) -> Self {
+        let count = 1 + (len - window.len()) / hop;
+        let window = window.iter().map(|value| value / gain / (count as f64).sqrt()).collect();
+        Self { channels, len, count, hop, fft_len, window, detrend }
+    }
+
+    /// The samples that some neighbouring segments cover.
+    pub fn span(&self, segments: usize) -> usize {
+        segments.saturating_sub(1) * self.hop + self.window.len()
+    }
+
+    /// What is transformed, for an array of channels and samples.
+    pub fn windowed<K: SignalKind>(&self, signal: Expr<K::Signal>) -> Expr<K::Signal> {
+        let (width, segments) = (self.window.len(), signal.frames(1, self.window.len(), self.hop));
+        let middle = (width - 1) as f64 / 2.0;
         let spread =
-            (0..width).map(|at| from_middle(at).powi(2)).sum::<f64>().max(f64::MIN_POSITIVE);
-        let weight =
-            |power, at| if power == 0 { 1.0 / width as f64 } else { from_middle(at) / spread };
-        let fits = (0..detrend as usize)
-            .map(|power| Owned::rounded(context, (0..width).map(|at| weight(power, at))));
-        Ok(Self {
-            channels,
-            len,
-            count,
-            hop,
-            fft_len,
-            window: Owned::rounded(context, scaled)?,
-            fits: fits.collect::<Result<_>>()?,
-            fit: Reduce::sum(|sample: Expr<K::Signal>, weight: Expr<K::Scalar>| {
-                sample.scaled(weight)
-            })
-            .axes(&[2]),
-        })
-    }
-
-    pub fn width(&self) -> usize {
-        self.window.slice().len()
-    }
-
-    /// What is transformed. It reads only those trends that are fitted.
-    pub fn windowed(
-        &self,
-        [mut sample, mean, slope]: Trended<Expr<K::Signal>>,
-        window: Expr<K::Scalar>,
-    ) -> Expr<K::Signal> {
-        if !self.fits.is_empty() {
-            sample -= mean;
+            (0..width).map(|at| (at as f64 - middle).powi(2)).sum::<f64>().max(f64::MIN_POSITIVE);
+        // Each term is weighed before it is added, so that no sum overflows.
+        let fit = |weights: Expr<K::Scalar>| segments.scale(weights).sum(2).insert_axis(2);
+        let (mut rest, from_middle) = (segments, arange(width).cast::<K::Scalar>() - middle);
+        if self.detrend != Detrend::None {
+            rest -= fit(Expr::literal(1.0 / width as f64));
         }
-        if self.fits.len() > 1 {
-            let middle = nearest::<K::Scalar>((self.width() - 1) as f64 / 2.0);
-            sample -= slope.scaled(position(2).cast::<K::Scalar>() - middle);
+        if self.detrend == Detrend::Linear {
+            rest -= fit(from_middle * spread.recip()).scale(from_middle);
         }
-        sample.scaled(window)
+        rest.scale(rounded::<K::Scalar>(&self.window))
     }
 
-    /// `shape` has the numbers of channels and segments, from the first of each on.
-    #[track_caller]
-    pub fn fit<'a>(
-        &'a self,
-        stream: &Stream,
-        signal: DeviceSlice<'a, K::Signal>,
-        [channel, segment]: [usize; 2],
-        shape @ [height, width]: [usize; 2],
-    ) -> Result<Fitted<'a, K>> {
-        let samples = signal.slice(channel * self.len + segment * self.hop..)?;
-        let mut trends = Owned::temporary(stream, &[self.fits.len(), height, width])?;
-        for (weights, trend) in self.fits.iter().zip(trends.slice_mut().chunks_mut(height * width)?)
-        {
-            self.fit.run(stream, (self.view(samples, shape)?, weights.slice()), trend)?;
+    /// What each frequency counts for. A real signal's negative ones are counted with the positive ones.
+    pub fn sides<K: SignalKind>(&self) -> Expr<K::Scalar> {
+        let bin = arange(bins::<K>(self.fft_len));
+        let is_double = bin.gt(0) & (bin * 2).lt(self.fft_len as i64) & is_real::<K>();
+        is_double.cast::<K::Scalar>() + 1.0
+    }
+
+    /// The sum of the segments' powers.
+    ///
+    /// Two real segments travel as one complex line. Their powers need no taking apart, since the line's powers at a
+    /// frequency and at its opposite add up to twice their sum.
+    pub fn powers<K: SignalKind>(&self, signal: Expr<K::Signal>) -> Expr<K::Scalar> {
+        let sum = |z: Expr<Bin<K>>| z.re().mul_add(z.re(), z.im() * z.im()).sum(1);
+        let (segments, lines) = (self.windowed::<K>(signal), self.count.div_ceil(2));
+        if !is_real::<K>() {
+            return sum(spectra::<K>(segments, self.fft_len));
         }
-        Ok(Fitted { segments: self, samples, shape, trends })
-    }
-
-    fn view<'a>(
-        &self,
-        samples: DeviceSlice<'a, K::Signal>,
-        [height, width]: [usize; 2],
-    ) -> Result<View<'a, K::Signal>> {
-        View::strided(samples, &[height, width, self.width()], &[self.len, self.hop, 1])
-    }
-}
-
-impl<K: SignalKind> Fitted<'_, K> {
-    /// Those of its segments. The samples stand in for a trend that nothing reads.
-    pub fn views(&self, which: Range<usize>) -> Result<Trended<View<'_, K::Signal>>> {
-        let (&Self { segments, shape: [height, width], .. }, count) = (self, which.len());
-        let samples =
-            || segments.view(self.samples.slice(which.start * segments.hop..)?, [height, count]);
-        let trend = |power: usize| match power < segments.fits.len() {
-            true => {
-                let values = self.trends.slice().slice(power * height * width + which.start..)?;
-                View::strided(values, &[height, count, 1], &[width, 1, 0])
-            }
-            false => samples(),
-        };
-        Ok([samples()?, trend(0)?, trend(1)?])
+        let [first, mut second] =
+            [0, self.count - lines].map(|start| segments.re().slice(1, start..start + lines));
+        // The last segments start in the middle, which an odd number of them would have twice.
+        if self.count % 2 == 1 {
+            second = arange(lines).insert_axis(1).eq(0).select(Expr::literal(0.0), second);
+        }
+        let both = sum(Expr::<Complex<K::Scalar>>::complex(first, second).fft((-1, self.fft_len)));
+        let [own, opposite] =
+            [both, both.flip(1).roll(1, 1)].map(|it| it.slice(1, ..bins::<K>(self.fft_len)));
+        // Each is halved first, since their sum may overflow where the result does not.
+        let half = self.sides::<K>() * 0.5;
+        own.mul_add(half, opposite * half)
     }
 }

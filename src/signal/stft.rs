@@ -1,12 +1,12 @@
 //! The short-time Fourier transform.
 
 use super::framing::{Centering, Framing, StftRequest};
-use super::window::windowing;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{Arguments, Outputs, Whole};
-use crate::fft::{After, Fused, Kind, SignalKind};
-use crate::memory::{DeviceSlice, Owned};
+use crate::expr::{Arguments, Outputs};
+use crate::fft::{After, Fused, GENERATED, Kind, SignalKind, bins, mapping_of};
+use crate::job::FusedBuilder;
+use crate::memory::DeviceSlice;
 use crate::shape::check_len;
 use num_complex::Complex;
 use std::fmt;
@@ -29,15 +29,9 @@ use std::marker::PhantomData;
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Stft<K: Kind, A = (), O = Complex<<K as Kind>::Scalar>> {
-    plan: Fused<(Windowed<K>, A), O>,
-    window: Owned<K::Scalar>,
+    plan: Fused<(K::Signal, A), O>,
     signal_shape: Vec<usize>,
 }
-
-type Windowed<K> = (<K as Kind>::Signal, <K as Kind>::Scalar);
-
-/// The signal and the window come before the arguments of the user's closure.
-pub(super) const OWN_ARGUMENTS: usize = 2;
 
 /// The options of an [`Stft`] or an [`Istft`](super::Istft). They are checked when it is built.
 ///
@@ -132,14 +126,17 @@ impl<K: SignalKind, A, O> Stft<K, A, O> {
         after: impl After<Complex<K::Scalar>, Inputs = A, Outputs = O>,
     ) -> Result<Self> {
         framing.check_reflection()?;
-        Ok(Self {
-            plan: framing
-                .transform::<K>()
-                .build(context, &windowing::<K>(), after)?
-                .hiding(OWN_ARGUMENTS),
-            window: Owned::rounded(context, framing.window.iter().copied())?,
-            signal_shape: framing.shape(&[framing.len]),
-        })
+        let (after, signal_shape) = (mapping_of(&after)?, framing.shape(&[framing.len]));
+        let (own, shape) =
+            (framing.clone(), framing.shape(&[framing.frames, bins::<K>(framing.fft_len())]));
+        let builder = FusedBuilder::of_signal::<K::Signal>(&signal_shape)
+            .then(&after, &shape)?
+            .giving(&after, &shape);
+        let plan = builder.build(context, GENERATED, move |operands| {
+            let spectra = own.spectra::<K>(operands.next());
+            operands.finish(&after, spectra)
+        })?;
+        Ok(Self { plan, signal_shape })
     }
 
     /// The context that the transform belongs to.
@@ -173,7 +170,7 @@ impl<K: SignalKind, A, O> Stft<K, A, O> {
     ) -> Result<()> {
         let signal = signal.into();
         check_len("signal", signal.len(), &self.signal_shape)?;
-        self.plan.run(stream, ((Whole::reading(signal), self.window.slice()), arguments), outputs)
+        self.plan.run(stream, (signal, arguments), outputs)
     }
 }
 

@@ -1,15 +1,14 @@
 //! A short-time transform, an expression of its spectra, and the way back, as one job.
 
 use super::framing::Framing;
-use super::istft::Istft;
-use super::stft::{OWN_ARGUMENTS, Stft, StftBuilder};
+use super::stft::StftBuilder;
 use super::synthesis::Synthesis;
-use super::window::windowing;
 use crate::driver::{Context, Stream};
-use crate::error::{Result, ensure};
-use crate::expr::{Arguments, Call, Given, Scattered, Whole};
-use crate::fft::{After, Fused, Kind, SignalKind};
-use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
+use crate::error::Result;
+use crate::expr::Arguments;
+use crate::fft::{After, Fused, GENERATED, Kind, SignalKind, bins, mapping_of};
+use crate::job::FusedBuilder;
+use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
 use crate::shape::check_len;
 use num_complex::Complex;
 use std::fmt;
@@ -30,22 +29,10 @@ use std::fmt;
 /// # Ok::<(), Error>(())
 /// ```
 pub struct StftFilter<K: Kind, A = ()> {
-    way: FilterEngine<K, A>,
+    plan: Fused<(K::Signal, A), K::Signal>,
+    synthesis: Synthesis<K>,
     shape: Vec<usize>,
-    context: Context,
 }
-
-enum FilterEngine<K: Kind, A> {
-    OnChip {
-        plan: Box<Fused<AllArguments<K, A>, K::Signal>>,
-        window: Owned<K::Scalar>,
-        synthesis: Synthesis<K>,
-    },
-    Apart(Box<(Stft<K, A>, Istft<K>)>),
-}
-
-/// The signal and its window, the closure's arguments, and the window of the way back.
-type AllArguments<K, A> = ((<K as Kind>::Signal, <K as Kind>::Scalar), A, <K as Kind>::Scalar);
 
 impl<K: SignalKind> StftBuilder<K> {
     /// Plans the transform, a map that takes and gives each frequency of each frame, and the inverse.
@@ -58,25 +45,20 @@ impl<K: SignalKind> StftBuilder<K> {
     {
         let plan = |framing: Framing| {
             framing.check_reflection()?;
-            let (windowing, synthesis) = (windowing::<K>(), Synthesis::new(context, &framing)?);
-            let patched = framing.inverse::<K>(framing.frames).reading(framing.reflected_patches());
-            let closures = (&windowing, between, &windowing);
-            let way = match patched.writing(framing.patches()).build_summed_filter(
+            let (between, synthesis) = (mapping_of(&between)?, Synthesis::new(context, &framing)?);
+            let (shape, window) = (framing.shape(&[framing.len]), synthesis.window.clone());
+            let spectra = framing.shape(&[framing.frames, bins::<K>(framing.fft_len())]);
+            let builder = FusedBuilder::of_signal::<K::Signal>(&shape).then(&between, &spectra)?;
+            let plan = builder.giving_one::<K::Signal>(&shape).build(
                 context,
-                closures,
-                &framing.overlaps(),
-            )? {
-                Some(plan) => FilterEngine::OnChip {
-                    plan: Box::new(plan.hiding(OWN_ARGUMENTS)),
-                    window: Owned::rounded(context, framing.window.iter().copied())?,
-                    synthesis,
+                GENERATED,
+                move |operands| {
+                    let spectra = framing.spectra::<K>(operands.next());
+                    let changed = operands.apply(&between, spectra)?;
+                    operands.give(framing.overlapped::<K>(changed, &window))
                 },
-                None => FilterEngine::Apart(Box::new((
-                    Stft::new(context, &framing, between)?,
-                    Istft::new(context, &framing)?,
-                ))),
-            };
-            Ok(StftFilter { way, shape: framing.shape(&[framing.len]), context: context.clone() })
+            )?;
+            Ok(StftFilter { plan, synthesis, shape })
         };
         let shape = &self.request.shape;
         (self.request.invertible_framing().and_then(plan))
@@ -87,7 +69,7 @@ impl<K: SignalKind> StftBuilder<K> {
 impl<K: SignalKind, A> StftFilter<K, A> {
     /// The context that the filter belongs to.
     pub fn context(&self) -> &Context {
-        &self.context
+        self.plan.context()
     }
 
     /// Filters `signal` into `output`. The closure's other `arguments` broadcast over the channels,
@@ -108,26 +90,9 @@ impl<K: SignalKind, A> StftFilter<K, A> {
         let (signal, mut output) = (signal.into(), output.into());
         check_len("signal", signal.len(), &self.shape)?;
         check_len("output", output.len(), &self.shape)?;
-        check_buffers(&self.context, stream, &[signal.region(), output.region()])?;
-        // There is no output of its type, and a temporary would hold another buffer's old values.
-        let is_in_place = |it: &Given| matches!(it, Given::InPlace(_));
-        ensure!(
-            !Call::new(&arguments, &Scattered).operands().iter().any(is_in_place),
-            "an argument is `InPlace`, but the closure does not work on the output's elements"
-        );
-        match &self.way {
-            FilterEngine::OnChip { plan, window, synthesis } => {
-                let arguments =
-                    ((Whole::reading(signal), window.slice()), arguments, synthesis.window.slice());
-                plan.run(stream, arguments, Whole::writing(output.as_mut_slice()))?;
-                synthesis.correct_ends(stream, output)
-            }
-            FilterEngine::Apart(jobs) => {
-                let mut spectra = Owned::temporary(stream, jobs.0.output_shape())?;
-                jobs.0.forward_with(stream, signal, arguments, spectra.slice_mut())?;
-                jobs.1.inverse(stream, spectra.slice(), output)
-            }
-        }
+        check_buffers(self.context(), stream, &[signal.region(), output.region()])?;
+        self.plan.run(stream, (signal, arguments), output.as_mut_slice())?;
+        self.synthesis.correct_ends(stream, output)
     }
 }
 

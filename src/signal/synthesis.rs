@@ -11,13 +11,14 @@ use crate::memory::{DeviceSliceMut, Owned};
 
 pub(super) struct Synthesis<K: Kind> {
     /// Divided by its length, and by the envelope that the middle of a long signal has.
-    pub window: Owned<K::Scalar>,
+    pub window: Arc<[f64]>,
     edges: Edges,
     /// One for each sample of the edges.
     corrections: Owned<K::Scalar>,
     correct: Map<(K::Signal, K::Scalar), K::Signal>,
     len: usize,
 }
+use std::sync::Arc;
 
 /// The samples near the ends, where the envelope is another. Both edges are as wide as the wider, so
 /// that one launch corrects them, and edges that would overlap are one.
@@ -53,7 +54,7 @@ impl<K: SignalKind> Synthesis<K> {
             |sample: usize| envelope.endless(sample + margin) / envelope.at(sample + margin);
         let edges = Edges::of(&envelope);
         Ok(Self {
-            window: Owned::rounded(context, window)?,
+            window: window.collect(),
             edges,
             corrections: Owned::rounded(context, edges.samples().map(correction))?,
             correct: windowing::<K>(),

@@ -1,14 +1,16 @@
 //! Power spectra and cross-spectra, as means over overlapping segments.
 
+use super::blocks::BLOCK_BYTES;
 use super::framing::split_time;
 use super::segments::{Detrend, Segments};
 use super::welch_blocks::WelchBlocks;
-use super::welch_runs::WelchRuns;
 use super::window::{check_values, norm, sum};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::fft::{Kind, SignalKind, bins};
-use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
+use crate::expr::{Expr, View};
+use crate::fft::{GENERATED, Kind, SignalKind, bins};
+use crate::job::Job;
+use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
 use crate::shape::check_len;
 use bytemuck::Pod;
 use num_complex::Complex;
@@ -30,18 +32,17 @@ use std::marker::PhantomData;
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Welch<K: Kind> {
-    segments: Segments<K>,
+    segments: Segments,
     power: Power<K>,
     cross: WelchBlocks<K, Complex<K::Scalar>, 2>,
     /// For each frequency, 2 if it also stands for its opposite, and else 1.
-    scales: Owned<K::Scalar>,
     signal_shape: Vec<usize>,
     output_shape: Vec<usize>,
     context: Context,
 }
 
 enum Power<K: Kind> {
-    OnChip(WelchRuns<K>),
+    AtOnce(Job<K::Signal, K::Scalar>),
     InBlocks(WelchBlocks<K, K::Scalar, 1>),
 }
 
@@ -140,19 +141,21 @@ impl<K: SignalKind> WelchBuilder<K> {
         };
         ensure!(gain > 0.0, "the window sums to 0, so nothing can be scaled by it");
         let (rows, bins) = ([batch.iter().product(), len], bins::<K>(fft_len));
-        let segments =
-            Segments::new(context, rows, (window, width - overlap, fft_len), gain, detrend)?;
-        let power = match WelchRuns::new(context, &segments)? {
-            Some(runs) => Power::OnChip(runs),
-            None => Power::InBlocks(WelchBlocks::new(context, &segments, |[z]| z.norm_sqr())?),
+        let segments = Segments::new(rows, (window, width - overlap, fft_len), gain, detrend);
+        let own = segments.clone();
+        let job =
+            Job::new(move |signal: Expr<K::Signal>| own.powers::<K>(signal)).fusion(GENERATED);
+        // Spectra that stay on chip leave only the trends and the sums of runs, which are far less.
+        let spectra = [segments.count, bins, size_of::<K::Scalar>()]
+            .into_iter()
+            .fold(rows[0], usize::saturating_mul);
+        let power = match job.temporary_bytes(context, &[&rows]) {
+            Ok(bytes) if bytes <= BLOCK_BYTES.max(spectra / 2) => Power::AtOnce(job),
+            _ => Power::InBlocks(WelchBlocks::new(context, &segments, |[z]| z.norm_sqr())?),
         };
-        // A real signal's negative frequencies are counted with the positive ones.
-        let sides =
-            |bin: usize| if bins < fft_len && bin > 0 && 2 * bin < fft_len { 2.0 } else { 1.0 };
         Ok(Welch {
             power,
             cross: WelchBlocks::new(context, &segments, |[x, y]| x.conj() * y)?,
-            scales: Owned::rounded(context, (0..bins).map(sides))?,
             segments,
             signal_shape: shape.clone(),
             output_shape: [batch, &[bins]].concat(),
@@ -204,10 +207,12 @@ impl<K: SignalKind> Welch<K> {
         output: impl Into<DeviceSliceMut<'d, K::Scalar>>,
     ) -> Result<()> {
         let (signal, output) = (signal.into(), output.into());
-        let tables = self.checked(stream, &[signal], &output)?;
+        let segments = self.checked(stream, &[signal], &output)?;
         match &self.power {
-            Power::OnChip(runs) => runs.run(stream, tables, signal, output),
-            Power::InBlocks(blocks) => blocks.run(stream, tables, [signal], output),
+            Power::AtOnce(job) => {
+                job.run(stream, View::new(signal, &[segments.channels, segments.len])?, output)
+            }
+            Power::InBlocks(blocks) => blocks.run(stream, segments, [signal], output),
         }
     }
 
@@ -233,14 +238,14 @@ impl<K: SignalKind> Welch<K> {
         stream: &Stream,
         signals: &[DeviceSlice<K::Signal>],
         output: &DeviceSliceMut<V>,
-    ) -> Result<(&Segments<K>, DeviceSlice<'_, K::Scalar>)> {
+    ) -> Result<&Segments> {
         signals
             .iter()
             .try_for_each(|signal| check_len("signal", signal.len(), &self.signal_shape))?;
         check_len("output", output.len(), &self.output_shape)?;
         let regions = signals.iter().map(|signal| signal.region()).chain([output.region()]);
         check_buffers(&self.context, stream, &Vec::from_iter(regions))?;
-        Ok((&self.segments, self.scales.slice()))
+        Ok(&self.segments)
     }
 }
 

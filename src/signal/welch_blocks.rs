@@ -1,82 +1,74 @@
 //! Sums over segments whose spectra go through memory, a block at a time.
 
 use super::blocks::Blocks;
-use super::segments::{Segments, Trended};
+use super::segments::Segments;
+use super::transforms::spectra;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{Expr, InPlace, Map, Number, Reduce, View};
-use crate::fft::{Bin, Fused, Kind, SignalKind, Tailored, bins};
-use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
+use crate::expr::{Expr, InPlace, Inexact, View, ViewMut};
+use crate::fft::{Bin, GENERATED, Kind, SignalKind, bins};
+use crate::job::{Job, arange};
+use crate::memory::{DeviceSlice, DeviceSliceMut};
 
-type WindowedSegment<K> = (Trended<<K as Kind>::Signal>, <K as Kind>::Scalar);
+/// The samples of a block of each signal, the segments that another block has had, and the sums so far.
+type BlockArguments<K, V, const N: usize> = ([<K as Kind>::Signal; N], i64, V);
 
-/// The sum of some function of the spectra of `N` signals.
+/// Adds up a term of the spectra of `N` signals.
 pub(super) struct WelchBlocks<K: Kind, V, const N: usize> {
-    spectrum: Fused<(WindowedSegment<K>, ()), Bin<K>>,
-    over_segments: Reduce<([Bin<K>; N], K::Scalar), V>,
-    add: Map<(V, V), V>,
+    job: Job<BlockArguments<K, V, N>, V>,
     blocks: Blocks,
 }
 
-impl<K: SignalKind, V: Number<Sum = V>, const N: usize> WelchBlocks<K, V, N> {
+impl<K: SignalKind, V: Inexact<Real = K::Scalar>, const N: usize> WelchBlocks<K, V, N> {
     pub fn new(
         context: &Context,
-        segments: &Segments<K>,
+        segments: &Segments,
         term: fn([Expr<Bin<K>>; N]) -> Expr<V>,
     ) -> Result<Self> {
-        let frame_bytes = N * bins::<K>(segments.fft_len) * size_of::<Bin<K>>();
-        let blocks = Blocks::new([segments.channels, segments.count], frame_bytes);
-        let windowed = Map::new(|sample: Trended<Expr<K::Signal>>, window: Expr<K::Scalar>| {
-            segments.windowed(sample, window)
-        });
-        let scaled = |bins: [Expr<Bin<K>>; N], scale: Expr<K::Scalar>| term(bins).scaled(scale);
-        let transform =
-            Tailored::forward::<K>(&[blocks.shape[0], blocks.shape[1], segments.width()], 2);
-        Ok(Self {
-            spectrum: transform.padded(segments.fft_len).build(context, &windowed, ())?,
-            over_segments: Reduce::sum(scaled).axes(&[1]),
-            add: Map::new(|sum: Expr<V>, term: Expr<V>| sum + term),
-            blocks,
-        })
+        let (own, bins) = (segments.clone(), bins::<K>(segments.fft_len));
+        let blocks =
+            Blocks::new([segments.channels, segments.count], N * bins * size_of::<Bin<K>>());
+        let [height, width] = blocks.shape;
+        let job =
+            Job::new(move |signals: [Expr<K::Signal>; N], repeated: Expr<i64>, sums: Expr<V>| {
+                let terms = term(
+                    signals.map(|signal| spectra::<K>(own.windowed::<K>(signal), own.fft_len)),
+                );
+                let is_new = arange(width).insert_axis(1).ge(repeated);
+                sums + is_new
+                    .select::<V>(terms, Expr::<V>::literal(0.0))
+                    .sum(1)
+                    .scale(own.sides::<K>())
+            });
+        let (job, block) = (job.fusion(GENERATED), [height, segments.span(width)]);
+        job.temporary_bytes(context, &[&[&block[..]; N][..], &[&[], &[height, bins]]].concat())?;
+        Ok(Self { job, blocks })
     }
 
-    /// There is a scale for each frequency.
     #[track_caller]
     pub fn run(
         &self,
         stream: &Stream,
-        (segments, scales): (&Segments<K>, DeviceSlice<K::Scalar>),
+        segments: &Segments,
         signals: [DeviceSlice<K::Signal>; N],
         mut output: DeviceSliceMut<V>,
     ) -> Result<()> {
-        let ([height, width], bins, each) =
-            (self.blocks.shape, scales.len(), self.spectrum.output_len());
-        let mut terms = Owned::<V>::temporary(stream, &[height, bins])?;
-        let mut spectra = Owned::<Bin<K>>::temporary(stream, &[N, each])?;
+        let ([height, width], bins) = (self.blocks.shape, bins::<K>(segments.fft_len));
         for block in self.blocks.iter() {
-            for (signal, spectra) in signals.into_iter().zip(spectra.slice_mut().chunks_mut(each)?)
-            {
-                let fitted = segments.fit(stream, signal, block.start, self.blocks.shape)?;
-                let windowed = (fitted.views(0..width)?, segments.window.slice());
-                self.spectrum.run(stream, (windowed, ()), spectra)?;
+            let [channel, segment] = block.start;
+            let mut sums = output.slice_mut(channel * bins..(channel + height) * bins)?;
+            if segment + block.repeated == 0 {
+                stream.fill(&mut sums, V::zeroed())?;
             }
-            let fresh = |which: usize| {
-                let values = spectra.slice().slice(which * each + block.repeated * bins..)?;
-                View::strided(
-                    values,
-                    &[height, width - block.repeated, bins],
-                    &[width * bins, bins, 1],
-                )
+            let view = |which: usize| {
+                let samples =
+                    signals[which].slice(channel * segments.len + segment * segments.hop..)?;
+                View::strided(samples, &[height, segments.span(width)], &[segments.len, 1])
             };
-            let fresh = (0..N).map(fresh).collect::<Result<Vec<_>>>()?;
-            let arguments = (std::array::from_fn(|it| &fresh[it]), scales);
-            let sums = output.slice_mut(block.start[0] * bins..(block.start[0] + height) * bins)?;
-            if block.start[1] + block.repeated == 0 {
-                self.over_segments.run(stream, arguments, sums)?;
-            } else {
-                self.over_segments.run(stream, arguments, terms.slice_mut())?;
-                self.add.run(stream, (InPlace(0), terms.slice()), sums)?;
-            }
+            let views = (0..N).map(view).collect::<Result<Vec<_>>>()?;
+            let arguments =
+                (std::array::from_fn(|it| &views[it]), block.repeated as i64, InPlace(0));
+            self.job.run(stream, arguments, ViewMut::new(sums, &[height, bins])?)?;
         }
         Ok(())
     }

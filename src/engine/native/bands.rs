@@ -1,8 +1,8 @@
 //! Writes the sums of a line's bands. Each of the line's threads takes one band at a time.
 
 use super::stages::{LineElement, ThreadGroup};
-use super::sums::Bands;
 use crate::codegen::{Kernel, Pointer, PtxFloat, ReadOnly, Shared, Value};
+use crate::graph::Bands;
 
 /// Wider bands take a loop.
 const UNROLLED_TAPS: usize = 32;

@@ -5,9 +5,10 @@ use super::cascade::{CircularAxis, Response};
 use super::design::is_smooth;
 use super::linear::Label;
 use super::planner::{AxisWork, Planner};
-use super::port::{Op, Port};
+use super::port::{MemoryView, Op, Port};
 use crate::engine::options::Direction::{self, Forward, Inverse};
-use crate::error::Result;
+use crate::engine::recipe::Buffer;
+use crate::error::{Result, error};
 
 /// What lies between two stages of element-wise work.
 pub(crate) enum Link {
@@ -24,7 +25,25 @@ pub(crate) enum Link {
     },
 }
 
+fn axis_step(label: Label, len: usize, is_real: bool) -> AxisStep {
+    if is_real { AxisStep::Real { label, len } } else { AxisStep::Complex { label, len } }
+}
+
 impl Planner {
+    /// Whether one transform of contiguous lines of this length takes one pass.
+    pub fn transforms_on_chip(&mut self, len: usize, is_real: bool, direction: Direction) -> bool {
+        let lines = [(false, len), (true, if is_real { len / 2 + 1 } else { len })];
+        let mut ports = lines.map(|(is_spectrum, len)| {
+            Port::new(
+                MemoryView::new(Buffer::Nowhere, self.format, is_spectrum || !is_real, [(0, 1)]),
+                &[len],
+            )
+        });
+        ports.rotate_left(usize::from(direction == Inverse));
+        let planned = self.transform(ports, &[axis_step(0, len, is_real)], direction, None);
+        std::mem::take(&mut self.passes).len() == 1 && planned.is_ok()
+    }
+
     /// Whether one pass is the best way to do several transforms of this length.
     pub fn chains_on_chip(&mut self, len: usize, is_real: bool, strided: bool) -> bool {
         let points = len >> u8::from(is_real);
@@ -38,16 +57,20 @@ impl Planner {
     /// transform, a smooth complex one and its inverse, or any that stay on chip. Real ones take turns.
     pub fn chain(&mut self, label: Label, mut stages: Vec<Port>, links: Vec<Link>) -> Result<()> {
         let (mut to, mut from) = (stages.pop().expect("a link has two ends"), stages.remove(0));
+        let is_summed = to.ops.iter().any(|op| matches!(op, Op::Sum(_)));
         match links[..] {
             [Link::Transform { direction, len, is_real }]
-                if !to.ops.iter().any(|op| op.sweep().is_some()) =>
+                if !(is_summed && self.chains_on_chip(len, is_real, from.is_strided(label))) =>
             {
-                let step = if is_real {
-                    AxisStep::Real { label, len }
-                } else {
-                    AxisStep::Complex { label, len }
+                let earlier = self.passes.len();
+                self.transform([from, to], &[axis_step(label, len, is_real)], direction, None)?;
+                return match is_summed && self.passes.len() > earlier + 1 {
+                    true => Err(error!(
+                        Unsupported,
+                        "a line of {len} points does not stay on chip to be summed"
+                    )),
+                    false => Ok(()),
                 };
-                return self.transform([from, to], &[step], direction, None);
             }
             [
                 Link::Transform { direction: Forward, len, is_real: false },

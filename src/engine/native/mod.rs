@@ -48,6 +48,5 @@ pub(crate) use linear::Linear;
 pub(crate) use pass::Pass;
 pub(crate) use planner::{AxisWork, Planner};
 pub(crate) use port::{MemoryView, Op, OperandPlace, Port};
-pub(crate) use sums::{Band, Bands};
 pub(crate) use sums::{FrameOverlap, Sum, Sweep};
 pub(crate) use tables::table_values;

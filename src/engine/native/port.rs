@@ -4,11 +4,10 @@ use super::linear::{Label, Lengths, Linear};
 use super::sums::{Sum, Sweep};
 use crate::engine::kernels::TileAxis;
 use crate::engine::options::Direction;
-use crate::engine::recipe::{Array, Buffer, PiecewiseLayout, Stage, StageOperand};
+use crate::engine::recipe::Buffer;
 use crate::expr::Mapping;
 use crate::graph::Reducer;
-use crate::shape::{ElementType, Format, Primitive, dense_strides};
-use std::ops::Range;
+use crate::shape::{ElementType, Format, Primitive};
 use std::sync::Arc;
 
 /// An element exists where `index` is at least 0 and below `len`.
@@ -27,10 +26,6 @@ pub(crate) struct MemoryView {
     /// In scalars.
     pub(super) offset: Linear,
     pub(super) bounds: Vec<Bound>,
-}
-
-fn signed(strides: Vec<usize>) -> Vec<isize> {
-    strides.into_iter().map(usize::cast_signed).collect()
 }
 
 impl MemoryView {
@@ -66,26 +61,6 @@ impl MemoryView {
     pub fn bounded(mut self, index: Linear, len: usize) -> Self {
         self.bounds.push(Bound { index, len });
         self
-    }
-
-    /// Those of a closure that works on this shape. Their bounds keep them inside the array.
-    fn of_patches(
-        buffer: Buffer,
-        element: ElementType,
-        PiecewiseLayout { shape: own, axis, patches }: &PiecewiseLayout,
-        shape: &[usize],
-    ) -> Vec<Self> {
-        assert!((0..own.len()).all(|other| other == *axis || own[other] == shape[other]));
-        let whole = Self::of(buffer, element, signed(dense_strides(own)).into_iter().enumerate());
-        let view = |(index, range): &(Linear, Range<usize>)| {
-            assert!(range.end <= own[*axis]);
-            let bound = Bound { index: index.clone() + -(range.start as isize), len: range.len() };
-            let mut view = Self { bounds: vec![bound], ..whole.clone() };
-            view.offset.substitute(*axis, index);
-            view.visit_sums(&mut |sum| sum.terms.retain(|&label, _| shape[label] > 1));
-            view
-        };
-        patches.iter().map(view).collect()
     }
 
     /// The bytes from its first element to its last.
@@ -301,34 +276,6 @@ impl Port {
         // An axis of length 1 is broadcast, whatever stride it was given.
         port.view.offset.terms.retain(|&label, _| shape[label] > 1);
         port
-    }
-
-    /// The end where a closure makes or takes the elements of `array`.
-    pub fn of_stage(stage: &Stage, array: &Array) -> Self {
-        let shape = &stage.binding.shape;
-        let view = |buffer, element, strides: &[isize]| {
-            Self::new(MemoryView::of(buffer, element, strides.iter().copied().enumerate()), shape)
-                .view
-        };
-        let slot = |(element, operand)| match operand {
-            StageOperand::Carried => OperandPlace::Carried,
-            StageOperand::Scalar { word } => OperandPlace::Scalar { word, element },
-            StageOperand::Array { word, strides, aligned } => OperandPlace::Array {
-                view: view(Buffer::Operand(word), element, strides),
-                aligned,
-                is_whole: stage.is_whole(strides),
-            },
-            StageOperand::Patches { word, layout, aligned } => OperandPlace::Patches {
-                views: MemoryView::of_patches(Buffer::Operand(word), element, layout, shape),
-                aligned,
-                in_order: (layout.shape[..] == shape[..])
-                    .then(|| view(Buffer::Operand(word), element, &signed(dense_strides(shape)))),
-            },
-        };
-        let element = ElementType::float(array.format, array.complex);
-        let domain = view(Buffer::Nowhere, element, &signed(stage.leading_strides()));
-        let slots = stage.operands().into_iter().map(slot).collect();
-        Self::of_closure(stage.mapping.clone(), slots, Vec::new(), domain, shape)
     }
 
     /// The end where a closure with these operands makes or takes the elements of `domain`, which is nowhere.

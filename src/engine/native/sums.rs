@@ -1,7 +1,7 @@
 //! The ways in which a pass can add up its results before it writes them, as plain data.
 
 use super::linear::Label;
-use std::ops::Range;
+use crate::graph::Bands;
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
@@ -37,48 +37,5 @@ impl Sweep {
 
     pub(super) fn lead(&self) -> usize {
         self.overlap.map_or(0, |it| it.lead)
-    }
-}
-
-/// Weighed sums of neighbours in a real line, which take the line's place.
-#[derive(Debug)]
-pub(crate) struct Bands {
-    /// Of the line. Each band lies within it.
-    pub len: usize,
-    pub bands: Vec<Band>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Band {
-    pub first: usize,
-    pub weights: Vec<f64>,
-}
-
-/// Some bands, all as wide as the widest, and still within the line.
-pub(crate) struct PaddedBands<'a> {
-    bands: &'a [Band],
-    len: usize,
-    pub width: usize,
-}
-
-impl Bands {
-    pub fn evened(&self, which: Range<usize>) -> PaddedBands<'_> {
-        let bands = &self.bands[which];
-        let width = bands.iter().map(|band| band.weights.len()).fold(1, usize::max);
-        PaddedBands { bands, len: self.len, width }
-    }
-}
-
-impl PaddedBands<'_> {
-    pub fn first(&self, band: usize) -> usize {
-        self.bands[band].first.min(self.len - self.width)
-    }
-
-    pub fn weight(&self, band: usize, tap: usize) -> f64 {
-        let Band { first, weights } = &self.bands[band];
-        (self.first(band) + tap)
-            .checked_sub(*first)
-            .and_then(|at| weights.get(at))
-            .map_or(0.0, |it| *it)
     }
 }

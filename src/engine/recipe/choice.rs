@@ -3,7 +3,6 @@
 use super::lowering::{FULLY_ALIGNED, Lowered};
 use super::method::Method;
 use super::problem::{Multiplication, Problem, Transform};
-use super::stage::Staged;
 use crate::engine::kernels::Blocking;
 use crate::engine::lengths::prime_factors;
 use crate::engine::native::Hardware;
@@ -13,10 +12,8 @@ use crate::shape::Format;
 
 /// Below this many elements, a job would have to run very often to repay a compilation.
 const SMALLEST_GENERATED: usize = 1 << 18;
-/// A pass repeats a closure for each of a thread's elements, so a larger one would compile for long.
-const LARGEST_IN_A_PASS: usize = 300;
 /// The generated form must promise this share of cuFFT's time, since both are estimates.
-const WORTHWHILE: f64 = 0.95;
+pub(crate) const WORTHWHILE: f64 = 0.95;
 /// How many of the best designs [`Fusion::Measured`] times.
 const MEASURED_DESIGNS: usize = 3;
 
@@ -79,11 +76,7 @@ impl Problem {
             Fusion::Exact { forward, inverse } => {
                 Choice::new([Method::new(self.pinned(forward, inverse)?, hardware)], Policy::Pinned)
             }
-            // A closure can make any spectrum.
-            Fusion::Off if !matches!(self, Self::Staged(_)) => {
-                Choice::new([bare], Policy::Preferred)
-            }
-            Fusion::Off => Choice::new([unfused], Policy::Preferred),
+            Fusion::Off => Choice::new([bare], Policy::Preferred),
             _ if is_empty => Choice::new([unfused], Policy::Preferred),
             Fusion::On => Choice::new([generated].into_iter().chain(cufft), Policy::Requested),
             Fusion::Measured => {
@@ -110,7 +103,6 @@ impl Problem {
     fn pinned(&self, forward: Form, inverse: Form) -> Result<Form> {
         let direction = match self {
             Self::Transform(transform) => Some(transform.direction),
-            Self::Staged(staged) if staged.between().is_none() => Some(staged.direction),
             _ => None,
         };
         ensure!(
@@ -155,15 +147,9 @@ impl Problem {
         if arrays.iter().all(|array| array.shape.iter().product::<usize>() < SMALLEST_GENERATED) {
             return None;
         }
-        if let Self::Staged(staged) = self
-            && staged.stages.iter().any(|stage| stage.mapping.formula.size > LARGEST_IN_A_PASS)
-        {
-            return None;
-        }
         // The way round cuFFT's pairing takes several slow passes.
         if let Self::Transform(Transform { layout, .. })
-        | Self::Filter(Multiplication { input: layout, .. })
-        | Self::Staged(Staged { layout, .. }) = self
+        | Self::Filter(Multiplication { input: layout, .. }) = self
             && layout.has_odd_real_rows()
         {
             return lower(Form::Generated);

@@ -69,7 +69,6 @@ impl Problem {
             Self::Filter(filter) => {
                 !filter.input.axes.contains(&0) && filter.response.shape[0] == 1
             }
-            Self::Staged(staged) => staged.row_bytes().is_some(),
             Self::Convolution(convolution) => {
                 let rows = convolution.batches[0][0];
                 return Some((rows, arrays.map(|array| array.bytes() / rows)));
@@ -90,13 +89,8 @@ impl Problem {
             |rows: &usize| row_bytes.iter().all(|bytes| (rows * bytes).is_multiple_of(ALIGNMENT));
         let chunks = Chunks::new(hardware, all_rows, computed_row, is_aligned)?;
         let rows = chunks.rows;
-        let mut row_bytes = Vec::from(row_bytes.map(usize::cast_signed));
+        let row_bytes = Vec::from(row_bytes.map(usize::cast_signed));
         let problem = match self.clone() {
-            Self::Staged(staged) => {
-                row_bytes = staged.row_bytes()?;
-                let layout = staged.layout.with_rows(rows);
-                Self::Staged(staged.in_chunks(layout))
-            }
             Self::Transform(whole) => {
                 // A temporary stays in the cache, where an overwritten input would go to memory.
                 let overwrites = whole.consumes_input() && whole.layout.axes.len() > 1;

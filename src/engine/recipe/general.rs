@@ -7,7 +7,6 @@ use super::layout::Layout;
 use super::method::Method;
 use super::problem::{Convolve, Multiplication, Spectrum, Transform, Weight};
 use super::schedule::{Schedule, StridedArray, multiply};
-use super::stage::{Stage, Staged};
 use super::step::{Action, RecipeStep};
 use super::tiles::Tiles;
 use crate::engine::kernels::{Multiply, TileMove, Tiling};
@@ -218,49 +217,6 @@ impl General {
         }
         let inverse = Transform::plain(output, Direction::Inverse);
         self.transform(&Transform { spectrum: Spectrum::Hermitian, ..inverse }, [spectrum, to])
-    }
-
-    /// Each closure is a kernel of its own, unless it would only copy.
-    pub fn staged(&mut self, staged: &Staged) -> Result<()> {
-        let (Staged { layout, direction, scale, .. }, [input, output]) = (staged, staged.arrays());
-        let bypassed @ [from, to] = [staged.before(), staged.after()].map(Stage::bypass);
-        let [mut from, to] = [(from, input), (to, output)]
-            .map(|(callers, array)| callers.unwrap_or_else(|| self.pooled.take(array.bytes())));
-        // The last closure can scale with no pass of its own, but a half could not hold the scale.
-        let [own, of_closure] = if bypassed[1].is_some() || layout.format.is_half() {
-            [*scale, 1.0]
-        } else {
-            [1.0, *scale]
-        };
-        let mut last =
-            Transform { after: Weight::scale(own), ..Transform::plain(layout, *direction) };
-        if bypassed[0].is_none() {
-            self.map(staged.before(), from, 1.0);
-        }
-        if let Some(between) = staged.between() {
-            let spectrum = self.pooled.take(layout.spectrum.bytes());
-            let forward = Transform::plain(layout, Direction::Forward);
-            self.transform(&forward, [from, spectrum])?;
-            self.map(between, spectrum, 1.0);
-            from = spectrum;
-        } else if bypassed[0].is_some() {
-            last.spectrum = Spectrum::Preserved;
-        }
-        self.transform(&last, [from, to])?;
-        if bypassed[1].is_none() {
-            self.map(staged.after(), to, of_closure);
-        }
-        Ok(())
-    }
-
-    fn map(&mut self, stage: &Stage, carried: Buffer, scale: f64) {
-        let (binding, buffers) = stage.alone(carried);
-        let mapping = if scale == 1.0 {
-            stage.mapping.clone()
-        } else {
-            Arc::new(stage.mapping.scaled(scale))
-        };
-        self.push(Action::Map(mapping, Box::new(binding)), &buffers);
     }
 
     /// Takes the user's response to the job's own copy.

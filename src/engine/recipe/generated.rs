@@ -5,7 +5,6 @@ use super::buffer::{Arena, Buffer};
 use super::layout::Layout;
 use super::method::Method;
 use super::problem::{Convolve, ConvolvedAxis, Multiplication, Spectrum, Transform};
-use super::stage::{Staged, magnitudes};
 use super::tiles::Tiles;
 use crate::engine::native::{
     AxisStep, AxisWork, CircularAxis, Label, Linear, MemoryView, Op, PREFETCHED_TIME, Packing,
@@ -13,14 +12,11 @@ use crate::engine::native::{
 };
 use crate::engine::options::Direction;
 use crate::error::{Result, error};
-use crate::shape::{ElementType, Format, dense_strides, element_count};
+use crate::shape::{Format, dense_strides, element_count};
 use std::cmp::Reverse;
 
 /// A response above this size is read from memory for each tile, and not from the cache.
 const CACHED_RESPONSE_BYTES: f64 = (16 << 20) as f64;
-
-/// A pass repeats a closure for each of a thread's elements, and this many take long to compile.
-const LARGEST_CLOSURE: usize = 2048;
 
 /// Addresses are worked out for padding too, which may be a few times an axis's length.
 const WIDEST_AXIS: usize = 1 << 51;
@@ -160,94 +156,12 @@ impl Passes {
                 axis_steps.insert(usize::from(*direction == Direction::Forward), AxisStep::Copy);
             }
         }
-        let ports = [port(Buffer::Input, input), scaled(port(Buffer::Output, output), after.scale)];
-        passes.add_transform(layout, ports, &axis_steps, *direction, between)?;
-        Ok(passes)
-    }
-
-    fn add_transform(
-        &mut self,
-        layout: &Layout,
-        [mut from, to]: [Port; 2],
-        axis_steps: &[AxisStep],
-        direction: Direction,
-        between: Option<Port>,
-    ) -> Result<()> {
-        layout
-            .axes
-            .iter()
-            .filter(|&&axis| layout.shape[axis] == 1)
-            .for_each(|&axis| from.resize(axis, 1));
-        self.main.transform([from, to], axis_steps, direction, between)
-    }
-
-    pub fn staged(method: &Method, staged: &Staged) -> Result<Self> {
-        let Staged { layout, direction, scale, stages, sum, .. } = staged;
-        let (mut passes, [input, output]) = (Self::new(method, layout.format), staged.arrays());
-        if let Some(size) =
-            stages.iter().map(|it| it.mapping.formula.size).find(|&it| it > LARGEST_CLOSURE)
-        {
-            return Err(error!(
-                Unsupported,
-                "a closure has {size} operations, and generated kernels take {LARGEST_CLOSURE}; run it as a map of its own"
-            ));
+        let mut ports =
+            [port(Buffer::Input, input), scaled(port(Buffer::Output, output), after.scale)];
+        for &axis in layout.axes.iter().filter(|&&axis| layout.shape[axis] == 1) {
+            ports[0].resize(axis, 1);
         }
-        for strides in stages.iter().flat_map(|stage| stage.binding.rows()) {
-            check_span(layout, "argument", &magnitudes(strides))?;
-        }
-        let (mut from, mut to) =
-            (Port::of_stage(staged.before(), input), Port::of_stage(staged.after(), output));
-        from.ops.extend(staged.flag().map(Op::Screen));
-        if let Some(sum) = sum {
-            to = Port::of_stage(&stages[stages.len() - 2], output).summed_into(
-                sum.clone(),
-                to,
-                layout.axes[0],
-            );
-        }
-        to.ops.splice(..0, (*scale != 1.0).then_some(Op::Scale(*scale)));
-        let strides = staged.before().leading_strides();
-        // A temporary would take as much of the cache again.
-        let mut between_passes = staged.spare_output().map(|(buffer, strides)| {
-            let (element, strides) =
-                (ElementType::float(output.format, true), strides.iter().copied());
-            Port::new(MemoryView::of(buffer, element, strides.enumerate()), &output.shape)
-        });
-        if let Some(between) = staged.between() {
-            let (natural, circles) =
-                (Port::of_stage(between, &layout.spectrum), passes.circles_of(layout, &[])?);
-            if circles.are_own_spectrum(layout) {
-                let mut response = Response { natural, store_in: None, stored: None };
-                passes.main.convolve(
-                    [from, to],
-                    &circles.circles,
-                    circles.packing,
-                    &mut response,
-                    None,
-                )?;
-                return Ok(passes);
-            }
-            // A closure needs the true frequencies, which a padded convolution never has.
-            let spectrum = passes.main.temporary_like(&natural)?;
-            between_passes = Some(spectrum.clone());
-            let axis_steps = axis_steps_of(layout, &strides, Direction::Forward);
-            passes.add_transform(
-                layout,
-                [from, spectrum.clone()],
-                &axis_steps,
-                Direction::Forward,
-                between_passes.clone(),
-            )?;
-            from = spectrum;
-            from.ops = natural.ops;
-        }
-        passes.add_transform(
-            layout,
-            [from, to],
-            &axis_steps_of(layout, &strides, *direction),
-            *direction,
-            between_passes,
-        )?;
+        passes.main.transform(ports, &axis_steps, *direction, between)?;
         Ok(passes)
     }
 

@@ -9,7 +9,7 @@ use super::method::Method;
 use super::problem::Problem;
 use super::step::{Action, Recipe, RecipeStep};
 use crate::engine::kernels::Blocking;
-use crate::engine::native::{Hardware, Planner, plan_caching};
+use crate::engine::native::{Planner, plan_caching};
 use crate::engine::options::Form;
 use crate::error::Result;
 use crate::shape::Format;
@@ -86,7 +86,7 @@ impl Recipe {
     }
 
     /// The bytes that a copy would move one way in the same time, roughly.
-    pub(super) fn cost(&self) -> f64 {
+    pub fn cost(&self) -> f64 {
         let step = |step: &RecipeStep| match &step.action {
             Action::Pass(pass) => pass.cost(),
             Action::Cufft { call, repeats, .. } => {
@@ -119,7 +119,7 @@ impl Problem {
         (main.consumes_input, main.works_in_place) = match self {
             Self::Transform(it) => (it.consumes_input(), it.layout.works_in_place()),
             Self::Filter(filter) => (false, !filter.is_bank()),
-            Self::Convolution(_) | Self::Staged(_) => (false, false),
+            Self::Convolution(_) => (false, false),
         };
         if main.output.len == 0 {
             return Ok(Lowered { main, setup: self.empty_setup(0)? });
@@ -147,7 +147,7 @@ impl Problem {
     /// The recipe, with no steps yet, that stores a response of this size, if there is a response.
     fn empty_setup(&self, bytes: usize) -> Result<Option<Recipe>> {
         let values = match self {
-            Self::Transform(_) | Self::Staged(_) => return Ok(None),
+            Self::Transform(_) => return Ok(None),
             Self::Filter(filter) => &filter.response,
             Self::Convolution(convolution) => &convolution.arrays[1],
         };
@@ -169,7 +169,6 @@ impl Problem {
             Self::Transform(it) => {
                 main.take_steps(method, for_cufft, |steps, buffers| steps.transform(it, buffers))?
             }
-            Self::Staged(it) => main.take_steps(method, [1; 2], |steps, _| steps.staged(it))?,
             Self::Filter(filter) => {
                 main.take_steps(method, for_cufft, |steps, buffers| steps.filter(filter, buffers))?;
                 setup = self.empty_setup(filter.response.bytes())?;
@@ -205,8 +204,6 @@ impl Problem {
         let (chunks, passes) = in_chunks.unzip();
         let Passes { main: planner, setup, stored_bytes } =
             passes.map_or_else(|| self.passes(method), Ok)?;
-        let is_summed = matches!(self, Self::Staged(staged) if staged.sum.is_some());
-        assert!(!is_summed || planner.passes.len() == 1, "only a line on chip can be summed");
         main.chunks = chunks;
         main.take_passes(planner, method);
         let mut recipe = self.empty_setup(stored_bytes)?;
@@ -216,19 +213,11 @@ impl Problem {
         Ok(Lowered { main, setup: recipe })
     }
 
-    /// The lines that the device works on at once, if one pass does the problem.
-    pub fn lines_at_once(&self, hardware: Hardware) -> Option<usize> {
-        let passes = self.passes(&Method::new(Form::Generated, hardware)).ok()?;
-        let [pass] = &passes.main.passes[..] else { return None };
-        Some(pass.lines_at_once() * hardware.multiprocessors)
-    }
-
     fn passes(&self, method: &Method) -> Result<Passes> {
         match self {
             Self::Transform(transform) => Passes::transform(method, transform),
             Self::Filter(filter) => Passes::filter(method, filter),
             Self::Convolution(convolution) => Passes::convolution(method, convolution),
-            Self::Staged(staged) => Passes::staged(method, staged),
         }
     }
 }

@@ -16,13 +16,12 @@ mod lowering;
 mod method;
 mod problem;
 mod schedule;
-mod stage;
 mod step;
 mod tiles;
 
 pub(crate) use array::Array;
 pub(crate) use buffer::{Arena, Buffer, Table};
-pub(crate) use choice::{Choice, Policy};
+pub(crate) use choice::{Choice, Policy, WORTHWHILE};
 pub(crate) use chunks::Chunks;
 pub(crate) use layout::{Layout, Request};
 pub(crate) use lowering::{FULLY_ALIGNED, Lowered};
@@ -30,6 +29,4 @@ pub(crate) use method::Method;
 pub(crate) use problem::{
     Convolve, Hooks, Multiplication, Problem, Spectrum, Transform, UserHook, Weight,
 };
-pub(crate) use stage::PiecewiseLayout;
-pub(crate) use stage::{Moment, Stage, StageOperand, Staged};
 pub(crate) use step::{Action, CufftCall, Embedding, Recipe, RecipeStep};

@@ -2,7 +2,6 @@
 
 use super::array::{Array, broadcast};
 use super::layout::Layout;
-use super::stage::Staged;
 use crate::engine::kernels::{DirectSum, SumAxis};
 use crate::engine::options::{Direction, Mode};
 use crate::error::{Result, ensure, error};
@@ -17,7 +16,6 @@ pub(crate) enum Problem {
     Transform(Transform),
     Filter(Multiplication),
     Convolution(Box<Convolve>),
-    Staged(Staged),
 }
 
 /// A multiplication by a number, and perhaps by the job's response.
@@ -283,7 +281,6 @@ impl Problem {
             Self::Transform(transform) => transform.layout.arrays(transform.direction),
             Self::Filter(filter) => [&filter.input.signal, &filter.output.signal],
             Self::Convolution(it) => [&it.arrays[0], &it.arrays[2]],
-            Self::Staged(staged) => staged.arrays(),
         }
     }
 
@@ -295,12 +292,6 @@ impl Problem {
             }
             Self::Filter(it) => format!("filter of {:?}", it.input.signal.shape),
             Self::Convolution(it) => format!("convolution of {:?}", it.arrays[0].shape),
-            Self::Staged(it) if it.between().is_some() => {
-                format!("fused filter of {:?}", it.layout.signal.shape)
-            }
-            Self::Staged(it) => {
-                format!("fused {:?} FFT of {:?}", it.direction, it.layout.signal.shape)
-            }
         }
     }
 }

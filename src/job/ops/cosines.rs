@@ -6,12 +6,13 @@
 
 use super::indexing::Boundary;
 use super::joining::concatenate;
+use super::recording::{parts_of, reindexed, with_len};
 use super::sources::along;
 use super::transforms::Along;
 use crate::engine::options::{Direction, Scaling};
 use crate::error::{Result, ensure};
 use crate::expr::{Expr, Float};
-use crate::graph::AxisTransform;
+use crate::graph::{AxisTransform, Index, NodeOp, Piece, Placed};
 use num_complex::Complex;
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
@@ -45,16 +46,47 @@ impl CosineLine {
         (self.indices(self.len) & 1).eq(1).select(-x, x)
     }
 
+    /// Where an element of Makhoul's order is in the line.
+    fn unshuffled(&self, index: Index, shape: &[usize]) -> Index {
+        let (len, middle) = (self.len as i64, self.len.div_ceil(2) as i64);
+        let odd = Piece { start: middle, step: -2, origin: 2 * len - 1 };
+        index.piecewise(&[Piece { start: 0, step: 2, origin: 0 }, odd], shape)
+    }
+
     fn shuffled<T: Float>(&self, x: Expr<T>) -> Expr<T> {
-        let axis = self.axis;
-        concatenate(axis, &[x.step_by(axis, 2), x.slice(axis, 1..).step_by(axis, 2).flip(axis)])
+        x.on_graph(|graph, parts, shape| {
+            reindexed(graph, parts, (shape.into(), false), |mut indices, _| {
+                indices[self.axis] = self.unshuffled(indices[self.axis].clone(), shape);
+                indices
+            })
+        })
+    }
+
+    /// The line that has each element of some arrays of one shape at the place that `place` gives it, from the number
+    /// of its array, its index and that shape.
+    fn assembled<T: Float>(
+        &self,
+        arrays: &[Expr<T>],
+        place: impl Fn(usize, Index, &[usize]) -> Index,
+    ) -> Expr<T> {
+        let values = arrays.iter().map(|&array| parts_of(array)).collect::<Result<Vec<_>>>();
+        arrays[0].on_graph(|graph, _, own| {
+            let piece = |(number, values)| {
+                let mut indices = Index::identity(own);
+                indices[self.axis] = place(number, indices[self.axis].clone(), own);
+                Placed { values, indices }
+            };
+            let pieces = values?.into_iter().enumerate().map(piece).collect();
+            Ok(graph
+                .add_whole(NodeOp::Assembled { pieces, shape: with_len(own, self.axis, self.len) }))
+        })
     }
 
     fn first<T: Float>(&self, x: Expr<T>) -> Expr<T> {
         let (&Self { axis, len, scale, .. }, index) = (self, self.indices(self.len));
         let is_end = index.eq(0) | index.eq(len as i64 - 1);
         let x = x * self.weights(1.0, is_end, SQRT_2).cast::<T>();
-        let period = concatenate(axis, &[x, x.slice(axis, 1..len - 1).flip(axis)]);
+        let period = x.pad(axis, 0, len - 2, Boundary::Reflect);
         period.rfft(axis).re() * self.weights(scale, is_end, FRAC_1_SQRT_2).cast::<T>()
     }
 
@@ -64,27 +96,27 @@ impl CosineLine {
             * -self.scale
     }
 
-    fn second<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+    fn second<T: Float>(&self, x: Expr<T>, is_reversed: bool) -> Expr<T> {
         let (&Self { axis, len, scale, .. }, k) = (self, self.indices(self.len / 2 + 1));
         let turns =
             self.turns(-k.cast::<f64>()) * self.weights(2.0 * scale, k.eq(0), FRAC_1_SQRT_2);
         let turned = self.shuffled(x).rfft(axis) * turns.cast::<Complex<T>>();
-        concatenate(axis, &[turned.re(), (-turned.im()).slice(axis, 1..len.div_ceil(2)).flip(axis)])
+        self.assembled(&[-turned.im(), turned.re()], |number, k, _| {
+            let place = if number == 0 { k * -1 + len as i64 } else { k };
+            if is_reversed { place * -1 + (len as i64 - 1) } else { place }
+        })
     }
 
-    fn third<T: Float>(&self, x: Expr<T>) -> Expr<T> {
+    fn third<T: Float>(&self, x: Expr<T>, alternates: bool) -> Expr<T> {
         let (&Self { axis, len, scale, .. }, k) = (self, self.indices(self.len / 2 + 1));
         let turns = self.turns(k.cast()) * self.weights(scale, k.eq(0), SQRT_2);
         let partners = x.flip(axis).pad(axis, 1, 0, Boundary::Zero).slice(axis, ..len / 2 + 1);
         let spectrum =
             Expr::complex(x.slice(axis, ..len / 2 + 1), -partners) * turns.cast::<Complex<T>>();
         let shuffled = spectrum.irfft((axis, len, Scaling::None));
-        let place = super::sources::arange(len);
-        shuffled.take(
-            axis,
-            (place & 1).eq(0).select(place >> 1, len as i64 - 1 - (place >> 1)),
-            Boundary::Zero,
-        )
+        let is_odd = self.indices(len).ge(len.div_ceil(2) as i64);
+        let signed = if alternates { is_odd.select(-shuffled, shuffled) } else { shuffled };
+        self.assembled(&[signed], |_, index, shape| self.unshuffled(index, shape))
     }
 
     fn fourth<T: Float>(&self, x: Expr<T>) -> Expr<T> {
@@ -125,12 +157,13 @@ fn transformed<T: Float>(
         let line = CosineLine { axis, len, rank: shape.len(), is_orthogonal, scale };
         let x = x.slice(axis, ..len).pad(axis, 0, len.saturating_sub(shape[axis]), Boundary::Zero);
         Ok(match (kind, is_sine) {
+            _ if x.shape().contains(&0) => x,
             (1, false) => line.first(x),
             (1, true) => line.first_sine(x),
-            (2, false) => line.second(x),
-            (2, true) => line.second(line.alternated(x)).flip(axis),
-            (3, false) => line.third(x),
-            (3, true) => line.alternated(line.third(x.flip(axis))),
+            (2, false) => line.second(x, false),
+            (2, true) => line.second(line.alternated(x), true),
+            (3, false) => line.third(x, false),
+            (3, true) => line.third(x.flip(axis), true),
             (_, false) => line.fourth(x),
             (_, true) => line.alternated(line.fourth(x.flip(axis))),
         })

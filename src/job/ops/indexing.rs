@@ -8,7 +8,7 @@ use super::views::stepped;
 use crate::error::{Result, ensure};
 use crate::expr::axes::{axes_of, axis_of, check_broadcast};
 use crate::expr::{Axes, Element, Expr, Int, Integer, Number, with_job};
-use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp, Piece, Placed};
 use crate::shape::{Primitive, count_of};
 
 /// What lies beyond the ends of an axis: the modes of NumPy's `pad` and `take`.
@@ -42,15 +42,21 @@ impl Boundary {
         Ok(())
     }
 
+    /// The element among `len` that an index over `shape` names. One that is reflected is less than `len` outside.
+    fn nearby(self, index: Index, len: i64, shape: &[usize]) -> Index {
+        let step = match self {
+            Self::Zero => return index,
+            Self::Wrap => return index.remainder(len, shape),
+            Self::Edge => 0,
+            Self::Reflect => -1,
+        };
+        let inside = Piece { start: 0, step: 1, origin: 0 };
+        let after = Piece { start: len, step, origin: (len - 1) * (1 - step) };
+        index.piecewise(&[Piece { start: i64::MIN, step, ..inside }, inside, after], shape)
+    }
+
     /// The element among `len` that each index names, as the node of an array with `trailing` more axes.
-    /// `is_near` says that no index is a whole length outside.
-    fn resolve<I: Integer>(
-        self,
-        index: Expr<I>,
-        len: usize,
-        trailing: usize,
-        is_near: bool,
-    ) -> Result<NodeId> {
+    fn resolve<I: Integer>(self, index: Expr<I>, len: usize, trailing: usize) -> Result<NodeId> {
         let (last, period) = (
             len as i64 - 1,
             if self == Self::Wrap { len } else { 2 * len.saturating_sub(1) }.max(1),
@@ -62,7 +68,7 @@ impl Boundary {
             (Primitive::Unsigned(8), _) => (index.cast::<u64>() % period as u64).cast(),
             _ => index.cast(),
         };
-        let within_a_period = || if is_near { index } else { index % period as i64 };
+        let within_a_period = || index % period as i64;
         let index = match self {
             Self::Zero => index,
             Self::Edge => index.clamp(0, last),
@@ -103,24 +109,25 @@ impl<T: Element> Expr<T> {
                 Boundary::Zero => {
                     added(|graph| stepped(graph, &parts, (axis, len), [-(before as i64), 1]))
                 }
-                Boundary::Wrap if own > 0 => added(|graph| {
+                Boundary::Reflect if before.max(after) >= own => {
+                    padded.gathered(axis, arange(len) - before as i64, boundary)
+                }
+                _ => added(|graph| {
+                    boundary.check_len(axis, &shape)?;
                     reindexed(
                         graph,
                         &parts,
                         (with_len(&shape, axis, len), false),
                         |mut indices, new| {
-                            indices[axis] = (indices[axis].clone() + -(before as i64))
-                                .remainder(own as i64, new);
+                            indices[axis] = boundary.nearby(
+                                indices[axis].clone() + -(before as i64),
+                                own as i64,
+                                new,
+                            );
                             indices
                         },
                     )
                 }),
-                _ => padded.gathered(
-                    axis,
-                    arange(len) - before as i64,
-                    boundary,
-                    before.max(after) < own,
-                ),
             }
         };
         self.composed(|shape| axes_of(&axes, shape)?.into_iter().try_fold(self, along))
@@ -138,22 +145,16 @@ impl<T: Element> Expr<T> {
     /// ```
     #[track_caller]
     pub fn take<I: Integer>(self, axis: impl Int, index: Expr<I>, boundary: Boundary) -> Self {
-        self.composed(|shape| self.gathered(axis_of(axis, shape)?, index, boundary, false))
+        self.composed(|shape| self.gathered(axis_of(axis, shape)?, index, boundary))
     }
 
-    fn gathered<I: Integer>(
-        self,
-        axis: usize,
-        index: Expr<I>,
-        boundary: Boundary,
-        is_near: bool,
-    ) -> Result<Self> {
+    fn gathered<I: Integer>(self, axis: usize, index: Expr<I>, boundary: Boundary) -> Result<Self> {
         let (shape, parts, own) = (shape_of(self)?, parts_of(self)?, shape_of(index)?);
         let taken = spliced(&shape, axis..axis + 1, &own);
         if count_of(&taken)? > 0 {
             boundary.check_len(axis, &shape)?;
         }
-        let node = boundary.resolve(index, shape[axis], shape.len() - axis - 1, is_near)?;
+        let node = boundary.resolve(index, shape[axis], shape.len() - axis - 1)?;
         let pads = boundary == Boundary::Zero;
         added(|graph| {
             reindexed(graph, &parts, (taken, pads), |indices, _| {
@@ -193,7 +194,7 @@ impl<T: Number> Expr<T> {
             if count_of(&taken)? > 0 {
                 boundary.check_len(axis, shape)?;
             }
-            let node = boundary.resolve(index, shape[axis], shape.len() - axis - 1, false)?;
+            let node = boundary.resolve(index, shape[axis], shape.len() - axis - 1)?;
             let sums = added(|graph| {
                 if taken.contains(&0) || shape.contains(&0) {
                     return Ok(filled_with_zeros(graph, T::TYPE, shape));
@@ -209,8 +210,10 @@ impl<T: Number> Expr<T> {
                     graph.broadcast_to(&values, &taken),
                     indexed(&Index::identity(&taken), axis, own.len(), node),
                 );
-                let sums =
-                    graph.add_whole(NodeOp::Scatter { values, indices, shape: shape.into() });
+                let sums = graph.add_whole(NodeOp::Scatter {
+                    added: Placed { values, indices },
+                    shape: shape.into(),
+                });
                 Ok(converted(graph, &sums, T::TYPE.primitive))
             })?;
             let parts = parts_of(self)?;

@@ -1,12 +1,12 @@
 //! Arrays that are put together from others, or from overlapping frames.
 
 use super::indexing::Boundary;
-use super::recording::{made, reindexed, shape_of, spliced, with_len};
+use super::recording::{added, made, parts_of, reindexed, shape_of, spliced, with_len};
 use super::sources::along;
 use crate::error::{Result, ensure, error};
 use crate::expr::axes::axis_of;
 use crate::expr::{Element, Expr, Int, Number};
-use crate::graph::Index;
+use crate::graph::{Index, NodeOp, Summing};
 use crate::shape::count_of;
 
 /// Joins arrays along an axis. Their other lengths must be equal.
@@ -114,7 +114,15 @@ impl<T: Number> Expr<T> {
                     },
                 )
             });
-            Ok(gathered.sum(axis).convert())
+            let (operand, plain) = (parts_of(self)?, parts_of::<T>(gathered.sum(axis).convert())?);
+            let summing = Summing::Overlaps { hop };
+            added(|graph| {
+                Ok(if len == 0 {
+                    plain
+                } else {
+                    graph.either(&plain, |tag| NodeOp::Summed { operand, axis, summing, tag })
+                })
+            })
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The operations on whole arrays. Each checks its operands, and adds nodes to the job that is being traced.
 
+mod bands;
 mod cosines;
 mod indexing;
 mod joining;
@@ -17,3 +18,5 @@ pub use loops::repeat;
 pub use random::{normal, uniform};
 pub use sources::{arange, constant, fftfreq, rfftfreq, zeros};
 pub use transforms::Along;
+pub(super) use transforms::transformed;
+pub(super) use views::stepped;

@@ -10,6 +10,8 @@ use crate::graph::{ArrayGraph, NodeOp, Parts, Reducer};
 
 /// A sum of up to this many terms is element-wise work, which joins its neighbours' kernel.
 const MOST_UNROLLED: usize = 16;
+/// With this many results, a pass that adds up such a sum on chip has enough lines to fill a GPU.
+const FEWEST_SWEPT: usize = 1 << 20;
 
 fn added_pairwise(graph: &mut ArrayGraph, terms: &[Parts]) -> Parts {
     if let [only] = terms {
@@ -57,13 +59,25 @@ fn reduced(
             sum
         }
         _ => {
-            return Ok(graph.add_whole(NodeOp::Reduce { operand: operand.clone(), reducer, axes }));
+            return Ok(graph.add_whole(NodeOp::Reduce {
+                operand: operand.clone(),
+                reducer,
+                axes,
+                tag: 0,
+            }));
         }
     };
     if reducer == Reducer::Mean {
         sum = with_constant(graph, &sum, Operation::Div, total as f64);
     }
-    Ok(converted(graph, &sum, result.primitive))
+    let sum = converted(graph, &sum, result.primitive);
+    let may_join_a_pass =
+        total > 1 && kept.iter().product::<usize>() >= FEWEST_SWEPT && element.primitive.is_float();
+    Ok(if may_join_a_pass {
+        graph.either(&sum, |tag| NodeOp::Reduce { operand: operand.clone(), reducer, axes, tag })
+    } else {
+        sum
+    })
 }
 
 /// These work only in a [`Job`](crate::job::Job), and have the types and the rules of a

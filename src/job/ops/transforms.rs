@@ -7,7 +7,7 @@ use crate::engine::options::{Direction, Mode, Scaling};
 use crate::engine::recipe::Convolve;
 use crate::error::{Result, ensure, error};
 use crate::expr::axes::{self, axes_of};
-use crate::expr::{Axes, Element, Expr, Float, Inexact, Ints};
+use crate::expr::{Axes, Element, Expr, Float, Indexed, Inexact, Ints};
 use crate::graph::{ArrayGraph, AxisTransform, Convolving, FIXED_LEVEL, Halved, NodeOp, Parts};
 use crate::shape::{ElementType, Format, Primitive, count_of};
 use num_complex::Complex;
@@ -121,12 +121,13 @@ fn as_half_spectrum(graph: &mut ArrayGraph, zeros: Parts, line: AxisTransform) -
     graph.parts_of(own)
 }
 
-fn transformed(
+pub(in crate::job) fn transformed(
     graph: &mut ArrayGraph,
     operand: &Parts,
     along: impl Along,
     direction: Direction,
     is_real: bool,
+    screen: Option<usize>,
 ) -> Result<Parts> {
     let (shape, element) = (graph.shape_of(operand).to_vec(), graph.type_of(operand));
     let described = along.describe(&shape)?;
@@ -167,6 +168,7 @@ fn transformed(
             axes: lines.into(),
             direction,
             is_real,
+            screen,
         });
     }
     if scale != 1.0 {
@@ -183,7 +185,20 @@ impl<T: Element> Expr<T> {
         direction: Direction,
         is_real: bool,
     ) -> Expr<U> {
-        self.on_graph(|graph, parts, _| transformed(graph, parts, along, direction, is_real))
+        self.on_graph(|graph, parts, _| transformed(graph, parts, along, direction, is_real, None))
+    }
+
+    /// The transform along the last axis, of a real or a complex array. Its pass takes each NaN or infinity as 0,
+    /// and then sets `flag`, which is an argument.
+    pub(crate) fn screened_transform<U: Element>(self, flag: Indexed<u32, true>) -> Expr<U> {
+        let flag = parts_of(flag.address());
+        self.on_graph(|graph, parts, _| {
+            let argument = graph.whole_of(&flag?).map(|whole| &graph[whole].op);
+            let Some(&NodeOp::Argument { slot, .. }) = argument else {
+                unreachable!("it is an argument")
+            };
+            transformed(graph, parts, -1, Direction::Forward, !T::TYPE.complex, Some(slot))
+        })
     }
 }
 
@@ -254,8 +269,9 @@ fn convolved(
         return Ok(filled_with_zeros(graph, element, &shape));
     }
     let [signal, kernel] = operands.map(|parts| converted(graph, &parts, Primitive::Float(format)));
-    let result =
-        graph.add_whole(NodeOp::Convolve(Convolving { signal, kernel, rank, mode, shape }.into()));
+    let result = graph.add_whole(NodeOp::Convolve(
+        Convolving { signal, kernel, response: Parts::new(), rank, mode, shape }.into(),
+    ));
     Ok(converted(graph, &result, element.primitive))
 }
 

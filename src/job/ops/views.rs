@@ -9,7 +9,7 @@ use crate::expr::{Axes, Element, Expr, Int, Ints, Span, attempt};
 use crate::graph::{ArrayGraph, Index, NodeId, Parts};
 
 /// The elements `first`, `first + step` and so on along an axis. Any beyond its ends are zeros.
-pub(super) fn stepped(
+pub(in crate::job) fn stepped(
     graph: &mut ArrayGraph,
     parts: &[NodeId],
     (axis, len): (usize, usize),

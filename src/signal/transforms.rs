@@ -1,0 +1,24 @@
+//! Transforms along the last axis inside a job, for code in which the signal may be real or complex.
+
+use crate::expr::{Expr, Float, nearest};
+use crate::fft::{Bin, Scaling, SignalKind, is_real};
+use crate::job::constant;
+
+/// The spectrum of each line, which is padded with zeros to `len` points.
+pub(super) fn spectra<K: SignalKind>(lines: Expr<K::Signal>, len: usize) -> Expr<Bin<K>> {
+    if is_real::<K>() { lines.re().rfft((-1, len)) } else { lines.fft((-1, len)) }
+}
+
+/// The lines of `len` points that have these spectra, times `len`.
+pub(super) fn unscaled_inverse<K: SignalKind>(
+    spectra: Expr<Bin<K>>,
+    len: usize,
+) -> Expr<K::Signal> {
+    let along = (-1, len, Scaling::None);
+    if is_real::<K>() { spectra.irfft(along).convert() } else { spectra.ifft(along).convert() }
+}
+
+/// A table that was worked out in `f64`, in a job's own precision.
+pub(super) fn rounded<T: Float>(values: &[f64]) -> Expr<T> {
+    constant(&Vec::from_iter(values.iter().map(|&value| nearest::<T>(value))), values.len())
+}
