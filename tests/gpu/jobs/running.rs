@@ -141,14 +141,15 @@ pub fn a_measured_job_is_timed_once() -> Outcome {
 }
 
 pub fn planning_grows_with_the_nodes_and_not_with_the_rounds() -> Outcome {
+    type Step = fn(Field) -> Field;
     let context = Context::primary(0)?;
-    let allocations = |steps: usize, rounds: usize, step: fn(Field) -> Field| {
+    let allocations = |steps: usize, rounds: usize, step: Step| {
         let job =
             Job::new(move |z: Field| repeat(rounds, z, |z| (0..steps).fold(z, |z, _| step(z))));
         let before = allocations::count();
         job.plan(&context, &[&[4, 32]]).map(|_| allocations::count() - before)
     };
-    let steps: [(usize, fn(Field) -> Field); 4] = [
+    let steps: [(usize, Step); 4] = [
         (60, |z| z * z + z.conj()),
         (12, |z| z.roll(0, 1) + z.flip(1)),
         (4, |z| z - z.mean(1).insert_axis(1)),
