@@ -1,6 +1,6 @@
 //! A long filter of a long chunk, by overlap-save on an array of tiles, channels and samples.
 
-use super::history::{History, HistoryAndChunk, sample};
+use super::history::{History, HistoryAndChunk, Joined, sample};
 use super::transforms::unscaled_inverse;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
@@ -42,7 +42,7 @@ impl<K: SignalKind> TiledFir<K> {
         let (overlap, step) = (taps - 1, tile - (taps - 1));
         // The response has a row for each tile, whose number is all that a new length of chunk changes.
         let filter = Job::new(
-            move |(flag, joined): (Indexed<u32, true>, ([Indexed<K::Signal>; 2], Expr<i64>)),
+            move |(flag, joined): (Indexed<u32, true>, Joined<K::Signal>),
                   response: Expr<Bin<K>>,
                   (output, len): (Indexed<K::Signal, true>, Expr<i64>)| {
                 let (first, channel) = (

@@ -6,12 +6,15 @@ use crate::expr::{Expr, Indexed, Map, Number, ViewMut, Whole, position};
 use crate::memory::{DeviceSlice, Owned};
 use bytemuck::Pod;
 
-/// As a closure sees them: the history and a chunk, and the chunk's samples in each channel.
+/// A closure's arguments: the history and a chunk, and the chunk's samples in each channel.
 pub(super) type HistoryAndChunk<S> = ([Indexed<S>; 2], i64);
+
+/// The same inside the closure.
+pub(super) type Joined<S> = ([Indexed<S>; 2], Expr<i64>);
 
 /// The sample at `time`, which counts from the chunk's start. It is 0 beyond the two.
 pub(super) fn sample<S: Number>(
-    ([history, chunk], len): ([Indexed<S>; 2], Expr<i64>),
+    ([history, chunk], len): Joined<S>,
     remembered: usize,
     channel: Expr<i64>,
     time: Expr<i64>,

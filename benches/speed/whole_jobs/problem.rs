@@ -5,7 +5,7 @@ use crate::failure::Result;
 use cuguard::bytemuck::Pod;
 use cuguard::expr::Array;
 use cuguard::fft::Fusion;
-use cuguard::job::{Job, Plan, Results};
+use cuguard::job::{Fused, Job, Results};
 use cuguard::{Complex, Graph, Stream};
 use cuguard_reference::{C64, relative_error};
 use std::rc::Rc;
@@ -87,7 +87,7 @@ impl Problem {
     pub fn new<I: 'static, O: Results<Arrays: Arrays> + 'static>(
         job: Job<I, O>,
         shapes: &[&[usize]],
-        call: impl Fn(&Plan<I, O>, &Stream) -> cuguard::Result<O::Arrays> + 'static,
+        call: impl Fn(&Fused<I, O>, &Stream) -> cuguard::Result<O::Arrays> + 'static,
         answer: impl Fn() -> Vec<Values> + 'static,
     ) -> Self {
         let (shapes, call) = (Vec::from_iter(shapes.iter().map(|it| it.to_vec())), Rc::new(call));

@@ -245,10 +245,6 @@ impl Planner {
         Ok(port.moved_to(self.arena.take(bytes)))
     }
 
-    pub fn temporary_like(&mut self, port: &Port) -> Result<Port> {
-        self.temporary(&port.lengths, port)
-    }
-
     /// Such an array in `buffer`, and the bytes that it takes.
     pub(super) fn arrange(
         &self,

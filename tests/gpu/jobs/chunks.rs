@@ -31,7 +31,7 @@ fn assert_periodic(actual: &[C64], period: &[C64]) {
 
 /// A GPU with a small cache has no chunks.
 #[track_caller]
-fn assert_chunked<I, O>(plan: &Plan<I, O>) {
+fn assert_chunked<I, O>(plan: &Fused<I, O>) {
     let name = plan.context().device().name().unwrap();
     let has_chunks = simulator().is_some() || name.contains("H100") || name.contains("H200");
     assert!(!has_chunks || plan.explain().contains(" chunks"), "{}", plan.explain());
