@@ -205,7 +205,8 @@ impl Lowering<'_> {
                 .zip(&whole.row_strides)
                 .all(|(parts, stride)| (rows * parts * stride.unsigned_abs()).is_multiple_of(2))
         };
-        let chunks = Chunks::new(&self.hardware, all_rows, row, keeps_pairs)?;
+        let chunks = Chunks::new(&self.hardware, all_rows, row, keeps_pairs);
+        let chunks = chunks.or_else(|| Chunks::new(&self.hardware, all_rows, row, |_| true))?;
         let planning = self.plan(chains, Some(chunks.rows)).ok()?;
         let can_stop_early = planning.planner.passes.iter().all(|pass| pass.is_outermost(0));
         (can_stop_early || all_rows.is_multiple_of(chunks.rows)).then_some((planning, chunks))
@@ -479,8 +480,11 @@ impl Lowering<'_> {
                     OperandPlace::Scalar { word, element }
                 }
                 BodyOperand::Strided(ref access) => {
-                    let (strides, aligned) =
-                        (strides_of(access), self.storages.all[access.storage].aligned);
+                    let strides = strides_of(access);
+                    let scalars_in_a_chunk =
+                        planning.rows.unwrap_or(0) * element.parts() * strides[0].unsigned_abs();
+                    let aligned = self.storages.all[access.storage].aligned
+                        && scalars_in_a_chunk.is_multiple_of(2);
                     let view =
                         view_of(access, add(access.storage, 0, strides[0]), element, &strides);
                     planning.counts_rows |= access

@@ -34,6 +34,7 @@ tests! {
     fused_closures_take_no_pass [Simulator],
     fused_jobs_are_recorded_and_ordered,
     fused_jobs_refuse_what_they_cannot_do,
+    a_long_closure_runs_beside_the_passes,
     fused_inputs_are_whole_unless_viewed,
     random_trees_agree_with_the_host,
     real_functions_are_accurate,

@@ -96,6 +96,7 @@ impl<T: Number> Expr<T> {
             let total = frames
                 .checked_sub(1)
                 .map_or(0, |last| last.saturating_mul(hop).saturating_add(len));
+            count_of(&spliced(shape, axis..axis + 2, &[total]))?;
             let (hop, terms) = (hop.min(total.max(1)), len.div_ceil(hop).min(frames));
             // Each output takes one place of each frame that reaches it, from the last of those back.
             let gathered: Self = self.on_graph(|graph, parts, _| {

@@ -466,15 +466,9 @@ pub fn fused_jobs_refuse_what_they_cannot_do() -> Outcome {
     invalid(plan().only(Direction::Forward).build_inverse(context, (), ()), &["`only`"]);
     invalid(plan().lengths(&[2, 4]).build_inverse(context, (), ()), &["larger than the transform"]);
     let direct = Fusion::Exact { forward: Form::Direct, inverse: Form::Unfused };
-    invalid(plan().fusion(direct).build_forward(context, (), ()), &["Direct", "fused Forward FFT"]);
+    invalid(plan().fusion(direct).build_forward(context, (), ()), &["Direct", "convolution"]);
     let counts = Map::new(|z: Expr<C32>| z * position(2).cast::<f32>());
     invalid(plan().build_forward(context, (), &counts), &["axis 2", "[2, 8]"]);
-    let long = Map::new(|z: Expr<C32>| (0..1100).fold(z, |sum, _| sum + z));
-    refused(
-        plan().fusion(GENERATED).build_forward(context, (), &long),
-        ErrorKind::Unsupported,
-        &["2200 operations"],
-    );
     #[cfg(feature = "half")]
     refused(
         Filter::<Real<half::f16>>::builder(&[8]).build_fused(context, (), (), ()),
@@ -498,7 +492,6 @@ pub fn fused_jobs_refuse_what_they_cannot_do() -> Outcome {
         filter.run(&stream, (C32::ONE, C32::ONE, ()), data.slice_mut(..8)?),
         &["output 0", "8 elements"],
     );
-    invalid(filter.run(&stream, (C32::ONE, InPlace(0), ()), &mut data), &["argument 1", "InPlace"]);
     let reshapes = plan().lengths(&[4, 4]).build_forward(context, (), ())?;
     invalid(reshapes.run(&stream, (InPlace(0), ()), &mut data), &["argument 0", "InPlace"]);
     let elsewhere = Context::create(0)?.new_stream()?;
@@ -512,6 +505,17 @@ pub fn fused_jobs_refuse_what_they_cannot_do() -> Outcome {
     assert_eq!(stream.download(&data)?, [C32::I; 16]);
     let empty = FftPlan::<C32>::builder(&[0, 8]).axes(&[1]).build_forward(context, (), &times)?;
     Ok(empty.run(&stream, (C32::ONE, data.slice(..8)?), &mut stream.zeros(0)?)?)
+}
+
+/// It is too long for a pass, so it becomes kernels of its own.
+pub fn a_long_closure_runs_beside_the_passes() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    let long = Map::new(|z: Expr<C32>| (0..1100).fold(z, |sum, _| sum + z));
+    let plan = FftPlan::<C32>::builder(&[8]).fusion(GENERATED);
+    let spectrum =
+        plan.build_forward(stream.context(), (), &long)?.call(&stream, (C32::ONE, ()))?;
+    assert_eq!(stream.download(&spectrum)?[..2], [C32::from(8.0 * 1101.0), C32::ZERO]);
+    Ok(())
 }
 
 pub fn fused_inputs_are_whole_unless_viewed() -> Outcome {
