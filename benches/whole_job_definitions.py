@@ -24,8 +24,8 @@ def ptycho(
     image: Array, probe: Array, waves: Array, amplitudes: Array, index: Array
 ) -> tuple[Array, ...]:
     def scattered(values: Array) -> Array:
-        sums = values.new_zeros(image.shape)
-        return sums.index_put_((index,), values, accumulate=True)
+        # `index_put_` sorts the places first, and takes several times as long.
+        return values.new_zeros(image.shape).index_add_(0, index.flatten(), values.flatten())
 
     guess = image[index] * probe
     z = fft2(2 * guess - waves)

@@ -20,13 +20,18 @@ const BYTES_IN_FLIGHT: usize = 32;
 /// A formula with the kernels that it has been compiled to.
 pub(crate) struct Mapping {
     pub formula: Formula,
+    /// Whether neighbouring threads write neighbouring elements of the last output. If not, they take a
+    /// binding's elements in row-major order.
+    pub follows_output: bool,
     unroll: usize,
     kernels: Catalog<WalkVariant>,
 }
 
 impl Mapping {
     pub fn new(formula: Formula) -> Self {
-        Self { unroll: unroll(&formula, BYTES_IN_FLIGHT), formula, kernels: Catalog::new() }
+        let (follows_output, unroll) =
+            (!formula.outputs().is_empty(), unroll(&formula, BYTES_IN_FLIGHT));
+        Self { formula, follows_output, unroll, kernels: Catalog::new() }
     }
 
     /// Refuses a binding that [`Self::prepare`] would.
@@ -49,15 +54,9 @@ impl Mapping {
                 true => self.write::<u64>(k, &arrangement),
             })
         })?;
-        // Neighbouring threads write neighbouring elements of the last output.
         let mut order = PerAxis::new();
         (0..arrangement.rank).for_each(|axis| order.push(axis));
-        match binding
-            .strides
-            .len()
-            .checked_sub(order.len())
-            .filter(|_| !formula.outputs().is_empty())
-        {
+        match binding.strides.len().checked_sub(order.len()).filter(|_| self.follows_output) {
             Some(last) => {
                 order.sort_unstable_by_key(|&axis| binding.strides[last + axis].unsigned_abs())
             }

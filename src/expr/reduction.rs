@@ -104,6 +104,9 @@ impl Geometry {
         let team_size = match along_rows {
             true if outputs < ENOUGH_BLOCKS => for_rounds(1),
             true => for_rounds(4).max(for_rounds(1).min(WARP)),
+            false if outputs >= ENOUGH_BLOCKS * THREADS => {
+                for_rounds(MOST_ROUNDS).min(THREADS / (2 * WARP))
+            }
             false => for_rounds(1).min(THREADS / outputs.next_power_of_two().min(2 * WARP)),
         }
         .min(THREADS);
@@ -185,7 +188,7 @@ impl Reduction {
         let (mut launches, mut partials) = (Vec::new(), Vec::<Allocation>::new());
         let levels = self.levels(binding, axes, &output, total);
         for level in &levels {
-            let mut addresses = Words::new();
+            let (launch, mut addresses) = (self.prepare(context, level)?, Words::new());
             for element in self.partial_types() {
                 let bytes = level.partials() * element.bytes();
                 let memory = (bytes > 0).then(|| stream.allocate(bytes)).transpose()?;
@@ -194,8 +197,7 @@ impl Reduction {
             }
             words.push(address);
             words.extend_from_slice(&addresses);
-            launches
-                .push((self.prepare(context, level)?, std::mem::replace(&mut words, addresses)));
+            launches.push((launch, std::mem::replace(&mut words, addresses)));
         }
         if let [only] = &levels[..] {
             // A longer array will compile nothing.

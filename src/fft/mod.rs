@@ -3,8 +3,8 @@
 //! Arrays are row-major. The *signal* is what a forward transform reads and the *spectrum* is what
 //! it writes. Start at [`FftPlan`]; for whole jobs see [`Filter`], [`Convolution`] and [`Fused`].
 
-// The public types describe a problem. `recipe` lowers it to steps, for cuFFT or for `native`, our
-// own engine. `choose` picks among its forms, a `routine` holds the winner, and `run` executes it.
+// The public types describe a problem, which `engine` lowers to steps for cuFFT or for its own kernels.
+// `choose` picks among its forms, and a `routine` holds the winner.
 
 mod builder;
 mod cache;

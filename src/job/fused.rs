@@ -121,15 +121,15 @@ impl<A, O> Fused<A, O> {
         begin_planning(context)?;
         let (Shapes::Broadcast { shapes: all, .. } | Shapes::Exact(all)) = &shapes;
         let layout = CallLayout::from_iter(all.iter().map(|shape| dense(shape)));
-        let (forms, mut failure) = (planner.forms_by_cost(context, &layout, preferred)?, None);
-        for &form in &forms {
-            let pinned = planner.with_fusion(form.pinned());
-            match pinned.outline(context, &layout, form) {
+        let (methods, mut failure) = (planner.methods_by_cost(context, &layout, preferred)?, None);
+        for &method in &methods {
+            let pinned = planner.pinned_to(method);
+            match pinned.outline(context, &layout, method) {
                 Ok((summary, _plans)) => {
-                    let alternative = forms
+                    let alternative = methods
                         .iter()
-                        .find(|&&it| it != form)
-                        .map(|it| planner.with_fusion(it.pinned()));
+                        .find(|it| it.form != method.form)
+                        .map(|&it| planner.pinned_to(it));
                     let (planner, context) = (Arc::new(pinned), context.clone());
                     let job = FusedJob {
                         planner,
@@ -149,7 +149,7 @@ impl<A, O> Fused<A, O> {
                 {
                     return Err(error);
                 }
-                Err(error) => planner.log_refusal(form, failure.get_or_insert(error)),
+                Err(error) => planner.log_refusal(method.form, failure.get_or_insert(error)),
             }
         }
         Err(failure.expect("some form was tried"))

@@ -40,6 +40,8 @@ pub(super) struct JobPlanner {
     types: Vec<ElementType>,
     arguments: usize,
     fusion: Fusion,
+    /// That of its passes, which measuring may have chosen.
+    design_rank: usize,
     loaded: PerContext<Loaded>,
 }
 
@@ -50,8 +52,8 @@ struct Traced {
 }
 
 impl Traced {
-    fn schedule(&self, context: &Context, form: Form) -> Result<Schedule> {
-        schedule(&self.graph, &self.operands, form, hardware_of(context))
+    fn schedule(&self, method: Method) -> Result<Schedule> {
+        schedule(&self.graph, &self.operands, method)
     }
 }
 
@@ -62,11 +64,15 @@ impl JobPlanner {
         arguments: usize,
         fusion: Fusion,
     ) -> Self {
-        Self { trace, types, arguments, fusion, loaded: PerContext::new() }
+        Self { trace, types, arguments, fusion, design_rank: 0, loaded: PerContext::new() }
     }
 
     pub fn with_fusion(&self, fusion: Fusion) -> Self {
         Self::new(self.trace.clone(), self.types.clone(), self.arguments, fusion)
+    }
+
+    pub fn pinned_to(&self, Method { form, design_rank, .. }: Method) -> Self {
+        Self { design_rank, ..self.with_fusion(form.pinned()) }
     }
 
     pub fn typed<'a, 'c>(&'c self, call: &'c Call<'a>) -> TypedCall<'a, 'c> {
@@ -111,35 +117,40 @@ impl JobPlanner {
         Ok(Traced { operands: completed(layout, &results)?, graph })
     }
 
-    /// The forms that the job may take, in order of preference.
-    fn forms(&self) -> Result<Vec<Form>> {
+    /// The methods that the job may take, in order of preference.
+    fn methods(&self, context: &Context) -> Result<Vec<Method>> {
+        let method = |form| Method {
+            design_rank: self.design_rank,
+            ..Method::new(form, hardware_of(context))
+        };
         match self.fusion {
-            Fusion::Off => Ok(vec![Form::Unfused]),
+            Fusion::Off => Ok(vec![method(Form::Unfused)]),
             Fusion::Exact { forward, inverse } => {
                 ensure!(
                     forward == inverse && forward != Form::Direct,
                     "a job is all `Generated` or all `Unfused`, and cannot have {forward:?} and {inverse:?}; only a \
                      convolution can be Direct"
                 );
-                Ok(vec![forward])
+                Ok(vec![method(forward)])
             }
-            _ => Ok(vec![Form::Generated, Form::Unfused]),
+            _ => Ok([Form::Generated, Form::Unfused].map(method).into()),
         }
     }
 
     /// The same, where the default is `preferred`, or else whichever the cost model favours.
-    pub fn forms_by_cost(
+    pub fn methods_by_cost(
         &self,
         context: &Context,
         layout: &CallLayout,
         preferred: Option<Form>,
-    ) -> Result<Vec<Form>> {
-        let (mut forms, traced) = (self.forms()?, self.traced(layout)?);
+    ) -> Result<Vec<Method>> {
+        let (mut methods, traced) = (self.methods(context)?, self.traced(layout)?);
+        let plain = |form| Method::new(form, hardware_of(context));
         let cost = |form| {
             let cost = |it: Schedule| {
                 TaskTree::tasks(&it.main).iter().map(|task| task.recipe.cost()).sum()
             };
-            traced.schedule(context, form).map_or(f64::INFINITY, cost)
+            traced.schedule(plain(form)).map_or(f64::INFINITY, cost)
         };
         let by_cost = || {
             if cost(Form::Generated) < WORTHWHILE * cost(Form::Unfused) {
@@ -148,15 +159,17 @@ impl JobPlanner {
                 Form::Unfused
             }
         };
+        let by_default = || plain(preferred.unwrap_or_else(by_cost));
         let first = match self.fusion {
-            Fusion::Auto => preferred.unwrap_or_else(by_cost),
-            Fusion::Measured => self
-                .fastest(context, &traced)?
-                .map_or_else(|| preferred.unwrap_or_else(by_cost), |(form, _)| form),
-            _ => forms[0],
+            Fusion::Auto => by_default(),
+            Fusion::Measured => {
+                self.fastest(context, &traced)?.map_or_else(by_default, |(it, _)| it)
+            }
+            _ => methods[0],
         };
-        forms.sort_by_key(|&form| form != first);
-        Ok(forms)
+        methods.retain(|it| it.form != first.form);
+        methods.insert(0, first);
+        Ok(methods)
     }
 
     /// Doing without cuFFT, or beyond a form's limits, is a matter of course for the default.
@@ -165,12 +178,16 @@ impl JobPlanner {
         log::log!(level, "not using the form {form:?} for a job: {error}");
     }
 
-    /// The result of `work` for the first form that can do the job.
-    fn first_that_works<T>(&self, work: impl Fn(Form) -> Result<T>) -> Result<T> {
-        let forms = self.forms()?;
-        match (work(forms[0]), forms.get(1)) {
+    /// The result of `work` for the first method that can do the job.
+    fn first_that_works<T>(
+        &self,
+        context: &Context,
+        work: impl Fn(Method) -> Result<T>,
+    ) -> Result<T> {
+        let methods = self.methods(context)?;
+        match (work(methods[0]), methods.get(1)) {
             (Err(error), Some(&other)) if error.kind() == ErrorKind::Unsupported => {
-                self.log_refusal(forms[0], &error);
+                self.log_refusal(methods[0].form, &error);
                 work(other)
             }
             (outcome, _) => outcome,
@@ -182,47 +199,50 @@ impl JobPlanner {
         &self,
         context: &Context,
         layout: &CallLayout,
-        form: Form,
+        method: Method,
     ) -> Result<(Summary, Vec<Prepared>)> {
         let traced = self.traced(layout)?;
         Executable::outline(
             context,
             &traced.graph,
-            traced.schedule(context, form)?,
+            traced.schedule(method)?,
             &self.loaded(context)?.shared,
         )
     }
 
     pub fn temporary_bytes(&self, context: &Context, layout: &CallLayout) -> Result<usize> {
-        self.first_that_works(|form| Ok(self.outline(context, layout, form)?.0.temporary_bytes))
+        self.first_that_works(context, |method| {
+            Ok(self.outline(context, layout, method)?.0.temporary_bytes)
+        })
     }
 
-    fn build(&self, context: &Context, traced: &Traced, form: Form) -> Result<Executable> {
+    fn build(&self, context: &Context, traced: &Traced, method: Method) -> Result<Executable> {
         Executable::new(
             context,
             &traced.graph,
-            traced.schedule(context, form)?,
+            traced.schedule(method)?,
             &self.loaded(context)?.shared,
         )
     }
 
-    /// The faster form, with its executable if it had to be timed. There is none if only one form works, or if
+    /// The fastest method, with its executable if it had to be timed. There is none if only one form works, or if
     /// memory is too short to time them.
     fn fastest(
         &self,
         context: &Context,
         traced: &Traced,
-    ) -> Result<Option<(Form, Option<Executable>)>> {
+    ) -> Result<Option<(Method, Option<Executable>)>> {
         let Traced { graph, operands } = traced;
+        let hardware = hardware_of(context);
         let methods =
-            [Form::Generated, Form::Unfused].map(|form| Method::new(form, hardware_of(context)));
+            [&Method::best_designs(hardware)[..], &[Method::new(Form::Unfused, hardware)]].concat();
         let wisdom = Wisdom::of(context, &(&graph.nodes, &graph.results, operands))?;
         if let Some(method) = wisdom.recall(&methods) {
-            return Ok(Some((method.form, None)));
+            return Ok(Some((method, None)));
         }
         context.raw().gate.check_not_recording("measure a job")?;
         let timed = |method: Method| {
-            let executable = self.build(context, traced, method.form)?;
+            let executable = self.build(context, traced, method)?;
             let time = time(context, &executable, operands, &self.types)?;
             log::debug!("a job takes {time:?} with {method}");
             Ok((time, method, executable))
@@ -232,9 +252,9 @@ impl JobPlanner {
             return Ok(None);
         };
         let (_, method, fastest) =
-            all.into_iter().min_by_key(|(time, ..)| *time).expect("there are two");
+            all.into_iter().min_by_key(|(time, ..)| *time).expect("there are several");
         wisdom.remember(method);
-        Ok(Some((method.form, Some(fastest))))
+        Ok(Some((method, Some(fastest))))
     }
 
     #[cold]
@@ -242,8 +262,8 @@ impl JobPlanner {
         let traced = self.traced(layout)?;
         let measured = (self.fusion == Fusion::Measured).then(|| self.fastest(context, &traced));
         match measured.transpose()?.flatten() {
-            Some((form, timed)) => timed.map_or_else(|| self.build(context, &traced, form), Ok),
-            None => self.first_that_works(|form| self.build(context, &traced, form)),
+            Some((method, timed)) => timed.map_or_else(|| self.build(context, &traced, method), Ok),
+            None => self.first_that_works(context, |method| self.build(context, &traced, method)),
         }
     }
 

@@ -4,6 +4,7 @@ use super::layouts::{completed, dense};
 use super::*;
 use crate::engine::native::Hardware;
 use crate::engine::options::Form;
+use crate::engine::recipe::Method;
 use crate::expr::{Closure, Expr, graph_of, types_of};
 use crate::schedule::{Address, CallOperand, Schedule, Task, TaskTree, schedule};
 use num_complex::Complex;
@@ -29,7 +30,8 @@ fn scheduled<A, C: Closure<A>>(closure: C, shapes: &[&[usize]]) -> Schedule {
     let layout =
         Vec::from_iter(shapes.iter().map(operand).chain(results.iter().map(|_| dense(&[]))));
     let results = Vec::from_iter(graph.results.iter().map(|parts| graph.shape_of(parts)));
-    schedule(&graph, &completed(&layout, &results).unwrap(), Form::Generated, HOPPER).unwrap()
+    schedule(&graph, &completed(&layout, &results).unwrap(), Method::new(Form::Generated, HOPPER))
+        .unwrap()
 }
 
 /// The kernels that are compiled for some tasks.
@@ -96,6 +98,21 @@ fn shifts_padding_and_cropping_add_no_pass_to_a_filter() {
     let schedule = scheduled(filter, &[&[512, 512], &[1024, 1024]]);
     // The one temporary is the spectrum.
     assert_eq!((kernels(&schedule.main), schedule.temporary_bytes), (3, [0, 1024 * 1024 * 8]));
+}
+
+#[test]
+fn a_filter_of_a_volume_takes_its_planes_in_chunks() {
+    let (shape, half) = ([64, 512, 512], [64, 512, 257]);
+    let real = scheduled(|x: Real, by: Field| (x.rfft(..) * by).irfft(..), &[&shape, &half]);
+    let complex = scheduled(|z: Field, by: Field| (z.fft(..) * by).ifft(..), &[&shape, &shape]);
+    for schedule in [real, complex] {
+        assert_eq!(
+            (schedule.main.len(), kernels(&schedule.main)),
+            (3, 5),
+            "{}",
+            schedule.explain()
+        );
+    }
 }
 
 #[test]

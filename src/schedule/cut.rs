@@ -207,7 +207,7 @@ impl Cutter<'_> {
             NodeOp::Argument { slot, .. } => CallOperand::is_dense(self.operands, slot),
             // Their rows may be padded.
             NodeOp::Transform { .. } | NodeOp::State { .. } | NodeOp::Final { .. } => {
-                self.engine.form != Form::Generated
+                self.engine.method.form != Form::Generated
             }
             _ => true,
         });
@@ -228,7 +228,7 @@ impl Cutter<'_> {
     /// Has a whole node take its operands in the way that its kernel can.
     fn adapt(&mut self, graph: &mut ArrayGraph, op: &mut NodeOp) {
         match op {
-            NodeOp::Transform { operand, .. } if self.engine.form == Form::Generated => {
+            NodeOp::Transform { operand, .. } if self.engine.method.form == Form::Generated => {
                 *operand = fitting_a_stage(graph, operand)
             }
             NodeOp::Transform { operand, axes, direction, is_real, .. } => {
@@ -252,14 +252,8 @@ impl Cutter<'_> {
                 let (signal, Convolving { kernel, rank, mode, .. }) =
                     (graph.shape_of(&it.signal).to_vec(), (**it).clone());
                 // A node of its own is computed only as often as the kernel changes.
-                let lowered = convolution(
-                    graph,
-                    &signal,
-                    &kernel,
-                    (rank, mode),
-                    self.engine.form,
-                    self.engine.hardware,
-                );
+                let lowered =
+                    convolution(graph, &signal, &kernel, (rank, mode), self.engine.method);
                 let len = lowered
                     .ok()
                     .and_then(|lowered| lowered.setup)

@@ -453,7 +453,7 @@ impl Grouper<'_> {
             let row = shape[1..].iter().product::<usize>() * element.bytes();
             line.along.axis > 0
                 && chain.keeps_its_lines(self.graph)
-                && Chunks::new(&self.engine.hardware, shape[0], row, |_| true).is_some()
+                && Chunks::new(&self.engine.method.hardware, shape[0], row, |_| true).is_some()
         };
         let kind =
             |chain: &Chain| (chain.tail().shape.first().copied(), chain.line.map(|it| it.format));

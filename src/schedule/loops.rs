@@ -4,9 +4,9 @@
 //! write the rows only to read them again. Turned, the loop carries the transformed rows, and one pass does both.
 
 use super::usage::Usage;
-use crate::engine::native::{Hardware, Planner};
+use crate::engine::native::Planner;
 use crate::engine::options::Form;
-use crate::engine::recipe::{Arena, Buffer};
+use crate::engine::recipe::{Arena, Buffer, Method};
 use crate::graph::{
     ArrayGraph, AxisTransform, Direction, Loop, LoopVariable, NodeId, NodeOp, Parts,
 };
@@ -36,8 +36,7 @@ pub(super) fn format_of(graph: &ArrayGraph, id: NodeId) -> Format {
 
 /// What the scheduler asks of the engine that will do its transforms.
 pub(super) struct Engine {
-    pub form: Form,
-    pub hardware: Hardware,
+    pub method: Method,
     /// For `f32` and for `f64`. They remember their answers.
     planners: [Planner; 2],
     /// The tags of the sums that have found no pass to join.
@@ -45,14 +44,9 @@ pub(super) struct Engine {
 }
 
 impl Engine {
-    pub fn new(form: Form, hardware: Hardware) -> Self {
-        let planner = |format| Planner::new(hardware, 0, format, Arena::new(Buffer::Pooled));
-        Self {
-            form,
-            hardware,
-            planners: [Format::F32, Format::F64].map(planner),
-            unfused: Vec::new(),
-        }
+    pub fn new(method: Method) -> Self {
+        let planner = |format| Planner::new(method.hardware, 0, format, Arena::new(Buffer::Pooled));
+        Self { method, planners: [Format::F32, Format::F64].map(planner), unfused: Vec::new() }
     }
 
     /// What a node does, if it is a transform in a pass.
@@ -61,7 +55,7 @@ impl Engine {
             return None;
         };
         let format = format_of(graph, id);
-        (self.form == Form::Generated).then(|| LineTransform {
+        (self.method.form == Form::Generated).then(|| LineTransform {
             along: axes[0],
             direction,
             is_real,

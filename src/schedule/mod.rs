@@ -8,7 +8,7 @@
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `groups`, `summing` | which nodes share a kernel |
 //! | 5 | `storage` | where each array lies |
-//! | 6 | `body`, `tasks`, `passes` | each kernel's formulas, and the recipe that runs them |
+//! | 6 | `body`, `tasks`, `passes`, `tiling` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 
 mod body;
@@ -23,14 +23,15 @@ mod passes;
 mod storage;
 mod summing;
 mod tasks;
+mod tiling;
 mod usage;
 
 pub(crate) use memory::{Address, Base};
 pub(crate) use storage::{ArrayLayout, CallOperand};
 pub(crate) use tasks::{Task, TaskTree};
 
-use crate::engine::native::Hardware;
 use crate::engine::options::Form;
+use crate::engine::recipe::Method;
 use crate::error::{ErrorKind, Result, error};
 use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL};
 use rustc_hash::FxHashSet;
@@ -59,17 +60,16 @@ impl Schedule {
 pub(crate) fn schedule(
     traced: &ArrayGraph,
     operands: &[CallOperand],
-    form: Form,
-    hardware: Hardware,
+    method: Method,
 ) -> Result<Schedule> {
     /// Taking back one choice can spoil another, but seldom.
     const MOST_ATTEMPTS: usize = 3;
-    let mut engine = loops::Engine::new(form, hardware);
+    let mut engine = loops::Engine::new(method);
     if !choices::has_choices(traced) {
         return schedule_chosen(traced, operands, &mut engine);
     }
     let mut unfused = FxHashSet::default();
-    for _ in (0..MOST_ATTEMPTS).filter(|_| form == Form::Generated) {
+    for _ in (0..MOST_ATTEMPTS).filter(|_| method.form == Form::Generated) {
         match schedule_chosen(
             &choices::chosen(traced, |tag| !unfused.contains(&tag)),
             operands,
@@ -89,7 +89,7 @@ fn schedule_chosen(
     operands: &[CallOperand],
     engine: &mut loops::Engine,
 ) -> Result<Schedule> {
-    let (form, hardware) = (engine.form, engine.hardware);
+    let method @ Method { form, .. } = engine.method;
     let graph = match form {
         Form::Generated => &loops::rotated(&order::by_axes(traced), engine),
         _ => traced,
@@ -103,7 +103,7 @@ fn schedule_chosen(
     let [setup, main] = blocks;
     let main = storages.place_main(main);
     let setup = storages.place_setup(setup);
-    let mut lowering = tasks::Lowering { graph, storages, form, hardware };
+    let mut lowering = tasks::Lowering { graph, storages, method };
     let (setup, main) = (lowering.tasks_of(&setup)?, lowering.tasks_of(&main)?);
     let mut memory = memory::Memory::new(graph, &lowering.storages.all);
     let [(setup, for_setup), (main, for_main)] = [setup, main].map(|it| memory.assign(it));

@@ -33,9 +33,10 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
         };
         let halved = axes.last().copied().filter(|_| is_real);
         let mut order = axes[..axes.len() - usize::from(is_real)].to_vec();
-        // With nothing to meet, a transform starts with its rows. A filter has its rows in the middle.
+        // With nothing to meet, a transform starts with its rows. A filter has its rows in the middle, unless
+        // they are real. Either way, the passes that keep axis 0 apart are neighbours, and can go in chunks.
         order.sort_by_key(|it| it.axis);
-        if !after.contains_key(&id) {
+        if is_real || !after.contains_key(&id) {
             order.reverse();
         }
         let earlier = before.get(&id).map_or(&[][..], |earlier| &orders[earlier]);

@@ -133,7 +133,7 @@ impl Lowering<'_> {
             }
         }
         recipe.chunks = chunks;
-        recipe.take_passes(planner, &Method::new(self.form, self.hardware));
+        recipe.take_passes(planner, &self.method);
         let mut tasks = vec![Task { moved_bytes, ..self.task(recipe, words.0) }];
         for (chain, partials) in chains.iter().zip(partials).filter(|(_, it)| !it.is_empty()) {
             let shape = self.storages.all[partials[0]].shape.clone();
@@ -205,19 +205,20 @@ impl Lowering<'_> {
                 .zip(&whole.row_strides)
                 .all(|(parts, stride)| (rows * parts * stride.unsigned_abs()).is_multiple_of(2))
         };
-        let chunks = Chunks::new(&self.hardware, all_rows, row, keeps_pairs);
-        let chunks = chunks.or_else(|| Chunks::new(&self.hardware, all_rows, row, |_| true))?;
+        let chunks = Chunks::new(&self.method.hardware, all_rows, row, keeps_pairs);
+        let chunks =
+            chunks.or_else(|| Chunks::new(&self.method.hardware, all_rows, row, |_| true))?;
         let planning = self.plan(chains, Some(chunks.rows)).ok()?;
         let can_stop_early = planning.planner.passes.iter().all(|pass| pass.is_outermost(0));
         (can_stop_early || all_rows.is_multiple_of(chunks.rows)).then_some((planning, chunks))
     }
 
     fn plan(&mut self, chains: &[&Chain], rows: Option<usize>) -> Result<Planning> {
-        let hardware = self.hardware;
+        let Method { hardware, design_rank, .. } = self.method;
         let begin = |chain: &Chain| Planning {
             planner: Planner::new(
                 hardware,
-                0,
+                design_rank,
                 chain.line.expect("it has a transform").format,
                 Arena::new(Buffer::Pooled),
             ),
@@ -412,7 +413,7 @@ impl Lowering<'_> {
     }
 
     fn link(&self, planning: &mut Planning, id: NodeId) -> Link {
-        let (graph, mut engine) = (self.graph, Engine::new(self.form, self.hardware));
+        let (graph, mut engine) = (self.graph, Engine::new(self.method));
         let NodeOp::Final { of_loop, state } = graph[id].op else {
             return link_of(engine.line_transform(graph, id).expect("it is a link"));
         };

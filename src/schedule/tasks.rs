@@ -4,7 +4,7 @@ use super::body::{Body, BodyOperand, BodyWriter};
 use super::groups::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
 use super::loops::format_of;
 use super::storage::{Home, StorageId, Storages};
-use crate::engine::native::Hardware;
+use super::tiling::Tiling;
 use crate::engine::options::{Form, Fusion, Mode};
 use crate::engine::recipe::{
     Action, Buffer, Convolve, Layout, Lowered, Method, Problem, Recipe, RecipeStep, Transform,
@@ -70,8 +70,7 @@ impl<T> TaskTree<T> {
 pub(super) struct Lowering<'a> {
     pub graph: &'a ArrayGraph,
     pub storages: Storages<'a>,
-    pub form: Form,
-    pub hardware: Hardware,
+    pub method: Method,
 }
 
 /// Gives a recipe's steps their addresses.
@@ -215,13 +214,14 @@ impl Lowering<'_> {
     fn map_step(&self, shape: &[usize], body: Body, words: &mut Addresses) -> RecipeStep {
         let (mut binding, buffers) =
             self.bind(if shape.is_empty() { &[1] } else { shape }, &body.operands, words);
-        if body.formula.positions.is_empty() {
+        let mut mapping = Mapping::new(body.formula);
+        if mapping.formula.positions.is_empty() {
             merge_axes(&mut binding);
+            if let Some(tiling) = Tiling::of(&binding, &Vec::from_iter(0..binding.shape.len())) {
+                (binding, mapping.follows_output) = (tiling.applied(&binding, &[]), false);
+            }
         }
-        RecipeStep {
-            action: Action::Map(Arc::new(Mapping::new(body.formula)), binding.into()),
-            buffers,
-        }
+        RecipeStep { action: Action::Map(Arc::new(mapping), binding.into()), buffers }
     }
 
     fn map_task(&mut self, name: &str, shape: &[usize], body: Body) -> Option<Task<Place>> {
@@ -288,10 +288,20 @@ impl Lowering<'_> {
             &mut words,
         );
 
+        let kept = Vec::from_iter((0..shape.len()).filter(|axis| !axes.contains(axis)));
+        let (binding, axes_walked, outputs) =
+            match Tiling::of(&binding, &kept).filter(|_| body.formula.positions.is_empty()) {
+                Some(tiling) => (
+                    tiling.applied(&binding, axes),
+                    Vec::from_iter((tiling.rank()..).take(axes.len())),
+                    tiling.applied_to_results(&outputs, axes),
+                ),
+                None => (binding, axes.to_vec(), outputs),
+            };
         let reduction =
             Arc::new(Reduction::new(reductions.iter().map(term).collect(), body.formula));
         let (total, mut steps) = (graph[first.operands[0]].count() / first.count(), Vec::new());
-        for level in reduction.levels(binding, axes, &outputs, total) {
+        for level in reduction.levels(binding, &axes_walked, &outputs, total) {
             let partial =
                 |element: &ElementType| words.add(self.scratch(level.partials() * element.bytes()));
             let partials = Vec::from_iter(reduction.partial_types().iter().map(partial));
@@ -328,8 +338,7 @@ impl Lowering<'_> {
                     &Vec::from_iter(axes.iter().map(|it| it.axis)),
                 )?;
                 let problem = Problem::Transform(Transform::plain(&layout.into(), *direction));
-                let lowered = problem
-                    .lower(&Method::new(Form::Unfused, self.hardware), format.bytes(true))?;
+                let lowered = problem.lower(&self.method, format.bytes(true))?;
                 vec![self.task(lowered.main, vec![self.start_of(operand), output])]
             }
             NodeOp::Convolve(it) => {
@@ -339,8 +348,7 @@ impl Lowering<'_> {
                     graph.shape_of(signal),
                     kernel,
                     (*rank, *mode),
-                    self.form,
-                    self.hardware,
+                    self.method,
                 )?;
                 let response = if response.is_empty() { kernel } else { response };
                 let words = vec![
@@ -352,8 +360,7 @@ impl Lowering<'_> {
                 vec![self.task(lowered.main, words)]
             }
             NodeOp::Response { kernel, signal, rank, mode, .. } => {
-                let lowered =
-                    convolution(graph, signal, kernel, (*rank, *mode), self.form, self.hardware)?;
+                let lowered = convolution(graph, signal, kernel, (*rank, *mode), self.method)?;
                 vec![self.task(
                     lowered.setup.expect("it has a response"),
                     vec![self.start_of(kernel), output],
@@ -390,17 +397,14 @@ pub(super) fn convolution(
     signal: &[usize],
     kernel: &[NodeId],
     (rank, mode): (usize, Mode),
-    form: Form,
-    hardware: Hardware,
+    method: Method,
 ) -> Result<Lowered> {
     let (format, shapes) = (format_of(graph, kernel[0]), [signal, graph.shape_of(kernel)]);
     let problem = Problem::Convolution(
         Convolve::of_arrays((format, kernel.len() == 2), shapes, rank, mode)?.into(),
     );
-    let is_direct = form == Form::Generated
-        && problem.choice(Fusion::Auto, hardware)?.methods[0].form == Form::Direct;
-    problem.lower(
-        &Method::new(if is_direct { Form::Direct } else { form }, hardware),
-        format.bytes(true),
-    )
+    let is_direct = method.form == Form::Generated
+        && problem.choice(Fusion::Auto, method.hardware)?.methods[0].form == Form::Direct;
+    let form = if is_direct { Form::Direct } else { method.form };
+    problem.lower(&Method { form, ..method }, format.bytes(true))
 }

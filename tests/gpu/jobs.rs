@@ -6,6 +6,7 @@ mod mistakes;
 mod noise;
 mod random;
 mod running;
+mod sums;
 mod types;
 
 use crate::support::effort;
@@ -17,6 +18,7 @@ use mistakes::*;
 use noise::*;
 use random::*;
 use running::*;
+use sums::*;
 use types::*;
 
 tests! {
@@ -36,6 +38,10 @@ tests! {
     what_a_loop_reads_lasts_through_all_its_rounds,
     a_nan_reaches_only_its_own_outputs_of_a_convolution,
     a_real_inverse_inherits_its_length_even_with_no_rows,
+    a_small_matrix_times_a_large_one,
+    many_short_rows_are_summed,
+    random_bands_of_a_spectrum,
+    inverses_overlap_at_any_hop,
     one_function_serves_f32_and_f64,
     halves_are_transformed_and_summed [Half],
     integers_are_summed_widely_and_scattered_with_wrapping,

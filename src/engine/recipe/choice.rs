@@ -14,8 +14,6 @@ use crate::shape::Format;
 const SMALLEST_GENERATED: usize = 1 << 18;
 /// The generated form must promise this share of cuFFT's time, since both are estimates.
 pub(crate) const WORTHWHILE: f64 = 0.95;
-/// How many of the best designs [`Fusion::Measured`] times.
-const MEASURED_DESIGNS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Policy {
@@ -80,8 +78,7 @@ impl Problem {
             _ if is_empty => Choice::new([unfused], Policy::Preferred),
             Fusion::On => Choice::new([generated].into_iter().chain(cufft), Policy::Requested),
             Fusion::Measured => {
-                let designs =
-                    (0..MEASURED_DESIGNS).map(|design_rank| Method { design_rank, ..generated });
+                let designs = Method::best_designs(hardware);
                 // A sum that the rule turns down could take hours to time.
                 let direct = self.favours_sum(hardware, None).then_some(direct);
                 Choice::new(cufft.into_iter().chain(designs).chain(direct), Policy::Fastest)

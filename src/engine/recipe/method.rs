@@ -20,6 +20,14 @@ impl Method {
     pub fn new(form: Form, hardware: Hardware) -> Self {
         Self { form, design_rank: 0, inlines_hooks: false, careful: true, hardware }
     }
+
+    /// The generated form in each design that [`Fusion::Measured`](crate::fft::Fusion::Measured) times.
+    pub fn best_designs(hardware: Hardware) -> [Self; 3] {
+        std::array::from_fn(|design_rank| Self {
+            design_rank,
+            ..Self::new(Form::Generated, hardware)
+        })
+    }
 }
 
 impl std::fmt::Display for Method {

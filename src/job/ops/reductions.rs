@@ -10,6 +10,10 @@ use crate::graph::{ArrayGraph, NodeOp, Parts, Reducer};
 
 /// A sum of up to this many terms is element-wise work, which joins its neighbours' kernel.
 const MOST_UNROLLED: usize = 16;
+/// A thread that adds up a longer row by itself reads memory too far from its neighbours, which tells from this
+/// many rows on.
+const LONGEST_UNROLLED_ROW_BYTES: usize = 32;
+const MANY_ROWS: usize = 1 << 12;
 /// With this many results, a pass that adds up such a sum on chip has enough lines to fill a GPU.
 const FEWEST_SWEPT: usize = 1 << 20;
 
@@ -44,12 +48,17 @@ fn reduced(
         "there are no elements along the axes {axes:?} of the shape {shape:?}"
     );
     let partial = reducer.partial_types(element)[0];
+    let results: usize = kept.iter().product();
+    let inner = (0..shape.len()).rev().take_while(|axis| axes.contains(axis) || shape[*axis] == 1);
+    let row_bytes = inner.map(|axis| shape[axis]).product::<usize>() * element.bytes();
+    let is_short =
+        total <= MOST_UNROLLED && (row_bytes <= LONGEST_UNROLLED_ROW_BYTES || results < MANY_ROWS);
     let mut sum = match total {
         _ if kept.contains(&0) || (total == 1 && reducer.finds_index()) => {
             return Ok(filled_with_zeros(graph, result, &kept));
         }
         0 => filled_with_zeros(graph, partial, &kept),
-        _ if total == 1 || (reducer.adds() && total <= MOST_UNROLLED) => {
+        _ if total == 1 || (reducer.adds() && is_short) => {
             let mut sum = converted(graph, operand, partial.primitive);
             for &axis in axes.iter().rev() {
                 let terms = (0..shape[axis]).map(|index| at_index(graph, &sum, axis, index));
@@ -71,8 +80,7 @@ fn reduced(
         sum = with_constant(graph, &sum, Operation::Div, total as f64);
     }
     let sum = converted(graph, &sum, result.primitive);
-    let may_join_a_pass =
-        total > 1 && kept.iter().product::<usize>() >= FEWEST_SWEPT && element.primitive.is_float();
+    let may_join_a_pass = total > 1 && results >= FEWEST_SWEPT && element.primitive.is_float();
     Ok(if may_join_a_pass {
         graph.either(&sum, |tag| NodeOp::Reduce { operand: operand.clone(), reducer, axes, tag })
     } else {
