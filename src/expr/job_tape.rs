@@ -110,6 +110,10 @@ impl JobTape {
     }
 
     pub(super) fn finish(mut self, results: Vec<Parts>) -> Result<ArrayGraph> {
+        ensure!(
+            self.open_loops.is_empty(),
+            "the closure went on after the body of a `repeat` had panicked"
+        );
         let shape = self.common_shape(self.writes.as_flattened())?;
         if let Some([first, ..]) = self.writes.first_mut() {
             *first = self.graph.broadcast_to(&[*first], &shape)[0];

@@ -9,7 +9,7 @@ use super::walk::{
 };
 use crate::codegen::{Kernel, Output, Ptx};
 use crate::driver::Context;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::exec::LaunchConfig;
 use crate::kernels::{Catalog, Launch, Numbers, THREADS};
 use std::fmt;
@@ -47,6 +47,12 @@ impl Mapping {
         if count == 0 {
             return crate::sys::fork::check().map(|()| None);
         }
+        let threads = count.div_ceil(self.unroll);
+        ensure!(
+            threads.div_ceil(THREADS) <= context.limits().grid[0],
+            "the shape {:?} is too large for one kernel",
+            binding.shape
+        );
         let arrangement = WalkVariant::of(formula, binding);
         let kernel = self.kernels.get_with(context, &arrangement, || {
             Ptx::emit("cuguard_map".into(), |k| match arrangement.is_wide {
@@ -66,7 +72,7 @@ impl Mapping {
         numbers.push([count]);
         let axis = |&axis: &usize| (binding.shape[axis], strides_along(formula, binding, axis));
         push_walk(&mut numbers, arrangement.is_wide, order.iter().map(axis));
-        let config = LaunchConfig::covering([count.div_ceil(self.unroll), 1, 1], [THREADS, 1, 1]);
+        let config = LaunchConfig::covering([threads, 1, 1], [THREADS, 1, 1]);
         Ok(Some(Launch::new(kernel, config, numbers)))
     }
 

@@ -60,7 +60,7 @@ impl Tape {
     fn node_of(&self, symbol: Symbol) -> Result<NodeId> {
         ensure!(
             symbol.trace == self.trace,
-            "the closure uses an `Expr` that was made outside it; pass that value as an argument"
+            "the closure uses an `Expr` that was made outside it, or on another thread; pass such a value as an argument"
         );
         match &self.recorded {
             Recorded::Job(job) => job.check_scope(symbol.node).map(|()| symbol.node),
@@ -105,13 +105,21 @@ impl Tape {
 }
 
 impl Symbol {
+    /// What may take the place of a result that could not be recorded. Only this thread's trace has failed, so
+    /// any other must not find its symbol in that place, under the result's type.
+    pub(super) fn stand_in(self) -> Self {
+        with_tape(|tape| Some(self).filter(|it| it.trace == tape.trace))
+            .flatten()
+            .unwrap_or_default()
+    }
+
     /// `node` gets the way from a symbol to its node. Once the trace has failed, the result is the first of those
     /// symbols, which keeps the closure going on shapes like those that it expects.
     pub(super) fn recorded(node: impl FnOnce(&mut dyn FnMut(Self) -> usize) -> Node) -> Self {
         let record = |tape: &mut Tape| {
             let mut first = None;
             let node = node(&mut |symbol| {
-                first.get_or_insert(symbol);
+                first = first.or(Some(symbol).filter(|it| it.trace == tape.trace));
                 tape.node_of(symbol).map_err(|error| tape.fail(error, None)).unwrap_or(0)
             });
             if tape.failure.is_some() {
@@ -154,7 +162,7 @@ impl Symbol {
             let paired = job.paired([re?, im?]).map_err(|error| tape.fail(error, None));
             Some(paired.ok()?.map(|node| tape.symbol(node)))
         };
-        with_tape(pair).flatten().unwrap_or(parts)
+        with_tape(pair).flatten().unwrap_or_else(|| parts.map(Self::stand_in))
     }
 }
 

@@ -135,7 +135,7 @@ impl<T: Element> Expr<T> {
 
     /// A value of another type with the same shape, for a trace that has failed.
     pub(crate) fn stand_in<U: Element>(self) -> Expr<U> {
-        Expr::of([self.parts[0]; 2])
+        Expr::of([self.parts[0].stand_in(); 2])
     }
 
     /// Applies an operation to each part of the operands.

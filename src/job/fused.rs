@@ -7,7 +7,7 @@ use super::results::Results;
 use crate::driver::{Context, Stream};
 use crate::engine::options::{Form, Fusion};
 use crate::engine::prepared::{Prepared, begin_planning};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, error};
 use crate::expr::{Arguments, Call, Outputs, Words};
 use std::fmt;
 use std::marker::PhantomData;
@@ -264,8 +264,23 @@ impl FusedJob {
     fn executable(&self, layout: CallLayout) -> Result<Arc<Executable>> {
         match &self.loaded {
             Some((own, executable)) if *own == layout => Ok(executable.clone()),
-            _ => self.planner.executable(&self.context, layout),
+            _ => self.executable_of(&self.planner, layout),
         }
+    }
+
+    /// A new layout runs the user's closure again, and the outputs were checked against what it first gave.
+    fn executable_of(&self, planner: &JobPlanner, layout: CallLayout) -> Result<Arc<Executable>> {
+        let executable = planner.executable(&self.context, layout)?;
+        let mut results = executable.summary.results.iter().zip(&self.summary.results);
+        if let Some((now, planned)) = results.find(|(now, planned)| now.shape != planned.shape) {
+            return Err(error!(
+                InvalidArgument,
+                "the closure now gives the shape {:?} for the same arguments, where it gave {:?} when it was planned",
+                now.shape,
+                planned.shape
+            ));
+        }
+        Ok(executable)
     }
 
     #[track_caller]
@@ -278,7 +293,7 @@ impl FusedJob {
         // SAFETY: it was scheduled for the layouts of the call's arrays, which are claimed.
         match (unsafe { executable.run(stream, &claims, &words) }, retry) {
             (Err(shortage), Some((other, layout))) if shortage.kind() == ErrorKind::OutOfMemory => {
-                let other = other.executable(&self.context, layout).ok();
+                let other = self.executable_of(other, layout).ok();
                 let other = other
                     .filter(|it| it.summary.temporary_bytes < executable.summary.temporary_bytes);
                 // SAFETY: so was this one.

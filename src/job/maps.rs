@@ -73,7 +73,7 @@ impl<T: Element> Map<T, T> {
     /// Its work on a whole array, in a job.
     pub(crate) fn inlined(&self, array: Expr<T>) -> Expr<T> {
         let mut none = Operands { arguments: Vec::new().into_iter(), results: Vec::new() };
-        attempt(|| none.apply(self.mapping()?, array)).unwrap_or(array)
+        attempt(|| none.apply(self.mapping()?, array)).unwrap_or_else(|| array.stand_in())
     }
 }
 

@@ -178,6 +178,11 @@ fn temporaries_share_memory() {
 fn long_chains_are_cut() {
     let chain = |z: Field| (0..5000).fold(z, |z, _| z * z + z.conj());
     assert!((50..2000).contains(&kernels(&scheduled(chain, &[&[64]]).main)));
+    // The imaginary part depends on no argument, and is cut by itself.
+    let negations = |x: Real| (0..5000).fold(x.cast(), |z: Field, _| -z);
+    assert!(kernels(&scheduled(negations, &[&[64]]).main) < 200);
+    let mirrors = |x: Real| (0..40).fold(x, |x, _| x.pad(0, 1, 1, Boundary::Reflect));
+    assert!(kernels(&scheduled(mirrors, &[&[8]]).main) < 10);
     let shuffles = |x: Real| {
         (0..500).fold(x, |x, _| x.reshape([6, 35]).permute([1, 0]).reshape([10, 21]).flip(0))
     };

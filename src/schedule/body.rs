@@ -11,6 +11,7 @@ use crate::expr::{Formula, FormulaNodes, MOST_STRIDES, Node, Writing};
 use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp, Placed, Reindex};
 use crate::shape::{ElementType, Primitive};
 use rustc_hash::FxHashMap;
+use std::ops::RangeInclusive;
 
 const INDEX: Primitive = Primitive::Signed(8);
 const ADDRESS: Primitive = Primitive::Unsigned(8);
@@ -230,16 +231,19 @@ impl<'a> BodyWriter<'a> {
         index.terms.iter().fold(origin, |sum, (atom, by)| {
             let term = match atom {
                 Atom::Axis(axis) => self.nodes.add(Node::Position { axis: *axis }),
-                Atom::Quotient(of, by) => self.quotient(of, *by),
+                Atom::Quotient(of, by) => self.divided(of, *by)[1],
                 Atom::Remainder(of, by) => {
-                    let terms = [self.quotient(of, *by), self.constant(INDEX, -by), self.index(of)];
+                    let [dividend, quotient] = self.divided(of, *by);
+                    let terms = [quotient, self.constant(INDEX, -by), dividend];
                     self.apply(MulAdd, &terms)
                 }
                 Atom::Piecewise(of, pieces) => {
-                    let values = Vec::from_iter(
-                        pieces.iter().map(|it| self.index(&((**of).clone() * it.step + it.origin))),
-                    );
                     let of = self.index(of);
+                    let values = Vec::from_iter(pieces.iter().map(|it| {
+                        let [step, origin] =
+                            [it.step, it.origin].map(|it| self.constant(INDEX, it));
+                        self.apply(MulAdd, &[of, step, origin])
+                    }));
                     pieces.iter().zip(&values).skip(1).fold(values[0], |earlier, (piece, &own)| {
                         let is_before = self.with(Less, of, piece.start);
                         self.apply(Select, &[is_before, earlier, own])
@@ -252,10 +256,15 @@ impl<'a> BodyWriter<'a> {
         })
     }
 
+    /// An index and its quotient.
+    fn divided(&mut self, of: &Index, by: i64) -> [Term; 2] {
+        let dividend = self.index(of);
+        [dividend, self.quotient(dividend, of.range(self.shape), by)]
+    }
+
     /// A division is slow, so that is left for indices of over 31 bits.
-    fn quotient(&mut self, of: &Index, by: i64) -> Term {
-        let (range, bits) = (of.range(self.shape), i64::from((by - 1).ilog2() + 1));
-        let (dividend, least) = (self.index(of), range.start().div_euclid(by));
+    fn quotient(&mut self, dividend: Term, range: RangeInclusive<i64>, by: i64) -> Term {
+        let (bits, least) = (i64::from((by - 1).ilog2() + 1), range.start().div_euclid(by));
         if by == 1 << bits {
             return self.with(Shr, dividend, bits);
         }

@@ -28,6 +28,17 @@ struct Extent {
     depth: usize,
 }
 
+impl Extent {
+    /// Whether it is more than `times` what a value may take.
+    fn is_wider(&self, times: usize) -> bool {
+        self.size > times * LARGEST_VALUE.size || self.reads > times * LARGEST_VALUE.reads
+    }
+
+    fn is_deeper(&self, times: usize) -> bool {
+        self.depth > times * LARGEST_VALUE.depth
+    }
+}
+
 /// The kernel that needs a node.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum User {
@@ -186,18 +197,14 @@ impl Cutter<'_> {
             });
         }
         // The bounds count a shared operand twice. Measuring only now and then keeps the time linear.
-        let most = LARGEST_VALUE;
-        let exceeds = |it: &Extent, times: usize| {
-            it.size > times * most.size || it.reads > times * most.reads
-        };
         parts.iter().any(|&part| {
             let extent = &mut self.extents[part];
-            let is_due = exceeds(extent, 4);
+            let is_due = extent.is_wider(4);
             if is_due {
                 let Usage { reads, size } = Usage::of(graph, &[part]);
                 *extent = Extent { size, reads: reads.len(), ..*extent };
             }
-            (is_due && exceeds(extent, times)) || extent.depth > times * most.depth
+            (is_due && extent.is_wider(times)) || extent.is_deeper(times)
         })
     }
 
@@ -325,12 +332,14 @@ pub(super) fn with_stores(
             || values.wanted.contains(&id)
             || (!waits && is_worth_storing(&new.graph, &parts, &demands))
         {
-            for ((&old, &part), stored) in
+            for ((&old, &part), together) in
                 old.iter().zip(&parts).zip(stored(&mut new.graph, &parts))
             {
                 // A part that changes less often stays as it is, for the nodes that need only it.
-                if new.graph[stored].changes_with(&new.graph[part]) {
-                    new.renamed[old] = Some(stored);
+                if new.graph[together].changes_with(&new.graph[part]) {
+                    new.renamed[old] = Some(together);
+                } else if cutter.extents[part].is_wider(1) || cutter.extents[part].is_deeper(1) {
+                    new.renamed[old] = Some(stored(&mut new.graph, &[part])[0]);
                 }
             }
         }

@@ -4,7 +4,7 @@
 //! has read the group yet, which can then wait. So the order never has a circle.
 
 use super::loops::{Engine, LARGEST_PASS, LARGEST_STAGE, LineTransform, MOST_LINKS};
-use super::summing::takes_lines;
+use super::summing::{drops_excess, takes_lines};
 use super::usage::{Read, Usage};
 use crate::engine::native::is_smooth;
 use crate::engine::recipe::Chunks;
@@ -269,7 +269,11 @@ impl Grouper<'_> {
                 } else {
                     Some(inverse(viewed?, &shape, &chain.tail().shape)?)
                 };
-                is_open.then_some(Joining::Store(indices))
+                let keeps_sums = |indices: &Vec<_>| {
+                    chain.summed(graph).is_none_or(|it| drops_excess(graph, it, indices))
+                };
+                (is_open && indices.as_ref().is_none_or(keeps_sums))
+                    .then_some(Joining::Store(indices))
             }
             _ if chain.summed(graph).is_some() => None,
             NodeOp::Assembled { .. } | NodeOp::Writes(_) => {

@@ -2,7 +2,7 @@
 
 use super::loops::LineTransform;
 use crate::engine::native::{FrameOverlap, Sum, Sweep};
-use crate::graph::{ArrayGraph, Direction, NodeId, NodeOp, Summing};
+use crate::graph::{ArrayGraph, Atom, Direction, Index, NodeId, NodeOp, Summing};
 
 /// Whether the sum `id` can take the lines that the transform `last` leaves.
 pub(super) fn takes_lines(
@@ -23,6 +23,17 @@ pub(super) fn takes_lines(
             *axis == line.along.axis && is_alike && bands.bands.len() <= bands.len
         }
     }
+}
+
+/// A pass rounds the axis of the sum `id` up to whole hops. This says whether the places beyond its end lie outside
+/// an array with these indices too, and do not wrap into it.
+pub(super) fn drops_excess(graph: &ArrayGraph, id: NodeId, indices: &[Index]) -> bool {
+    let NodeOp::Summed { axis, summing: Summing::Overlaps { .. }, .. } = graph[id].op else {
+        return true;
+    };
+    indices
+        .iter()
+        .any(|index| matches!(index.terms[..], [(Atom::Axis(own), 1 | -1)] if own == axis))
 }
 
 /// The sum of frames of `len` places along `label` into `hops` hops, in about this many runs.

@@ -75,7 +75,7 @@ impl Planner {
             [
                 Link::Transform { direction: Forward, len, is_real: false },
                 Link::Transform { direction: Inverse, .. },
-            ] => {
+            ] if !is_summed => {
                 from.resize(label, len);
                 let mut response =
                     Response { natural: stages.remove(0), store_in: None, stored: None };

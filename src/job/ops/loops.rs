@@ -75,8 +75,11 @@ fn close(
                 next: graph.broadcast_to(&next, &shape),
             })
         };
-        let variables =
+        let variables: Vec<_> =
             states.iter().zip(initial).zip(next).map(variable).collect::<Result<_>>()?;
+        for LoopVariable { state, next, .. } in &variables {
+            graph.nodes[*state].halved = graph.halved_of(&[*state, next[0]]);
+        }
         let of_loop = graph.add(NodeOp::Loop(Loop { count, level, variables }.into()));
         Ok(states.iter().map(|&state| graph.add_whole(NodeOp::Final { of_loop, state })).collect())
     })

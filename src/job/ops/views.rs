@@ -104,7 +104,7 @@ impl<T: Element> Expr<T> {
             );
             Ok(std::array::from_fn(|index| self.at(axis, index)))
         };
-        attempt(unstack).unwrap_or([self; N])
+        attempt(unstack).unwrap_or_else(|| [self.stand_in(); N])
     }
 
     /// The same with a new axis of length 1, which has the place `axis` in the result.

@@ -2,11 +2,12 @@
 
 use super::{Field, Real};
 use crate::support::*;
-use cuguard::expr::{Array, InPlace, Map};
+use cuguard::expr::{Array, Expr, InPlace, Map};
 use cuguard::fft::{Fusion, Mode};
 use cuguard::job::*;
 use cuguard::*;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A closure of one line, with the place that its error has to name.
 macro_rules! located {
@@ -49,7 +50,7 @@ pub fn a_mistake_in_shapes_names_both_and_the_line() -> Outcome {
 #[rustfmt::skip]
 pub fn axes_and_lengths_that_do_not_fit_are_named() -> Outcome {
     let context = Context::primary(0)?;
-    let mistakes: [(Mistake, &str); 16] = [
+    let mistakes: [(Mistake, &str); 17] = [
         (located!(|a, _| a.sum(2)), "axis 2 is out of range for the shape [2, 3]"),
         (located!(|a, _| a.flip([1, -1])), "[1, 1]"),
         (located!(|a, _| a.at(0, -3)), "the index -3"),
@@ -65,6 +66,7 @@ pub fn axes_and_lengths_that_do_not_fit_are_named() -> Outcome {
         (located!(|a, _| a.convolve(Vec::<usize>::new(), a, Mode::Full)), "1 to 3 axes"),
         (located!(|a, _| a.fft(1).irfft(1)), "even or odd"),
         (located!(|_, b| (b.rfft(0) * b.rfft((0, 5))).irfft(0)), "even or odd"),
+        (located!(|_, b| repeat(1, b.rfft(0), |_| b.rfft((0, 5))).irfft(0)), "even or odd"),
         (located!(|_, _| constant(&[1.0; 3], [2, 2])), "3 values"),
     ];
     mistakes.into_iter().for_each(|(it, words)| assert_refused(&context, it, &[words]));
@@ -138,6 +140,60 @@ pub fn wrong_operands_are_refused_and_leave_the_job_usable() -> Outcome {
         job.run(&stream, (&x, InPlace(0)), (&mut sums, &mut place))?;
         assert_eq!((stream.download(&sums)?, stream.download(&place)?), (expected.into(), vec![3]));
     }
+    Ok(())
+}
+
+/// What fails elsewhere must not come back into the job as its operand, which has another type or value.
+pub fn work_on_another_thread_or_in_a_map_is_refused() -> Outcome {
+    fn elsewhere<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| scope.spawn(work).join().unwrap())
+    }
+    let context = Context::primary(0)?;
+    let closures: [fn(Real) -> Real; 4] = [
+        |x| elsewhere(|| x.flip(0)),
+        |x| elsewhere(|| x.unstack::<1>(0)[0]),
+        |x| elsewhere(|| Field::complex(x, x.sum(0))).abs(),
+        |x| {
+            let mut leaked = x;
+            Map::new(|y: Real| {
+                leaked = x.cast::<u8>().cast();
+                y
+            });
+            leaked
+        },
+    ];
+    for closure in closures {
+        invalid(Job::new(closure).plan(&context, &[&[4]]), &["made outside it"]);
+    }
+    Ok(())
+}
+
+pub fn a_closure_that_changes_or_swallows_a_panic_is_refused() -> Outcome {
+    static LEN: AtomicUsize = AtomicUsize::new(4);
+    let stream = Context::primary(0)?.new_stream()?;
+    let growing = Job::new(|x: Real| x.sum(..).broadcast_to(LEN.fetch_add(1000, Relaxed)));
+    let plan = growing.plan(stream.context(), &[&[4]])?;
+    let (x, mut out) = (Array::upload(&stream, &[1.0; 4], &[4])?, stream.zeros(4)?);
+    invalid(plan.run(&stream, x.view().flip(0)?, &mut out), &["[1004]", "[4]"]);
+    plan.run(&stream, &x, &mut out)?;
+    assert_eq!(stream.download(&out)?, [4.0; 4]);
+
+    let stumbling = Job::new(|x: Real| {
+        repeat(2, x, |x| {
+            let _ = std::panic::catch_unwind(|| {
+                repeat(2, x, |_| std::panic::resume_unwind(Box::new(())))
+            });
+            x + 1.0
+        })
+    });
+    invalid(stumbling.call(&stream, &x), &["`repeat` had panicked"]);
+    Ok(())
+}
+
+pub fn a_scatter_of_too_many_values_is_refused() -> Outcome {
+    let count =
+        Job::new(|x: Expr<i64>| x.scatter_add(0, arange((1 << 45) + 1), 1i64, Boundary::Edge));
+    invalid(count.plan(&Context::primary(0)?, &[&[1]]), &["too large"]);
     Ok(())
 }
 

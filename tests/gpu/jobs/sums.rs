@@ -112,3 +112,42 @@ pub fn inverses_overlap_at_any_hop() -> Outcome {
     }
     Ok(())
 }
+
+#[track_caller]
+fn assert_forms_agree(closure: fn(Field) -> Field, shape: &[usize], case: usize) -> Outcome {
+    let (stream, len) = (Context::primary(0)?.new_stream()?, shape.iter().product());
+    let input = Array::upload(&stream, &random::<f64>(&mut Rng::with_seed(8), len, true), shape)?;
+    let result = |fusion| {
+        poison_the_pool(&stream)?;
+        stream.download(&Job::new(closure).fusion(fusion).call(&stream, &input)?)
+    };
+    assert_close(&result(Fusion::Auto)?, &result(Fusion::Off)?, 1e-13, (case, shape));
+    Ok(())
+}
+
+/// The sum has 34 places, and its pass covers 36.
+pub fn views_of_overlapped_frames_agree_with_cufft() -> Outcome {
+    let closures: [fn(Field) -> Field; 4] = [
+        |z| z.ifft(-1).overlap_add(1, 6).roll(-1, 1),
+        |z| z.ifft(-1).overlap_add(1, 6).reshape(-1),
+        |z| z.ifft(-1).overlap_add(1, 6).flip(1),
+        |z| z.ifft(-1).overlap_add(1, 6).slice(1, 3..),
+    ];
+    closures
+        .into_iter()
+        .enumerate()
+        .try_for_each(|(case, it)| assert_forms_agree(it, &[2, 4, 16], case))
+}
+
+/// Lines that would stay on chip as rows, where a sum could join their pass, are too long for that as columns.
+pub fn sums_of_filtered_columns_agree_with_cufft() -> Outcome {
+    let closures: [fn(Field) -> Field; 2] = [
+        |z| z.permute([1, 0]).fft(-1).ifft(-1).overlap_add(0, 1024),
+        |z| z.permute([1, 0]).fft(-1).ifft(-1).sum(0),
+    ];
+    for (case, closure) in closures.into_iter().enumerate() {
+        assert_forms_agree(closure, &[4096, 20], case)?;
+        assert_forms_agree(closure, &[8192, 20], case)?;
+    }
+    Ok(())
+}
