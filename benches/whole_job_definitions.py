@@ -25,7 +25,9 @@ def ptycho(
 ) -> tuple[Array, ...]:
     def scattered(values: Array) -> Array:
         # `index_put_` sorts the places first, and takes several times as long.
-        return values.new_zeros(image.shape).index_add_(0, index.flatten(), values.flatten())
+        return values.new_zeros(image.shape).index_add_(
+            0, index.flatten(), values.flatten()
+        )
 
     guess = image[index] * probe
     z = fft2(2 * guess - waves)

@@ -20,7 +20,9 @@ pub(super) mod sealed {
     pub trait TraceClosure<A> {
         fn run(self, slots: &mut [Slots; 2]);
         /// Lists the same types without running anything.
-        fn declare(slots: &mut [Slots; 2]);
+        fn declare(slots: &mut [Slots; 2])
+        where
+            Self: Sized;
     }
 }
 

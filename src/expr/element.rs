@@ -97,7 +97,8 @@ pub trait Inexact: Number<Sum = Self, Mean = Self> + sealed::FromConstant<f64> {
 /// # Ok::<(), Error>(())
 /// ```
 pub trait Float:
-    Inexact<Real = Self>
+    Number
+    + Inexact<Real = Self>
     + Ordered
     + sealed::HasElementType<Joined<Complex<Self>> = Complex<Self>>
     + sealed::FromF64

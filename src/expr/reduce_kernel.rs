@@ -7,7 +7,7 @@
 
 use super::binding::OperandKind;
 use super::formula::Formula;
-use super::walk::{Elements, IndexType, OperandWalk, Reader, WalkVariant, unroll};
+use super::walk::{Elements, IndexType, OperandWalk, Reader, WalkVariant};
 use crate::codegen::{Cells, Dynamic, Kernel, Operation, Output, Predicate, Ptx, Value, WARP};
 use crate::graph::Reducer;
 use crate::kernels::THREADS;
@@ -19,11 +19,6 @@ pub(super) const MOST_ROUNDS: usize = 16;
 pub(super) const SHARED_BYTES: usize = 2 * 8 * THREADS;
 const INDEX: Primitive = Primitive::Signed(8);
 const ALIGNED: OperandKind = OperandKind::Array { aligned: true };
-
-/// The elements that a thread takes at once.
-pub(super) fn round_len(formula: &Formula) -> usize {
-    unroll(formula, 64)
-}
 
 impl Reducer {
     fn seeks_least(self) -> bool {
@@ -141,6 +136,8 @@ impl Term {
 pub(super) struct ReduceKernel {
     pub arrangement: WalkVariant,
     pub reduced_rank: usize,
+    /// The elements that a thread takes at once.
+    pub round_len: usize,
     /// Whether the array of each term's output is aligned.
     pub outputs: SmallVec<[OperandKind; 4]>,
 }
@@ -172,9 +169,11 @@ impl Level<'_> {
     }
 
     fn write<I: IndexType>(&self, k: Kernel) {
-        let (Self { terms, formula, .. }, ReduceKernel { arrangement, reduced_rank, outputs }) =
-            (*self, self.variant);
-        if round_len(formula) >= 8 {
+        let (
+            Self { terms, formula, .. },
+            ReduceKernel { arrangement, reduced_rank, round_len, outputs },
+        ) = (*self, self.variant);
+        if *round_len >= 8 {
             // With fewer registers, the compiler waits for the first loads before it starts the others.
             k.bound_launches(THREADS, 4);
         }
@@ -245,7 +244,7 @@ impl Level<'_> {
         let neutral = Results::from_iter(terms.iter().map(neutral));
         let variables = |parts: &Vec<Dynamic<'k>>| parts.iter().map(|it| it.variable()).collect();
         let own = Results::from_iter(neutral.iter().map(variables));
-        let unroll = round_len(self.formula) as u32;
+        let unroll = self.variant.round_len as u32;
         let take_round = |first: Value<'k, I>, is_whole: bool| {
             let indices =
                 Vec::from_iter((0..unroll).map(|turn| step.mul_add(I::from(turn), first)));

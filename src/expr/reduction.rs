@@ -3,8 +3,8 @@
 use super::binding::{Binding, Call, OperandKind, Words};
 use super::formula::Formula;
 use super::layout::PerAxis;
-use super::reduce_kernel::{Level, MOST_ROUNDS, ReduceKernel, SHARED_BYTES, Term, round_len};
-use super::walk::{WalkVariant, check_shape, push_walk, strides_along};
+use super::reduce_kernel::{Level, MOST_ROUNDS, ReduceKernel, SHARED_BYTES, Term};
+use super::walk::{WalkVariant, check_shape, push_walk, strides_along, unroll};
 use crate::codegen::WARP;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
@@ -18,6 +18,7 @@ use std::fmt;
 
 /// Enough blocks to keep any GPU busy to the end. It is fixed, so that all GPUs add in one order.
 const ENOUGH_BLOCKS: usize = 2048;
+const BYTES_IN_FLIGHT: usize = 64;
 const ALIGNED: OperandKind = OperandKind::Array { aligned: true };
 
 /// The kernels that combine partial results, which all reductions of the same kinds and types share.
@@ -28,6 +29,8 @@ pub(crate) struct Reduction {
     pub terms: Vec<Term>,
     /// The user's, and the one that reads partial results.
     formulas: [Formula; 2],
+    /// The elements of each that a thread takes at once.
+    round_lens: [usize; 2],
     /// Those of the call's arguments and of its outputs.
     types: Vec<ElementType>,
     kernels: Catalog<ReduceKernel>,
@@ -129,7 +132,20 @@ impl Reduction {
     pub fn new(terms: Vec<Term>, formula: Formula) -> Self {
         let later = Formula::identity(terms.iter().flat_map(Term::partial_types).collect());
         let types = formula.inputs().iter().copied().chain(terms.iter().map(|it| it.output));
-        Self { types: types.collect(), terms, formulas: [formula, later], kernels: Catalog::new() }
+        let round_lens = [&formula, &later].map(|it| unroll(it, BYTES_IN_FLIGHT));
+        Self {
+            types: types.collect(),
+            terms,
+            formulas: [formula, later],
+            round_lens,
+            kernels: Catalog::new(),
+        }
+    }
+
+    /// For a block whose threads read the same elements. Each must ask for more of them to keep memory busy.
+    pub fn with_shared_reads(mut self) -> Self {
+        self.round_lens[0] = unroll(&self.formulas[0], 4 * BYTES_IN_FLIGHT);
+        self
     }
 
     /// The types of the arrays of partial results.
@@ -148,7 +164,7 @@ impl Reduction {
     ) -> SmallVec<[ReduceLevel; 2]> {
         let counts = self.terms.iter().any(|term| term.reducer.finds_index());
         let task = Task::new(binding, |axis| axes.contains(axis), counts);
-        let geometry = Geometry::new(&task, round_len(&self.formulas[0]));
+        let geometry = Geometry::new(&task, self.round_lens[0]);
         let first = ReduceLevel { task, geometry, outputs: outputs.clone(), total, is_first: true };
         let next = |level: &ReduceLevel| (level.partials() > 0).then(|| self.level_after(level));
         std::iter::successors(Some(first), next).collect()
@@ -161,7 +177,7 @@ impl Reduction {
         let dense = Binding::dense(&shape, self.partial_types().len());
         let binding = Binding { is_wide: earlier.task.binding.is_wide, ..dense };
         let task = Task::new(binding, |&axis| axis == outputs.shape.len(), true);
-        let geometry = Geometry::new(&task, round_len(&self.formulas[1]));
+        let geometry = Geometry::new(&task, self.round_lens[1]);
         ReduceLevel { task, geometry, outputs: outputs.clone(), total, is_first: false }
     }
 
@@ -236,8 +252,12 @@ impl Reduction {
         let is_wide = arrangement.is_wide;
         let role = |(term, &role): (&Term, _)| if term.output.complex { role } else { ALIGNED };
         let roles = terms.iter().zip(&outputs.roles).map(role).collect();
-        let variant =
-            ReduceKernel { arrangement, reduced_rank: task.reduced.len(), outputs: roles };
+        let variant = ReduceKernel {
+            arrangement,
+            reduced_rank: task.reduced.len(),
+            round_len: self.round_lens[usize::from(!is_first)],
+            outputs: roles,
+        };
         let emit = || Level { terms, formula, variant: &variant }.emit();
         let kernel = match is_first {
             true => self.kernels.get_with(context, &variant, emit),

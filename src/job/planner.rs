@@ -21,6 +21,7 @@ use crate::sync::lock;
 use lru::LruCache;
 use rustc_hash::FxBuildHasher;
 use std::num::NonZero;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Mutex};
 
 /// The layouts whose kernels a job keeps loaded in each context.
@@ -44,6 +45,10 @@ pub(super) struct JobPlanner {
     design_rank: usize,
     loaded: PerContext<Loaded>,
 }
+
+// Each trace runs a clone of the user's closure, and one that panics leaves nothing behind here.
+impl UnwindSafe for JobPlanner {}
+impl RefUnwindSafe for JobPlanner {}
 
 /// A job's graph for one layout, which has the results' shapes.
 struct Traced {

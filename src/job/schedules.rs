@@ -147,6 +147,19 @@ fn a_matched_filter_stores_no_correlations() {
 }
 
 #[test]
+fn a_sum_joins_only_a_line_that_stays_on_chip() {
+    let overlapped = |z: Field| z.permute([1, 0]).fft(-1).ifft(-1).overlap_add(0, 1024);
+    let summed = |z: Field| z.permute([1, 0]).fft(-1).ifft(-1).sum(0);
+    for shape in [2048, 4096, 8192, 16384].map(|len| [len, 2000]) {
+        for schedule in [scheduled(overlapped, &[&shape]), scheduled(summed, &[&shape])] {
+            let recipe = &TaskTree::tasks(&schedule.main)[0].recipe;
+            let is_summed = recipe.name.contains("overlap_add") || recipe.name.contains("sum");
+            assert!(!is_summed || recipe.steps.len() == 1, "{}", schedule.explain());
+        }
+    }
+}
+
+#[test]
 fn reductions_share_a_read_and_maps_a_kernel() {
     let statistics = |x: Real| (x.exp().sum(1), x.exp().max_with_index(1));
     assert_eq!(kernels(&scheduled(statistics, &[&[4096, 512]]).main), 1);

@@ -289,17 +289,18 @@ impl Lowering<'_> {
         );
 
         let kept = Vec::from_iter((0..shape.len()).filter(|axis| !axes.contains(axis)));
-        let (binding, axes_walked, outputs) =
-            match Tiling::of(&binding, &kept).filter(|_| body.formula.positions.is_empty()) {
-                Some(tiling) => (
-                    tiling.applied(&binding, axes),
-                    Vec::from_iter((tiling.rank()..).take(axes.len())),
-                    tiling.applied_to_results(&outputs, axes),
-                ),
-                None => (binding, axes.to_vec(), outputs),
-            };
-        let reduction =
-            Arc::new(Reduction::new(reductions.iter().map(term).collect(), body.formula));
+        let tiling = Tiling::of(&binding, &kept).filter(|_| body.formula.positions.is_empty());
+        let reduction = Reduction::new(reductions.iter().map(term).collect(), body.formula);
+        let (reduction, binding, axes_walked, outputs) = match tiling {
+            Some(tiling) => (
+                reduction.with_shared_reads(),
+                tiling.applied(&binding, axes),
+                Vec::from_iter((tiling.rank()..).take(axes.len())),
+                tiling.applied_to_results(&outputs, axes),
+            ),
+            None => (reduction, binding, axes.to_vec(), outputs),
+        };
+        let reduction = Arc::new(reduction);
         let (total, mut steps) = (graph[first.operands[0]].count() / first.count(), Vec::new());
         for level in reduction.levels(binding, &axes_walked, &outputs, total) {
             let partial =

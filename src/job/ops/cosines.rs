@@ -101,8 +101,8 @@ impl CosineLine {
         let turns =
             self.turns(-k.cast::<f64>()) * self.weights(2.0 * scale, k.eq(0), FRAC_1_SQRT_2);
         let turned = self.shuffled(x).rfft(axis) * turns.cast::<Complex<T>>();
-        self.assembled(&[-turned.im(), turned.re()], |number, k, _| {
-            let place = if number == 0 { k * -1 + len as i64 } else { k };
+        self.assembled(&[turned.re(), -turned.im()], |number, k, _| {
+            let place = if number == 0 { k } else { k * -1 + len as i64 };
             if is_reversed { place * -1 + (len as i64 - 1) } else { place }
         })
     }
