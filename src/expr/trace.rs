@@ -60,7 +60,7 @@ impl Tape {
     fn node_of(&self, symbol: Symbol) -> Result<NodeId> {
         ensure!(
             symbol.trace == self.trace,
-            "the closure uses an `Expr` that was made outside it, or on another thread; pass such a value as an argument"
+            "the closure uses an `Expr` that was made outside it, or on another thread; pass it as an argument"
         );
         match &self.recorded {
             Recorded::Job(job) => job.check_scope(symbol.node).map(|()| symbol.node),

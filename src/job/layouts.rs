@@ -84,7 +84,8 @@ impl TypedCall<'_, '_> {
             address.is_multiple_of(2 * element.primitive.bytes() as u64),
             region.bytes / element.bytes(),
         );
-        let is_this = |given: &Given| matches!(*given, Given::InPlace(output) if Some(output) == index.checked_sub(self.arguments));
+        let output = index.checked_sub(self.arguments);
+        let is_this = |given: &Given| matches!(*given, Given::InPlace(own) if Some(own) == output);
         let argument =
             if index < self.arguments { Some(index) } else { operands.iter().position(is_this) };
         let layout = match (view, argument) {

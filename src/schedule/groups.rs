@@ -3,194 +3,21 @@
 //! Nodes are taken in order. One may join a group if all else that it needs comes before that group, or if nothing
 //! has read the group yet, which can then wait. So the order never has a circle.
 
-use super::loops::{Engine, LARGEST_PASS, LARGEST_STAGE, LineTransform, MOST_LINKS};
+use super::chain::{Block, Chain, ChainStage, Group, Regrouping, StageStore, reduced_axes};
+use super::loops::{Engine, LARGEST_STAGE, LineTransform, MOST_LINKS};
 use super::summing::{drops_excess, takes_lines};
-use super::usage::{Read, Usage};
+use super::usage::Read;
+use super::uses::{Uses, uses_of};
+use super::views::{inverse, regrouping};
 use crate::engine::native::is_smooth;
 use crate::engine::recipe::Chunks;
-use crate::graph::{ArrayGraph, Atom, Direction, Index, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, Direction, Index, NodeId, NodeOp};
 use rustc_hash::FxHashMap;
 
-/// What a kernel without transforms may have.
-const LARGEST_MAP: usize = 1024;
-const MOST_READS: usize = 32;
 const MOST_STORES: usize = 8;
 const MOST_REDUCTIONS: usize = 4;
 /// The groups that are done chunk by chunk together.
 const LONGEST_RUN: usize = 8;
-
-/// What each whole node reads, and what reads it.
-#[derive(Default)]
-pub(super) struct Uses {
-    pub of: FxHashMap<NodeId, Usage>,
-    pub readers: FxHashMap<NodeId, Vec<NodeId>>,
-}
-
-impl Uses {
-    pub fn readers_of(&self, whole: NodeId) -> &[NodeId] {
-        self.readers.get(&whole).map_or(&[], Vec::as_slice)
-    }
-}
-
-pub(super) struct StageStore {
-    pub node: NodeId,
-    /// Whether each thread writes it at the places of its own elements.
-    is_in_line: bool,
-    /// Its own indices in terms of the stage's, unless they are the same. Elements outside it are left out.
-    pub indices: Option<Vec<Index>>,
-}
-
-/// The element-wise work before a chain's first link, between two, or after its last.
-pub(super) struct ChainStage {
-    pub shape: Vec<usize>,
-    pub stores: Vec<StageStore>,
-    size: usize,
-}
-
-/// A chain's lines numbered as a reduction of them sees them, where that has split or reordered the other axes.
-pub(super) struct Regrouping {
-    pub shape: Vec<usize>,
-    pub axis: usize,
-    /// The last stage's indices in terms of those.
-    pub indices: Vec<Index>,
-}
-
-/// Transforms along one axis, with the work around them. With no links it is a map, or some reductions.
-pub(super) struct Chain {
-    /// Each is a transform, the final state of a loop that stays on chip, or at the end, a sum of the lines.
-    pub links: Vec<NodeId>,
-    /// What its transforms have in common.
-    pub line: Option<LineTransform>,
-    pub stages: Vec<ChainStage>,
-    /// These have the same axes, and take their elements from the last stage.
-    pub reductions: Vec<NodeId>,
-    pub regrouping: Option<Regrouping>,
-    /// The axis along which each line adds up a run of others, if its reduction is not along the line.
-    pub swept: Option<usize>,
-    reads: usize,
-}
-
-pub(super) enum Group {
-    Chain(Chain),
-    /// A node that has a recipe of its own.
-    Single(NodeId),
-    Loop(NodeId, Block),
-}
-
-/// Steps in order. A step is one group, or several chains that may be done chunk by chunk.
-#[derive(Default)]
-pub(super) struct Block {
-    pub steps: Vec<Vec<Group>>,
-    /// Arrays that could not be computed in their places, and are copied there at the end.
-    pub copies: Vec<[usize; 2]>,
-}
-
-impl Chain {
-    fn new(shape: &[usize]) -> Self {
-        let stages = vec![ChainStage { shape: shape.into(), stores: Vec::new(), size: 0 }];
-        Self {
-            links: Vec::new(),
-            line: None,
-            stages,
-            reductions: Vec::new(),
-            regrouping: None,
-            swept: None,
-            reads: 0,
-        }
-    }
-
-    fn tail(&self) -> &ChainStage {
-        &self.stages[self.links.len()]
-    }
-
-    /// Its last link, if that adds up the lines before it.
-    pub fn summed(&self, graph: &ArrayGraph) -> Option<NodeId> {
-        self.links.last().copied().filter(|&link| matches!(graph[link].op, NodeOp::Summed { .. }))
-    }
-
-    /// Whether each of its lines stays by itself, at the same indices on the other axes.
-    pub fn keeps_its_lines(&self, graph: &ArrayGraph) -> bool {
-        self.line.is_some()
-            && self.regrouping.is_none()
-            && self.swept.is_none()
-            && self.summed(graph).is_none()
-    }
-
-    /// Whether the last stage has this node's values at hand.
-    fn carries(&self, whole: NodeId) -> bool {
-        let is_own = |store: &StageStore| store.node == whole && store.is_in_line;
-        self.links.last() == Some(&whole) || self.tail().stores.iter().any(is_own)
-    }
-
-    fn has_room(&self, usage: &Usage, is_pass: bool) -> bool {
-        let total: usize = self.stages.iter().map(|stage| stage.size).sum();
-        let [stage, all] = if is_pass { [LARGEST_STAGE, LARGEST_PASS] } else { [LARGEST_MAP; 2] };
-        self.tail().size + usage.size <= stage
-            && total + usage.size <= all
-            && self.reads + usage.reads.len() <= MOST_READS
-    }
-
-    /// Each node that it computes, with the stages at which that reads and is written, and whether it is
-    /// written along the lines.
-    pub fn members(&self) -> impl Iterator<Item = (NodeId, [usize; 2], bool)> {
-        let links = self.links.iter().enumerate().map(|(at, &link)| (link, [at, at + 1], true));
-        let stores = self.stages.iter().enumerate().flat_map(|(at, stage)| {
-            stage.stores.iter().map(move |store| (store.node, [at; 2], store.is_in_line))
-        });
-        let last = self.links.len();
-        links.chain(stores).chain(self.reductions.iter().map(move |&it| (it, [last; 2], false)))
-    }
-}
-
-/// The indices of an array of `own` in terms of those of `shape`, if it reads each element of that at most once.
-fn inverse(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Vec<Index>> {
-    let (count, identity) =
-        (|shape: &[usize]| shape.iter().product::<usize>(), Index::identity(shape));
-    let is_inside = read.iter().zip(shape).all(|(index, &len)| index.is_within(len, own));
-    if is_inside
-        && count(own) == count(shape)
-        && Index::flat(read, shape) == Index::flat(&Index::identity(own), own)
-    {
-        return Some(Index::flat(&identity, shape).unravelled(own, shape));
-    }
-    let mut indices = Vec::from_iter(own.iter().map(|&len| (len == 1).then(Index::default)));
-    for ((index, &len), place) in
-        read.iter().zip(shape).zip(identity).filter(|((_, len), _)| **len > 1)
-    {
-        let (sum, wraps) = match &index.terms[..] {
-            [(Atom::Remainder(sum, by), 1)] if *by == len as i64 && index.origin == 0 => {
-                (&**sum, true)
-            }
-            _ => (index, false),
-        };
-        let [(Atom::Axis(axis), sign @ (1 | -1))] = sum.terms[..] else { return None };
-        let undone = (place + -sum.origin) * sign;
-        let undone = if wraps { undone.remainder(len as i64, shape) } else { undone };
-        if own[axis] > len || indices[axis].replace(undone).is_some() {
-            return None;
-        }
-    }
-    indices.into_iter().collect::<Option<_>>().filter(|_| is_inside)
-}
-
-/// Where the lines along `axis` of an array of `shape` are, if one of `own` has each of its elements once.
-fn regrouping(read: &[Index], own: &[usize], shape: &[usize], axis: usize) -> Option<Regrouping> {
-    let flat = Index::flat(read, shape);
-    let strides = flat.strides(own.len()).filter(|_| flat.origin == 0)?;
-    let mut digits = Vec::from_iter(strides.into_iter().zip(own).filter(|(_, len)| **len > 1));
-    digits.sort_unstable();
-    let count = digits
-        .into_iter()
-        .try_fold(1, |dense, (stride, len)| (stride == dense as isize).then_some(dense * len));
-    let is_inside = read.iter().zip(shape).all(|(index, &len)| index.is_within(len, own));
-    let line = (0..own.len())
-        .find(|&it| read[axis] == Index::of(Atom::Axis(it)) && own[it] == shape[axis])?;
-    (is_inside && count == Some(shape.iter().product())).then(|| Regrouping {
-        shape: own.into(),
-        axis: line,
-        indices: read.into(),
-    })
-}
 
 struct Open {
     group: Group,
@@ -482,10 +309,6 @@ impl Grouper<'_> {
     }
 }
 
-pub(super) fn reduced_axes(graph: &ArrayGraph, id: NodeId) -> &[usize] {
-    if let NodeOp::Reduce { axes, .. } = &graph[id].op { axes } else { &[] }
-}
-
 fn block_of(
     graph: &ArrayGraph,
     uses: &Uses,
@@ -513,77 +336,6 @@ fn block_of(
         }
     }
     block
-}
-
-/// Finds what each node that takes a kernel reads. A loop reads all that its body takes from outside. A node
-/// that is wanted in some place counts among its own readers.
-fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine) -> Uses {
-    let (mut uses, mut wanted) = (Uses::default(), graph.results.clone());
-    let mut on_chip = FxHashMap::default();
-    for &id in needed.iter().filter(|&&id| graph[id].op.is_computed()) {
-        let usage = match &graph[id].op {
-            NodeOp::Loop(it) => {
-                let stays = engine.loop_on_chip(graph, it).is_some();
-                let mut usage = Usage::default();
-                for variable in &it.variables {
-                    let Usage { reads, size } = Usage::of(graph, &variable.initial);
-                    usage.reads.extend(
-                        reads
-                            .into_iter()
-                            .map(|it| if stays { it } else { Read::anywhere(it.whole) }),
-                    );
-                    usage.size += size;
-                    wanted.extend(
-                        [&variable.initial, &variable.next].into_iter().filter(|_| !stays).cloned(),
-                    );
-                }
-                let nexts = it.variables.iter().flat_map(|variable| variable.next.clone());
-                let body = graph.reachable(nexts.clone(), it.level).into_iter();
-                let taken = body
-                    .filter_map(|id| uses.of.get(&id))
-                    .flat_map(|it| it.reads.iter().map(|read| read.whole));
-                let last =
-                    it.variables.iter().flat_map(|variable| Usage::of(graph, &variable.next).reads);
-                let mut outer = Vec::from_iter(
-                    taken.chain(last.map(|it| it.whole)).filter(|&id| graph[id].level() < it.level),
-                );
-                outer.sort_unstable();
-                outer.dedup();
-                usage.reads.extend(outer.into_iter().map(Read::anywhere));
-                if stays {
-                    on_chip.insert(id, usage);
-                    continue;
-                }
-                usage
-            }
-            NodeOp::Final { of_loop, .. } => {
-                let Some(usage) = on_chip.remove(of_loop) else { continue };
-                usage
-            }
-            NodeOp::Convolve(it) => {
-                let reads = [&it.signal, &it.kernel, &it.response]
-                    .into_iter()
-                    .filter(|parts| !parts.is_empty());
-                Usage {
-                    reads: reads
-                        .filter_map(|parts| graph.whole_of(parts))
-                        .map(Read::anywhere)
-                        .collect(),
-                    size: 0,
-                }
-            }
-            _ => Usage::of(graph, &graph[id].operands),
-        };
-        for read in &usage.reads {
-            let readers = uses.readers.entry(read.whole).or_default();
-            readers.extend((readers.last() != Some(&id)).then_some(id));
-        }
-        uses.of.insert(id, usage);
-    }
-    for whole in wanted.iter().filter_map(|parts| graph.whole_of(parts)) {
-        uses.readers.entry(whole).or_default().push(whole);
-    }
-    uses
 }
 
 /// The groups at each of two levels that lie in no loop.

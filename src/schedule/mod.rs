@@ -6,12 +6,13 @@
 //! | 1 | `order` | the order of each transform's axes, so that neighbours meet along one |
 //! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
-//! | 4 | `groups`, `summing` | which nodes share a kernel |
+//! | 4 | `uses`, `groups`, `views`, `summing` | which nodes share a kernel |
 //! | 5 | `storage` | where each array lies |
-//! | 6 | `body`, `tasks`, `passes`, `tiling` | each kernel's formulas, and the recipe that runs them |
+//! | 6 | `body`, `tasks`, `passes`, `ports`, `tiling` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 
 mod body;
+mod chain;
 mod choices;
 mod cut;
 mod explain;
@@ -20,11 +21,14 @@ mod loops;
 mod memory;
 mod order;
 mod passes;
+mod ports;
 mod storage;
 mod summing;
 mod tasks;
 mod tiling;
 mod usage;
+mod uses;
+mod views;
 
 pub(crate) use memory::{Address, Base};
 pub(crate) use storage::{ArrayLayout, CallOperand};

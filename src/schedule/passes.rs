@@ -1,40 +1,24 @@
 //! Turns chains of transforms into the passes of the crate's own engine.
 
-use super::body::{Access, Body, BodyOperand, BodyWriter};
-use super::groups::{Chain, Group, Regrouping, reduced_axes};
+use super::body::{BodyOperand, BodyWriter};
+use super::chain::{Chain, Group, Regrouping, reduced_axes};
 use super::loops::{Engine, LineTransform};
+use super::ports::Planning;
 use super::storage::{Home, StorageId};
 use super::summing::overlaps;
 use super::tasks::{Addresses, Lowering, Place, Task};
 use crate::codegen::Operation;
-use crate::engine::native::{
-    Linear, Link, MemoryView, Op, OperandPlace, Planner, Port, Sum, Sweep,
-};
+use crate::engine::native::{Link, Op, Planner, Sum, Sweep};
 use crate::engine::recipe::{Arena, Buffer, Chunks, Method, Recipe};
 use crate::error::{Result, error};
-use crate::expr::{Mapping, Writing};
-use crate::graph::{Atom, Index, NodeId, NodeOp, Reducer, Summing};
-use crate::shape::{ElementType, Primitive, dense_strides};
-use std::sync::Arc;
+use crate::expr::Writing;
+use crate::graph::{Index, NodeId, NodeOp, Reducer, Summing};
+use crate::shape::{ElementType, Primitive};
 
 /// The frames that a line adds up in turn, before rounding errors would show.
 const LONGEST_SWEEP: usize = 256;
 /// A pass numbers the places along an axis in 31 bits.
 const LONGEST_AXIS: usize = 1 << 30;
-
-/// The passes of one step, while they are being planned.
-struct Planning {
-    planner: Planner,
-    words: Addresses,
-    /// For each word, the elements from one row along axis 0 to the next.
-    row_strides: Vec<isize>,
-    /// The length of axis 0 in a chunk.
-    rows: Option<usize>,
-    /// Whether a row's work depends on its number, so that a chunk could not stand for any other.
-    counts_rows: bool,
-    /// Each chain's arrays of partial results.
-    partials: Vec<Vec<StorageId>>,
-}
 
 /// The indices that a chain's lines have.
 struct Space<'a> {
@@ -57,20 +41,6 @@ impl Space<'_> {
         indices[self.axis] = Index::along(*axis, &shape);
         (shape, indices)
     }
-}
-
-fn linear(index: &Index) -> Linear {
-    let add = |sum: Linear, (atom, by): &(Atom, i64)| {
-        let Atom::Axis(axis) = atom else { unreachable!("a strided operand has plain sums") };
-        sum + Linear::of(*axis) * *by as isize
-    };
-    index.terms.iter().fold(Linear::default() + index.origin as isize, add)
-}
-
-fn view_of(access: &Access, buffer: Buffer, element: ElementType, strides: &[isize]) -> MemoryView {
-    let view = MemoryView::of(buffer, element, strides.iter().copied().enumerate());
-    let view = view.starting_at(access.offset.origin as isize);
-    access.bounds.iter().fold(view, |view, (index, len)| view.bounded(linear(index), *len))
 }
 
 fn link_of(line: LineTransform) -> Link {
@@ -440,91 +410,6 @@ impl Lowering<'_> {
             .filter_map(|&it| engine.line_transform(graph, it))
             .map(|it| it.direction);
         Link::Loop { count: of_loop.count, stages, directions: directions.collect() }
-    }
-
-    /// A stage as the engine takes it. Its lines go through memory in the order of its largest array, which is one
-    /// that it writes if it `prefers_outputs`.
-    fn port(
-        &self,
-        planning: &mut Planning,
-        Body { formula, operands }: Body,
-        reducers: Vec<Reducer>,
-        (domain, shape): (ElementType, &[usize]),
-        prefers_outputs: bool,
-    ) -> Port {
-        let partials: usize = reducers.iter().map(|it| 1 + usize::from(it.finds_index())).sum();
-        let (mut slots, mut leading) = (Vec::new(), None);
-        planning.counts_rows |= formula.positions.contains(&0);
-        let strides_of =
-            |access: &Access| access.offset.strides(shape.len()).expect("it is a plain sum");
-        // Says whether an array has an element for each of the stage's.
-        let mut consider = |slot: usize, element: ElementType, strides: Vec<isize>| {
-            let is_whole = strides.iter().zip(shape).all(|(&stride, &len)| stride != 0 || len == 1);
-            if is_whole && slot + partials < operands.len() {
-                let is_preferred = (slot >= formula.inputs().len()) == prefers_outputs;
-                leading = leading.take().max(Some((is_preferred, element.bytes(), strides)));
-            }
-            is_whole
-        };
-        for (slot, (operand, &element)) in operands.iter().zip(&formula.types).enumerate() {
-            let word = planning.words.0.len();
-            let mut add = |storage, offset, row_stride| {
-                planning.row_strides.push(row_stride);
-                planning.words.add(Place { storage, offset })
-            };
-            slots.push(match *operand {
-                BodyOperand::Carried => OperandPlace::Carried,
-                BodyOperand::Scalar(storage) | BodyOperand::Address(storage) => {
-                    for part in 0..element.parts() {
-                        add(storage, part as isize, 0);
-                    }
-                    OperandPlace::Scalar { word, element }
-                }
-                BodyOperand::Strided(ref access) => {
-                    let strides = strides_of(access);
-                    let scalars_in_a_chunk =
-                        planning.rows.unwrap_or(0) * element.parts() * strides[0].unsigned_abs();
-                    let aligned = self.storages.all[access.storage].aligned
-                        && scalars_in_a_chunk.is_multiple_of(2);
-                    let view =
-                        view_of(access, add(access.storage, 0, strides[0]), element, &strides);
-                    planning.counts_rows |= access
-                        .bounds
-                        .iter()
-                        .any(|(index, _)| index.terms.iter().any(|it| it.0 == Atom::Axis(0)));
-                    // Chunks that wrote between each other's elements would share cache lines.
-                    let interleaves =
-                        strides[1..].iter().any(|it| it.unsigned_abs() > strides[0].unsigned_abs());
-                    planning.counts_rows |= slot >= formula.inputs().len() && interleaves;
-                    let is_whole = consider(slot, element, strides);
-                    OperandPlace::Array { view, aligned, is_whole }
-                }
-                BodyOperand::Patches(ref patches) => {
-                    let (storage, buffer) =
-                        (&self.storages.all[patches[0].storage], add(patches[0].storage, 0, 0));
-                    let views = patches
-                        .iter()
-                        .map(|it| view_of(it, buffer, element, &strides_of(it)))
-                        .collect();
-                    let in_order = (storage.shape == shape).then(|| {
-                        MemoryView::of(buffer, element, storage.strides.iter().copied().enumerate())
-                    });
-                    planning.counts_rows = true;
-                    consider(slot, element, strides_of(&patches[0]));
-                    OperandPlace::Patches { views, aligned: storage.aligned, in_order }
-                }
-            });
-        }
-        let dense = || dense_strides(shape).into_iter().map(usize::cast_signed).collect();
-        let strides: Vec<_> = leading.map_or_else(dense, |(.., strides)| strides);
-        let domain = MemoryView::of(
-            Buffer::Nowhere,
-            domain,
-            strides.into_iter().map(isize::abs).enumerate(),
-        );
-        let mut shape = shape.to_vec();
-        shape[0] = planning.rows.unwrap_or(shape[0]);
-        Port::of_closure(Arc::new(Mapping::new(formula)), slots, reducers, domain, &shape)
     }
 }
 

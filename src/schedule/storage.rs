@@ -1,7 +1,8 @@
 //! Gives each array that needs memory a storage. A result is computed in the caller's array, and a loop's next
 //! state in the place of the last, unless that would overwrite something that has yet to be read.
 
-use super::groups::{Block, Group, Uses};
+use super::chain::{Block, Group};
+use super::uses::Uses;
 use crate::engine::options::Form;
 use crate::expr::ViewLayout;
 use crate::graph::{ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp};

@@ -1,7 +1,7 @@
 //! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes`.
 
 use super::body::{Body, BodyOperand, BodyWriter};
-use super::groups::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
+use super::chain::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
 use super::loops::format_of;
 use super::storage::{Home, StorageId, Storages};
 use super::tiling::Tiling;

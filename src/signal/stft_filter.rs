@@ -13,8 +13,8 @@ use crate::shape::check_len;
 use num_complex::Complex;
 use std::fmt;
 
-/// An [`Stft`](super::Stft) whose closure gives new spectra, followed by the [`Istft`](super::Istft) of those. It comes from
-/// [`StftBuilder::build_filter`], and `A` has the element types of the closure's other arguments.
+/// An [`Stft`](super::Stft) whose closure gives new spectra, followed by the [`Istft`](super::Istft) of those.
+/// It comes from [`StftBuilder::build_filter`], and `A` has the element types of the closure's other arguments.
 ///
 /// The spectra never leave the chip if a frame fits there, its length has no prime factor above 31,
 /// and that length is even or the signal complex. Otherwise they take memory from the pool.

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::expr::{InPlace, Map, View, ViewMut};
 use crate::fft::{Kind, SignalKind};
 use crate::memory::{DeviceSliceMut, Owned};
+use std::sync::Arc;
 
 pub(super) struct Synthesis<K: Kind> {
     /// Divided by its length, and by the envelope that the middle of a long signal has.
@@ -18,7 +19,6 @@ pub(super) struct Synthesis<K: Kind> {
     correct: Map<(K::Signal, K::Scalar), K::Signal>,
     len: usize,
 }
-use std::sync::Arc;
 
 /// The samples near the ends, where the envelope is another. Both edges are as wide as the wider, so
 /// that one launch corrects them, and edges that would overlap are one.

@@ -3,11 +3,23 @@
 use super::indexing::Boundary;
 use super::recording::{added, parts_of};
 use super::sources::{arange, constant};
-use crate::error::ensure;
+use crate::error::{Result, ensure};
 use crate::expr::axes::axis_of;
 use crate::expr::{Expr, Float, Int, nearest};
 use crate::graph::{Band, Bands, NodeOp, Summing};
 use std::sync::Arc;
+
+fn check_bands(bands: &[Band], axis: usize, shape: &[usize]) -> Result<()> {
+    ensure!(shape[axis] > 0, "axis {axis} of the shape {shape:?} has no elements to weigh");
+    for (index, Band { first, weights }) in bands.iter().enumerate() {
+        ensure!(
+            first.saturating_add(weights.len()) <= shape[axis],
+            "band {index} has {} weights from {first} on, which reach beyond axis {axis} of the shape {shape:?}",
+            weights.len()
+        );
+    }
+    Ok(())
+}
 
 impl<T: Float> Expr<T> {
     /// Replaces an axis by a weighed sum of neighbours for each band, as a mel filter bank does. That is the product
@@ -25,22 +37,31 @@ impl<T: Float> Expr<T> {
     pub fn band_sums(self, axis: impl Int, bands: &[Band]) -> Self {
         self.composed(|shape| {
             let axis = axis_of(axis, shape)?;
-            ensure!(shape[axis] > 0, "axis {axis} of the shape {shape:?} has no elements to weigh");
-            for (index, Band { first, weights }) in bands.iter().enumerate() {
-                ensure!(
-                    first.saturating_add(weights.len()) <= shape[axis],
-                    "band {index} has {} weights from {first} on, which reach beyond axis {axis} of the shape {shape:?}",
-                    weights.len()
-                );
-            }
-            let (count, bands) = (bands.len(), Arc::new(Bands { len: shape[axis], bands: bands.into() }));
+            check_bands(bands, axis, shape)?;
+            let (count, bands) =
+                (bands.len(), Arc::new(Bands { len: shape[axis], bands: bands.into() }));
             let even = bands.evened(0..count);
-            let firsts = constant::<i64>(&Vec::from_iter((0..count).map(|band| even.first(band) as i64)), [count, 1]);
-            let weights = (0..count * even.width).map(|at| nearest::<T>(even.weight(at / even.width, at % even.width)));
-            let weights = constant::<T>(&Vec::from_iter(weights), [&[count, even.width][..], &vec![1; shape.len() - axis - 1]].concat());
-            let plain = (self.take(axis, firsts + arange(even.width), Boundary::Zero) * weights).sum(axis + 1);
+            let firsts = constant::<i64>(
+                &Vec::from_iter((0..count).map(|band| even.first(band) as i64)),
+                [count, 1],
+            );
+            let weights = (0..count * even.width)
+                .map(|at| nearest::<T>(even.weight(at / even.width, at % even.width)));
+            let weights = constant::<T>(
+                &Vec::from_iter(weights),
+                [&[count, even.width][..], &vec![1; shape.len() - axis - 1]].concat(),
+            );
+            let plain = (self.take(axis, firsts + arange(even.width), Boundary::Zero) * weights)
+                .sum(axis + 1);
             let (operand, plain) = (parts_of(self)?, parts_of(plain)?);
-            added(|graph| Ok(graph.either(&plain, |tag| NodeOp::Summed { operand, axis, summing: Summing::Bands(bands), tag })))
+            added(|graph| {
+                Ok(graph.either(&plain, |tag| NodeOp::Summed {
+                    operand,
+                    axis,
+                    summing: Summing::Bands(bands),
+                    tag,
+                }))
+            })
         })
     }
 }
