@@ -94,7 +94,7 @@ impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
         Self { bytes: self.bytes + (count * size_of::<T>() as isize) as i64, ..self }
     }
 
-    /// `index * stride` elements further on, for an index below 2^31. The product may be larger.
+    /// `index * stride` elements further on, where the index has the bits of an `i32`. The product may be larger.
     pub fn step(self, index: Value<'k, u32>, stride: isize) -> Self {
         let bytes = stride * size_of::<T>() as isize;
         let base = match self.base {
@@ -105,7 +105,9 @@ impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
                 format_args!("mad.wide.s32"),
                 format_args!("{}, {bytes}, {}", index.operand, base.operand),
             )),
-            Base::Wide(base) => Base::Wide(index.cast::<u64>().mul_add(bytes as u64, base)),
+            Base::Wide(base) => Base::Wide(
+                index.cast::<i32>().cast::<i64>().cast::<u64>().mul_add(bytes as u64, base),
+            ),
         };
         Self { base, ..self }
     }

@@ -23,18 +23,31 @@ const LARGEST_UNROLLED: usize = 512;
 pub(super) trait IndexType: PtxInteger + From<u32> {
     const PRIMITIVE: Primitive = Primitive::Unsigned(size_of::<Self>() as u8);
 
-    fn sign_extended(offset: Value<Self>) -> Value<u64>;
+    /// The element at `offset` in an array whose elements have this many parts.
+    fn step<'k, S: Space>(
+        array: Cells<'k, S>,
+        offset: Value<'k, Self>,
+        parts: usize,
+    ) -> Cells<'k, S>;
 }
 
 impl IndexType for u32 {
-    fn sign_extended(offset: Value<Self>) -> Value<u64> {
-        offset.cast::<i32>().cast::<i64>().cast()
+    fn step<'k, S: Space>(
+        array: Cells<'k, S>,
+        offset: Value<'k, Self>,
+        parts: usize,
+    ) -> Cells<'k, S> {
+        array.step(offset, parts as isize)
     }
 }
 
 impl IndexType for u64 {
-    fn sign_extended(offset: Value<Self>) -> Value<u64> {
-        offset
+    fn step<'k, S: Space>(
+        array: Cells<'k, S>,
+        offset: Value<'k, Self>,
+        parts: usize,
+    ) -> Cells<'k, S> {
+        array.far_step(offset, parts)
     }
 }
 
@@ -144,7 +157,7 @@ impl<'k, S: Space> Elements<'k, S> {
     }
 
     fn accesses<I: IndexType>(self, offset: Value<'k, I>) -> impl Iterator<Item = Cells<'k, S>> {
-        let first = self.cells.far_step(I::sign_extended(offset), self.parts);
+        let first = I::step(self.cells, offset, self.parts);
         (0..self.parts).step_by(self.lanes).map(move |part| first.offset(part as isize))
     }
 
