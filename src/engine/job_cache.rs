@@ -1,4 +1,4 @@
-//! What the recipes of one plan, filter or convolution have in common: cuFFT plans, tables and the
+//! What the recipes of one job have in common: cuFFT plans, tables and the
 //! user's functions. It keeps none of the first two alive, so a method that loses takes its own along.
 
 use super::cufft::CufftPlan;
@@ -51,7 +51,7 @@ impl JobCache {
 
     pub fn callback(&self, hook: UserHook) -> &dyn HookCode {
         let found = self.callbacks.iter().find(|(known, _)| *known == Hook::of(hook));
-        found.map(|(_, callback)| &**callback).expect("a problem has only the user's hooks")
+        found.map(|(_, callback)| &**callback).expect("a recipe has only the user's hooks")
     }
 
     pub fn plan(&self, context: &Context, call: &CufftCall) -> Result<Arc<CufftPlan>> {

@@ -24,15 +24,6 @@ pub(crate) struct Prepared {
     /// Scratch memory follows cuFFT's part of the work area.
     scratch_offset: usize,
     pub work_bytes: usize,
-    /// Of the input and the output, worked out once.
-    pub bytes: [usize; 2],
-}
-
-/// A job's own copies of what the user has set. Without them, a run has their addresses after the output's.
-#[derive(Clone, Default)]
-pub(crate) struct Coefficients {
-    pub response: Option<Allocation>,
-    pub taps: Option<Allocation>,
 }
 
 /// Where a step finds a buffer: at an offset from one of a run's addresses, or from 0.
@@ -51,13 +42,9 @@ pub(crate) struct LoadedStep {
 /// A [`Prepared`] recipe's kernels and addresses, for buffers of one alignment.
 pub(crate) struct Loaded {
     pub steps: Vec<LoadedStep>,
-    /// The coefficients, tables, callback data, plans and modules that every run claims.
+    /// The tables, callback data, plans and modules that every run claims.
     pub held: Vec<(Arc<Resource>, Access)>,
-    /// Set if all there is to do is one call of cuFFT from the input to the output, which needs no other
-    /// memory.
-    pub lone_call: Option<Direction>,
     _tables: Vec<Arc<Allocation>>,
-    pub name: Arc<str>,
 }
 
 pub(crate) struct CompiledPass {
@@ -136,7 +123,6 @@ impl Prepared {
             plans.iter().map(|plan| plan.work_bytes).max().unwrap_or(0).next_multiple_of(256);
         Ok(Self {
             work_bytes: scratch_offset.saturating_add(recipe.scratch_bytes),
-            bytes: [recipe.input.bytes(), recipe.output.bytes()],
             recipe,
             plans,
             scratch_offset,
@@ -148,7 +134,6 @@ impl Prepared {
         &self,
         context: &Context,
         cache: &JobCache,
-        coefficients: &Coefficients,
         alignment: usize,
         passes: &mut impl Iterator<Item = CompiledPass>,
     ) -> Result<Loaded> {
@@ -209,19 +194,14 @@ impl Prepared {
                         offset: self.scratch_offset.saturating_add(offset) as u64,
                     },
                     Buffer::Pooled(offset) => BufferAddress { base: POOLED, offset: offset as u64 },
-                    Buffer::Response | Buffer::Taps => {
-                        let Coefficients { response, taps } = coefficients;
-                        match if buffer == Buffer::Taps { (taps, 3) } else { (response, 2) } {
-                            (Some(own), _) => fixed(Some((own, Access::Read))),
-                            (None, word) => BufferAddress { base: CALLERS + word, offset: 0 },
-                        }
-                    }
+                    Buffer::Response => BufferAddress { base: CALLERS + 2, offset: 0 },
+                    Buffer::Taps => BufferAddress { base: CALLERS + 3, offset: 0 },
                     Buffer::Flag => {
                         tables.push(cache.flag(context)?);
                         fixed(tables.last().map(|flag| (&**flag, Access::Write)))
                     }
                     Buffer::Table(table) => {
-                        tables.push(cache.table(context, table, self.recipe.input.format)?);
+                        tables.push(cache.table(context, table, self.recipe.format)?);
                         fixed(tables.last().map(|table| (&**table, Access::Keep)))
                     }
                 });
@@ -229,17 +209,11 @@ impl Prepared {
             places.extend(user_hooks.into_iter().map(|hook| fixed(cache.callback(hook).data())));
             steps.push(LoadedStep { launches, places });
         }
-        let lone_call = self.lone_call().filter(|_| held.len() == 1);
-        Ok(Loaded {
-            steps,
-            held,
-            lone_call,
-            _tables: tables,
-            name: self.recipe.name.as_str().into(),
-        })
+        Ok(Loaded { steps, held, _tables: tables })
     }
 
-    fn lone_call(&self) -> Option<Direction> {
+    /// Set if all there is to do is one call of cuFFT from the input to the output, with no other memory.
+    pub fn lone_call(&self) -> Option<Direction> {
         let [RecipeStep { action: Action::Cufft { direction, repeats, .. }, buffers }] =
             &*self.recipe.steps
         else {
@@ -254,7 +228,7 @@ impl Prepared {
 pub(crate) const WORK: usize = 0;
 pub(crate) const POOLED: usize = 1;
 const FIXED: usize = 2;
-/// From here on are the input and the output, or the words of a call with closures.
+/// From here on are the input and the output, or the words of a task.
 pub(crate) const CALLERS: usize = 3;
 
 /// Our own memory is aligned for anything, and a closure's operand only for its elements.

@@ -1,26 +1,14 @@
-//! The one executor: checks the buffers, and enqueues a recipe's steps as one submission.
+//! Enqueues a recipe's steps, within a submission.
 
 use super::prepared::{BufferAddress, CALLERS, Loaded, LoadedStep, POOLED, Prepared, WORK};
 use super::recipe::{Action, Chunks};
-use super::work_area::WorkMemory;
-use crate::driver::Stream;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::expr::Words;
-use crate::memory::{Allocation, Region};
-use crate::raw::{Access, Callee, Claim, ClaimSet, Current, Listed, Queue, RawStream, cu};
+use crate::raw::{Current, Queue, RawStream, cu};
 use smallvec::SmallVec;
-use std::panic::Location;
 
 /// A run's addresses: those of our own memory, and the caller's.
 type Bases<'a> = ([u64; CALLERS], &'a [u64]);
-
-/// The memory that a run works in.
-#[derive(Clone, Copy)]
-pub(crate) struct Scratch<'a> {
-    pub work: &'a WorkMemory,
-    /// From [`Prepared::temporaries`].
-    pub pooled: Option<&'a Allocation>,
-}
 
 /// Which of a recipe's steps to enqueue.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,108 +22,6 @@ enum Share {
 }
 
 impl Prepared {
-    /// Refuses buffers that the recipe cannot take.
-    #[inline(always)]
-    pub fn check(&self, input: Region, output: Region) -> Result<()> {
-        let is_aligned = (input.address | output.address) & (self.recipe.alignment as u64 - 1) == 0;
-        if [input.bytes, output.bytes] == self.bytes && is_aligned && input.is_apart_from(output) {
-            return Ok(());
-        }
-        self.check_closely(input, output)
-    }
-
-    #[inline(never)]
-    fn check_closely(&self, input: Region, output: Region) -> Result<()> {
-        let recipe = &self.recipe;
-        recipe.check_lengths(input.bytes, output.bytes)?;
-        input.check_alignment(recipe.alignment, recipe.input.name)?;
-        output.check_alignment(recipe.alignment, recipe.output.name)?;
-        if input.address != output.address {
-            return input.check_disjoint(output);
-        }
-        ensure!(
-            recipe.works_in_place || recipe.steps.is_empty(),
-            "this cannot run in place: a real plan must be built with `in_place`, and any other job needs \
-             one shape and the same strides on both sides"
-        );
-        Ok(())
-    }
-
-    /// What one run takes from the pool.
-    #[inline(always)]
-    pub fn temporaries(&self, stream: &Stream) -> Result<Option<Allocation>> {
-        let bytes = self.recipe.pooled_bytes;
-        (bytes > 0).then(|| stream.allocate(bytes)).transpose()
-    }
-
-    /// # Safety
-    /// `loaded` and the temporaries must be this recipe's, for the alignment of the caller's buffers.
-    /// Those must fit the recipe, have the addresses in `words`, and be what `buffers` claims.
-    #[inline(always)]
-    #[track_caller]
-    pub unsafe fn run<'a>(
-        &self,
-        loaded: &Loaded,
-        stream: &Stream,
-        scratch: Scratch,
-        buffers: impl ClaimSet<'a>,
-        words: &[u64],
-    ) -> Result<()> {
-        let raw = &stream.raw;
-        match (loaded.lone_call, &*self.plans, words) {
-            // The host's time is most of a small transform, and a walk over the steps would add 3%.
-            (Some(direction), [plan], &[input, output]) => {
-                let claims = buffers.and(Claim::new(&plan.resource, Access::Keep));
-                // SAFETY: the call needs only the plan and the buffers, which fit it.
-                raw.submit_to(
-                    Callee::Anyone,
-                    &claims,
-                    #[inline(always)]
-                    |current| unsafe { plan.enqueue(current, raw, direction, [input, output, 0]) },
-                )
-            }
-            // SAFETY: passed on to the caller.
-            _ => unsafe { self.submit_steps(loaded, stream, scratch, buffers, words) },
-        }?;
-        raw.launched(&loaded.name, Location::caller())
-    }
-
-    /// # Safety
-    /// As for [`Self::run`].
-    #[inline]
-    unsafe fn submit_steps<'a>(
-        &self,
-        loaded: &Loaded,
-        stream: &Stream,
-        Scratch { work, pooled }: Scratch,
-        buffers: impl ClaimSet<'a>,
-        words: &[u64],
-    ) -> Result<()> {
-        let raw = &stream.raw;
-        let work = (self.work_bytes > 0).then(|| work.get()).flatten();
-        let held =
-            loaded.held.iter().map(|(resource, access)| Claim::unborrowed(resource, *access));
-        let [of_work, of_pooled] = [work.as_ref(), pooled]
-            .map(|memory| memory.map(|it| Claim::new(&it.resource, Access::Write)));
-        let claims = buffers.and((Listed(held), (of_work, of_pooled)));
-        let callee = if self.plans.is_empty() { Callee::Driver } else { Callee::Anyone };
-        raw.submit_to(
-            callee,
-            &claims,
-            #[inline(always)]
-            |current| {
-                assert!(
-                    work.as_ref().map_or(0, |work| work.bytes) >= self.work_bytes,
-                    "plans reserve their work area"
-                );
-                let [work, pooled] =
-                    [work.as_ref(), pooled].map(|memory| memory.map_or(0, |it| it.address));
-                // SAFETY: all that the steps use is claimed, and the buffers fit the recipe.
-                unsafe { self.enqueue_all(loaded, current, raw, [work, pooled], words) }
-            },
-        )
-    }
-
     /// Enqueues the recipe within a submission. It works in the memory at `work` and `pooled`.
     ///
     /// # Safety
@@ -164,7 +50,7 @@ impl Prepared {
         }
     }
 
-    /// Chunks take turns on the lanes, each of which has half of the scratch memory.
+    /// Chunks take turns on the lanes, each of which has half of the pooled memory.
     ///
     /// # Safety
     /// As for [`Self::enqueue`].
@@ -185,7 +71,6 @@ impl Prepared {
             for (base, bytes) in words.iter_mut().zip(&chunks.lane_bytes) {
                 *base = base.wrapping_add((lane * bytes) as u64);
             }
-            own[WORK] += (lane * self.recipe.scratch_bytes / lanes.len()) as u64;
             own[POOLED] += (lane * self.recipe.pooled_bytes / lanes.len()) as u64;
             // SAFETY: the chunk's rows lie in the buffers, and apart from the other lane's.
             unsafe {

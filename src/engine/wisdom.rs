@@ -10,17 +10,17 @@ use std::time::Duration;
 
 const TIMED_RUNS: usize = 7;
 
-/// The entry of one problem, on one model of GPU and with one set of libraries.
+/// The entry of one job, on one model of GPU and with one set of libraries.
 pub(crate) struct Wisdom {
     cache: Option<DiskCache>,
     key: String,
 }
 
 impl Wisdom {
-    pub fn of(context: &Context, problem: &impl Debug) -> Result<Self> {
+    pub fn of(context: &Context, job: &impl Debug) -> Result<Self> {
         let libraries = [Library::Driver, Library::Cufft].map(|library| library.version().ok());
         let (version, gpu) = (env!("CARGO_PKG_VERSION"), context.device().name()?);
-        let key = digest(&format!("fastest {version} {gpu} {libraries:?} {problem:?}"));
+        let key = digest(&format!("fastest {version} {gpu} {libraries:?} {job:?}"));
         Ok(Self { cache: DiskCache::from_env(), key })
     }
 

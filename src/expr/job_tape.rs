@@ -22,7 +22,12 @@ impl JobTape {
     pub(super) fn new(arguments: &[(ElementType, &[usize])]) -> (Self, Vec<Parts>) {
         let mut graph = ArrayGraph::default();
         let argument = |(slot, &(element, shape)): (usize, &(ElementType, &[usize]))| {
-            graph.add_whole(NodeOp::Argument { slot, element, shape: shape.into() })
+            graph.add_whole(NodeOp::Argument {
+                slot,
+                level: MAIN_LEVEL,
+                element,
+                shape: shape.into(),
+            })
         };
         let arrays = Vec::from_iter(arguments.iter().enumerate().map(argument));
         let arguments = arrays.iter().map(|parts| parts[0]).collect();

@@ -1,9 +1,9 @@
 //! Describes a transform, then plans it.
 
 use super::closures::{After, Before, mapping_of};
+use super::directions::{Description, PlanSettings};
 use super::kind::{Kind, Precision, Real, format_of, is_real};
 use super::plan::FftPlan;
-use super::planned::{Description, PlanSettings};
 use crate::driver::Context;
 use crate::engine::options::{Direction, Fusion, Scaling};
 use crate::engine::recipe::{Layout, Request};

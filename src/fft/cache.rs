@@ -1,9 +1,9 @@
 //! A bounded cache of plans. Each plan is held by its context, so the cache keeps none alive.
 
 use super::builder::FftPlanBuilder;
+use super::directions::{Description, Directions, PlanSettings};
 use super::kind::Kind;
 use super::plan::FftPlan;
-use super::planned::{Description, PlanSettings, Planned};
 use crate::driver::{Attachment, Context};
 use crate::engine::prepared::begin_planning;
 use crate::error::{Result, ensure};
@@ -45,7 +45,7 @@ struct CacheState {
     coming: HashMap<PlanKey, Arc<PendingPlan>>,
 }
 
-type PendingPlan = OnceLock<Result<Arc<Planned>>>;
+type PendingPlan = OnceLock<Result<Arc<Directions>>>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct PlanKey {
@@ -56,7 +56,7 @@ struct PlanKey {
 }
 
 struct CachedPlan {
-    plan: Attachment<Planned>,
+    plan: Attachment<Directions>,
     bytes: usize,
 }
 
@@ -72,7 +72,7 @@ impl CacheState {
         live.fold((0, 0), |(plans, bytes), (_, entry)| (plans + 1, bytes + entry.bytes))
     }
 
-    fn find(&mut self, key: &PlanKey, context: &Context) -> Option<Arc<Planned>> {
+    fn find(&mut self, key: &PlanKey, context: &Context) -> Option<Arc<Directions>> {
         self.entries.get(key)?.plan.get(context)
     }
 }
@@ -126,7 +126,7 @@ impl PlanCache {
         context: &Context,
         settings: &PlanSettings,
         key: PlanKey,
-    ) -> Result<Arc<Planned>> {
+    ) -> Result<Arc<Directions>> {
         // A thread that is recording must not wait for one that is waiting for its recording.
         begin_planning(context)?;
         let coming = self.with_state(|state| match state.find(&key, context) {

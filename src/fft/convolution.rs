@@ -1,12 +1,15 @@
 //! Linear convolution and correlation.
 
 use super::kind::{Kind, format_of, is_real};
-use super::product::{Options, Product};
+use super::routine::{Options, Routine, Signature};
 use crate::driver::{Context, Stream};
 use crate::engine::options::{Fusion, Mode};
-use crate::engine::recipe::{Convolve, Problem};
+use crate::engine::prepared::hardware_of;
+use crate::engine::recipe::Convolve;
 use crate::engine::work_area::WorkArea;
 use crate::error::Result;
+use crate::graph::ConvolutionKind;
+use crate::job::PlanRules;
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use std::fmt;
 use std::marker::PhantomData;
@@ -24,7 +27,8 @@ use std::marker::PhantomData;
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Convolution<K> {
-    product: Product,
+    routine: Routine,
+    context: Context,
     kernel_shape: Vec<usize>,
     kind: PhantomData<K>,
 }
@@ -112,14 +116,27 @@ impl<K: Kind> ConvolutionBuilder<K> {
         let ConvolutionSettings { signal, kernel, kernel_batch, mode, correlate, options } =
             &self.settings;
         let element = (format_of::<K>(), !is_real::<K>());
-        let problem = Convolve::new(element, [signal, kernel, kernel_batch], *mode, *correlate)?;
-        let (kernel_shape, unset) = (
-            problem.arrays[1].shape.clone(),
-            "the convolution has no kernel yet; call `set_kernel`",
-        );
-        let product =
-            Product::new(context, Problem::Convolution(Box::new(problem)), options, unset)?;
-        Ok(Convolution { product, kernel_shape, kind: PhantomData })
+        let linear = Convolve::new(element, [signal, kernel, kernel_batch], *mode, *correlate)?;
+        let [input, kernels, output] = linear.arrays.clone();
+        let (shape, kernel_shape) = (output.shape.clone(), kernels.shape.clone());
+        let signature = Signature {
+            bare_alignment: input.element_bytes(),
+            input,
+            setting: Some((kernels, "the convolution has no kernel yet; call `set_kernel`")),
+            output,
+            consumes_input: false,
+            works_in_place: false,
+        };
+        let name = format!("convolution of {signal:?}");
+        let rules = PlanRules { name, can_be_direct: true, reserves_temporaries: false };
+        let source =
+            signature.source((rules, linear.favoured_form(hardware_of(context))), |graph, all| {
+                let (rank, mode, correlates) = (kernel.len(), *mode, *correlate);
+                let kind = ConvolutionKind::Linear { rank, mode, correlates, may_sum: false };
+                graph.convolve([all[0].clone(), all[1].clone()], kind, &shape)
+            });
+        let routine = Routine::alone(context, (signature, source), options)?;
+        Ok(Convolution { routine, context: context.clone(), kernel_shape, kind: PhantomData })
     }
 }
 
@@ -141,22 +158,22 @@ impl<K: Kind> Convolution<K> {
 
     /// The context that the convolution belongs to.
     pub fn context(&self) -> &Context {
-        &self.product.context
+        &self.context
     }
 
     /// The output's shape.
     pub fn output_shape(&self) -> &[usize] {
-        &self.product.recipe().output.shape
+        &self.routine.signature.output.shape
     }
 
     /// The number of elements in the output.
     pub fn output_len(&self) -> usize {
-        self.product.recipe().output.len
+        self.routine.signature.output.len
     }
 
     /// See [`FftPlan::fusion`](super::FftPlan::fusion).
     pub fn fusion(&self) -> Fusion {
-        self.product.fusion()
+        self.routine.form().pinned()
     }
 
     /// Transforms the kernel and keeps the result. It can be replaced with no replanning.
@@ -171,7 +188,7 @@ impl<K: Kind> Convolution<K> {
         stream: &Stream,
         kernel: impl Into<DeviceSlice<'s, K::Signal>>,
     ) -> Result<()> {
-        self.product.set_response(stream, kernel.into().region())
+        self.routine_for(stream)?.set(stream, kernel.into().region())
     }
 
     /// Convolves `signal` with the kernel into `output`. It may take memory from the pool while it runs.
@@ -187,7 +204,16 @@ impl<K: Kind> Convolution<K> {
         signal: impl Into<DeviceSlice<'s, K::Signal>>,
         output: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
-        self.product.run(stream, signal.into().region(), output.into().region())
+        self.routine_for(stream)?.run(
+            stream,
+            [signal.into().region(), output.into().region()],
+            false,
+        )
+    }
+
+    fn routine_for(&self, stream: &Stream) -> Result<&Routine> {
+        self.context.raw().check_stream("the job", &stream.raw.context, "build it there too")?;
+        Ok(&self.routine)
     }
 }
 
@@ -206,7 +232,7 @@ impl<K> fmt::Debug for ConvolutionBuilder<K> {
 impl<K: Kind> fmt::Debug for Convolution<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Convolution")
-            .field("signal", &self.product.recipe().input.shape)
+            .field("signal", &self.routine.signature.input.shape)
             .field("kernel", &self.kernel_shape)
             .field("output", &self.output_shape())
             .finish_non_exhaustive()

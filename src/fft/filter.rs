@@ -2,14 +2,15 @@
 
 use super::closures::{After, Before, mapping_of};
 use super::kind::{Kind, format_of, is_real};
-use super::product::{Options, Product};
+use super::routine::{Options, Routine, Signature};
 use crate::driver::{Context, Stream};
 use crate::engine::options::Scaling;
 use crate::engine::options::{Direction, Fusion};
-use crate::engine::recipe::{Array, Layout, Multiplication, Problem, Request};
+use crate::engine::recipe::{Array, Layout, Multiplication, Request};
 use crate::engine::work_area::WorkArea;
 use crate::error::{Result, ensure, error};
-use crate::job::{Fused, FusedBuilder};
+use crate::graph::ConvolutionKind;
+use crate::job::{Fused, FusedBuilder, PlanRules};
 use crate::memory::{DeviceSlice, DeviceSliceMut};
 use num_complex::Complex;
 use std::fmt;
@@ -28,8 +29,9 @@ use std::marker::PhantomData;
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Filter<K> {
-    product: Product,
+    routine: Routine,
     response: Array,
+    context: Context,
     kind: PhantomData<K>,
 }
 
@@ -158,12 +160,31 @@ impl<K: Kind> FilterBuilder<K> {
 
     fn plan(&self, context: &Context) -> Result<Filter<K>> {
         let FilterSettings { request, response_batch, options } = &self.settings;
-        let problem = Multiplication::new(Layout::new(request)?, response_batch.as_deref())?;
-        let (response, unset) =
-            (problem.response.clone(), "the filter has no response yet; call `set_response`");
+        let filter = Multiplication::new(Layout::new(request)?, response_batch.as_deref())?;
+        let Multiplication { input: layout, output, response } = &filter;
+        let signature = Signature {
+            input: layout.signal.clone(),
+            setting: Some((
+                response.clone(),
+                "the filter has no response yet; call `set_response`",
+            )),
+            output: output.signal.clone(),
+            consumes_input: false,
+            works_in_place: !filter.is_bank(),
+            bare_alignment: layout.format.bytes(true),
+        };
+        let name = format!("filter of {:?}", layout.shape);
+        let rules = PlanRules { name, can_be_direct: false, reserves_temporaries: false };
+        let source =
+            signature.source((rules, layout.favoured_form(&[&output.signal])), |graph, all| {
+                let kind = ConvolutionKind::Circular { axes: layout.axes.clone() };
+                graph.convolve([all[0].clone(), all[1].clone()], kind, &output.shape)
+            });
+        let routine = Routine::alone(context, (signature, source), options)?;
         Ok(Filter {
-            product: Product::new(context, Problem::Filter(problem), options, unset)?,
-            response,
+            routine,
+            response: filter.response,
+            context: context.clone(),
             kind: PhantomData,
         })
     }
@@ -180,28 +201,28 @@ impl<K: Kind> Filter<K> {
 
     /// The context that the filter belongs to.
     pub fn context(&self) -> &Context {
-        &self.product.context
+        &self.context
     }
 
     /// The shape of the input.
     pub fn signal_shape(&self) -> &[usize] {
-        &self.product.recipe().input.shape
+        &self.routine.signature.input.shape
     }
 
     /// The number of elements in the input.
     pub fn signal_len(&self) -> usize {
-        self.product.recipe().input.len
+        self.routine.signature.input.len
     }
 
     /// The shape of the output. It is the input's, unless there is a
     /// [bank of responses](FilterBuilder::response_batch).
     pub fn output_shape(&self) -> &[usize] {
-        &self.product.recipe().output.shape
+        &self.routine.signature.output.shape
     }
 
     /// The number of elements in the output.
     pub fn output_len(&self) -> usize {
-        self.product.recipe().output.len
+        self.routine.signature.output.len
     }
 
     /// The response's shape: the spectrum's, with its own lengths on the batch axes.
@@ -217,12 +238,12 @@ impl<K: Kind> Filter<K> {
     /// See [`FftPlan::work_area_bytes`](super::FftPlan::work_area_bytes). A filter may also take its
     /// spectrum from the pool while it runs.
     pub fn work_area_bytes(&self) -> usize {
-        self.product.solution.work_bytes()
+        self.routine.usual.summary.reserved_bytes
     }
 
     /// See [`FftPlan::fusion`](super::FftPlan::fusion).
     pub fn fusion(&self) -> Fusion {
-        self.product.fusion()
+        self.routine.form().pinned()
     }
 
     /// Copies in the frequency response, with no replanning. Later applications use it, graph
@@ -238,7 +259,7 @@ impl<K: Kind> Filter<K> {
         stream: &Stream,
         response: impl Into<DeviceSlice<'s, Complex<K::Scalar>>>,
     ) -> Result<()> {
-        self.product.set_response(stream, response.into().region())
+        self.routine_for(stream)?.set(stream, response.into().region())
     }
 
     /// Filters `input` into `output`.
@@ -254,7 +275,11 @@ impl<K: Kind> Filter<K> {
         input: impl Into<DeviceSlice<'s, K::Signal>>,
         output: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
-        self.product.run(stream, input.into().region(), output.into().region())
+        self.routine_for(stream)?.run(
+            stream,
+            [input.into().region(), output.into().region()],
+            false,
+        )
     }
 
     /// Filters `data` in place.
@@ -268,8 +293,12 @@ impl<K: Kind> Filter<K> {
         stream: &Stream,
         data: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
-        let data = data.into().region();
-        self.product.run(stream, data, data)
+        self.routine_for(stream)?.run(stream, [data.into().region(); 2], false)
+    }
+
+    fn routine_for(&self, stream: &Stream) -> Result<&Routine> {
+        self.context.raw().check_stream("the job", &stream.raw.context, "build it there too")?;
+        Ok(&self.routine)
     }
 }
 

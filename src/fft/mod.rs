@@ -3,22 +3,20 @@
 //! Arrays are row-major. The *signal* is what a forward transform reads and the *spectrum* is what
 //! it writes. Start at [`FftPlan`]; for whole jobs see [`Filter`], [`Convolution`] and [`Fused`].
 
-// The public types describe a problem, which `engine` lowers to steps for cuFFT or for its own kernels.
-// `choose` picks among its forms, and a `routine` holds the winner.
+// Each public type writes a small graph, and a `routine` runs that job on the caller's buffers.
 
 mod builder;
 mod cache;
-mod choose;
 mod closures;
 mod convolution;
+mod directions;
 mod filter;
 mod helpers;
+mod hooked;
 mod kind;
 mod plan;
-mod planned;
-mod product;
 mod routine;
-mod trial;
+mod transform;
 
 #[cfg(feature = "distributed")]
 pub(crate) use crate::engine::cufft::{XtMemory, XtPlan};

@@ -1,7 +1,7 @@
 //! A planned transform, and the typed calls that run it.
 
+use super::directions::Directions;
 use super::kind::{Kind, Precision, Real};
-use super::planned::Planned;
 use crate::driver::{Context, Stream};
 use crate::engine::options::{Direction, Fusion};
 use crate::error::{Result, ensure};
@@ -36,14 +36,14 @@ use std::sync::Arc;
 /// The precision is part of the type. A real plan's `inverse` may overwrite its input, so it takes the
 /// spectrum by `&mut`; [`inverse_preserving`](Self::inverse_preserving) does not.
 pub struct FftPlan<K> {
-    planned: Arc<Planned>,
+    directions: Arc<Directions>,
     context: Context,
     kind: PhantomData<K>,
 }
 
 impl<K: Kind> FftPlan<K> {
-    pub(super) fn new(context: &Context, planned: Arc<Planned>) -> Self {
-        Self { planned, context: context.clone(), kind: PhantomData }
+    pub(super) fn new(context: &Context, directions: Arc<Directions>) -> Self {
+        Self { directions, context: context.clone(), kind: PhantomData }
     }
 
     /// The context that the plan belongs to.
@@ -53,48 +53,48 @@ impl<K: Kind> FftPlan<K> {
 
     /// The transformed axes.
     pub fn axes(&self) -> &[usize] {
-        &self.planned.layout.axes
+        &self.directions.layout.axes
     }
 
     /// The signal's shape.
     pub fn signal_shape(&self) -> &[usize] {
-        &self.planned.layout.signal.shape
+        &self.directions.layout.signal.shape
     }
 
     /// The spectrum's shape.
     pub fn spectrum_shape(&self) -> &[usize] {
-        &self.planned.layout.spectrum.shape
+        &self.directions.layout.spectrum.shape
     }
 
     /// The signal's strides, in its elements.
     pub fn signal_strides(&self) -> &[usize] {
-        &self.planned.layout.signal.strides
+        &self.directions.layout.signal.strides
     }
 
     /// The spectrum's strides, in complex elements.
     pub fn spectrum_strides(&self) -> &[usize] {
-        &self.planned.layout.spectrum.strides
+        &self.directions.layout.spectrum.strides
     }
 
     /// The number of elements that a signal's buffer must have. With explicit strides it may have more.
     pub fn signal_len(&self) -> usize {
-        self.planned.layout.signal.len
+        self.directions.layout.signal.len
     }
 
     /// The number of elements that a spectrum's buffer must have. With explicit strides it may have
     /// more.
     pub fn spectrum_len(&self) -> usize {
-        self.planned.layout.spectrum.len
+        self.directions.layout.spectrum.len
     }
 
     /// The bytes of scratch memory that the plan needs.
     pub fn work_area_bytes(&self) -> usize {
-        self.planned.work_bytes
+        self.directions.work_bytes
     }
 
     /// The forms that the plan uses, as a [`Fusion::Exact`] that a builder can take.
     pub fn fusion(&self) -> Fusion {
-        self.planned.fusion()
+        self.directions.fusion()
     }
 
     /// The `cufftHandle`s of one direction, valid while `self` is. They are for queries: the plan
@@ -103,7 +103,7 @@ impl<K: Kind> FftPlan<K> {
     /// There are none where the crate's own kernels run. Build the plan with [`Fusion::Off`] to be sure
     /// of having them.
     pub fn raw_handles(&self, direction: Direction) -> Vec<i32> {
-        self.planned.cufft_handles(direction)
+        self.directions.cufft_handles(direction)
     }
 
     /// The plan for only the first `rows` along axis 0, such as a last batch that is not full. It
@@ -122,7 +122,7 @@ impl<K: Kind> FftPlan<K> {
     /// It fails with `ErrorKind::InvalidArgument` if axis 0 is transformed, or has fewer than `rows`
     /// rows. Otherwise it fails as [planning a transform](crate::fft::FftPlanBuilder::build) does.
     pub fn first_rows(&self, rows: usize) -> Result<Self> {
-        let planned = self.planned.first_rows(&self.context, rows);
+        let planned = self.directions.first_rows(&self.context, rows);
         let planned =
             planned.map_err(|error| error.during(format_args!("plan the first {rows} rows")))?;
         Ok(Self::new(&self.context, Arc::new(planned)))
@@ -162,8 +162,8 @@ impl<K: Kind> FftPlan<K> {
         signal: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
         self.check_context(stream)?;
-        let routine = self.planned.preserving_inverse(&self.context)?;
-        routine.run(stream, &self.planned.work, spectrum.into().region(), signal.into().region())
+        let buffers = [spectrum.into().region(), signal.into().region()];
+        self.directions.routine(Direction::Inverse)?.run(stream, buffers, false)
     }
 
     /// Replaces a signal by its spectrum.
@@ -204,7 +204,7 @@ impl<K: Kind> FftPlan<K> {
     }
 
     fn check_padded(&self) -> Result<()> {
-        let layout = &self.planned.layout;
+        let layout = &self.directions.layout;
         ensure!(
             layout.padded || !layout.is_real(),
             "a real plan works in place only if it is built with `in_place`"
@@ -222,7 +222,7 @@ impl<K: Kind> FftPlan<K> {
         output: Region,
     ) -> Result<()> {
         self.check_context(stream)?;
-        self.planned.routine(direction)?.run(stream, &self.planned.work, input, output)
+        self.directions.routine(direction)?.run(stream, [input, output], true)
     }
 
     #[inline]
@@ -311,7 +311,7 @@ impl<T: Precision> FftPlan<Real<T>> {
     /// The walk from a dense signal to a padded one.
     fn padding(&self, dense: Region, padded: Region) -> Result<impl Iterator<Item = Dim>> {
         self.check_padded()?;
-        let layout = &self.planned.layout;
+        let layout = &self.directions.layout;
         let (shape, given) = (&layout.signal.shape, dense.bytes / size_of::<T>());
         check_len("signal", given, shape)?;
         layout.spectrum.check_buffer(padded.bytes)?;

@@ -1,234 +1,242 @@
-//! A problem by one method, ready to run on buffers of any alignment.
+//! A job from one buffer to another, whose shapes and strides are fixed: a plan's direction, a filter or a
+//! convolution.
 //!
-//! Buffers are nearly always aligned for the widest access. The recipes and kernels for the other
-//! cases are made when such a buffer first comes, and use the cuFFT plans that are already there.
+//! Buffers are nearly always aligned for the widest access. The executables for other cases are made when such a
+//! call first comes, and use the cuFFT plans that are already there.
 
 use crate::driver::{Context, Stream};
-use crate::engine::job_cache::JobCache;
-use crate::engine::prepared::{Coefficients, Loaded, Prepared, compile_passes};
-use crate::engine::recipe::{Buffer, FULLY_ALIGNED, Lowered, Method, Problem, Recipe};
-use crate::engine::run::Scratch;
-use crate::engine::work_area::WorkMemory;
-use crate::error::{Error, ErrorKind, Result};
+use crate::engine::options::{Form, Fusion};
+use crate::engine::prepared::begin_planning;
+use crate::engine::recipe::{Array, FULLY_ALIGNED};
+use crate::engine::work_area::WorkArea;
+use crate::error::{Result, ensure};
+use crate::expr::ViewLayout;
+use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL, NodeOp, Parts, filled_with_zeros};
+use crate::job::{
+    CallLayout, Choice, Chooser, Executable, JobPlanner, JobSource, PlanRules, Resources,
+};
 use crate::memory::Region;
-use crate::raw::Access;
-use std::sync::{Arc, OnceLock};
+use crate::raw::{Access, Filled};
+use crate::schedule::{ArrayLayout, CallOperand, Terms};
+use crate::shape::ElementType;
+use std::sync::Arc;
 
-/// What a routine is made from.
+/// A routine's arrays, and what may be done with them.
 #[derive(Clone)]
-pub(super) struct Spec {
-    pub problem: Problem,
-    pub method: Method,
-    /// The method to try if memory is too short for that one.
-    pub alternative: Option<Method>,
-    pub cache: Arc<JobCache>,
-    pub coefficients: Coefficients,
+pub(super) struct Signature {
+    pub input: Array,
+    /// A response or a kernel, with the error for a run before it has been set.
+    pub setting: Option<(Array, &'static str)>,
+    pub output: Array,
+    pub consumes_input: bool,
+    pub works_in_place: bool,
+    /// That the buffers need where nothing makes up for cuFFT, in bytes.
+    pub bare_alignment: usize,
 }
 
-impl Spec {
-    pub fn new(problem: Problem, method: Method, cache: Arc<JobCache>) -> Self {
-        Self { problem, method, alternative: None, cache, coefficients: Coefficients::default() }
-    }
+fn type_of(array: &Array) -> ElementType {
+    ElementType::float(array.format, array.complex)
 }
 
-pub(super) struct Routine {
-    pub spec: Spec,
-    /// Whether it stores the problem's response, and not solves it.
-    is_setup: bool,
-    pub aligned: Prepared,
-    loaded: OnceLock<Loaded>,
-    /// By the logarithm of the alignment.
-    misaligned: [OnceLock<Box<(Prepared, Loaded)>>; FULLY_ALIGNED.ilog2() as usize],
-    fallback: OnceLock<Box<Routine>>,
-}
-
-/// A problem's routine, with the one that stores its response, if it has one.
-pub(super) struct Solution {
-    pub main: Routine,
-    pub setup: Option<Routine>,
-}
-
-impl Solution {
-    /// Plans, but compiles no kernel yet.
-    pub fn new(context: &Context, spec: Spec) -> Result<Self> {
-        let lowered = spec.problem.lower(&spec.method, FULLY_ALIGNED)?;
-        Self::of_lowered(context, spec, lowered)
+impl Signature {
+    fn arguments(&self) -> impl Iterator<Item = &Array> {
+        [&self.input].into_iter().chain(self.setting.iter().map(|(array, _)| array))
     }
 
-    /// `lowered` is the spec's, for aligned buffers. A response gets memory of its own.
-    pub fn of_lowered(context: &Context, mut spec: Spec, lowered: Lowered) -> Result<Self> {
-        if let Some(setup) = &lowered.setup {
-            spec.coefficients.response = Some(context.allocate_settled(setup.output.bytes())?);
-            if lowered.main.reads(Buffer::Taps) {
-                spec.coefficients.taps = Some(context.allocate_settled(setup.input.bytes())?);
-            }
-        }
-        let routine = |recipe: Recipe, is_setup| {
-            let aligned = Prepared::new(context, recipe, &spec.cache)?;
-            Ok(Routine {
-                spec: spec.clone(),
-                is_setup,
-                aligned,
-                loaded: OnceLock::new(),
-                misaligned: Default::default(),
-                fallback: OnceLock::new(),
-            })
+    /// The job whose result `write` makes of the input and any setting.
+    pub fn source(
+        &self,
+        (rules, favoured): (PlanRules, Option<Form>),
+        write: impl FnOnce(&mut ArrayGraph, Vec<Parts>) -> Parts,
+    ) -> JobSource {
+        let (mut graph, output) = (ArrayGraph::default(), &self.output);
+        let argument = |(slot, array): (usize, &Array)| {
+            let (level, shape) =
+                (if slot == 0 { MAIN_LEVEL } else { FIXED_LEVEL }, array.shape.clone());
+            graph.add_whole(NodeOp::Argument { slot, level, element: type_of(array), shape })
         };
-        Ok(Self {
-            main: routine(lowered.main, false)?,
-            setup: lowered.setup.map(|it| routine(it, true)).transpose()?,
-        })
+        let arguments = self.arguments().enumerate().map(argument).collect();
+        let result = match output.len {
+            0 => filled_with_zeros(&mut graph, type_of(output), &output.shape),
+            _ => write(&mut graph, arguments),
+        };
+        graph.results.push(result);
+        let types = [self.arguments().map(type_of).collect(), vec![type_of(output)]];
+        let mut source = JobSource::new(types, favoured, move |_| Ok(graph.clone()));
+        source.plan = Some(rules);
+        source
     }
 
-    fn routines(&self) -> impl Iterator<Item = &Routine> {
-        [&self.main].into_iter().chain(&self.setup)
-    }
-
-    /// Compiles and loads the kernels for aligned buffers.
-    pub fn loaded(self, context: &Context) -> Result<Self> {
-        load_together(context, &Vec::from_iter(self.routines()))?;
-        Ok(self)
-    }
-
-    pub fn work_bytes(&self) -> usize {
-        self.routines().map(|routine| routine.aligned.work_bytes).max().unwrap_or(0)
-    }
-
-    /// The most that one of its runs takes from the pool.
-    pub fn pooled_bytes(&self) -> usize {
-        self.routines().map(|routine| routine.aligned.recipe.pooled_bytes).max().unwrap_or(0)
-    }
-
-    /// The device memory that it needs besides the caller's arrays.
-    pub fn extra_bytes(&self) -> usize {
-        let stored = self.setup.as_ref().map_or(0, |setup| setup.aligned.recipe.output.bytes());
-        self.work_bytes().saturating_add(self.pooled_bytes()).saturating_add(stored)
-    }
-
-    /// Takes the user's response or kernel to the copy that [`Self::main`] reads.
-    #[track_caller]
-    pub fn set_up(&self, stream: &Stream, work: &WorkMemory, values: Region) -> Result<()> {
-        let Coefficients { response, taps } = &self.main.spec.coefficients;
-        let (setup, response) =
-            self.setup.as_ref().zip(response.as_ref()).expect("the problem has a response");
-        setup.run(stream, work, values, response.region())?;
-        taps.as_ref().map_or(Ok(()), |taps| stream.copy_bytes(values, taps.region()))
+    /// That of a call whose buffers have this alignment in bytes.
+    pub fn layout(&self, alignment: usize, consumes_input: bool) -> CallLayout {
+        let operand = |(index, array): (usize, &Array)| {
+            // Only a stride that is never taken can be too large.
+            let strides = array.strides.iter().map(|&it| it.try_into().unwrap_or(0)).collect();
+            let layout = ViewLayout { shape: array.shape[..].into(), strides, first: 0 };
+            let terms = Terms {
+                is_fully_aligned: alignment == FULLY_ALIGNED,
+                is_consumed: index == 0 && consumes_input,
+                may_be_the_result: index == 0 && self.works_in_place,
+            };
+            let aligned = alignment >= array.format.bytes(true);
+            CallOperand::Array(ArrayLayout { terms, ..ArrayLayout::new(layout, aligned) })
+        };
+        self.arguments().chain([&self.output]).enumerate().map(operand).collect()
     }
 }
 
-/// Like `OnceLock::get_or_init`, but an error is not kept. Threads that race only repeat some work.
-#[inline]
-pub(super) fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
-    }
+/// It holds no [`Context`], so that a context may cache it.
+pub(super) struct Routine {
+    pub signature: Signature,
+    pub planner: JobPlanner,
+    /// For fully aligned buffers.
+    pub usual: Arc<Executable>,
+    is_set: Option<Arc<Filled>>,
+    /// Of the input and the output, worked out once.
+    bytes: [usize; 2],
 }
 
-#[cold]
-fn load_together(context: &Context, routines: &[&Routine]) -> Result<()> {
-    let recipes = routines.iter().map(|routine| (&routine.aligned.recipe, FULLY_ALIGNED));
-    let mut passes = compile_passes(context, recipes)?;
-    for Routine { spec, aligned, loaded, .. } in routines {
-        // Threads that race have only repeated some work.
-        let _ = loaded.set(aligned.load(
-            context,
-            &spec.cache,
-            &spec.coefficients,
-            FULLY_ALIGNED,
-            &mut passes,
-        )?);
-    }
-    Ok(())
+fn alignment_of(addresses: u64) -> usize {
+    1 << (addresses | FULLY_ALIGNED as u64).trailing_zeros()
 }
 
 impl Routine {
-    #[inline]
-    fn load(&self, context: &Context) -> Result<&Loaded> {
-        match self.loaded.get() {
-            Some(loaded) => Ok(loaded),
-            None => load_together(context, &[self]).map(|()| self.loaded.wait()),
-        }
-    }
-
-    #[cold]
-    fn misaligned(&self, context: &Context, alignment: usize) -> Result<(&Prepared, &Loaded)> {
-        let Spec { problem, method, cache, coefficients, .. } = &self.spec;
-        let variant = get_or_make(&self.misaligned[alignment.ilog2() as usize], || {
-            let lowered = problem.lower(method, alignment)?;
-            let recipe = lowered.setup.filter(|_| self.is_setup).unwrap_or(lowered.main);
-            let prepared = Prepared::new(context, recipe, cache)?;
-            let passes = compile_passes(context, [(&prepared.recipe, alignment)]);
-            let loaded =
-                prepared.load(context, cache, coefficients, alignment, &mut { passes }?)?;
-            Ok(Box::new((prepared, loaded)))
+    /// `vet` may still refuse a method that could be loaded.
+    pub fn new(
+        (context, mut resources): (&Context, Resources),
+        (signature, source): (Signature, JobSource),
+        choice: impl FnOnce(&Chooser) -> Result<Choice>,
+        vet: impl Fn(&Executable) -> Result<()>,
+    ) -> Result<Self> {
+        let traced = source.traced(&signature.layout(FULLY_ALIGNED, signature.consumes_input))?;
+        let chooser = Chooser { context, source: &source, traced, resources: &resources };
+        let mut choice = choice(&chooser)?;
+        let usual = chooser.carry_out(&mut choice, |outline| {
+            let executable = outline.load(context, &resources)?;
+            vet(&executable).map(|()| Arc::new(executable))
         })?;
-        Ok((&variant.0, &variant.1))
+        resources.settings = usual.settings().cloned();
+        Ok(Self {
+            planner: JobPlanner::pinned(source.into(), (usual.summary.method, &choice), resources),
+            usual,
+            is_set: signature.setting.as_ref().map(|(_, unset)| Filled::new(unset)),
+            bytes: [signature.input.bytes(), signature.output.bytes()],
+            signature,
+        })
     }
 
-    /// The other engine's routine, for a run of `prepared` that has failed to get its temporaries.
-    #[cold]
-    fn fallback(
-        &self,
+    /// One that shares nothing but a work area with others.
+    pub fn alone(
         context: &Context,
-        work: &WorkMemory,
-        prepared: &Prepared,
-        shortage: Error,
-    ) -> Result<&Self> {
-        // A response has been stored in one engine's order.
-        let is_stateless = matches!(self.spec.problem, Problem::Transform(_));
-        let method = self
-            .spec
-            .alternative
-            .filter(|_| is_stateless && shortage.kind() == ErrorKind::OutOfMemory);
-        let make = || {
-            let other = Solution::new(
-                context,
-                Spec { method: method?, alternative: None, ..self.spec.clone() },
-            )
-            .ok()?;
-            let needed = prepared.work_bytes.saturating_add(prepared.recipe.pooled_bytes);
-            (other.extra_bytes() < needed)
-                .then(|| work.reserve(context, other.work_bytes()))?
-                .ok()?;
-            Some(self.fallback.get_or_init(|| Box::new(other.main)))
-        };
-        method.and(self.fallback.get()).or_else(make).map(|routine| &**routine).ok_or(shortage)
+        job: (Signature, JobSource),
+        Options { fusion, work_area }: &Options,
+    ) -> Result<Self> {
+        begin_planning(context)?;
+        let work_area = Some(WorkArea::memory_for(work_area.as_ref(), context)?);
+        let resources = Resources { work_area, ..Resources::default() };
+        Self::new((context, resources), job, |chooser| chooser.choice(*fusion), |_| Ok(()))
     }
 
-    /// The stream is of the routine's context. `output` is the caller's to write, and so is `input`
-    /// if the recipe consumes it.
-    #[inline]
+    pub fn form(&self) -> Form {
+        self.usual.summary.method.form
+    }
+
+    /// Has later runs use a new setting. The stream is of the routine's context.
+    #[track_caller]
+    pub fn set(&self, stream: &Stream, values: Region) -> Result<()> {
+        let ((array, _), is_set) =
+            self.signature.setting.as_ref().zip(self.is_set.as_ref()).expect("it has a setting");
+        array.check_buffer(values.bytes)?;
+        let claim = values.claim(Access::Read, "the input", &stream.raw)?;
+        let executable = match alignment_of(values.address) {
+            FULLY_ALIGNED => self.usual.clone(),
+            alignment => self
+                .planner
+                .executable(stream.context(), self.signature.layout(alignment, false))?,
+        };
+        // SAFETY: the setting is claimed, and has the size and the alignment that were scheduled.
+        unsafe { executable.set_up(stream, claim, &[0, 0, values.address, 0, 0, 0]) }?;
+        stream.raw.note_filled(is_set);
+        Ok(())
+    }
+
+    /// Refuses buffers that the routine cannot take.
+    #[inline(never)]
+    fn check(&self, input: Region, output: Region) -> Result<()> {
+        let Signature { input: from, output: to, works_in_place, bare_alignment, .. } =
+            &self.signature;
+        from.check_buffer(input.bytes)?;
+        to.check_buffer(output.bytes)?;
+        if !self.usual.summary.method.careful && to.len > 0 {
+            input.check_alignment(*bare_alignment, from.name)?;
+            output.check_alignment(*bare_alignment, to.name)?;
+        }
+        if input.address != output.address {
+            return input.check_disjoint(output);
+        }
+        ensure!(
+            *works_in_place || to.len == 0,
+            "this cannot run in place: a real plan must be built with `in_place`, and any other job needs \
+             one shape and the same strides on both sides"
+        );
+        Ok(())
+    }
+
+    /// The stream is of the routine's context. `output` is the caller's to write, and so is `input` if the routine
+    /// `may_consume` it.
+    #[inline(always)]
     #[track_caller]
     pub fn run(
         &self,
         stream: &Stream,
-        work: &WorkMemory,
-        input: Region,
-        output: Region,
+        [input, output]: [Region; 2],
+        may_consume: bool,
     ) -> Result<()> {
         crate::sys::fork::check()?;
-        let (prepared, loaded) =
-            match 1 << (input.address | output.address | FULLY_ALIGNED as u64).trailing_zeros() {
-                FULLY_ALIGNED => (&self.aligned, self.load(stream.context())?),
-                alignment => self.misaligned(stream.context(), alignment)?,
-            };
-        prepared.check(input, output)?;
-        let reading = if prepared.recipe.consumes_input { Access::Write } else { Access::Read };
+        let alignment = alignment_of(input.address | output.address);
+        let is_aligned = alignment == FULLY_ALIGNED;
+        if !(is_aligned && [input.bytes, output.bytes] == self.bytes && input.is_apart_from(output))
+        {
+            self.check(input, output)?;
+        }
+        self.is_set.iter().try_for_each(|it| stream.raw.require_filled(it))?;
+        let consumes = may_consume && self.signature.consumes_input;
         let claims = (
-            input.claim(reading, "the input", &stream.raw)?,
+            input.claim(
+                if consumes { Access::Write } else { Access::Read },
+                "the input",
+                &stream.raw,
+            )?,
             output.claim(Access::Write, "the output", &stream.raw)?,
         );
-        let pooled = match prepared.temporaries(stream) {
-            Ok(pooled) => pooled,
-            Err(shortage) => {
-                let other = self.fallback(stream.context(), work, prepared, shortage)?;
-                return other.run(stream, work, input, output);
+        let words = match self.is_set {
+            None => [input.address, 0, output.address, 0, 0, 0],
+            Some(_) => [input.address, 0, 0, 0, output.address, 0],
+        };
+
+        let context = stream.context();
+        let unusual;
+        let layout = || self.signature.layout(alignment, consumes);
+        let executable = match is_aligned && consumes == self.signature.consumes_input {
+            true => &self.usual,
+            false => {
+                unusual = self.planner.executable(context, layout())?;
+                &unusual
             }
         };
-        let (scratch, words) =
-            (Scratch { work, pooled: pooled.as_ref() }, [input.address, output.address]);
-        // SAFETY: the kernels were loaded for this recipe and this alignment, and the check passed.
-        unsafe { prepared.run(loaded, stream, scratch, claims, &words) }
+        // SAFETY: both buffers are claimed, and have been checked against the layout that was scheduled.
+        let Err(failure) = (unsafe { executable.run(stream, claims, &words) }) else {
+            return Ok(());
+        };
+        let other = self.planner.instead_of((context, layout()), executable, failure)?;
+        // SAFETY: this one was scheduled for the same layout.
+        unsafe { other.run(stream, claims, &words) }
     }
+}
+
+/// The options that the builders of a filter and of a convolution share.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Options {
+    pub fusion: Fusion,
+    pub work_area: Option<WorkArea>,
 }

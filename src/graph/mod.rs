@@ -5,6 +5,7 @@
 //! them. A whole node is an array that takes a kernel's work, or that lies in memory. Scalars read it by part.
 
 mod bands;
+mod elementwise;
 mod index;
 mod node;
 mod nodes;
@@ -13,10 +14,11 @@ mod rewrite;
 
 pub use bands::Band;
 pub(crate) use bands::Bands;
+pub(crate) use elementwise::{converted, factors_of, filled_with_zeros, product, with_constant};
 pub(crate) use index::{Atom, Index, Piece};
 pub(crate) use node::{
-    AxisTransform, Convolving, Loop, LoopVariable, NodeId, NodeOp, Parts, Placed, Reducer, Reindex,
-    Summing,
+    AxisTransform, ConvolutionKind, Convolved, Convolving, Ends, Hooks, Loop, LoopVariable, NodeId,
+    NodeOp, Parts, Placed, Reducer, Reindex, Summing,
 };
 pub(crate) use nodes::{ArrayGraph, FIXED_LEVEL, Halved, MAIN_LEVEL};
 pub use options::{Direction, Mode};

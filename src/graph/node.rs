@@ -33,8 +33,10 @@ pub(crate) enum NodeOp {
         tag: usize,
     },
 
+    /// One at the fixed level is a *setting*, such as a filter's response. Only the setup may read it.
     Argument {
         slot: usize,
+        level: u32,
         element: ElementType,
         shape: Vec<usize>,
     },
@@ -50,7 +52,7 @@ pub(crate) enum NodeOp {
         level: u32,
         tag: usize,
     },
-    /// It is not scaled. If `is_real`, the last of its axes has only half of its frequencies.
+    /// Only its ends scale it. If `is_real`, the last of its axes has only half of its frequencies.
     Transform {
         operand: Parts,
         axes: SmallVec<[AxisTransform; 3]>,
@@ -58,6 +60,7 @@ pub(crate) enum NodeOp {
         is_real: bool,
         /// The scalar argument with the address of a flag, if a pass is to screen the operand for NaNs.
         screen: Option<usize>,
+        ends: Option<Box<Ends>>,
     },
     /// The axes are sorted, and the result lacks them.
     Reduce {
@@ -88,12 +91,10 @@ pub(crate) enum NodeOp {
         shape: Vec<usize>,
     },
     Convolve(Box<Convolving>),
-    /// What a convolution of a signal of this shape makes of its kernel before it starts, in `len` complex numbers.
+    /// What a convolution makes of its kernel before it starts, in `len` complex numbers.
     Response {
         kernel: Parts,
-        signal: Vec<usize>,
-        rank: usize,
-        mode: Mode,
+        of: Arc<Convolved>,
         len: usize,
     },
     /// What a loop's variable is at the start of a round. The tag tells apart those of different loops.
@@ -151,15 +152,56 @@ pub(crate) struct AxisTransform {
     pub len: usize,
 }
 
-/// A convolution along the last `rank` axes of two arrays with as many axes.
+/// The work around a plan's transform. cuFFT's steps do it too, so it takes no kernel that has to be compiled,
+/// and they read and write the caller's arrays in any layout.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ends {
+    /// The result is cut to this shape.
+    pub shape: Vec<usize>,
+    /// The bits of the `f64` that it is multiplied by.
+    pub scale: u64,
+    pub hooks: Hooks,
+}
+
+/// Whether the user's functions load a transform's input, and store its output before that is scaled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Hooks {
+    pub load: bool,
+    pub store: bool,
+}
+
+impl Hooks {
+    pub fn any(self) -> bool {
+        self.load || self.store
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ConvolutionKind {
+    /// Along the last `rank` axes. If it `may_sum`, direct sums take the place of passes where they are faster.
+    Linear { rank: usize, mode: Mode, correlates: bool, may_sum: bool },
+    /// A filter along these axes, whose kernel is given as its spectrum.
+    Circular { axes: Vec<usize> },
+}
+
+/// A convolution without its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Convolved {
+    pub kind: ConvolutionKind,
+    /// That of the signal.
+    pub element: ElementType,
+    /// The signal's and the kernel's.
+    pub shapes: [Vec<usize>; 2],
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Convolving {
     pub signal: Parts,
+    /// The scheduler leaves it only for direct sums.
     pub kernel: Parts,
-    /// The scheduler adds it, unless the sums are direct.
+    /// The scheduler adds it, unless all the sums are direct.
     pub response: Parts,
-    pub rank: usize,
-    pub mode: Mode,
+    pub of: Arc<Convolved>,
     pub shape: Vec<usize>,
 }
 

@@ -1,14 +1,18 @@
 //! The graph, which works out each node's shape and type as it is added, and merges equal nodes.
 
 use super::index::Index;
-use super::node::{AxisTransform, Loop, NodeId, NodeOp, Parts, Reindex, Summing};
+use super::node::{
+    AxisTransform, ConvolutionKind, Convolved, Convolving, Loop, NodeId, NodeOp, Parts, Reindex,
+    Summing,
+};
 use super::options::Direction;
 use crate::codegen::Operation;
 use crate::shape::{ElementType, Primitive, broadcast};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// How often a node is computed. At this level it depends on no argument, so that is once.
+/// How often a node is computed. At this level it depends on no argument but a setting, so that is once, or once for
+/// each setting.
 pub(crate) const FIXED_LEVEL: u32 = 0;
 /// In each call. Each level after this is in each round of one more loop.
 pub(crate) const MAIN_LEVEL: u32 = 1;
@@ -81,7 +85,7 @@ impl ArrayGraph {
         op.visit_operands(&mut |id| operands.push(*id));
         let inherited = operands.iter().fold(1, |all, &id| all | self[id].levels);
         let levels = match &op {
-            NodeOp::Argument { .. } => 1 << MAIN_LEVEL,
+            NodeOp::Argument { level, .. } => 1 << level,
             NodeOp::State { level, .. } | NodeOp::Stored { level, .. } => inherited | 1 << level,
             NodeOp::Loop(it) => inherited & !(1 << it.level),
             NodeOp::Final { of_loop, .. } => self[*of_loop].levels,
@@ -174,6 +178,25 @@ impl ArrayGraph {
         }
     }
 
+    /// The first elements of a value, with zeros beyond its ends.
+    pub fn resized(&mut self, parts: &[NodeId], shape: &[usize]) -> Parts {
+        let pads = shape.iter().zip(self.shape_of(parts)).any(|(new, old)| new > old);
+        self.view(parts, Reindex { shape: shape.into(), indices: Index::identity(shape), pads })
+    }
+
+    /// Adds a convolution whose result has this shape.
+    pub fn convolve(
+        &mut self,
+        [signal, kernel]: [Parts; 2],
+        kind: ConvolutionKind,
+        shape: &[usize],
+    ) -> Parts {
+        let shapes = [&signal, &kernel].map(|it| self.shape_of(it).to_vec());
+        let of = Convolved { kind, element: self.type_of(&signal), shapes }.into();
+        let it = Convolving { signal, kernel, response: Parts::new(), of, shape: shape.into() };
+        self.add_whole(NodeOp::Convolve(it.into()))
+    }
+
     /// The parts broadcast to `shape`.
     pub fn broadcast_to(&mut self, parts: &[NodeId], shape: &[usize]) -> Parts {
         let indices = Index::broadcast(&Index::identity(shape), self.shape_of(parts));
@@ -205,7 +228,7 @@ impl ArrayGraph {
             | Table { element, shape, .. }
             | State { element, shape, .. } => (shape.clone(), *element),
             Stored { value, .. } => (self.shape_of(value).into(), self.type_of(value)),
-            Transform { operand, axes, direction, is_real, .. } => {
+            Transform { operand, axes, direction, is_real, ends, .. } => {
                 let (mut shape, is_forward) =
                     (self.shape_of(operand).to_vec(), *direction == Direction::Forward);
                 axes.iter().for_each(|it| shape[it.axis] = it.len);
@@ -214,6 +237,7 @@ impl ArrayGraph {
                 {
                     shape[*axis] = len / 2 + 1;
                 }
+                let shape = ends.as_ref().map_or(shape, |it| it.shape.clone());
                 (shape, ElementType { complex: is_forward || !is_real, ..self.type_of(operand) })
             }
             Reduce { operand, reducer, axes, .. } => {

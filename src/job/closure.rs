@@ -1,12 +1,15 @@
 //! A closure over whole arrays.
 
+use super::executable::Executable;
 use super::fused::Fused;
 use super::planner::JobPlanner;
 use super::results::Results;
-use crate::driver::{Context, Stream};
-use crate::engine::options::Fusion;
+use super::source::JobSource;
+use crate::driver::{Context, PerContext, Stream};
+use crate::engine::options::{Form, Fusion};
 use crate::error::Result;
 use crate::expr::{Arguments, Call, Closure, Outputs, Words, graph_of, types_of};
+use crate::raw::Listed;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -30,7 +33,9 @@ use std::sync::Arc;
 /// The first call with each set of shapes and strides runs the closure and compiles, so keep the job. It keeps the
 /// kernels of the last 32 such sets in each context. A new scalar compiles nothing.
 pub struct Job<I, O> {
-    planner: Arc<JobPlanner>,
+    source: Arc<JobSource>,
+    fusion: Fusion,
+    planners: Arc<PerContext<JobPlanner>>,
     types: PhantomData<fn(I) -> O>,
 }
 
@@ -40,22 +45,18 @@ impl<I, O> Job<I, O> {
     where
         C: Closure<A, Inputs = I, Outputs = O> + Clone + Send + Sync + 'static,
     {
-        let [arguments, results] = types_of::<A, C>();
-        let (count, types) = (arguments.len(), [arguments, results].concat());
-        let planner = JobPlanner::new(
-            Arc::new(move |all| graph_of(closure.clone(), all)),
-            types,
-            count,
-            Fusion::default(),
-        );
-        Self { planner: Arc::new(planner), types: PhantomData }
+        let (types, form) = (types_of::<A, C>(), Some(Form::Generated));
+        let source =
+            Arc::new(JobSource::new(types, form, move |all| graph_of(closure.clone(), all)));
+        let planners = Arc::new(PerContext::new());
+        Self { source, fusion: Fusion::default(), planners, types: PhantomData }
     }
 
     /// Which kernels do its transforms. By default they are the crate's own, unless an axis is too long for those.
     /// With [`Fusion::Off`] each transform is a call of cuFFT, and the work between those is fused by itself.
     #[must_use]
     pub fn fusion(self, fusion: Fusion) -> Self {
-        Self { planner: Arc::new(self.planner.with_fusion(fusion)), ..self }
+        Self { fusion, planners: Arc::new(PerContext::new()), ..self }
     }
 
     /// Enqueues the job, and returns its results as new arrays.
@@ -75,9 +76,11 @@ impl<I, O> Job<I, O> {
         O: Results,
     {
         let (call, mut words) = (Call::of_arguments(&arguments), Words::new());
-        let outcome = match self.planner.prepare(stream, &call, &mut words) {
+        let outcome = match self.prepare(stream, &call, &mut words) {
             // SAFETY: both are for the layout of the call.
-            Ok(executable) => unsafe { self.planner.call::<O>(stream, &call, &executable, words) },
+            Ok((planner, executable)) => unsafe {
+                planner.call::<O>(stream, &call, &executable, words)
+            },
             Err(error) => Err(error),
         };
         outcome.map_err(|error| error.during("run a job"))
@@ -96,8 +99,7 @@ impl<I, O> Job<I, O> {
         arguments: impl Arguments<I>,
         outputs: impl Outputs<O>,
     ) -> Result<()> {
-        self.planner
-            .run(stream, &Call::new(&arguments, &outputs))
+        self.enqueue(stream, &Call::new(&arguments, &outputs))
             .map_err(|error| error.during("run a job"))
     }
 
@@ -108,7 +110,7 @@ impl<I, O> Job<I, O> {
     /// It fails with `ErrorKind::InvalidArgument` if the number of shapes is wrong, and otherwise as
     /// [`call`](Self::call) does.
     pub fn plan(&self, context: &Context, shapes: &[&[usize]]) -> Result<Fused<I, O>> {
-        Fused::loaded(context, self.planner.clone(), shapes)
+        (self.planner(context).and_then(|planner| Fused::loaded(context, planner, shapes)))
             .map_err(|error| error.during(format_args!("plan a job for {shapes:?}")))
     }
 
@@ -118,13 +120,38 @@ impl<I, O> Job<I, O> {
     /// # Errors
     /// It fails as [`plan`](Self::plan) does.
     pub fn temporary_bytes(&self, context: &Context, shapes: &[&[usize]]) -> Result<usize> {
-        self.planner.temporary_bytes(context, &self.planner.dense_layout(shapes)?)
+        let layout = self.source.dense_layout(shapes)?;
+        self.planner(context)?.plan(context, &layout, |outline| Ok(outline.summary.temporary_bytes))
+    }
+
+    fn planner(&self, context: &Context) -> Result<Arc<JobPlanner>> {
+        self.planners.get(context, || Ok(JobPlanner::new(self.source.clone(), self.fusion)))
+    }
+
+    /// Checks a call, and finds its executable and its words.
+    fn prepare(
+        &self,
+        stream: &Stream,
+        call: &Call,
+        words: &mut Words,
+    ) -> Result<(Arc<JobPlanner>, Arc<Executable>)> {
+        let (planner, typed) = (self.planner(stream.context())?, self.source.typed(call));
+        let executable = planner.executable(stream.context(), typed.layout(None, words)?)?;
+        typed.check_outputs(&executable.summary.results).map(|()| (planner, executable))
+    }
+
+    #[track_caller]
+    fn enqueue(&self, stream: &Stream, call: &Call) -> Result<()> {
+        let (claims, mut words) = (call.claims(&stream.raw)?, Words::new());
+        let (_, executable) = self.prepare(stream, call, &mut words)?;
+        // SAFETY: it was scheduled for the layouts of the call's arrays, which are claimed.
+        unsafe { executable.run(stream, Listed(claims.iter().copied()), &words) }
     }
 }
 
 impl<I, O> Clone for Job<I, O> {
     fn clone(&self) -> Self {
-        Self { planner: self.planner.clone(), types: PhantomData }
+        Self { source: self.source.clone(), planners: self.planners.clone(), ..*self }
     }
 }
 

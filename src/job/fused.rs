@@ -1,14 +1,17 @@
 //! A job for one context and one set of shapes.
 
-use super::executable::{Executable, Summary};
+use super::choose::Chooser;
+use super::executable::{Executable, Outline, Resources, Summary};
 use super::layouts::{CallLayout, TypedCall, dense};
 use super::planner::JobPlanner;
 use super::results::Results;
+use super::source::JobSource;
 use crate::driver::{Context, Stream};
-use crate::engine::options::{Form, Fusion};
-use crate::engine::prepared::{Prepared, begin_planning};
-use crate::error::{ErrorKind, Result, error};
+use crate::engine::options::Fusion;
+use crate::engine::prepared::begin_planning;
+use crate::error::{Result, error};
 use crate::expr::{Arguments, Call, Outputs, Words};
+use crate::raw::Listed;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -74,13 +77,11 @@ pub(super) enum Shapes {
 
 struct FusedJob {
     planner: Arc<JobPlanner>,
-    /// The other engine's, for a call that finds too little memory.
-    alternative: Option<JobPlanner>,
     shapes: Shapes,
     /// For dense arrays, if it has been compiled. It stays whatever the planner's cache drops.
     loaded: Option<(CallLayout, Arc<Executable>)>,
     /// Or else cuFFT's plans, which a call inside a recording could not make.
-    _plans: Vec<Prepared>,
+    _outline: Option<Outline>,
     summary: Summary,
     input_shape: Vec<usize>,
     output_shape: Vec<usize>,
@@ -93,15 +94,14 @@ impl<A, O> Fused<A, O> {
         planner: Arc<JobPlanner>,
         shapes: &[&[usize]],
     ) -> Result<Self> {
-        let layout = planner.dense_layout(shapes)?;
+        let layout = planner.source.dense_layout(shapes)?;
         let executable = planner.executable(context, layout.clone())?;
         let summary = executable.summary.clone();
         let job = FusedJob {
             planner,
-            alternative: None,
             shapes: Shapes::Exact(shapes.iter().map(|shape| shape.to_vec()).collect()),
             loaded: Some((layout, executable)),
-            _plans: Vec::new(),
+            _outline: None,
             input_shape: shapes.first().map_or(Vec::new(), |shape| shape.to_vec()),
             output_shape: summary.results.first().map_or(Vec::new(), |it| it.shape.to_vec()),
             summary,
@@ -113,46 +113,32 @@ impl<A, O> Fused<A, O> {
     /// Chooses its form as if all the operands were dense arrays.
     pub(super) fn lazy(
         context: &Context,
-        planner: JobPlanner,
-        preferred: Option<Form>,
+        (source, fusion): (JobSource, Fusion),
         shapes: Shapes,
         [input_shape, output_shape]: [Vec<usize>; 2],
     ) -> Result<Self> {
         begin_planning(context)?;
         let (Shapes::Broadcast { shapes: all, .. } | Shapes::Exact(all)) = &shapes;
         let layout = CallLayout::from_iter(all.iter().map(|shape| dense(shape)));
-        let (methods, mut failure) = (planner.methods_by_cost(context, &layout, preferred)?, None);
-        for &method in &methods {
-            let pinned = planner.pinned_to(method);
-            match pinned.outline(context, &layout, method) {
-                Ok((summary, _plans)) => {
-                    let alternative = methods
-                        .iter()
-                        .find(|it| it.form != method.form)
-                        .map(|&it| planner.pinned_to(it));
-                    let (planner, context) = (Arc::new(pinned), context.clone());
-                    let job = FusedJob {
-                        planner,
-                        alternative,
-                        shapes,
-                        loaded: None,
-                        _plans,
-                        summary,
-                        input_shape,
-                        output_shape,
-                        context,
-                    };
-                    return Ok(Self { job, types: PhantomData });
-                }
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::DeviceFault | ErrorKind::Capture) =>
-                {
-                    return Err(error);
-                }
-                Err(error) => planner.log_refusal(method.form, failure.get_or_insert(error)),
-            }
-        }
-        Err(failure.expect("some form was tried"))
+        let (traced, resources) = (source.traced(&layout)?, Resources::default());
+        let chooser = Chooser { context, source: &source, traced, resources: &resources };
+        let mut choice = chooser.choice(fusion)?;
+        let outline = chooser.carry_out(&mut choice, Ok)?;
+        let summary = outline.summary.clone();
+        let planner =
+            Arc::new(JobPlanner::pinned(source.into(), (summary.method, &choice), resources));
+        let (loaded, _outline, context) = (None, Some(outline), context.clone());
+        let job = FusedJob {
+            planner,
+            shapes,
+            loaded,
+            _outline,
+            summary,
+            input_shape,
+            output_shape,
+            context,
+        };
+        Ok(Self { job, types: PhantomData })
     }
 
     /// The context that the job belongs to.
@@ -187,7 +173,7 @@ impl<A, O> Fused<A, O> {
 
     /// See [`FftPlan::fusion`](crate::fft::FftPlan::fusion).
     pub fn fusion(&self) -> Fusion {
-        self.job.summary.form.pinned()
+        self.job.summary.method.form.pinned()
     }
 
     /// A line for each step of a call with dense arrays, with what it computes, the kernels that do it, and roughly
@@ -245,7 +231,7 @@ impl FusedJob {
         if let Shapes::Broadcast { hidden, .. } = self.shapes {
             call.hide(hidden);
         }
-        let typed: TypedCall = self.planner.typed(call);
+        let typed: TypedCall = self.planner.source.typed(call);
         match &self.shapes {
             Shapes::Exact(shapes) => {
                 typed.layout(Some(shapes), words).and_then(|it| self.checked(&typed, it))
@@ -264,13 +250,13 @@ impl FusedJob {
     fn executable(&self, layout: CallLayout) -> Result<Arc<Executable>> {
         match &self.loaded {
             Some((own, executable)) if *own == layout => Ok(executable.clone()),
-            _ => self.executable_of(&self.planner, layout),
+            _ => self.executable_of(layout),
         }
     }
 
     /// A new layout runs the user's closure again, and the outputs were checked against what it first gave.
-    fn executable_of(&self, planner: &JobPlanner, layout: CallLayout) -> Result<Arc<Executable>> {
-        let executable = planner.executable(&self.context, layout)?;
+    fn executable_of(&self, layout: CallLayout) -> Result<Arc<Executable>> {
+        let executable = self.planner.executable(&self.context, layout)?;
         let mut results = executable.summary.results.iter().zip(&self.summary.results);
         if let Some((now, planned)) = results.find(|(now, planned)| now.shape != planned.shape) {
             return Err(error!(
@@ -287,20 +273,16 @@ impl FusedJob {
     fn run(&self, stream: &Stream, call: &mut Call) -> Result<()> {
         let mut words = Words::new();
         let layout = self.layout(stream, call, &mut words)?;
-        let (claims, retry) =
-            (call.claims(&stream.raw)?, self.alternative.as_ref().map(|it| (it, layout.clone())));
-        let executable = self.executable(layout)?;
+        let (listed, executable) = (call.claims(&stream.raw)?, self.executable(layout)?);
+        let claims = || Listed(listed.iter().copied());
         // SAFETY: it was scheduled for the layouts of the call's arrays, which are claimed.
-        match (unsafe { executable.run(stream, &claims, &words) }, retry) {
-            (Err(shortage), Some((other, layout))) if shortage.kind() == ErrorKind::OutOfMemory => {
-                let other = self.executable_of(other, layout).ok();
-                let other = other
-                    .filter(|it| it.summary.temporary_bytes < executable.summary.temporary_bytes);
-                // SAFETY: so was this one.
-                unsafe { other.ok_or(shortage)?.run(stream, &claims, &words) }
-            }
-            (outcome, _) => outcome,
-        }
+        let Err(failure) = (unsafe { executable.run(stream, claims(), &words) }) else {
+            return Ok(());
+        };
+        let layout = self.layout(stream, call, &mut Words::new())?;
+        let other = self.planner.instead_of((&self.context, layout), &executable, failure)?;
+        // SAFETY: so was this one, whose results have the same shapes.
+        unsafe { other.run(stream, claims(), &words) }
     }
 }
 

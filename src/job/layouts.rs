@@ -11,21 +11,14 @@ use crate::shape::ElementType;
 use smallvec::SmallVec;
 
 /// The arguments, and then the outputs. A dense output has no axes here, since it takes its result's shape.
-pub(super) type CallLayout = SmallVec<[CallOperand; 6]>;
+pub(crate) type CallLayout = SmallVec<[CallOperand; 6]>;
 
 pub(super) fn dense(shape: &[usize]) -> CallOperand {
     normalised(ViewLayout::row_major(shape), true)
 }
 
-fn normalised(mut layout: ViewLayout, aligned: bool) -> CallOperand {
-    layout.first = 0;
-    layout
-        .strides
-        .iter_mut()
-        .zip(&layout.shape)
-        .filter(|(_, len)| **len == 1)
-        .for_each(|(stride, _)| *stride = 0);
-    CallOperand::Array(ArrayLayout { layout, aligned })
+fn normalised(layout: ViewLayout, aligned: bool) -> CallOperand {
+    CallOperand::Array(ArrayLayout::new(layout, aligned))
 }
 
 /// A call with the types of all its operands, which are those of its arguments and then of its results.

@@ -2,7 +2,7 @@
 
 use super::fused::{Fused, Shapes};
 use super::ops::{stepped, transformed};
-use super::planner::JobPlanner;
+use super::source::JobSource;
 use crate::driver::Context;
 use crate::engine::options::{Direction, Form, Fusion, Scaling};
 use crate::engine::recipe::Layout;
@@ -13,9 +13,6 @@ use crate::expr::{
 use crate::graph::Parts;
 use crate::shape::ElementType;
 use std::sync::Arc;
-
-/// Below this many elements, a job would have to run very often to repay compiling its passes.
-const SMALLEST_GENERATED: usize = 1 << 18;
 
 /// The operands of such a job so far, each with the shape that it broadcasts to.
 #[derive(Default)]
@@ -129,7 +126,7 @@ impl FusedBuilder {
         preferred: Option<Form>,
         trace: impl Fn(&mut Operands) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Fused<A, O>> {
-        let Self { types, shapes, arguments, inputs, hidden, ends } = self;
+        let Self { mut types, shapes, arguments, inputs, hidden, ends } = self;
         let trace = move |arguments: &[(ElementType, &[usize])]| {
             trace_arrays(arguments, |arguments| {
                 let mut operands =
@@ -137,8 +134,9 @@ impl FusedBuilder {
                 trace(&mut operands).map(|()| operands.results)
             })
         };
-        let planner = JobPlanner::new(Arc::new(trace), types, arguments, fusion);
-        Fused::lazy(context, planner, preferred, Shapes::Broadcast { shapes, inputs, hidden }, ends)
+        let results = types.split_off(arguments);
+        let source = JobSource::new([types, results], preferred, trace);
+        Fused::lazy(context, (source, fusion), Shapes::Broadcast { shapes, inputs, hidden }, ends)
     }
 
     /// The transforms of a dense layout in some directions, with a map before each and one after the last.
@@ -167,14 +165,7 @@ impl FusedBuilder {
             );
             fusion = forms[0].pinned();
         }
-        let is_small =
-            shapes.iter().all(|shape| shape.iter().product::<usize>() < SMALLEST_GENERATED);
-        // With cuFFT, halves would take passes to convert, and odd real rows several to keep them apart.
-        let preferred = match layout.format.is_half() {
-            false if is_small => Some(Form::Unfused),
-            false if !layout.has_odd_real_rows() => None,
-            _ => Some(Form::Generated),
-        };
+        let preferred = layout.favoured_form(&[]);
         let (axes, lengths) =
             (layout.axes.clone(), Vec::from_iter(layout.axes.iter().map(|&it| layout.shape[it])));
         let (is_real, mappings, directions) =

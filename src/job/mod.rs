@@ -19,26 +19,35 @@
 //! # Ok::<(), cuguard::Error>(())
 //! ```
 
-// `ops` write a graph. For each layout of a call's arrays, `planner` has that scheduled into an `executable`.
-
+// `ops` write the graph of a `source`. For each layout of a call's arrays, a `planner` has `choose` pick a method,
+// and keeps the `executable` of its schedule.
+mod choose;
 mod closure;
 mod executable;
 mod fused;
 mod layouts;
 mod maps;
-mod measure;
 mod ops;
 mod planner;
 mod results;
 #[cfg(test)]
 mod schedules;
+mod source;
+mod tasks;
+mod trial;
 
 pub use crate::graph::Band;
+pub(crate) use choose::{Choice, Chooser, Policy};
 pub use closure::Job;
+pub(crate) use executable::{Executable, Resources};
 pub use fused::Fused;
+pub(crate) use layouts::CallLayout;
 pub(crate) use maps::FusedBuilder;
 pub use ops::{
     Along, Boundary, arange, concatenate, constant, fftfreq, normal, repeat, rfftfreq, stack,
     uniform, zeros,
 };
+pub(crate) use planner::JobPlanner;
 pub use results::Results;
+pub(crate) use source::{JobSource, PlanRules};
+pub(crate) use trial::Trial;

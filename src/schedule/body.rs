@@ -293,7 +293,7 @@ impl<'a> BodyWriter<'a> {
         Some(Access { storage, offset, bounds: self.bounds(indices, &own.shape)? })
     }
 
-    fn can_be_strided(&self, access: &Access) -> bool {
+    pub fn can_be_strided(&self, access: &Access) -> bool {
         let (rank, operands) = (self.shape.len(), self.operands.iter().flatten());
         let is_plain = |index: &Index, widest: i64| {
             let range = index.range(self.shape);

@@ -2,14 +2,12 @@
 //! usually cheaper than a trip through memory.
 
 use super::loops::{Engine, LARGEST_STAGE};
-use super::storage::CallOperand;
-use super::tasks::convolution;
+use super::operands::CallOperand;
 use super::usage::{Usage, size_of_op};
+use super::wholes::convolution;
 use crate::engine::options::Form;
-use crate::graph::{
-    ArrayGraph, Convolving, Direction, FIXED_LEVEL, Index, Loop, MAIN_LEVEL, NodeId, NodeOp, Parts,
-    Reindex,
-};
+use crate::engine::recipe::{Buffer, FULLY_ALIGNED};
+use crate::graph::{ArrayGraph, Direction, FIXED_LEVEL, Loop, MAIN_LEVEL, NodeId, NodeOp, Parts};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// From these sizes on, storing beats computing for each of several kernels, and for each of several elements.
@@ -208,7 +206,7 @@ impl Cutter<'_> {
         })
     }
 
-    /// The value as a dense and aligned array, for a library or a kernel that takes no other.
+    /// The value as a dense array, for a library or a kernel that takes no other.
     fn dense(&self, graph: &mut ArrayGraph, value: &[NodeId]) -> Parts {
         let is_dense = graph.whole_of(value).is_some_and(|whole| match graph[whole].op {
             NodeOp::Argument { slot, .. } => CallOperand::is_dense(self.operands, slot),
@@ -238,6 +236,7 @@ impl Cutter<'_> {
             NodeOp::Transform { operand, .. } if self.engine.method.form == Form::Generated => {
                 *operand = fitting_a_stage(graph, operand)
             }
+            NodeOp::Transform { ends: Some(_), .. } => {}
             NodeOp::Transform { operand, axes, direction, is_real, .. } => {
                 let (mut shape, consumes) = (
                     graph.shape_of(operand).to_vec(),
@@ -245,8 +244,7 @@ impl Cutter<'_> {
                 );
                 axes.iter().for_each(|it| shape[it.axis] = it.len);
                 axes.last().filter(|_| consumes).inspect(|it| shape[it.axis] = it.len / 2 + 1);
-                let padded = graph
-                    .view(operand, Reindex { indices: Index::identity(&shape), shape, pads: true });
+                let padded = graph.resized(operand, &shape);
                 *operand = if consumes {
                     stored_apart(graph, &padded, FIXED_LEVEL)
                 } else {
@@ -254,20 +252,25 @@ impl Cutter<'_> {
                 };
             }
             NodeOp::Convolve(it) => {
-                (it.signal, it.kernel) =
-                    (self.dense(graph, &it.signal), self.dense(graph, &it.kernel));
-                let (signal, Convolving { kernel, rank, mode, .. }) =
-                    (graph.shape_of(&it.signal).to_vec(), (**it).clone());
+                it.signal = self.dense(graph, &it.signal);
+                let kernel = self.dense(graph, &it.kernel);
+                // A failure is reported when the recipe is wanted.
+                let Ok(lowered) = convolution(&it.of, self.engine.method, FULLY_ALIGNED) else {
+                    return it.kernel.clear();
+                };
+                let is_setting = graph.whole_of(&kernel).is_some_and(|whole| {
+                    matches!(graph[whole].op, NodeOp::Argument { level: FIXED_LEVEL, .. })
+                });
+                it.kernel = match lowered.main.reads(Buffer::Taps) {
+                    true if is_setting => stored(graph, &kernel),
+                    true => kernel.clone(),
+                    false => Parts::new(),
+                };
                 // A node of its own is computed only as often as the kernel changes.
-                let lowered =
-                    convolution(graph, &signal, &kernel, (rank, mode), self.engine.method);
-                let len = lowered
-                    .ok()
-                    .and_then(|lowered| lowered.setup)
-                    .map_or(0, |setup| setup.output.len);
+                let len = lowered.response_bytes / (2 * it.of.element.primitive.bytes());
                 if len > 0 {
                     it.response =
-                        graph.add_whole(NodeOp::Response { kernel, signal, rank, mode, len });
+                        graph.add_whole(NodeOp::Response { kernel, of: it.of.clone(), len });
                 }
             }
             NodeOp::Loop(it) if self.engine.loop_on_chip(graph, it).is_none() => {
@@ -348,10 +351,13 @@ pub(super) fn with_stores(
     let first_result = operands.len() - new.results.len();
     for index in 0..new.results.len() {
         let value = new.results[index].clone();
-        new.results[index] = match CallOperand::is_dense(operands, first_result + index) {
-            true => cutter.written(&mut new, &value, MAIN_LEVEL),
-            false => stored_apart(&mut new, &value, MAIN_LEVEL),
-        };
+        let whole = new.whole_of(&value).map(|whole| &new[whole].op);
+        let takes_strides = matches!(whole, Some(NodeOp::Transform { ends: Some(_), .. }));
+        new.results[index] =
+            match takes_strides || CallOperand::is_dense(operands, first_result + index) {
+                true => cutter.written(&mut new, &value, MAIN_LEVEL),
+                false => stored_apart(&mut new, &value, MAIN_LEVEL),
+            };
     }
     new
 }

@@ -6,7 +6,8 @@
 use super::usage::Usage;
 use crate::engine::native::Planner;
 use crate::engine::options::Form;
-use crate::engine::recipe::{Arena, Buffer, Method};
+use crate::engine::recipe::Method;
+use crate::error::Result;
 use crate::graph::{
     ArrayGraph, AxisTransform, Direction, Loop, LoopVariable, NodeId, NodeOp, Parts,
 };
@@ -45,7 +46,7 @@ pub(super) struct Engine {
 
 impl Engine {
     pub fn new(method: Method) -> Self {
-        let planner = |format| Planner::new(method.hardware, 0, format, Arena::new(Buffer::Pooled));
+        let planner = |format| Planner::new(method.hardware, 0, format);
         Self { method, planners: [Format::F32, Format::F64].map(planner), unfused: Vec::new() }
     }
 
@@ -68,6 +69,17 @@ impl Engine {
         let LineTransform { along: AxisTransform { axis, len }, is_real, format, .. } = transform;
         let strided = shape[axis + 1..].iter().any(|&len| len > 1);
         self.planners[usize::from(format == Format::F64)].chains_on_chip(len, is_real, strided)
+    }
+
+    /// The smooth length that is cheapest for a filter of an array of this shape to pad an axis to.
+    pub fn padded_len(
+        &mut self,
+        along: AxisTransform,
+        format: Format,
+        shape: &[usize],
+    ) -> Result<usize> {
+        let strided = shape[along.axis + 1..].iter().any(|&len| len > 1);
+        self.planners[usize::from(format == Format::F64)].padded_len(2 * along.len, strided)
     }
 
     /// Whether a pass of this many such transforms could add up its lines.

@@ -2,13 +2,13 @@
 //!
 //! | Stage | File | What it decides |
 //! |---|---|---|
-//! | 0 | `choices` | which sums are part of a pass |
+//! | 0 | `choices`, `filters` | which sums are part of a pass, and how far a filter pads its axes |
 //! | 1 | `order` | the order of each transform's axes, so that neighbours meet along one |
 //! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing` | which nodes share a kernel |
-//! | 5 | `storage` | where each array lies |
-//! | 6 | `body`, `tasks`, `passes`, `ports`, `tiling` | each kernel's formulas, and the recipe that runs them |
+//! | 5 | `operands`, `hazards`, `storage` | where each array lies |
+//! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `tiling`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 
 mod body;
@@ -16,9 +16,13 @@ mod chain;
 mod choices;
 mod cut;
 mod explain;
+mod factors;
+mod filters;
 mod groups;
+mod hazards;
 mod loops;
 mod memory;
+mod operands;
 mod order;
 mod passes;
 mod ports;
@@ -29,21 +33,24 @@ mod tiling;
 mod usage;
 mod uses;
 mod views;
+mod wholes;
 
 pub(crate) use memory::{Address, Base};
-pub(crate) use storage::{ArrayLayout, CallOperand};
+pub(crate) use operands::{ArrayLayout, CallOperand, Terms};
 pub(crate) use tasks::{Task, TaskTree};
 
 use crate::engine::options::Form;
 use crate::engine::recipe::Method;
 use crate::error::{ErrorKind, Result, error};
-use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL};
+use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL, NodeOp};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 pub(crate) struct Schedule {
-    pub form: Form,
-    /// What depends on no argument. It fills the fixed memory, once.
+    pub method: Method,
+    /// Whether the setup reads arguments, and so runs whenever those are set.
+    pub has_settings: bool,
+    /// What depends on no other argument. It fills the fixed memory.
     pub setup: Vec<TaskTree<Task<Address>>>,
     pub main: Vec<TaskTree<Task<Address>>>,
     /// What the fixed memory has before that, at these bytes.
@@ -54,6 +61,11 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
+    /// The bytes that a copy would move one way in the time of a call, roughly.
+    pub fn cost(&self) -> f64 {
+        TaskTree::tasks(&self.main).iter().map(|task| task.recipe.cost()).sum()
+    }
+
     /// A line for each task of a call.
     pub fn explain(&self) -> String {
         explain::explain(&self.main, "")
@@ -69,6 +81,9 @@ pub(crate) fn schedule(
     /// Taking back one choice can spoil another, but seldom.
     const MOST_ATTEMPTS: usize = 3;
     let mut engine = loops::Engine::new(method);
+    if method.form == Form::Generated && filters::has_filters(traced) {
+        return schedule(&filters::spelled_out(traced, &mut engine)?, operands, method);
+    }
     if !choices::has_choices(traced) {
         return schedule_chosen(traced, operands, &mut engine);
     }
@@ -107,10 +122,21 @@ fn schedule_chosen(
     let [setup, main] = blocks;
     let main = storages.place_main(main);
     let setup = storages.place_setup(setup);
-    let mut lowering = tasks::Lowering { graph, storages, method };
-    let (setup, main) = (lowering.tasks_of(&setup)?, lowering.tasks_of(&main)?);
+    let mut lowering = tasks::Lowering { graph, storages, method, reorderings: Vec::new() };
+    let (mut setup, main) = (lowering.tasks_of(&setup)?, lowering.tasks_of(&main)?);
+    setup.extend(lowering.reorderings.drain(..).map(TaskTree::Run));
     let mut memory = memory::Memory::new(graph, &lowering.storages.all);
     let [(setup, for_setup), (main, for_main)] = [setup, main].map(|it| memory.assign(it));
     let memory::Memory { tables, fixed_bytes, .. } = memory;
-    Ok(Schedule { form, setup, main, tables, fixed_bytes, temporary_bytes: [for_setup, for_main] })
+    let is_setting = |op: &NodeOp| matches!(op, NodeOp::Argument { level: FIXED_LEVEL, .. });
+    let has_settings = traced.nodes.iter().any(|node| is_setting(&node.op));
+    Ok(Schedule {
+        method,
+        has_settings,
+        setup,
+        main,
+        tables,
+        fixed_bytes,
+        temporary_bytes: [for_setup, for_main],
+    })
 }

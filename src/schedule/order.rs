@@ -1,8 +1,14 @@
 //! Splits each transform into one for each axis. Those commute, so they are ordered to start along the axis where
 //! the transform before them ended, which lets one pass do both.
 
+use super::loops::format_of;
 use super::usage::Usage;
-use crate::graph::{ArrayGraph, AxisTransform, Direction, NodeId, NodeOp};
+use crate::codegen::Operation;
+use crate::graph::{
+    ArrayGraph, AxisTransform, Direction, Ends, FIXED_LEVEL, NodeId, NodeOp, Parts, converted,
+    with_constant,
+};
+use crate::shape::{Format, Primitive};
 use rustc_hash::FxHashMap;
 
 /// The last transform that `id`, which is one too, reads element by element.
@@ -27,16 +33,25 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
         after.entry(earlier).and_modify(|first| *first = id.min(*first)).or_insert(id);
     }
     let mut orders = FxHashMap::<NodeId, Vec<AxisTransform>>::default();
+    let mut results = FxHashMap::<NodeId, Parts>::default();
     graph.rewritten(|new, id, op| {
-        let NodeOp::Transform { mut operand, axes, direction, is_real, mut screen } = op else {
-            return new.graph.add(op);
+        let NodeOp::Transform { operand, axes, direction, is_real, screen, ends } = op else {
+            return match graph[id].op {
+                NodeOp::Part { whole, part } if results.contains_key(&whole) => {
+                    results[&whole][part]
+                }
+                _ => new.graph.add(op),
+            };
         };
         let halved = axes.last().copied().filter(|_| is_real);
         let mut order = axes[..axes.len() - usize::from(is_real)].to_vec();
+        order.retain(|it| it.len > 1);
         // With nothing to meet, a transform starts with its rows. A filter has its rows in the middle, unless
         // they are real. Either way, the passes that keep axis 0 apart are neighbours, and can go in chunks.
         order.sort_by_key(|it| it.axis);
-        if is_real || !after.contains_key(&id) {
+        let starts_with_rows =
+            if is_real { direction == Direction::Forward } else { !after.contains_key(&id) };
+        if starts_with_rows {
             order.reverse();
         }
         let earlier = before.get(&id).map_or(&[][..], |earlier| &orders[earlier]);
@@ -57,19 +72,62 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
         let place = if direction == Direction::Forward { 0 } else { order.len() };
         order.splice(place..place, halved);
 
-        let mut whole = 0;
-        for &axis in &order {
-            let (axes, is_real) = ([axis].into_iter().collect(), Some(axis) == halved);
-            whole = new.graph.add(NodeOp::Transform {
+        let (element, mut taken) =
+            (new.graph.type_of(&operand), new.graph.shape_of(&operand).to_vec());
+        for it in &axes {
+            let is_half = Some(*it) == halved && direction == Direction::Inverse;
+            taken[it.axis] = taken[it.axis].min(if is_half { it.len / 2 + 1 } else { it.len });
+        }
+        let operand = new.graph.resized(&operand, &taken);
+        let steps = Steps { order: &order, halved, direction, screen, ends: ends.as_deref() };
+        let result = steps.add(&mut new.graph, &operand, format_of(graph, id));
+        let result = converted(&mut new.graph, &result, element.primitive);
+        orders.insert(id, order);
+        results.entry(id).or_insert(result)[0]
+    })
+}
+
+/// A transform whose axes have their order.
+struct Steps<'a> {
+    order: &'a [AxisTransform],
+    halved: Option<AxisTransform>,
+    direction: Direction,
+    screen: Option<usize>,
+    ends: Option<&'a Ends>,
+}
+
+impl Steps<'_> {
+    fn add(self, graph: &mut ArrayGraph, operand: &[NodeId], format: Format) -> Parts {
+        let Self { order, halved, direction, mut screen, ends } = self;
+        let mut operand = converted(graph, operand, Primitive::Float(format.computed()));
+        for (at, &along) in order.iter().enumerate() {
+            let (axes, is_real) = ([along].into_iter().collect(), Some(along) == halved);
+            let screen = screen.take();
+            operand = graph.add_whole(NodeOp::Transform {
                 operand,
                 axes,
                 direction,
                 is_real,
-                screen: screen.take(),
+                screen,
+                ends: None,
             });
-            operand = new.graph.parts_of(whole);
+            // What is cut off is neither written nor transformed again.
+            let mut kept = graph.shape_of(&operand).to_vec();
+            if let Some(ends) = ends.filter(|it| it.shape[along.axis] < kept[along.axis]) {
+                kept[along.axis] = ends.shape[along.axis];
+                operand = graph.resized(&operand, &kept);
+                if at + 1 < order.len() {
+                    operand = graph.add_whole(NodeOp::Stored {
+                        value: operand,
+                        level: FIXED_LEVEL,
+                        tag: 0,
+                    });
+                }
+            }
         }
-        orders.insert(id, order);
-        whole
-    })
+        match ends.map(|it| f64::from_bits(it.scale)).filter(|&scale| scale != 1.0) {
+            Some(scale) => with_constant(graph, &operand, Operation::Mul, scale),
+            None => operand,
+        }
+    }
 }

@@ -9,7 +9,7 @@ use super::summing::overlaps;
 use super::tasks::{Addresses, Lowering, Place, Task};
 use crate::codegen::Operation;
 use crate::engine::native::{Link, Op, Planner, Sum, Sweep};
-use crate::engine::recipe::{Arena, Buffer, Chunks, Method, Recipe};
+use crate::engine::recipe::{Arena, Chunks, Method, Recipe};
 use crate::error::{Result, error};
 use crate::expr::Writing;
 use crate::graph::{Index, NodeId, NodeOp, Reducer, Summing};
@@ -81,13 +81,12 @@ impl Lowering<'_> {
             ));
         }
         let whole = self.plan(&chains, None)?;
-        let (planning, mut chunks) = match self.chunks(&chains, &whole) {
+        let (mut planning, mut chunks) = match self.chunks(&chains, &whole) {
             Some((planning, chunks)) => (planning, Some(chunks)),
             None => (whole, None),
         };
+        self.reorder(&mut planning)?;
         let Planning { planner, words, row_strides, partials, .. } = planning;
-        let format = chains[0].line.expect("it has a transform").format;
-        let mut recipe = Recipe::of_steps(self.name_of(&chains), format, Vec::new());
         let moved_bytes = self.moved_bytes(&chains, &words, planner.passes.len());
         if let Some(chunks) = &mut chunks {
             for (place, stride) in words.0.iter().zip(row_strides) {
@@ -102,8 +101,7 @@ impl Lowering<'_> {
                 storage.bytes = if storage.is_private { 2 * lane } else { storage.bytes };
             }
         }
-        recipe.chunks = chunks;
-        recipe.take_passes(planner, &self.method);
+        let recipe = Recipe::of_passes(self.name_of(&chains), planner, chunks);
         let mut tasks = vec![Task { moved_bytes, ..self.task(recipe, words.0) }];
         for (chain, partials) in chains.iter().zip(partials).filter(|(_, it)| !it.is_empty()) {
             let shape = self.storages.all[partials[0]].shape.clone();
@@ -190,13 +188,13 @@ impl Lowering<'_> {
                 hardware,
                 design_rank,
                 chain.line.expect("it has a transform").format,
-                Arena::new(Buffer::Pooled),
             ),
             words: Addresses::default(),
             row_strides: Vec::new(),
             rows,
             counts_rows: false,
             partials: Vec::new(),
+            reorderings: Vec::new(),
         };
         let mut planning = begin(chains[0]);
         for chain in chains {
@@ -249,8 +247,13 @@ impl Lowering<'_> {
             types.map(|it| self.storages.add(Home::Temporary, it, &partial_shape, false)),
         );
 
-        let mut ports = Vec::new();
+        let (mut ports, mut factor) = (Vec::new(), None);
         for (at, stage) in chain.stages.iter().enumerate() {
+            if let Some((port, own)) = self.factor(planning, chain, at) {
+                factor = Some(own).filter(|it| it.is_fixed);
+                ports.push(port);
+                continue;
+            }
             let (carried, (mut shape, mut indices)) =
                 (at.checked_sub(1).map(|link| chain.links[link]), space.of_stage(&stage.shape));
             // Each round of an overlapping sum finishes one hop.
@@ -331,7 +334,12 @@ impl Lowering<'_> {
             chain.links[..ports.len() - 1].iter().map(|&id| self.link(planning, id)),
         );
         let mark = planning.planner.arena.mark();
-        planning.planner.chain(space.label(), ports, links)?;
+        let reordered = planning.planner.chain(space.label(), (ports, links), factor.is_some())?;
+        if let Some((factor, response)) = factor.zip(reordered) {
+            // The copy's rows lie at other distances.
+            planning.counts_rows |= planning.row_strides[factor.word] != 0;
+            planning.reorderings.push((factor, response));
+        }
         planning.planner.arena.release_to(mark);
         planning.partials.push(partials);
         Ok(())

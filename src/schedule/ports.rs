@@ -3,10 +3,10 @@
 use super::body::{Access, Body, BodyOperand};
 use super::storage::StorageId;
 use super::tasks::{Addresses, Lowering, Place};
-use crate::engine::native::{Linear, MemoryView, OperandPlace, Planner, Port};
+use crate::engine::native::{Linear, MemoryView, OperandPlace, Planner, Port, Response};
 use crate::engine::recipe::Buffer;
 use crate::expr::Mapping;
-use crate::graph::{Atom, Index, Reducer};
+use crate::graph::{Atom, Index, NodeId, Reducer};
 use crate::shape::{ElementType, dense_strides};
 use std::sync::Arc;
 
@@ -22,6 +22,17 @@ pub(super) struct Planning {
     pub counts_rows: bool,
     /// Each chain's arrays of partial results.
     pub partials: Vec<Vec<StorageId>>,
+    /// The factors that are read from a copy in another order.
+    pub reorderings: Vec<(Factor, Response)>,
+}
+
+/// An array that a pass only multiplies its lines by.
+#[derive(Clone, Copy)]
+pub(super) struct Factor {
+    pub node: NodeId,
+    pub word: usize,
+    /// Whether the setup has it, and the pass comes later.
+    pub is_fixed: bool,
 }
 
 fn linear(index: &Index) -> Linear {
@@ -32,7 +43,12 @@ fn linear(index: &Index) -> Linear {
     index.terms.iter().fold(Linear::default() + index.origin as isize, add)
 }
 
-fn view_of(access: &Access, buffer: Buffer, element: ElementType, strides: &[isize]) -> MemoryView {
+pub(super) fn view_of(
+    access: &Access,
+    buffer: Buffer,
+    element: ElementType,
+    strides: &[isize],
+) -> MemoryView {
     let view = MemoryView::of(buffer, element, strides.iter().copied().enumerate());
     let view = view.starting_at(access.offset.origin as isize);
     access.bounds.iter().fold(view, |view, (index, len)| view.bounded(linear(index), *len))

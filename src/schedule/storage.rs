@@ -2,49 +2,19 @@
 //! state in the place of the last, unless that would overwrite something that has yet to be read.
 
 use super::chain::{Block, Group};
+use super::hazards::{Hazards, Overlay};
+use super::operands::{CallOperand, Terms};
 use super::uses::Uses;
 use crate::engine::options::Form;
-use crate::expr::ViewLayout;
-use crate::graph::{ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp};
+use crate::engine::recipe::FULLY_ALIGNED;
+use crate::graph::{ArrayGraph, FIXED_LEVEL, NodeId, NodeOp};
 use crate::shape::{ElementType, dense_strides};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 
 /// Rows between passes start on cache lines, if they are this long.
 const SHORTEST_ALIGNED_ROW: usize = 100;
 const ROW_ALIGNMENT: usize = 64;
-
-/// What kernels are compiled for in one of a call's arrays.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ArrayLayout {
-    /// It starts at 0, and its strides are 0 along axes of length 1.
-    pub layout: ViewLayout,
-    /// Whether one access can take two neighbouring primitives.
-    pub aligned: bool,
-}
-
-/// An argument or a result. Each has two of a call's words: the parts of a scalar, or an address.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum CallOperand {
-    Scalar,
-    Array(ArrayLayout),
-    /// An argument that is the operand with this index.
-    InPlace(usize),
-}
-
-impl CallOperand {
-    /// The operand that holds the array of the one at `index`, and its layout.
-    pub fn array(all: &[Self], index: usize) -> Option<(usize, &ArrayLayout)> {
-        match &all[index] {
-            Self::Scalar => None,
-            Self::Array(array) => Some((index, array)),
-            Self::InPlace(output) => Self::array(all, *output),
-        }
-    }
-
-    pub(super) fn is_dense(all: &[Self], index: usize) -> bool {
-        Self::array(all, index).is_some_and(|(_, it)| it.aligned && it.layout.is_dense())
-    }
-}
 
 pub(super) type StorageId = usize;
 
@@ -67,6 +37,7 @@ pub(super) struct Storage {
     /// They are 0 along axes of length 1.
     pub strides: Vec<isize>,
     pub aligned: bool,
+    pub terms: Terms,
     pub bytes: usize,
     /// The loops around the block that it belongs to.
     pub depth: usize,
@@ -75,24 +46,41 @@ pub(super) struct Storage {
 }
 
 impl Storage {
+    pub fn is_dense(&self) -> bool {
+        let mut axes = self.shape.iter().zip(&self.strides).zip(dense_strides(&self.shape));
+        axes.all(|((&len, &stride), dense)| len == 1 || stride == dense as isize)
+    }
+
+    /// In bytes.
+    pub fn alignment(&self) -> usize {
+        let of_pairs = self.element.primitive.bytes() << u8::from(self.aligned);
+        if self.terms.is_fully_aligned { FULLY_ALIGNED } else { of_pairs }
+    }
+
+    /// How it lies in `other`, if the two start at one address.
+    fn overlay(&self, other: &Self) -> Overlay {
+        let axis = |it: &Self, axis: usize| {
+            (
+                it.shape.get(axis).copied(),
+                it.strides.get(axis).map(|by| by * it.element.bytes() as isize),
+            )
+        };
+        let axes = 0..self.shape.len().max(other.shape.len());
+        let is_row =
+            |at: usize| [self, other].iter().all(|it| matches!(it.strides.get(at), Some(0 | 1)));
+        match Vec::from_iter(axes.filter(|&at| axis(self, at) != axis(other, at)))[..] {
+            [] if self.element == other.element => Overlay::ByElement,
+            [only] if is_row(only) => Overlay::ByLine(only),
+            _ => Overlay::Anyhow,
+        }
+    }
+
     /// The least and the greatest offset of an element.
     pub fn reach(&self) -> [isize; 2] {
         let steps =
             self.shape.iter().zip(&self.strides).map(|(&len, stride)| (len as isize - 1) * stride);
         steps.fold([0; 2], |[least, most], step| [least + step.min(0), most + step.max(0)])
     }
-}
-
-/// When a node reads and is written: in which step, in which of its groups, and at which stage.
-#[derive(Clone, Copy)]
-struct Turn {
-    step: usize,
-    group: usize,
-    stages: [usize; 2],
-    /// Whether a thread reads, and writes, only at the places of its own lines.
-    in_line: [bool; 2],
-    /// The axis of its chain, if it is written within the chain's lines, in any order.
-    along: Option<usize>,
 }
 
 pub(super) struct Storages<'a> {
@@ -109,62 +97,19 @@ pub(super) struct Storages<'a> {
 }
 
 /// One block, while its nodes are being placed.
-struct Placing {
-    turns: FxHashMap<NodeId, Turn>,
+struct Placing<'a> {
+    hazards: Hazards<'a>,
     /// What a storage holds when the block begins.
-    occupants: FxHashMap<StorageId, Vec<NodeId>>,
+    occupants: Occupants,
 }
 
-/// Whether some indices over `shape` are its own, on every axis but one.
-fn keeps_all_but(axis: usize, indices: &[Index], shape: &[usize]) -> bool {
-    let mut pairs = indices.iter().zip(Index::identity(shape)).enumerate();
-    indices.len() == shape.len() && pairs.all(|(at, (index, own))| at == axis || *index == own)
-}
+type Occupants = FxHashMap<StorageId, Vec<(NodeId, Overlay)>>;
 
-fn turns_of(
-    graph: &ArrayGraph,
-    block: &Block,
-    finals: &FxHashMap<NodeId, NodeId>,
-) -> FxHashMap<NodeId, Turn> {
-    let mut turns = FxHashMap::default();
-    for (step, groups) in block.steps.iter().enumerate() {
-        for (group, own) in groups.iter().enumerate() {
-            let alone = Turn { step, group, stages: [0; 2], in_line: [false; 2], along: None };
-            match own {
-                Group::Chain(chain) => {
-                    turns.extend(chain.members().map(|(id, stages, in_line)| {
-                        let keeps_others = |axis: &usize| match &graph[id].op {
-                            NodeOp::Assembled { pieces, .. } => pieces.iter().all(|it| {
-                                keeps_all_but(*axis, &it.indices, graph.shape_of(&it.values))
-                            }),
-                            _ => in_line,
-                        };
-                        let along = chain
-                            .line
-                            .map(|it| it.along.axis)
-                            .filter(|_| chain.keeps_its_lines(graph))
-                            .filter(keeps_others);
-                        let reduces = chain.line.is_some() && chain.reductions.contains(&id);
-                        (
-                            id,
-                            Turn { stages, in_line: [in_line || reduces, in_line], along, ..alone },
-                        )
-                    }))
-                }
-                Group::Single(id) => turns.extend([(*id, alone)]),
-                Group::Loop(id, _) => {
-                    turns.insert(*id, alone);
-                    // A state's memory is first written with its initial value.
-                    for variable in &graph.as_loop(*id).variables {
-                        let initial =
-                            turns[&graph.whole_of(&variable.initial).expect("it is stored")];
-                        turns.extend(finals.get(&variable.state).map(|&last| (last, initial)));
-                    }
-                }
-            }
-        }
+impl Placing<'_> {
+    fn may_take(&self, id: NodeId, storage: StorageId) -> bool {
+        let mut occupants = self.occupants.get(&storage).into_iter().flatten();
+        occupants.all(|&occupant| self.hazards.may_overwrite(occupant, id))
     }
-    turns
 }
 
 impl<'a> Storages<'a> {
@@ -214,6 +159,7 @@ impl<'a> Storages<'a> {
                 .map(|(stride, &len)| if len > 1 { stride as isize } else { 0 })
                 .collect(),
             aligned: true,
+            terms: Terms { is_fully_aligned: true, ..Terms::default() },
             bytes: padded.iter().product::<usize>() * element.bytes(),
             depth: self.depth,
             is_private: false,
@@ -223,15 +169,14 @@ impl<'a> Storages<'a> {
 
     fn of_operand(&mut self, index: usize, like: NodeId) -> StorageId {
         let node = &self.graph[like];
-        let Some((index, ArrayLayout { layout, aligned })) =
-            CallOperand::array(self.operands, index)
-        else {
+        let Some((index, array)) = CallOperand::array(self.operands, index) else {
             return self.add(Home::Scalar(index), node.element, &[], false);
         };
         let storage = self.add(Home::Caller(index), node.element, &node.shape, false);
-        self.all[storage].aligned = *aligned;
-        if !layout.is_dense() {
-            self.all[storage].strides = layout.strides.to_vec();
+        let own = &mut self.all[storage];
+        (own.aligned, own.terms) = (array.aligned, array.terms);
+        if !array.layout.is_dense() {
+            own.strides = array.layout.strides.to_vec();
         }
         storage
     }
@@ -246,11 +191,24 @@ impl<'a> Storages<'a> {
         self.graph[id].level() == FIXED_LEVEL && self.uses.readers_of(id).iter().any(is_later)
     }
 
-    /// New memory for a node, whose rows are aligned if a pass computes `filled_by`.
+    /// Lets the setup drop an array whose one reader takes a copy of it.
+    pub fn release_if_only_read_once(&mut self, id: NodeId) {
+        let (storage, readers) = (&mut self.all[self.of[&id]], self.uses.readers_of(id));
+        if storage.home == Home::Fixed && readers.len() == 1 {
+            storage.home = Home::Temporary;
+        }
+    }
+
+    /// New memory for a node, whose rows are aligned if a pass computes `filled_by`, or if only passes read
+    /// what the setup keeps.
     fn add_for(&mut self, id: NodeId, filled_by: NodeId) -> StorageId {
         let (node, home) =
             (&self.graph[id], if self.is_kept(id) { Home::Fixed } else { Home::Temporary });
-        let storage = self.add(home, node.element, &node.shape, self.is_in_a_pass(filled_by));
+        let is_a_factor = home == Home::Fixed
+            && matches!(node.op, NodeOp::Stored { .. })
+            && self.uses.readers_of(id).iter().all(|&reader| self.is_in_a_pass(reader));
+        let aligns_rows = is_a_factor || self.is_in_a_pass(filled_by);
+        let storage = self.add(home, node.element, &node.shape, aligns_rows);
         self.of.insert(id, storage);
         storage
     }
@@ -262,18 +220,55 @@ impl<'a> Storages<'a> {
         let wanted = Vec::from_iter(
             results.enumerate().map(|(at, id)| (id, self.of_operand(first + at, id))),
         );
-        let mut occupants = FxHashMap::<_, Vec<_>>::default();
+        let (mut occupants, mut consumed) = (Occupants::default(), None);
         for (id, node) in graph.nodes.iter().enumerate() {
             let NodeOp::Argument { slot, .. } = node.op else { continue };
+            assert!(!self.is_kept(id), "a call has no address for a setting");
             let storage = match self.operands[slot] {
                 CallOperand::InPlace(output) => wanted[output - first].1,
                 _ => self.of_operand(slot, id),
             };
             self.of.insert(id, storage);
-            occupants.entry(storage).or_default().push(id);
+            occupants.entry(storage).or_default().push((id, Overlay::ByElement));
+            let (own, result) = (&self.all[storage], wanted.first().map(|it| it.1));
+            if let Some(result) = result.filter(|_| own.terms.may_be_the_result) {
+                occupants.entry(result).or_default().push((id, own.overlay(&self.all[result])));
+            }
+            consumed = consumed.or(own.terms.is_consumed.then_some(storage));
         }
-        self.place(&mut block, wanted, occupants);
+        let result = wanted.first().copied();
+        let placing = self.place(&mut block, wanted, occupants);
+        if let Some((consumed, result)) = consumed.zip(result) {
+            self.reuse(&placing, consumed, result);
+        }
         block
+    }
+
+    /// Moves a temporary that passes work on into the memory of an argument that may be overwritten.
+    fn reuse(
+        &mut self,
+        placing: &Placing,
+        consumed: StorageId,
+        (result, output): (NodeId, StorageId),
+    ) {
+        let (own, mut tenants) = (&self.all[consumed], BTreeMap::<_, Vec<_>>::new());
+        self.of.iter().for_each(|(&id, &storage)| tenants.entry(storage).or_default().push(id));
+        let overlay = Some(own.overlay(&self.all[output])).filter(|_| own.terms.may_be_the_result);
+        let fits = |&id: &NodeId| {
+            let is_read_in_time = |overlay| placing.hazards.may_overwrite((id, overlay), result);
+            self.is_in_a_pass(id)
+                && placing.may_take(id, consumed)
+                && overlay.is_none_or(is_read_in_time)
+        };
+        // What stays in the cache for a chunk would only be written back to memory.
+        let is_alike = |it: &Storage| {
+            it.home == Home::Temporary
+                && !it.is_private
+                && (it.element, &it.shape) == (own.element, &own.shape)
+        };
+        let found =
+            tenants.into_iter().find(|(it, ids)| is_alike(&self.all[*it]) && ids.iter().all(fits));
+        self.of.extend(found.into_iter().flat_map(|(_, ids)| ids).map(|id| (id, consumed)));
     }
 
     pub fn place_setup(&mut self, mut block: Block) -> Block {
@@ -281,50 +276,17 @@ impl<'a> Storages<'a> {
         block
     }
 
-    /// Whether all that reads `old` is done with each element by the time that `new` is written in its place.
-    fn may_overwrite(&self, placing: &Placing, old: NodeId, new: NodeId) -> bool {
-        let (graph, writing) = (self.graph, placing.turns[&new]);
-        let is_done = |(&reader, reading): (&NodeId, &Turn)| {
-            let reads = || self.uses.of[&reader].reads.iter().filter(|read| read.whole == old);
-            let by_element = reading.in_line[0]
-                && writing.in_line[1]
-                && (reading.group, reading.stages[0]) <= (writing.group, writing.stages[1])
-                && reads().all(|read| read.is_identity);
-            // A transform has all of a line before it gives any of it.
-            let by_line = |axis: usize| {
-                let (NodeOp::Transform { operand, .. }, true) =
-                    (&graph[reader].op, reading.group == writing.group)
-                else {
-                    return false;
-                };
-                let is_within =
-                    |indices: &Vec<Index>| keeps_all_but(axis, indices, graph.shape_of(operand));
-                reading.stages[0] < writing.stages[1]
-                    && reads().all(|read| read.indices.as_ref().is_some_and(is_within))
-            };
-            let is_alike = reading.step == writing.step && graph[old].shape == graph[new].shape;
-            reading.step < writing.step
-                || (is_alike && (by_element || writing.along.is_some_and(by_line)))
-        };
-        let readers = self.uses.readers_of(old).iter().filter(|&&reader| reader != old);
-        readers.filter_map(|reader| Some((reader, placing.turns.get(reader)?))).all(is_done)
-    }
-
-    fn may_take(&self, placing: &Placing, id: NodeId, storage: StorageId) -> bool {
-        let mut occupants = placing.occupants.get(&storage).into_iter().flatten();
-        occupants.all(|&occupant| self.may_overwrite(placing, occupant, id))
-    }
-
     fn place(
         &mut self,
         block: &mut Block,
         wanted: Vec<(NodeId, StorageId)>,
-        occupants: FxHashMap<StorageId, Vec<NodeId>>,
-    ) {
+        occupants: Occupants,
+    ) -> Placing<'a> {
         let (graph, uses) = (self.graph, self.uses);
-        let placing = Placing { turns: turns_of(graph, block, &self.finals), occupants };
+        let placing =
+            Placing { hazards: Hazards::new(graph, uses, block, &self.finals), occupants };
         for (id, storage) in wanted {
-            if self.may_take(&placing, id, storage) {
+            if placing.may_take(id, storage) {
                 self.of.insert(id, storage);
             } else {
                 block.copies.push([self.add_for(id, id), storage]);
@@ -343,7 +305,7 @@ impl<'a> Storages<'a> {
                             && uses.readers_of(id).iter().any(|it| !members.contains(it))
                         {
                             let storage = self.add_for(id, id);
-                            self.all[storage].is_private = self.stays_in_its_step(&placing, id);
+                            self.all[storage].is_private = placing.hazards.stays_in_its_step(id);
                         }
                         self.share(&placing, id, &operands);
                     }
@@ -355,11 +317,7 @@ impl<'a> Storages<'a> {
                 Group::Loop(id, body) => self.place_loop(*id, body),
             }
         }
-    }
-
-    fn stays_in_its_step(&self, placing: &Placing, id: NodeId) -> bool {
-        let step = |id: &NodeId| placing.turns.get(id).map(|turn| turn.step);
-        self.uses.readers_of(id).iter().all(|reader| step(reader) == step(&id))
+        placing
     }
 
     /// Has one of the transforms that a chain reads lie where it will write `id`, so that the cache holds one array
@@ -371,16 +329,19 @@ impl<'a> Storages<'a> {
             !self.of.contains_key(&other)
                 && self.is_in_a_pass(other)
                 && !self.is_kept(other)
-                && placing.turns.contains_key(&other)
+                && placing.hazards.step_of(other).is_some()
                 && (self.graph[other].element, &self.graph[other].shape)
                     == (own.element, &own.shape)
-                && self.may_overwrite(placing, other, id)
-                && self.may_take(placing, other, storage)
+                && placing.hazards.may_overwrite((other, Overlay::ByElement), id)
+                && placing.may_take(other, storage)
         };
-        let is_plain = !matches!(target.home, Home::Caller(index) if !CallOperand::is_dense(self.operands, index));
+        // Passes over a caller's transposed or thinned array would be slow.
+        let is_plain =
+            target.strides.iter().rfind(|stride| **stride != 0).is_none_or(|it| *it == 1);
         if let Some(&other) = operands.iter().filter(fits).max().filter(|_| is_plain) {
             self.of.insert(other, storage);
-            self.all[storage].is_private &= placing.turns[&other].step == placing.turns[&id].step;
+            self.all[storage].is_private &=
+                placing.hazards.step_of(other) == placing.hazards.step_of(id);
         }
     }
 
@@ -393,7 +354,7 @@ impl<'a> Storages<'a> {
             let storage = self.of.get(&last).copied().unwrap_or_else(|| self.add_for(last, next));
             self.of.extend([(initial, storage), (variable.state, storage)]);
             wanted.push((next, storage));
-            occupants.insert(storage, vec![variable.state]);
+            occupants.insert(storage, vec![(variable.state, Overlay::ByElement)]);
         }
         self.depth += 1;
         self.place(body, wanted, occupants);

@@ -1,17 +1,14 @@
-//! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes`.
+//! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes`,
+//! and cuFFT and convolutions in `wholes`.
 
 use super::body::{Body, BodyOperand, BodyWriter};
 use super::chain::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
-use super::loops::format_of;
 use super::storage::{Home, StorageId, Storages};
 use super::tiling::Tiling;
-use crate::engine::options::{Form, Fusion, Mode};
-use crate::engine::recipe::{
-    Action, Buffer, Convolve, Layout, Lowered, Method, Problem, Recipe, RecipeStep, Transform,
-};
+use crate::engine::recipe::{Action, Buffer, FULLY_ALIGNED, Method, Recipe, RecipeStep};
 use crate::error::Result;
 use crate::expr::{Binding, Mapping, NARROW, OperandKind, Reduction, Term, Writing};
-use crate::graph::{ArrayGraph, Convolving, Index, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp};
 use crate::shape::{ElementType, Format};
 use std::sync::Arc;
 
@@ -71,6 +68,8 @@ pub(super) struct Lowering<'a> {
     pub graph: &'a ArrayGraph,
     pub storages: Storages<'a>,
     pub method: Method,
+    /// What the passes of the calls add to the end of the setup.
+    pub reorderings: Vec<Task<Place>>,
 }
 
 /// Gives a recipe's steps their addresses.
@@ -113,7 +112,7 @@ impl Lowering<'_> {
                     Vec::from_iter(self.map(chain))
                 }
                 Group::Chain(chain) => vec![self.reduce(chain)],
-                Group::Single(id) => self.single(*id)?,
+                Group::Single(id) => vec![self.single(*id)?],
                 Group::Loop(id, body) => {
                     self.storages.depth += 1;
                     trees.push(TaskTree::Repeat {
@@ -136,9 +135,8 @@ impl Lowering<'_> {
         storages.dedup();
         let bytes = |&storage: &StorageId| self.storages.all[storage].bytes;
         let moved_bytes = storages.iter().map(bytes).fold(0, usize::saturating_add);
-        let (pooled, alignment) =
-            (self.scratch(recipe.pooled_bytes), recipe.input.format.bytes(true));
-        Task { recipe, words, pooled, alignment, moved_bytes }
+        let pooled = self.scratch(recipe.pooled_bytes);
+        Task { recipe, words, pooled, alignment: FULLY_ALIGNED, moved_bytes }
     }
 
     fn scratch(&mut self, bytes: usize) -> Place {
@@ -235,9 +233,31 @@ impl Lowering<'_> {
 
     fn map(&mut self, chain: &Chain) -> Option<Task<Place>> {
         let stage = chain.stages.first().filter(|stage| !stage.shape.contains(&0))?;
+        if let Some(copy) = self.kept_copy(stage) {
+            return Some(copy);
+        }
         let mut writer = BodyWriter::new(self.graph, &self.storages, &stage.shape, false);
         self.write_stores(&mut writer, stage, &Index::identity(&stage.shape));
         self.map_task("map", &stage.shape, writer.finish())
+    }
+
+    /// If all that the setup's stage does is to keep a dense array as it is, that needs no kernel.
+    fn kept_copy(&mut self, stage: &ChainStage) -> Option<Task<Place>> {
+        let [StageStore { node, .. }] = stage.stores[..] else { return None };
+        let NodeOp::Stored { value, .. } = &self.graph[node].op else { return None };
+        let storage = |id| self.storages.of.get(&id).copied();
+        let both = [storage(node)?, storage(self.graph.whole_of(value)?)?];
+        let [to, from] = both.map(|it| &self.storages.all[it]);
+        (self.graph[node].level() == FIXED_LEVEL && to.is_dense() && from.is_dense())
+            .then_some(())?;
+        let (name, action) = (format!("copy of {:?}", to.shape), Action::Copy { bytes: to.bytes });
+        let step = RecipeStep { action, buffers: vec![Buffer::Operand(0), Buffer::Operand(1)] };
+        Some(
+            self.task(
+                Recipe::of_steps(name, Format::F32, vec![step]),
+                both.map(Place::start).into(),
+            ),
+        )
     }
 
     fn copy(&mut self, [from, to]: [StorageId; 2]) -> Option<Task<Place>> {
@@ -322,51 +342,9 @@ impl Lowering<'_> {
         )
     }
 
-    fn start_of(&self, parts: &[NodeId]) -> Place {
-        Place::start(self.storages.of[&self.graph.whole_of(parts).expect("it is stored")])
-    }
-
-    fn single(&mut self, id: NodeId) -> Result<Vec<Task<Place>>> {
+    fn single(&mut self, id: NodeId) -> Result<Task<Place>> {
         let (graph, output) = (self.graph, Place::start(self.storages.of[&id]));
         Ok(match &graph[id].op {
-            NodeOp::Transform { operand, axes, direction, is_real, .. } => {
-                let (format, mut shape) = (format_of(graph, id), graph[id].shape.clone());
-                axes.iter().for_each(|it| shape[it.axis] = it.len);
-                let layout = Layout::dense(
-                    format,
-                    *is_real,
-                    &shape,
-                    &Vec::from_iter(axes.iter().map(|it| it.axis)),
-                )?;
-                let problem = Problem::Transform(Transform::plain(&layout.into(), *direction));
-                let lowered = problem.lower(&self.method, format.bytes(true))?;
-                vec![self.task(lowered.main, vec![self.start_of(operand), output])]
-            }
-            NodeOp::Convolve(it) => {
-                let Convolving { signal, kernel, response, rank, mode, .. } = &**it;
-                let lowered = convolution(
-                    graph,
-                    graph.shape_of(signal),
-                    kernel,
-                    (*rank, *mode),
-                    self.method,
-                )?;
-                let response = if response.is_empty() { kernel } else { response };
-                let words = vec![
-                    self.start_of(signal),
-                    output,
-                    self.start_of(response),
-                    self.start_of(kernel),
-                ];
-                vec![self.task(lowered.main, words)]
-            }
-            NodeOp::Response { kernel, signal, rank, mode, .. } => {
-                let lowered = convolution(graph, signal, kernel, (*rank, *mode), self.method)?;
-                vec![self.task(
-                    lowered.setup.expect("it has a response"),
-                    vec![self.start_of(kernel), output],
-                )]
-            }
             NodeOp::Scatter { added, shape: result } => {
                 let (shape, mut words) = (graph.shape_of(&added.values), Addresses::default());
                 let mut writer = BodyWriter::new(graph, &self.storages, shape, false);
@@ -378,34 +356,10 @@ impl Lowering<'_> {
                 }];
                 let body = Some(writer.finish()).filter(|body| !body.operands.is_empty());
                 steps.extend(body.map(|body| self.map_step(shape, body, &mut words)));
-                vec![self.task(
-                    Recipe::of_steps(
-                        format!("scatter of {shape:?} into {result:?}"),
-                        Format::F32,
-                        steps,
-                    ),
-                    words.0,
-                )]
+                let name = format!("scatter of {shape:?} into {result:?}");
+                self.task(Recipe::of_steps(name, Format::F32, steps), words.0)
             }
-            _ => unreachable!("any other node is in a chain"),
+            _ => self.whole(id)?,
         })
     }
-}
-
-/// The recipes of a convolution, which sums directly if that is faster than the passes.
-pub(super) fn convolution(
-    graph: &ArrayGraph,
-    signal: &[usize],
-    kernel: &[NodeId],
-    (rank, mode): (usize, Mode),
-    method: Method,
-) -> Result<Lowered> {
-    let (format, shapes) = (format_of(graph, kernel[0]), [signal, graph.shape_of(kernel)]);
-    let problem = Problem::Convolution(
-        Convolve::of_arrays((format, kernel.len() == 2), shapes, rank, mode)?.into(),
-    );
-    let is_direct = method.form == Form::Generated
-        && problem.choice(Fusion::Auto, method.hardware)?.methods[0].form == Form::Direct;
-    let form = if is_direct { Form::Direct } else { method.form };
-    problem.lower(&Method { form, ..method }, format.bytes(true))
 }

@@ -26,7 +26,7 @@ pub(crate) enum AxisStep {
 }
 
 /// Whether a real axis goes through as half as many complex numbers.
-pub(super) fn packs(len: usize) -> bool {
+pub(crate) fn packs(len: usize) -> bool {
     len.is_multiple_of(2) && is_smooth(len)
 }
 
@@ -127,16 +127,15 @@ impl Planner {
         Ok(())
     }
 
-    /// Convolves along `circles`, all smooth but a halved first one. `shared` is memory of the whole
-    /// size that the passes in between may use.
+    /// Convolves along `circles`, all smooth but a halved first one.
     pub fn convolve(
         &mut self,
         [mut from, mut to]: [Port; 2],
         circles: &[CircularAxis],
         packing: Packing,
         response: &mut Response,
-        mut shared: Option<Port>,
     ) -> Result<()> {
+        let mut shared = None;
         if packing == Packing::Complex {
             return self.cascade([from, to], circles, response, shared);
         }

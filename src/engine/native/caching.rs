@@ -54,7 +54,7 @@ impl Pass {
 }
 
 /// In chunks, the cache should keep only what one pass writes for the next.
-pub(crate) fn plan_caching(passes: &mut [Pass], in_chunks: bool, cache_bytes: usize) {
+pub(super) fn plan_caching(passes: &mut [Pass], in_chunks: bool, cache_bytes: usize) {
     match passes {
         [only] => only.cache_alone(cache_bytes),
         [.., last] if in_chunks => {

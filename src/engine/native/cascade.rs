@@ -53,8 +53,7 @@ impl Response {
     /// The work on each frequency: the closure that the port has, or else a product with its array.
     pub(super) fn product(&mut self, planner: &Planner, like: &Port) -> Result<Op> {
         let Some(buffer) = self.store_in else {
-            let closure = self.natural.ops.first().cloned();
-            return Ok(closure.unwrap_or_else(|| Op::Weigh(self.natural.view.clone())));
+            return Ok(self.natural.clone().with_its_work().ops.remove(0));
         };
         let stored = planner.arrange(buffer, &self.natural.lengths, like)?;
         Ok(Op::Weigh(self.stored.insert(stored).0.view.clone()))

@@ -55,7 +55,15 @@ impl Planner {
 
     /// Each stage is a port with a closure, and there is one more of them than links. The links are one
     /// transform, a smooth complex one and its inverse, or any that stay on chip. Real ones take turns.
-    pub fn chain(&mut self, label: Label, mut stages: Vec<Port>, links: Vec<Link>) -> Result<()> {
+    ///
+    /// A stage between two links may also be a plain array, which the line is multiplied by. If the axis has to be
+    /// split and that array `may_be_reordered`, the passes expect it as the response that is returned has stored it.
+    pub fn chain(
+        &mut self,
+        label: Label,
+        (mut stages, links): (Vec<Port>, Vec<Link>),
+        may_be_reordered: bool,
+    ) -> Result<Option<Response>> {
         let (mut to, mut from) = (stages.pop().expect("a link has two ends"), stages.remove(0));
         let is_summed = to.ops.iter().any(|op| matches!(op, Op::Sum(_)));
         match links[..] {
@@ -69,7 +77,7 @@ impl Planner {
                         Unsupported,
                         "a line of {len} points does not stay on chip to be summed"
                     )),
-                    false => Ok(()),
+                    false => Ok(None),
                 };
             }
             [
@@ -77,10 +85,13 @@ impl Planner {
                 Link::Transform { direction: Inverse, .. },
             ] if !is_summed => {
                 from.resize(label, len);
-                let mut response =
-                    Response { natural: stages.remove(0), store_in: None, stored: None };
+                let is_split = self.first_part([&from, &to], label, AxisWork::Filter)?.is_some();
+                let natural = stages.remove(0);
+                let store_in = (is_split && may_be_reordered).then_some(natural.view.buffer);
+                let mut response = Response { natural, store_in, stored: None };
                 let circle = CircularAxis::whole(label, len);
-                return self.cascade([from, to], &[circle], &mut response, None);
+                self.cascade([from, to], &[circle], &mut response, None)?;
+                return Ok(store_in.map(|_| response));
             }
             [Link::Transform { direction: Forward, len, is_real: true }, ..] => {
                 pack_pairs(&mut from, label, len)
@@ -91,7 +102,7 @@ impl Planner {
             [Link::Transform { len, .. }, ..] => from.resize(label, len),
             _ => {}
         }
-        let (mut ops, mut stages) = (Vec::new(), stages.into_iter());
+        let (mut ops, mut stages) = (Vec::new(), stages.into_iter().map(Port::with_its_work));
         for link in links {
             let (direction, len) = match link {
                 Link::Transform { direction, len, is_real: true } => (direction, len),
@@ -124,6 +135,6 @@ impl Planner {
                 }
             }
         }
-        self.pass(from, ops, to, label)
+        self.pass(from, ops, to, label).map(|()| None)
     }
 }

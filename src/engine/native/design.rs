@@ -6,10 +6,16 @@
 
 use crate::codegen::WARP;
 use crate::engine::lengths::prime_factors;
+use crate::sync::lock;
+use lru::LruCache;
 use std::cmp::Ordering;
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock, Mutex};
 
 /// Primes up to this are butterflies of their own. Lengths with larger ones become convolutions.
 pub(super) const LARGEST_PRIME: usize = 31;
+/// How many designs [`Fusion::Measured`](crate::fft::Fusion::Measured) times.
+pub(crate) const RANKED_DESIGNS: usize = 3;
 const MOST_STAGES: usize = 4;
 const MOST_THREADS: usize = 1024;
 /// The threads of a block whose lines are contiguous.
@@ -23,7 +29,7 @@ const RESERVED_SHARED_BYTES: usize = 1024;
 pub(super) const BANK_BYTES: usize = 128;
 
 /// The limits that differ between GPUs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Hardware {
     pub shared_per_block: usize,
     pub shared_per_multiprocessor: usize,
@@ -114,9 +120,22 @@ fn run_penalty(bytes: usize, strided: bool) -> f64 {
 }
 
 impl Requirements {
-    /// The best design for each choice of radices, fastest first. There are none unless a line
-    /// fits on chip.
-    pub fn designs(&self, hardware: &Hardware) -> Vec<Design> {
+    /// The best few designs, each with other radices, fastest first. There are none unless a line fits on chip.
+    pub fn designs(&self, hardware: &Hardware) -> Arc<[Design]> {
+        type Known = LruCache<(Requirements, Hardware), Arc<[Design]>>;
+        // The search is most of the time that scheduling takes.
+        static KNOWN: LazyLock<Mutex<Known>> =
+            LazyLock::new(|| Mutex::new(LruCache::new(NonZero::new(1024).expect("it is not 0"))));
+        let key = (*self, *hardware);
+        let known = lock(&KNOWN).get(&key).cloned();
+        known.unwrap_or_else(|| {
+            let designs = Arc::from_iter(self.search(hardware).into_iter().take(RANKED_DESIGNS));
+            lock(&KNOWN).put(key, designs.clone());
+            designs
+        })
+    }
+
+    fn search(&self, hardware: &Hardware) -> Vec<Design> {
         let (len, mut designs) = (self.len, Vec::new());
         if len * self.element_bytes > hardware.shared_per_block {
             return designs;

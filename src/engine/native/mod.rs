@@ -37,11 +37,11 @@ mod sums;
 mod tables;
 mod writer;
 
-pub(crate) use axis::AxisStep;
-pub(crate) use caching::{PREFETCHED_TIME, plan_caching};
+pub(crate) use axis::{AxisStep, packs};
+pub(crate) use caching::PREFETCHED_TIME;
 pub(crate) use cascade::{CircularAxis, Packing, Response};
 pub(crate) use chain::Link;
-pub(crate) use design::{Hardware, is_smooth};
+pub(crate) use design::{Hardware, RANKED_DESIGNS, is_smooth};
 pub(crate) use emit::Emitted;
 pub(crate) use linear::Label;
 pub(crate) use linear::Linear;

@@ -1,6 +1,7 @@
 //! Collects a job's passes, gives them memory, and decides where an axis is split.
 
-use super::design::{Design, Hardware, Requirements, is_smooth};
+use super::caching::plan_caching;
+use super::design::{Hardware, Requirements, is_smooth};
 use super::linear::{Label, Lengths};
 use super::pass::Pass;
 use super::port::{MemoryView, Op, Port};
@@ -45,26 +46,30 @@ pub(crate) struct Planner {
     /// Of the design that each pass gets. Splits and tiles are chosen by the best.
     rank: usize,
     /// What is computed, and stored between passes.
-    pub(super) format: Format,
+    pub format: Format,
     pub arena: Arena,
     pub passes: Vec<Pass>,
     next_label: Label,
-    designs: FxHashMap<Requirements, Vec<Design>>,
     splits: FxHashMap<(usize, [bool; 2], AxisWork), Option<Split>>,
 }
 
 impl Planner {
-    pub fn new(hardware: Hardware, rank: usize, format: Format, arena: Arena) -> Self {
+    pub fn new(hardware: Hardware, rank: usize, format: Format) -> Self {
         Self {
             hardware,
             rank,
             format: format.computed(),
-            arena,
+            arena: Arena::default(),
             passes: Vec::new(),
             next_label: 2 * MAX_RANK,
-            designs: FxHashMap::default(),
             splits: FxHashMap::default(),
         }
+    }
+
+    /// Its passes, which take a batch whole or `in_chunks`.
+    pub fn finish(mut self, in_chunks: bool) -> Vec<Pass> {
+        plan_caching(&mut self.passes, in_chunks, self.hardware.cache_bytes);
+        self.passes
     }
 
     pub fn new_label(&mut self) -> Label {
@@ -90,18 +95,18 @@ impl Planner {
     }
 
     /// The passes over memory that Rader's algorithm is worth, if it can do this length on chip.
-    pub(super) fn rader_cost(&mut self, len: usize, strided: [bool; 2]) -> Option<f64> {
-        let design = is_smooth(len - 1)
-            .then(|| self.designs(self.rader_requirements(len, strided)).first())??;
-        (prime_factors(len, len.isqrt()).1 == len).then_some(design.cost)
+    pub(super) fn rader_cost(&self, len: usize, strided: [bool; 2]) -> Option<f64> {
+        let cost =
+            is_smooth(len - 1).then(|| self.best_cost(self.rader_requirements(len, strided)))??;
+        (prime_factors(len, len.isqrt()).1 == len).then_some(cost)
     }
 
-    fn designs(&mut self, requirements: Requirements) -> &[Design] {
-        self.designs.entry(requirements).or_insert_with(|| requirements.designs(&self.hardware))
+    fn best_cost(&self, requirements: Requirements) -> Option<f64> {
+        requirements.designs(&self.hardware).first().map(|design| design.cost)
     }
 
-    fn pass_cost(&mut self, len: usize, transforms: usize, strided: [bool; 2]) -> Option<f64> {
-        self.designs(self.requirements(len, transforms, strided)).first().map(|design| design.cost)
+    fn pass_cost(&self, len: usize, transforms: usize, strided: [bool; 2]) -> Option<f64> {
+        self.best_cost(self.requirements(len, transforms, strided))
     }
 
     /// The passes over memory that a smooth axis is worth.
@@ -218,8 +223,8 @@ impl Planner {
         };
         requirements.sweeps = sweeps;
         requirements.reorders = from.ops.iter().any(Op::reorders);
-        let rank = self.rank;
-        let design = self.designs(requirements).iter().take(rank + 1).next_back().cloned();
+        let design =
+            requirements.designs(&self.hardware).iter().take(self.rank + 1).next_back().cloned();
         let design = design.ok_or_else(|| too_long(len))?;
         self.passes.push(Pass::new(
             from,

@@ -307,6 +307,12 @@ impl Port {
         self
     }
 
+    /// For a port between two transforms. One with no work of its own multiplies the line by its array.
+    pub(super) fn with_its_work(mut self) -> Self {
+        self.ops.extend(self.ops.is_empty().then(|| Op::Weigh(self.view.clone())));
+        self
+    }
+
     /// The same layout in another buffer.
     pub fn moved_to(mut self, buffer: Buffer) -> Self {
         self.view.buffer = buffer;

@@ -8,9 +8,9 @@ pub(crate) enum Buffer {
     Scratch(usize),
     /// At this byte of the memory that each run takes from the pool.
     Pooled(usize),
-    /// The job's own copy of its frequency response, in the order that its engine reads.
+    /// A convolution's frequency response, in the order that its engine reads.
     Response,
-    /// A convolution's own copy of its kernel, as the user gave it.
+    /// A convolution's kernel, as the user gave it.
     Taps,
     Table(Table),
     /// The job's word that says whether samples have been [screened](crate::engine::kernels::screen) out.
@@ -32,9 +32,9 @@ pub(crate) enum Table {
     RaderSpectrum { len: usize },
 }
 
-/// Hands out parts of one block of memory, as a stack does.
+/// Hands out parts of a recipe's pooled memory, as a stack does.
+#[derive(Default)]
 pub(crate) struct Arena {
-    name: fn(usize) -> Buffer,
     used: usize,
     /// The size that the block needs.
     pub bytes: usize,
@@ -43,20 +43,12 @@ pub(crate) struct Arena {
 impl Arena {
     pub const ALIGNMENT: usize = 256;
 
-    pub fn new(name: fn(usize) -> Buffer) -> Self {
-        Self { name, used: 0, bytes: 0 }
-    }
-
     pub fn take(&mut self, bytes: usize) -> Buffer {
         // Sizes that saturate are refused when they are allocated.
         let start = self.used.checked_next_multiple_of(Self::ALIGNMENT).unwrap_or(usize::MAX);
         self.used = start.saturating_add(bytes);
         self.bytes = self.bytes.max(self.used);
-        (self.name)(start)
-    }
-
-    pub fn is_pooled(&self) -> bool {
-        (self.name)(0) == Buffer::Pooled(0)
+        Buffer::Pooled(start)
     }
 
     pub fn mark(&self) -> usize {

@@ -1,9 +1,7 @@
 //! Cuts a batch into chunks that stay in the second-level cache from one pass to the next.
 
-use super::array::Array;
-use super::problem::{Multiplication, Problem, Spectrum, Transform};
+use super::convolve::Convolve;
 use crate::engine::native::Hardware;
-use crate::shape::extent;
 
 /// In a smaller cache, a chunk's passes would be over before the next could be launched.
 const SMALLEST_CACHE_BYTES: usize = 32 << 20;
@@ -54,65 +52,18 @@ impl Chunks {
     }
 }
 
-/// The bytes from one row to the next, unless rows interleave.
-fn row_bytes(array: &Array) -> Option<usize> {
-    let reach = extent(&array.shape[1..], &array.strides[1..])?;
-    (array.strides[0] >= reach).then(|| array.strides[0].checked_mul(array.element_bytes()))?
-}
-
-impl Problem {
-    /// The number of rows that are all treated alike, if axis 0 has such rows, and their bytes.
-    fn rows(&self) -> Option<(usize, [usize; 2])> {
-        let arrays @ [input, output] = self.arrays();
-        let is_batch = match self {
-            Self::Transform(transform) => !transform.layout.axes.contains(&0),
-            Self::Filter(filter) => {
-                !filter.input.axes.contains(&0) && filter.response.shape[0] == 1
-            }
-            Self::Convolution(convolution) => {
-                let rows = convolution.batches[0][0];
-                return Some((rows, arrays.map(|array| array.bytes() / rows)));
-            }
-        };
-        is_batch.then_some((input.shape[0], [row_bytes(input)?, row_bytes(output)?]))
-    }
-
-    /// The chunks of a problem that is not empty, with the problem of one, if it is large enough.
+impl Convolve {
+    /// The chunks of a convolution that is not empty, with that of one, if it is large enough.
     pub(super) fn in_chunks(&self, hardware: &Hardware) -> Option<(Chunks, Self)> {
-        let (all_rows, row_bytes) = self.rows()?;
-        let scalars = self
-            .arrays()
-            .map(|array| array.shape.iter().product::<usize>() << u8::from(array.complex));
-        let computed_row =
-            scalars[0].max(scalars[1]) / all_rows * self.arrays()[0].format.computed().bytes(false);
+        let ([signal, _, output], all_rows) = (&self.arrays, self.batches[0][0]);
+        let row_bytes = [signal, output].map(|array| array.bytes() / all_rows);
+        let computed = signal.format.computed().bytes(signal.complex);
         let is_aligned =
             |rows: &usize| row_bytes.iter().all(|bytes| (rows * bytes).is_multiple_of(ALIGNMENT));
+        let computed_row = signal.len.max(output.len) / all_rows * computed;
         let chunks = Chunks::new(hardware, all_rows, computed_row, is_aligned)?;
-        let rows = chunks.rows;
-        let row_bytes = Vec::from(row_bytes.map(usize::cast_signed));
-        let problem = match self.clone() {
-            Self::Transform(whole) => {
-                // A temporary stays in the cache, where an overwritten input would go to memory.
-                let overwrites = whole.consumes_input() && whole.layout.axes.len() > 1;
-                let spectrum = if overwrites { Spectrum::Preserved } else { whole.spectrum };
-                Self::Transform(Transform {
-                    spectrum,
-                    layout: whole.layout.with_rows(rows),
-                    ..whole
-                })
-            }
-            Self::Filter(Multiplication { input, output, response }) => {
-                Self::Filter(Multiplication {
-                    input: input.with_rows(rows),
-                    output: output.with_rows(rows),
-                    response,
-                })
-            }
-            Self::Convolution(mut convolution) => {
-                (convolution.batches[0][0], convolution.batches[2][0]) = (rows, rows);
-                Self::Convolution(convolution)
-            }
-        };
-        Some((Chunks { row_bytes, ..chunks }, problem))
+        let mut one = self.clone();
+        (one.batches[0][0], one.batches[2][0]) = (chunks.rows, chunks.rows);
+        Some((Chunks { row_bytes: row_bytes.map(usize::cast_signed).into(), ..chunks }, one))
     }
 }

@@ -1,14 +1,15 @@
-//! The lowering that takes every problem: cuFFT calls, with element-wise kernels around them.
+//! The plain way to do any transform or convolution: cuFFT calls, with element-wise kernels around them.
 
 use super::array::Array;
 use super::buffer::{Arena, Buffer};
+use super::convolve::Convolve;
 use super::cufft_cost::axis_passes;
 use super::layout::Layout;
 use super::method::Method;
-use super::problem::{Convolve, Multiplication, Spectrum, Transform, Weight};
 use super::schedule::{Schedule, StridedArray, multiply};
 use super::step::{Action, RecipeStep};
 use super::tiles::Tiles;
+use super::transform::{Multiplication, Spectrum, Transform, Weight};
 use crate::engine::kernels::{Multiply, TileMove, Tiling};
 use crate::engine::options::Direction;
 use crate::error::{Result, error};
@@ -25,7 +26,7 @@ pub(super) struct General {
 
 impl General {
     pub fn new(method: Method) -> Self {
-        Self { method, steps: Vec::new(), scratch_bytes: 0, pooled: Arena::new(Buffer::Pooled) }
+        Self { method, steps: Vec::new(), scratch_bytes: 0, pooled: Arena::default() }
     }
 
     pub fn push(&mut self, action: Action, buffers: &[Buffer]) {

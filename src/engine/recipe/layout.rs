@@ -1,11 +1,11 @@
 //! The arrays of a transform, and how they relate to its lengths.
 
 use super::array::Array;
+use super::method::favoured_form;
 use crate::engine::kernels::{Hermitian, MirrorAxis};
-use crate::engine::options::Direction;
+use crate::engine::options::{Direction, Form};
 use crate::error::{Result, ensure, error};
 use crate::shape::{Format, check_axes, dense_strides, element_count};
-use std::sync::Arc;
 
 /// A transform as the user describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -115,14 +115,11 @@ impl Layout {
         Self::new(&Request { axes: Some(axes.into()), ..Request::new(format, real, shape) })
     }
 
-    /// The same with this length along axis 0. The lengths of its buffers are left as they are, since
-    /// only the whole job's are checked.
-    pub fn with_rows(&self, rows: usize) -> Arc<Self> {
-        let mut layout = self.clone();
-        [&mut layout.shape, &mut layout.signal.shape, &mut layout.spectrum.shape]
-            .into_iter()
-            .for_each(|shape| shape[0] = rows);
-        Arc::new(layout)
+    /// The form that the default takes without comparing costs, for these arrays and any `others`.
+    pub fn favoured_form(&self, others: &[&Array]) -> Option<Form> {
+        let arrays = [&[&self.signal, &self.spectrum], others].concat();
+        // The way round cuFFT's pairing takes several slow passes.
+        favoured_form(&arrays).or(self.has_odd_real_rows().then_some(Form::Generated))
     }
 
     /// cuFFT transforms such rows in pairs, so that one row's NaN or rounding spoils another.

@@ -1,9 +1,24 @@
-//! What both lowerings are told besides the problem.
+//! One way to do a job, and the rule of thumb that picks one.
 
-use crate::engine::native::Hardware;
+use super::array::Array;
+use crate::engine::native::{Hardware, RANKED_DESIGNS};
 use crate::engine::options::Form;
 
-/// How to lower a problem.
+/// Below this many elements, a job would have to run very often to repay a compilation.
+const SMALLEST_GENERATED: usize = 1 << 18;
+/// The generated form must promise this share of cuFFT's time, since both are estimates.
+pub(crate) const WORTHWHILE: f64 = 0.95;
+
+/// The form that the default takes for a plan with these arrays, unless the costs are to decide.
+pub(super) fn favoured_form(arrays: &[&Array]) -> Option<Form> {
+    let is_small = |array: &&Array| array.shape.iter().product::<usize>() < SMALLEST_GENERATED;
+    match arrays[0].format.is_half() {
+        // cuFFT sums halves as halves, which overflow.
+        true => Some(Form::Generated),
+        false => arrays.iter().all(is_small).then_some(Form::Unfused),
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Method {
     pub form: Form,
@@ -22,7 +37,7 @@ impl Method {
     }
 
     /// The generated form in each design that [`Fusion::Measured`](crate::fft::Fusion::Measured) times.
-    pub fn best_designs(hardware: Hardware) -> [Self; 3] {
+    pub fn best_designs(hardware: Hardware) -> [Self; RANKED_DESIGNS] {
         std::array::from_fn(|design_rank| Self {
             design_rank,
             ..Self::new(Form::Generated, hardware)

@@ -1,32 +1,29 @@
-//! A job as plain data, and the choice between ways to do it. Everything here is pure.
+//! Work for the device as plain data. Everything here is pure.
 //!
-//! A [`Problem`] says what is wanted. Lowering it in some [`Form`](crate::fft::Form) gives a [`Recipe`]:
-//! a list of steps over named buffers. There are two lowerings. The *general* one puts element-wise
-//! kernels around cuFFT calls, and the *generated* one plans passes of the crate's own engine.
+//! A [`Recipe`] is a list of steps over named buffers. The scheduler writes most of them itself. Those of a transform
+//! by cuFFT and of a convolution come from here.
 
 mod array;
 mod buffer;
-mod choice;
 mod chunks;
+mod convolve;
 mod cufft_cost;
 mod general;
-mod generated;
 mod layout;
 mod lowering;
 mod method;
-mod problem;
 mod schedule;
 mod step;
+mod tiled_passes;
 mod tiles;
+mod transform;
 
 pub(crate) use array::Array;
 pub(crate) use buffer::{Arena, Buffer, Table};
-pub(crate) use choice::{Choice, Policy, WORTHWHILE};
 pub(crate) use chunks::Chunks;
+pub(crate) use convolve::Convolve;
 pub(crate) use layout::{Layout, Request};
 pub(crate) use lowering::{FULLY_ALIGNED, Lowered};
-pub(crate) use method::Method;
-pub(crate) use problem::{
-    Convolve, Hooks, Multiplication, Problem, Spectrum, Transform, UserHook, Weight,
-};
+pub(crate) use method::{Method, WORTHWHILE};
 pub(crate) use step::{Action, CufftCall, Embedding, Recipe, RecipeStep};
+pub(crate) use transform::{Multiplication, Spectrum, Transform, UserHook, Weight};

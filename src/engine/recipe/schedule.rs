@@ -7,8 +7,8 @@
 use super::array::Array;
 use super::buffer::Buffer;
 use super::layout::Layout;
-use super::problem::Weight;
 use super::step::{Action, CufftCall, Embedding, RecipeStep};
+use super::transform::Weight;
 use crate::engine::kernels::Multiply;
 use crate::engine::lengths::prime_factors;
 use crate::engine::options::Direction;

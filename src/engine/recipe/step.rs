@@ -1,28 +1,26 @@
 //! A recipe, and the steps that it can have.
 
-use super::array::Array;
-use super::buffer::Buffer;
+use super::buffer::{Arena, Buffer};
 use super::chunks::Chunks;
-use super::problem::UserHook;
+use super::cufft_cost::call_passes;
+use super::transform::UserHook;
 use crate::engine::kernels::{Blocking, Hermitian, Multiply, Tiling};
-use crate::engine::native::Pass;
+use crate::engine::native::{Pass, Planner};
 use crate::engine::options::Direction;
-use crate::error::Result;
 use crate::expr::{Binding, Mapping, ReduceLevel, Reduction};
 use crate::shape::{Dims, Format};
 use std::sync::Arc;
 
-/// Steps that take an input to an output.
+/// The share of their time that passes take when the cache holds what is between them.
+const CHUNKED_TIME: f64 = 0.84;
+
+/// Steps over named buffers.
 pub(crate) struct Recipe {
     pub name: String,
-    pub input: Array,
-    pub output: Array,
-    /// That the two buffers need, in bytes.
-    pub alignment: usize,
-    pub consumes_input: bool,
-    pub works_in_place: bool,
+    /// That of its tables.
+    pub format: Format,
     pub steps: Vec<RecipeStep>,
-    /// Only passes are done in chunks, and other steps follow the last chunk. Scratch memory then has a half
+    /// Only passes are done in chunks, and other steps follow the last chunk. Pooled memory then has a half
     /// for each of two lanes.
     pub chunks: Option<Chunks>,
     pub scratch_bytes: usize,
@@ -30,6 +28,19 @@ pub(crate) struct Recipe {
 }
 
 impl Recipe {
+    pub fn of_steps(name: String, format: Format, steps: Vec<RecipeStep>) -> Self {
+        Self { name, format, steps, chunks: None, scratch_bytes: 0, pooled_bytes: 0 }
+    }
+
+    pub fn of_passes(name: String, planner: Planner, chunks: Option<Chunks>) -> Self {
+        let (format, bytes) = (planner.format, planner.arena.bytes);
+        let pooled_bytes =
+            if chunks.is_some() { 2 * bytes.next_multiple_of(Arena::ALIGNMENT) } else { bytes };
+        let step = |pass| RecipeStep { action: Action::Pass(Box::new(pass)), buffers: Vec::new() };
+        let steps = planner.finish(chunks.is_some()).into_iter().map(step).collect();
+        Self { chunks, pooled_bytes, ..Self::of_steps(name, format, steps) }
+    }
+
     pub fn passes(&self) -> impl Iterator<Item = &Pass> {
         self.steps.iter().filter_map(|step| {
             if let Action::Pass(pass) = &step.action { Some(&**pass) } else { None }
@@ -41,10 +52,29 @@ impl Recipe {
         self.steps.iter().any(|step| step.buffers.contains(&buffer))
     }
 
-    #[inline]
-    pub fn check_lengths(&self, input_bytes: usize, output_bytes: usize) -> Result<()> {
-        self.input.check_buffer(input_bytes)?;
-        self.output.check_buffer(output_bytes)
+    /// The bytes that a copy would move one way in the same time, roughly.
+    pub fn cost(&self) -> f64 {
+        let step = |step: &RecipeStep| match &step.action {
+            Action::Pass(pass) => pass.cost(),
+            Action::Cufft { call, repeats, .. } => {
+                let is_real = call.input.complex != call.output.complex;
+                let count = repeats.count() * call.batch * call.lengths.iter().product::<usize>();
+                (count * call.format.bytes(!is_real)) as f64 * call_passes(call, repeats.count())
+            }
+            Action::Copy { bytes } => *bytes as f64,
+            Action::Zero { bytes } => *bytes as f64 / 2.0,
+            Action::Multiply(work) => (work.dims.count() * work.format.bytes(work.complex)) as f64,
+            Action::Map(mapping, binding) => {
+                let bytes: usize = mapping.formula.types.iter().map(|it| it.bytes()).sum();
+                // A pass that has the closure in it moves its other arrays too.
+                binding.count() as f64 * (bytes as f64 / 2.0).min(self.format.bytes(true) as f64)
+            }
+            Action::Tiles(tiling) => tiling.moved_bytes() as f64,
+            // A sum beside transforms has nothing to do for finite samples.
+            Action::Hermitian(_) | Action::Reduce(..) | Action::User(..) | Action::Sum(_) => 0.0,
+        };
+        self.steps.iter().map(step).sum::<f64>()
+            * self.chunks.as_ref().map_or(1.0, |it| CHUNKED_TIME * it.repeats())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Linear convolution as circular ones, by overlap-save: each tile overlaps the last by a kernel's
 //! length, and keeps the part that did not wrap around. A short axis is a single padded tile.
 
-use super::problem::{Convolve, ConvolvedAxis};
+use super::convolve::{Convolve, ConvolvedAxis};
 use crate::engine::kernels::TileAxis;
 use crate::engine::lengths::fast_lengths;
 

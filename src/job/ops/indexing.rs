@@ -1,14 +1,14 @@
 //! Reading and adding at indices that may lie outside an axis.
 
-use super::recording::{
-    added, converted, filled_with_zeros, parts_of, reindexed, shape_of, spliced, with_len,
-};
+use super::recording::{added, parts_of, reindexed, shape_of, spliced, with_len};
 use super::sources::arange;
 use super::views::stepped;
 use crate::error::{Result, ensure};
 use crate::expr::axes::{axes_of, axis_of, check_broadcast};
 use crate::expr::{Axes, Element, Expr, Int, Integer, Number, with_job};
-use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp, Piece, Placed};
+use crate::graph::{
+    ArrayGraph, Atom, Index, NodeId, NodeOp, Piece, Placed, converted, filled_with_zeros,
+};
 use crate::shape::{Primitive, count_of};
 
 /// What lies beyond the ends of an axis: the modes of NumPy's `pad` and `take`.

@@ -1,10 +1,9 @@
-//! What the operations share: the way from an `Expr` to the graph and back, and small steps on the graph.
+//! What the operations share: the way from an `Expr` to the graph and back.
 
-use crate::codegen::Operation;
 use crate::error::Result;
 use crate::expr::{Element, Expr, arrays_of, attempt, values_of, with_job};
-use crate::graph::{ArrayGraph, Index, NodeId, NodeOp, Parts, Reindex};
-use crate::shape::{ElementType, Primitive, count_of};
+use crate::graph::{ArrayGraph, Index, NodeId, Parts, Reindex, filled_with_zeros};
+use crate::shape::count_of;
 
 pub(super) fn parts_of<T: Element>(value: Expr<T>) -> Result<Parts> {
     Ok(arrays_of(value)?.swap_remove(0))
@@ -51,15 +50,6 @@ impl<T: Element> Expr<T> {
     }
 }
 
-pub(super) fn filled_with_zeros(
-    graph: &mut ArrayGraph,
-    element: ElementType,
-    shape: &[usize],
-) -> Parts {
-    let zero = graph.add(NodeOp::Constant(element.primitive, 0));
-    graph.broadcast_to(&[zero; 2][..element.parts()], shape)
-}
-
 /// A view of this shape. `indices` gets the view's own, and gives those in its source.
 pub(super) fn reindexed(
     graph: &mut ArrayGraph,
@@ -72,42 +62,6 @@ pub(super) fn reindexed(
     }
     let indices = indices(Index::identity(&shape), &shape);
     Ok(graph.view(parts, Reindex { shape, indices, pads }))
-}
-
-/// Applies an operation to each part, with any `others` as its further operands.
-pub(super) fn each_part(
-    graph: &mut ArrayGraph,
-    parts: &[NodeId],
-    operation: Operation,
-    others: &[NodeId],
-) -> Parts {
-    let apply = |&part: &NodeId| {
-        graph.add(NodeOp::Apply(operation, [part].iter().chain(others).copied().collect()))
-    };
-    let applied = Parts::from_iter(parts.iter().map(apply));
-    graph.note_pair(&applied);
-    applied
-}
-
-pub(super) fn converted(graph: &mut ArrayGraph, parts: &[NodeId], to: Primitive) -> Parts {
-    match graph.type_of(parts).primitive == to {
-        true => parts.into(),
-        false => each_part(graph, parts, Operation::Cast(to), &[]),
-    }
-}
-
-/// Applies an operation to each part of a float array and a constant.
-pub(super) fn with_constant(
-    graph: &mut ArrayGraph,
-    parts: &[NodeId],
-    operation: Operation,
-    value: f64,
-) -> Parts {
-    let primitive = graph.type_of(parts).primitive;
-    let bits =
-        if primitive.bytes() == 8 { value.to_bits() } else { (value as f32).to_bits().into() };
-    let constant = graph.add(NodeOp::Constant(primitive, bits));
-    each_part(graph, parts, operation, &[constant])
 }
 
 pub(super) fn with_len(shape: &[usize], axis: usize, len: usize) -> Vec<usize> {

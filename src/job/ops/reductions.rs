@@ -1,12 +1,13 @@
 //! Sums, means and extremes along some axes.
 
-use super::recording::{converted, filled_with_zeros, with_constant};
 use super::views::at_index;
 use crate::codegen::Operation;
 use crate::error::{Result, ensure};
 use crate::expr::axes::axes_of;
 use crate::expr::{Axes, Element, Expr, Ordered};
-use crate::graph::{ArrayGraph, NodeOp, Parts, Reducer};
+use crate::graph::{
+    ArrayGraph, NodeOp, Parts, Reducer, converted, filled_with_zeros, with_constant,
+};
 
 /// A sum of up to this many terms is element-wise work, which joins its neighbours' kernel.
 const MOST_UNROLLED: usize = 16;

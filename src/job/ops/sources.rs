@@ -1,10 +1,10 @@
 //! Arrays that come from no argument.
 
-use super::recording::{added, filled_with_zeros, made};
+use super::recording::{added, made};
 use crate::error::ensure;
 use crate::expr::axes::shape_of;
 use crate::expr::{Element, Expr, Float, Ints};
-use crate::graph::NodeOp;
+use crate::graph::{NodeOp, filled_with_zeros};
 use crate::shape::count_of;
 
 /// An array of zeros.

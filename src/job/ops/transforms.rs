@@ -1,6 +1,6 @@
 //! Fourier transforms and convolutions.
 
-use super::recording::{added, converted, filled_with_zeros, parts_of, shape_of, with_constant};
+use super::recording::{added, parts_of, shape_of};
 use super::views::stepped;
 use crate::codegen::Operation;
 use crate::engine::options::{Direction, Mode, Scaling};
@@ -8,7 +8,10 @@ use crate::engine::recipe::Convolve;
 use crate::error::{Result, ensure, error};
 use crate::expr::axes::{self, axes_of};
 use crate::expr::{Axes, Element, Expr, Float, Indexed, Inexact, Ints};
-use crate::graph::{ArrayGraph, AxisTransform, Convolving, FIXED_LEVEL, Halved, NodeOp, Parts};
+use crate::graph::{
+    ArrayGraph, AxisTransform, ConvolutionKind, FIXED_LEVEL, Halved, NodeOp, Parts, converted,
+    filled_with_zeros, with_constant,
+};
 use crate::shape::{ElementType, Format, Primitive, count_of};
 use num_complex::Complex;
 
@@ -169,6 +172,7 @@ pub(in crate::job) fn transformed(
             direction,
             is_real,
             screen,
+            ends: None,
         });
     }
     if scale != 1.0 {
@@ -260,18 +264,17 @@ fn convolved(
     let (element, shapes) =
         (graph.type_of(&operands[0]), operands.each_ref().map(|it| graph.shape_of(it)));
     let format = computed_format(element);
-    let problem =
-        Convolve::of_arrays((format, element.complex), shapes, rank, mode).map_err(|error| {
+    let problem = Convolve::of_arrays((format, element.complex), shapes, rank, (mode, false))
+        .map_err(|error| {
             error.during(format_args!("convolve the shapes {:?} and {:?}", shapes[0], shapes[1]))
         })?;
     let shape = problem.arrays[2].shape.clone();
     if shape.contains(&0) {
         return Ok(filled_with_zeros(graph, element, &shape));
     }
-    let [signal, kernel] = operands.map(|parts| converted(graph, &parts, Primitive::Float(format)));
-    let result = graph.add_whole(NodeOp::Convolve(
-        Convolving { signal, kernel, response: Parts::new(), rank, mode, shape }.into(),
-    ));
+    let operands = operands.map(|parts| converted(graph, &parts, Primitive::Float(format)));
+    let kind = ConvolutionKind::Linear { rank, mode, correlates: false, may_sum: true };
+    let result = graph.convolve(operands, kind, &shape);
     Ok(converted(graph, &result, element.primitive))
 }
 

@@ -1,18 +1,19 @@
-//! A planned transform, without the types of its elements.
+//! A plan without the types of its elements: a routine for each of its directions.
 
-use super::choose::Chooser;
-use super::routine::{Routine, Solution, Spec, get_or_make};
+use super::hooked::{choice_for_hooks, try_hooks};
+use super::routine::Routine;
+use super::transform::transform_job;
 use crate::driver::Context;
 use crate::engine::hook::{Callbacks, Hook};
 use crate::engine::job_cache::JobCache;
 use crate::engine::options::{Direction, Form, Fusion, Scaling};
 use crate::engine::prepared::begin_planning;
-use crate::engine::recipe::{
-    Choice, Hooks, Layout, Policy, Problem, Request, Spectrum, Transform, Weight,
-};
+use crate::engine::recipe::{Layout, Request, Transform};
 use crate::engine::work_area::{WorkArea, WorkMemory};
 use crate::error::{Result, ensure, error};
-use std::sync::{Arc, OnceLock};
+use crate::graph::Hooks;
+use crate::job::{Choice, Chooser, Executable, Policy, Resources};
+use std::sync::Arc;
 
 const DIRECTIONS: [Direction; 2] = [Direction::Forward, Direction::Inverse];
 
@@ -33,26 +34,24 @@ pub(super) struct PlanSettings {
 }
 
 /// It holds only the raw context, so that a context may cache it.
-pub(super) struct Planned {
+pub(super) struct Directions {
     pub description: Description,
     pub layout: Arc<Layout>,
     /// By [`Direction`].
     routines: [Option<Routine>; 2],
-    /// The real inverse that leaves its input alone.
-    preserving: OnceLock<Routine>,
     callbacks: Callbacks,
-    pub work: Arc<WorkMemory>,
+    work: Arc<WorkMemory>,
     pub work_bytes: usize,
 }
 
 impl PlanSettings {
-    pub fn plan(&self, context: &Context) -> Result<Planned> {
+    pub fn plan(&self, context: &Context) -> Result<Directions> {
         let shape = &self.description.request.shape;
         self.plan_afresh(context)
             .map_err(|error| error.during(format_args!("plan a transform of {shape:?}")))
     }
 
-    fn plan_afresh(&self, context: &Context) -> Result<Planned> {
+    fn plan_afresh(&self, context: &Context) -> Result<Directions> {
         begin_planning(context)?;
         let Self { description, work_area, callbacks } = self;
         let layout = description.layout()?;
@@ -62,12 +61,20 @@ impl PlanSettings {
         );
         callbacks.iter().try_for_each(|(_, callback)| callback.check(context))?;
         let work = WorkArea::memory_for(work_area.as_ref(), context)?;
-        let solve = |chooser: Chooser, _| chooser.choose(description.fusion);
-        Planned::new(context, description.clone(), layout, callbacks, work, solve)
+        let choose =
+            |chooser: &Chooser, direction| chooser.choice(description.fusion_of(direction));
+        Directions::new(context, description.clone(), layout, callbacks, work, choose)
     }
 }
 
 impl Description {
+    fn fusion_of(&self, direction: Direction) -> Fusion {
+        match self.fusion {
+            Fusion::Exact { forward, inverse } => [forward, inverse][direction as usize].pinned(),
+            other => other,
+        }
+    }
+
     fn layout(&self) -> Result<Arc<Layout>> {
         let layout = Layout::new(&self.request)?;
         // A signal that cannot be written implies a forward plan; such a spectrum needs `only`.
@@ -84,33 +91,39 @@ impl Description {
     }
 }
 
-impl Planned {
+impl Directions {
     fn new(
         context: &Context,
         description: Description,
         layout: Arc<Layout>,
         callbacks: &Callbacks,
         work: Arc<WorkMemory>,
-        solve: impl Fn(Chooser, Direction) -> Result<Solution>,
+        choose: impl Fn(&Chooser, Direction) -> Result<Choice>,
     ) -> Result<Self> {
-        let (cache, mut routines) = (JobCache::new(callbacks), [None, None]);
+        let (cache, work_area) = (JobCache::new(callbacks), Some(work.clone()));
+        let (resources, mut routines) =
+            (Resources { cache, work_area, settings: None }, [None, None]);
         let has = |hook| callbacks.iter().any(|(known, _)| *known == hook);
         for direction in description.directions(&layout) {
-            let problem = Problem::Transform(Transform {
-                after: Weight::scale(description.scaling.factor(direction, layout.points())),
-                hooks: Hooks {
-                    load: has(Hook::Load(direction)),
-                    store: has(Hook::Store(direction)),
-                },
-                ..Transform::plain(&layout, direction)
-            });
-            let chooser = Chooser { context, problem, cache: cache.clone(), work: &work };
-            routines[direction as usize] = Some(solve(chooser, direction)?.main);
+            let hooks =
+                Hooks { load: has(Hook::Load(direction)), store: has(Hook::Store(direction)) };
+            let hooked = Transform { hooks, ..Transform::plain(&layout, direction) };
+            let choice = |chooser: &Chooser| match hooks.any() {
+                true => Ok(choice_for_hooks(context, &hooked)),
+                false => choose(chooser, direction),
+            };
+            let vet = |Executable { summary, .. }: &Executable| match summary.method.inlines_hooks {
+                true => try_hooks((context, &resources.cache), &hooked, summary.method),
+                false => Ok(()),
+            };
+            let scale = description.scaling.factor(direction, layout.points());
+            let job = transform_job(&layout, direction, (scale, hooks));
+            routines[direction as usize] =
+                Some(Routine::new((context, resources.clone()), job, choice, vet)?);
         }
-        let work_bytes =
-            routines.iter().flatten().map(|routine| routine.aligned.work_bytes).max().unwrap_or(0);
-        let (preserving, callbacks) = (OnceLock::new(), callbacks.clone());
-        Ok(Self { description, layout, routines, preserving, callbacks, work, work_bytes })
+        let reserved = routines.iter().flatten().map(|it| it.usual.summary.reserved_bytes);
+        let (work_bytes, callbacks) = (reserved.max().unwrap_or(0), callbacks.clone());
+        Ok(Self { description, layout, routines, callbacks, work, work_bytes })
     }
 
     /// The same transform of the first `rows` along axis 0, with the same work area.
@@ -127,22 +140,17 @@ impl Planned {
         if self.routines[Direction::Inverse as usize].is_none() {
             description.only = Some(Direction::Forward);
         }
-        let solve = |chooser: Chooser, direction| match &self.routines[direction as usize] {
-            // Kernels of our own take the number of rows as an argument, so they need no compiling.
-            Some(Routine { spec, .. }) if self.callbacks.is_empty() => {
-                let methods = [spec.method].into_iter().chain(spec.alternative);
-                chooser.carry_out(Choice::new(methods, Policy::Preferred))
-            }
-            _ => chooser.choose(self.description.fusion),
+        // Kernels of our own take the number of rows as an argument, so they need no compiling.
+        let choose = |_: &Chooser, direction| {
+            Ok(Choice::new(self.routine(direction)?.planner.methods(), Policy::Preferred))
         };
         let layout = description.layout()?;
-        Self::new(context, description, layout, &self.callbacks, self.work.clone(), solve)
+        Self::new(context, description, layout, &self.callbacks, self.work.clone(), choose)
     }
 
     pub fn fusion(&self) -> Fusion {
-        let form = |routine: &Option<Routine>| {
-            routine.as_ref().map_or(Form::Unfused, |it| it.spec.method.form)
-        };
+        let form =
+            |routine: &Option<Routine>| routine.as_ref().map_or(Form::Unfused, Routine::form);
         let [forward, inverse] = self.routines.each_ref().map(form);
         Fusion::Exact { forward, inverse }
     }
@@ -161,25 +169,7 @@ impl Planned {
         }
     }
 
-    /// It runs the cuFFT plans that the plain inverse has, so it can be made inside a recording.
-    pub fn preserving_inverse(&self, context: &Context) -> Result<&Routine> {
-        let inverse = self.routine(Direction::Inverse)?;
-        match &inverse.spec.problem {
-            Problem::Transform(transform) if self.layout.is_real() => {
-                get_or_make(&self.preserving, || {
-                    let problem = Problem::Transform(Transform {
-                        spectrum: Spectrum::Preserved,
-                        ..transform.clone()
-                    });
-                    Ok(Solution::new(context, Spec { problem, ..inverse.spec.clone() })?.main)
-                })
-            }
-            _ => Ok(inverse),
-        }
-    }
-
     pub fn cufft_handles(&self, direction: Direction) -> Vec<i32> {
-        let routine = self.routines[direction as usize].iter();
-        routine.flat_map(|routine| &routine.aligned.plans).map(|plan| plan.handle).collect()
+        self.routines[direction as usize].iter().flat_map(|it| it.usual.cufft_handles()).collect()
     }
 }
