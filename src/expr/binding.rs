@@ -142,8 +142,9 @@ impl<'a> Call<'a> {
         let mut claims = SmallVec::new();
         for (index, given) in self.operands().iter().enumerate() {
             let (region, access) = match *given {
-                Given::Array(region, _) if index < self.arguments => (region, Access::Read),
-                Given::Array(region, _) => (region, Access::Write),
+                Given::Array(region, _) | Given::Padded(region, _) => {
+                    (region, if index < self.arguments { Access::Read } else { Access::Write })
+                }
                 Given::Address(region, access) => (region, access),
                 _ => continue,
             };
@@ -159,10 +160,10 @@ impl<'a> Call<'a> {
     /// Refuses an operand that shares memory with `written`, which is the one at `index`.
     #[inline]
     fn check_apart(&self, index: usize, written: Region) -> Result<()> {
-        let is_array = matches!(self.operands()[index], Given::Array(..));
+        let is_array = !matches!(self.operands()[index], Given::Address(..));
         for (at, other) in self.operands().iter().enumerate() {
             let other = match *other {
-                Given::Array(other, _) if at != index => other,
+                Given::Array(other, _) | Given::Padded(other, _) if at != index => other,
                 // One of the crate's own jobs may read and write one buffer by address.
                 Given::Address(other, _) if is_array => other,
                 _ => continue,
@@ -238,7 +239,7 @@ impl<'a> Call<'a> {
         let is_whole = |(index, given): (usize, &Given)| match given {
             Given::Array(_, Some(layout)) => layout.count() == count,
             Given::Array(_, None) => self.plain_len(index, types) == Some(count),
-            Given::InPlace(_) | Given::Address(..) => true,
+            Given::InPlace(_) | Given::Address(..) | Given::Padded(..) => true,
             Given::Scalar(_) => false,
         };
         ensure!(
@@ -316,6 +317,13 @@ impl<'a> Call<'a> {
                 words.push(region.address);
                 binding.roles.push(OperandKind::Scalar);
                 return Ok(());
+            }
+            Given::Padded(..) => {
+                return Err(error!(
+                    InvalidArgument,
+                    "{} is `Padded`, which only a `Job` takes",
+                    self.name(index)
+                ));
             }
             Given::InPlace(_) => unreachable!("no output is `InPlace`"),
         };

@@ -3,6 +3,7 @@
 use super::ViewLayout;
 use super::array::Array;
 use super::element::Element;
+use super::padded::{Padded, PaddedRows};
 use super::view::{View, ViewMut};
 use crate::memory::{
     DeviceBuffer, DeviceSlice, DeviceSliceMut, GrowableBuffer, ManagedBuffer, Region,
@@ -30,6 +31,7 @@ pub(crate) enum Given<'a> {
     Scalar([u64; 2]),
     /// A plain buffer has no layout.
     Array(Region<'a>, Option<&'a ViewLayout>),
+    Padded(Region<'a>, &'a PaddedRows),
     InPlace(usize),
     /// A buffer that is read or written by index. To a closure that does so, its address is a scalar.
     Address(Region<'a>, Access),
@@ -88,6 +90,7 @@ operands! { Arguments ListArguments:
     &Array<T::Stored> => |it| Given::Array(it.as_slice().region(), Some(it.layout()));
     View<'_, T::Stored>, &View<'_, T::Stored>, &ViewMut<'_, T::Stored>
         => |it| Given::Array(it.slice.region(), Some(&it.layout));
+    Padded<View<'_, T::Stored>> => |it| Given::Padded(it.view.slice.region(), &it.rows);
 }
 
 operands! { Outputs ListOutputs:
@@ -98,6 +101,7 @@ operands! { Outputs ListOutputs:
     &mut Array<T::Stored> => |it| Given::Array(it.as_slice().region(), Some(it.layout()));
     ViewMut<'_, T::Stored>, &mut ViewMut<'_, T::Stored>
         => |it| Given::Array(it.slice.region(), Some(&it.layout));
+    Padded<ViewMut<'_, T::Stored>> => |it| Given::Padded(it.view.slice.region(), &it.rows);
 }
 
 macro_rules! tuples {

@@ -77,6 +77,7 @@ impl Signature {
                 is_fully_aligned: alignment == FULLY_ALIGNED,
                 is_consumed: index == 0 && consumes_input,
                 may_be_the_result: index == 0 && self.works_in_place,
+                is_padded: false,
             };
             let aligned = alignment >= array.format.bytes(true);
             CallOperand::Array(ArrayLayout { terms, ..ArrayLayout::new(layout, aligned) })

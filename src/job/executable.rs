@@ -153,7 +153,9 @@ impl Outline {
             stream.raw.synchronize()?;
             fixed.resource.settle();
         }
+        // Unloading its kernels stalls the device, which must not be left to a later call.
         executable.setup = None;
+        context.release_finished();
         Ok(executable)
     }
 }

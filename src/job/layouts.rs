@@ -49,6 +49,12 @@ impl TypedCall<'_, '_> {
                         + view.map_or(0, |it| it.first * self.types[index].bytes()) as u64;
                     (self.array(index, (region, view), address, planned)?, [address, 0])
                 }
+                Given::Padded(region, rows) => {
+                    let mut array = ArrayLayout::new(rows.seen.clone(), false);
+                    array.terms.is_padded = true;
+                    let address = region.address + (rows.first * self.types[index].bytes()) as u64;
+                    (CallOperand::Array(array), [address, rows.len as u64])
+                }
                 Given::Address(region, _) => (CallOperand::Scalar, [region.address, 0]),
             };
             layouts.push(layout);
@@ -137,6 +143,7 @@ impl TypedCall<'_, '_> {
             let (name, shape) = (self.call.name(index), &result.shape[..]);
             match *given {
                 Given::Array(_, Some(view)) => check_shape(name, &view.shape, shape)?,
+                Given::Padded(_, rows) => check_shape(name, &rows.seen.shape, shape)?,
                 Given::Array(region, None) => {
                     let len = region.bytes / self.types[index].bytes();
                     ensure!(

@@ -43,6 +43,7 @@ pub(crate) use executable::{Executable, Resources};
 pub use fused::Fused;
 pub(crate) use layouts::CallLayout;
 pub(crate) use maps::FusedBuilder;
+pub(crate) use ops::ScreenFlag;
 pub use ops::{
     Along, Boundary, arange, concatenate, constant, fftfreq, normal, repeat, rfftfreq, stack,
     uniform, zeros,

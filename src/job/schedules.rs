@@ -126,6 +126,15 @@ fn a_long_convolution_passes_over_its_signal_once() {
 }
 
 #[test]
+fn overlap_save_is_one_pass() {
+    let filter = |x: Real, response: Field| {
+        (x.frames(1, 1024, 900).rfft(2) * response).irfft(2).slice(2, 124..).reshape([2, -1])
+    };
+    let schedule = scheduled(filter, &[&[2, 124 + 900 * 50], &[513]]);
+    assert_eq!((kernels(&schedule.main), schedule.temporary_bytes), (1, [0, 0]));
+}
+
+#[test]
 fn a_filter_bank_stores_no_powers() {
     let bank = |samples: Expr<Complex<i8>>, window: Real| {
         let taps = samples.cast::<Complex<f32>>().frames(0, 8, 1) * window;

@@ -43,6 +43,7 @@ impl Trial {
             let memory =
                 stream.allocate((after.abs_diff(before) + 1 + padding) * element.bytes())?;
             words[2 * index] = memory.address + (before.unsigned_abs() * element.bytes()) as u64;
+            words[2 * index + 1] = array.layout.shape.last().map_or(0, |&len| len as u64);
             arrays.push((memory, element.primitive));
         }
         let tries_in_place = !is_padded && shared.is_some_and(|it| it.layout.is_dense());

@@ -287,6 +287,7 @@ impl<'a> BodyWriter<'a> {
 
     pub fn access(&self, storage: StorageId, indices: &[Index]) -> Option<Access> {
         let own = &self.storages.all[storage];
+        assert!(!own.terms.is_padded, "its strides are not known");
         let term =
             |sum: Index, (index, &stride): (&Index, &isize)| sum + index.clone() * stride as i64;
         let offset = indices.iter().zip(&own.strides).fold(Index::default(), term).recombined();
@@ -344,8 +345,43 @@ impl<'a> BodyWriter<'a> {
         [self.with(Add, first, (part * own.element.primitive.bytes()) as i64), inside]
     }
 
+    /// The same for an array whose rows are padded, unless the element is never there.
+    fn address_in_rows(
+        &mut self,
+        storage: StorageId,
+        indices: &[Index],
+        part: usize,
+    ) -> Option<[Term; 2]> {
+        let (own, last) = (&self.storages.all[storage], indices.len() - 1);
+        let (words, outer) = (own.real_rows.filter(|_| own.bytes > 0)?, &own.shape[..last]);
+        let (row, mut bounds) =
+            (Index::flat(&indices[..last], outer), self.bounds(&indices[..last], outer)?);
+        bounds.push((row.clone(), outer.iter().product()));
+        let element = self.storages.all[words].element;
+        let [base, len] = [0, 1].map(|part| self.input(element, BodyOperand::Scalar(words), part));
+        let (row, place) = (self.index(&row), self.index(&indices[last]));
+        let unsigned = [place, len].map(|it| self.apply(Cast(ADDRESS), &[it]));
+        let inside = [self.admits(&bounds)?, self.apply(Less, &unsigned)];
+        let terms = [
+            self.apply(MulAdd, &[row, len, place]),
+            self.constant(INDEX, own.element.bytes() as i64),
+            base,
+        ];
+        let first = self.apply(MulAdd, &terms);
+        Some([
+            self.with(Add, first, (part * own.element.primitive.bytes()) as i64),
+            self.apply(And, &inside),
+        ])
+    }
+
     pub fn load(&mut self, storage: StorageId, indices: &[Index], part: usize) -> Term {
         let own = &self.storages.all[storage];
+        if own.terms.is_padded {
+            return match self.address_in_rows(storage, indices, part) {
+                Some(place) => self.apply(Load(own.element.primitive), &place),
+                None => self.constant(own.element.primitive, 0),
+            };
+        }
         match self.access(storage, indices) {
             None => self.constant(own.element.primitive, 0),
             Some(_) if matches!(own.home, Home::Scalar(_)) => {
@@ -375,7 +411,30 @@ impl<'a> BodyWriter<'a> {
         parts: &[Term],
         writing: Writing,
     ) {
-        let Some(access) = self.access(storage, indices) else { return };
+        self.store_within((storage, indices), &[], parts, writing);
+    }
+
+    /// Writes only where each index in `window` is at least 0 and below its length.
+    pub fn store_within(
+        &mut self,
+        (storage, indices): (StorageId, &[Index]),
+        window: &[(Index, usize)],
+        parts: &[Term],
+        writing: Writing,
+    ) {
+        if self.storages.all[storage].terms.is_padded {
+            for (part, &value) in parts.iter().enumerate() {
+                let Some([address, inside]) = self.address_in_rows(storage, indices, part) else {
+                    return;
+                };
+                let inside =
+                    self.admits(window).map_or(inside, |it| self.apply(And, &[inside, it]));
+                self.nodes.add(Node::Store(writing, [address, inside, value]));
+            }
+            return;
+        }
+        let Some(mut access) = self.access(storage, indices) else { return };
+        access.bounds.extend_from_slice(window);
         let strided = if self.can_be_strided(&access) {
             Some(vec![access.clone()])
         } else {

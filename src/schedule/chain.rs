@@ -8,12 +8,19 @@ use crate::graph::{ArrayGraph, Index, NodeId, NodeOp};
 const LARGEST_MAP: usize = 1024;
 const MOST_READS: usize = 32;
 
+/// An array's indices in terms of a stage's. Elements outside the array are left out.
+pub(super) struct Inverse {
+    pub indices: Vec<Index>,
+    /// So are those where one of these is below 0, or not below its length.
+    pub window: Vec<(Index, usize)>,
+}
+
 pub(super) struct StageStore {
     pub node: NodeId,
     /// Whether each thread writes it at the places of its own elements.
     pub is_in_line: bool,
-    /// Its own indices in terms of the stage's, unless they are the same. Elements outside it are left out.
-    pub indices: Option<Vec<Index>>,
+    /// Unless it has the stage's indices.
+    pub inverse: Option<Inverse>,
 }
 
 /// The element-wise work before a chain's first link, between two, or after its last.

@@ -33,7 +33,8 @@ impl Lowering<'_> {
             && chain.regrouping.is_none()
             && !self.storages.of.contains_key(&carried)
             && chain.members().all(|(id, ..)| id != node);
-        let storage: StorageId = *self.storages.of.get(&node).filter(|_| is_alone)?;
+        let is_whole = |it: &&StorageId| !self.storages.all[**it].terms.is_padded;
+        let storage = *self.storages.of.get(&node).filter(|it| is_alone && is_whole(it))?;
 
         let (own, writer) = (
             &self.storages.all[storage],

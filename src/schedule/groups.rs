@@ -3,7 +3,9 @@
 //! Nodes are taken in order. One may join a group if all else that it needs comes before that group, or if nothing
 //! has read the group yet, which can then wait. So the order never has a circle.
 
-use super::chain::{Block, Chain, ChainStage, Group, Regrouping, StageStore, reduced_axes};
+use super::chain::{
+    Block, Chain, ChainStage, Group, Inverse, Regrouping, StageStore, reduced_axes,
+};
 use super::loops::{Engine, LARGEST_STAGE, LineTransform, MOST_LINKS};
 use super::summing::{drops_excess, takes_lines};
 use super::usage::Read;
@@ -11,7 +13,7 @@ use super::uses::{Uses, uses_of};
 use super::views::{inverse, regrouping};
 use crate::engine::native::is_smooth;
 use crate::engine::recipe::Chunks;
-use crate::graph::{ArrayGraph, Direction, Index, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, Direction, NodeId, NodeOp};
 use rustc_hash::FxHashMap;
 
 const MOST_STORES: usize = 8;
@@ -38,7 +40,7 @@ struct Grouper<'a> {
 
 /// How a node would join a chain.
 enum Joining {
-    Store(Option<Vec<Index>>),
+    Store(Option<Inverse>),
     Link(LineTransform),
     Reduction { regrouping: Option<Regrouping>, swept: Option<usize> },
 }
@@ -96,7 +98,7 @@ impl Grouper<'_> {
                 } else {
                     Some(inverse(viewed?, &shape, &chain.tail().shape)?)
                 };
-                let keeps_sums = |indices: &Vec<_>| {
+                let keeps_sums = |Inverse { indices, .. }: &Inverse| {
                     chain.summed(graph).is_none_or(|it| drops_excess(graph, it, indices))
                 };
                 (is_open && indices.as_ref().is_none_or(keeps_sums))
@@ -240,9 +242,9 @@ impl Grouper<'_> {
         let tail = &mut chain.stages[chain.links.len()];
         tail.size += usage.size;
         match joining {
-            Joining::Store(indices) => {
-                let is_in_line = indices.is_none() && matches!(graph[id].op, NodeOp::Stored { .. });
-                tail.stores.push(StageStore { node: id, is_in_line, indices })
+            Joining::Store(inverse) => {
+                let is_in_line = inverse.is_none() && matches!(graph[id].op, NodeOp::Stored { .. });
+                tail.stores.push(StageStore { node: id, is_in_line, inverse })
             }
             Joining::Link(line) => {
                 // A loop may be as large as a pass.

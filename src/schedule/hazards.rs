@@ -59,7 +59,8 @@ fn turns_of(
                                 in_line
                                     || chain.stages.iter().any(|stage| {
                                         let own = stage.stores.iter().filter(|it| it.node == id);
-                                        let mut indices = own.filter_map(|it| it.indices.as_ref());
+                                        let mut indices = own
+                                            .filter_map(|it| Some(&it.inverse.as_ref()?.indices));
                                         indices.any(|it| keeps_all_but(*axis, it, &stage.shape))
                                     })
                             }

@@ -12,7 +12,7 @@ pub(crate) struct ArrayLayout {
     pub terms: Terms,
 }
 
-/// What else a plan says of its buffers.
+/// What only some callers say of an array.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Terms {
     /// Whether it is aligned for the widest access.
@@ -21,6 +21,8 @@ pub(crate) struct Terms {
     pub is_consumed: bool,
     /// Whether a call may give the first result's address for this argument. The same kernels serve both ways.
     pub may_be_the_result: bool,
+    /// Whether its rows really have the length in its second word, and follow each other at that distance.
+    pub is_padded: bool,
 }
 
 impl ArrayLayout {
@@ -32,7 +34,8 @@ impl ArrayLayout {
     }
 }
 
-/// An argument or a result. Each has two of a call's words: the parts of a scalar, or an address.
+/// An argument or a result. Each has two of a call's words: the parts of a scalar, or an address and
+/// any real length.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum CallOperand {
     Scalar,
@@ -52,6 +55,6 @@ impl CallOperand {
     }
 
     pub(super) fn is_dense(all: &[Self], index: usize) -> bool {
-        Self::array(all, index).is_some_and(|(_, it)| it.layout.is_dense())
+        Self::array(all, index).is_some_and(|(_, it)| it.layout.is_dense() && !it.terms.is_padded)
     }
 }

@@ -8,7 +8,7 @@ use super::uses::Uses;
 use crate::engine::options::Form;
 use crate::engine::recipe::FULLY_ALIGNED;
 use crate::graph::{ArrayGraph, FIXED_LEVEL, NodeId, NodeOp};
-use crate::shape::{ElementType, dense_strides};
+use crate::shape::{ElementType, Primitive, dense_strides};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -38,6 +38,8 @@ pub(super) struct Storage {
     pub strides: Vec<isize>,
     pub aligned: bool,
     pub terms: Terms,
+    /// If it is padded, a scalar whose parts are its address and the real length of its rows.
+    pub real_rows: Option<StorageId>,
     pub bytes: usize,
     /// The loops around the block that it belongs to.
     pub depth: usize,
@@ -49,6 +51,7 @@ impl Storage {
     pub fn is_dense(&self) -> bool {
         let mut axes = self.shape.iter().zip(&self.strides).zip(dense_strides(&self.shape));
         axes.all(|((&len, &stride), dense)| len == 1 || stride == dense as isize)
+            && !self.terms.is_padded
     }
 
     /// In bytes.
@@ -160,6 +163,7 @@ impl<'a> Storages<'a> {
                 .collect(),
             aligned: true,
             terms: Terms { is_fully_aligned: true, ..Terms::default() },
+            real_rows: None,
             bytes: padded.iter().product::<usize>() * element.bytes(),
             depth: self.depth,
             is_private: false,
@@ -173,7 +177,11 @@ impl<'a> Storages<'a> {
             return self.add(Home::Scalar(index), node.element, &[], false);
         };
         let storage = self.add(Home::Caller(index), node.element, &node.shape, false);
+        let words = ElementType { primitive: Primitive::Signed(8), complex: true };
+        let real_rows =
+            array.terms.is_padded.then(|| self.add(Home::Scalar(index), words, &[], false));
         let own = &mut self.all[storage];
+        own.real_rows = real_rows;
         (own.aligned, own.terms) = (array.aligned, array.terms);
         if !array.layout.is_dense() {
             own.strides = array.layout.strides.to_vec();
@@ -338,7 +346,8 @@ impl<'a> Storages<'a> {
         // Passes over a caller's transposed or thinned array would be slow.
         let is_plain =
             target.strides.iter().rfind(|stride| **stride != 0).is_none_or(|it| *it == 1);
-        if let Some(&other) = operands.iter().filter(fits).max().filter(|_| is_plain) {
+        let is_whole = !target.terms.is_padded;
+        if let Some(&other) = operands.iter().filter(fits).max().filter(|_| is_plain && is_whole) {
             self.of.insert(other, storage);
             self.all[storage].is_private &=
                 placing.hazards.step_of(other) == placing.hazards.step_of(id);

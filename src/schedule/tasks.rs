@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::expr::{Binding, Mapping, NARROW, OperandKind, Reduction, Term, Writing};
 use crate::graph::{ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp};
 use crate::shape::{ElementType, Format};
+use std::slice::from_ref;
 use std::sync::Arc;
 
 /// Some bytes into a storage, or one part of a scalar.
@@ -146,7 +147,7 @@ impl Lowering<'_> {
 
     /// Computes a stage's stored nodes, and writes those that something else reads. `at` has the stage's own indices.
     pub fn write_stores(&self, writer: &mut BodyWriter, stage: &ChainStage, at: &[Index]) {
-        for StageStore { node, indices, .. } in &stage.stores {
+        for StageStore { node, inverse, .. } in &stage.stores {
             let storage = self.storages.of.get(node).copied();
             match &self.graph[*node].op {
                 NodeOp::Assembled { pieces, .. } => {
@@ -155,14 +156,22 @@ impl Lowering<'_> {
                 }
                 NodeOp::Writes(writes) => writer.write_by_address(writes),
                 _ => {
-                    let indices = indices
-                        .as_ref()
-                        .map_or(at.into(), |own| writer.indices_at(own, &stage.shape, at));
+                    let mut at_own = |own: &[Index]| writer.indices_at(own, &stage.shape, at);
+                    let indices = inverse.as_ref().map_or(at.into(), |it| at_own(&it.indices));
+                    let window = inverse.iter().flat_map(|it| &it.window);
+                    let window = Vec::from_iter(
+                        window.map(|(it, len)| (at_own(from_ref(it)).remove(0), *len)),
+                    );
                     let parts = writer.values(&self.graph[*node].operands, &indices);
                     writer.computed.push(*node);
-                    storage.inspect(|&storage| {
-                        writer.store(storage, &indices, &parts, Writing::Replaces)
-                    });
+                    if let Some(storage) = storage {
+                        writer.store_within(
+                            (storage, &indices),
+                            &window,
+                            &parts,
+                            Writing::Replaces,
+                        );
+                    }
                 }
             }
         }

@@ -1,19 +1,42 @@
 //! Follows a view backwards, so that the kernel which computes an array can also do what is done with its view.
 
-use super::chain::Regrouping;
+use super::chain::{Inverse, Regrouping};
 use crate::graph::{Atom, Index};
 
 /// The indices of an array of `own` in terms of those of `shape`, if it reads each element of that at most once.
-pub(super) fn inverse(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Vec<Index>> {
-    let (count, identity) =
-        (|shape: &[usize]| shape.iter().product::<usize>(), Index::identity(shape));
+pub(super) fn inverse(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Inverse> {
     let is_inside = read.iter().zip(shape).all(|(index, &len)| index.is_within(len, own));
-    if is_inside
-        && count(own) == count(shape)
-        && Index::flat(read, shape) == Index::flat(&Index::identity(own), own)
-    {
-        return Some(Index::flat(&identity, shape).unravelled(own, shape));
+    is_inside.then_some(())?;
+    let of_box = of_reshaped_box(read, own, shape);
+    let of_axes = || Some(Inverse { indices: of_axes(read, own, shape)?, window: Vec::new() });
+    match of_box {
+        Some(whole) if whole.window.is_empty() => Some(whole),
+        _ => of_axes().or(of_box),
     }
+}
+
+/// For a view that takes all the elements of a box in their order.
+fn of_reshaped_box(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Inverse> {
+    let ranges = Vec::from_iter(read.iter().map(|index| index.range(own)));
+    let lengths =
+        Vec::from_iter(ranges.iter().map(|it| it.end().abs_diff(*it.start()) as usize + 1));
+    let in_box = |indices: &[Index]| {
+        Vec::from_iter(
+            indices.iter().zip(&ranges).map(|(index, range)| index.clone() + -range.start()),
+        )
+    };
+    let is_in_order = lengths.iter().product::<usize>() == own.iter().product()
+        && Index::flat(&in_box(read), &lengths) == Index::flat(&Index::identity(own), own);
+    let places = in_box(&Index::identity(shape));
+    let indices = is_in_order.then(|| Index::flat(&places, &lengths).unravelled(own, shape))?;
+    let window =
+        places.into_iter().zip(lengths).filter(|(place, len)| !place.is_within(*len, shape));
+    Some(Inverse { indices, window: window.collect() })
+}
+
+/// For a view that slices, flips, rolls and permutes.
+fn of_axes(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Vec<Index>> {
+    let identity = Index::identity(shape);
     let mut indices = Vec::from_iter(own.iter().map(|&len| (len == 1).then(Index::default)));
     for ((index, &len), place) in
         read.iter().zip(shape).zip(identity).filter(|((_, len), _)| **len > 1)
@@ -31,7 +54,7 @@ pub(super) fn inverse(read: &[Index], own: &[usize], shape: &[usize]) -> Option<
             return None;
         }
     }
-    indices.into_iter().collect::<Option<_>>().filter(|_| is_inside)
+    indices.into_iter().collect()
 }
 
 /// Where the lines along `axis` of an array of `shape` are, if one of `own` has each of its elements once.

@@ -1,12 +1,12 @@
-//! A long filter of a long chunk, by overlap-save on an array of tiles, channels and samples.
+//! A long filter of a long chunk, by overlap-save on an array of channels, tiles and samples.
 
-use super::history::{History, HistoryAndChunk, Joined, sample};
+use super::history::History;
 use super::transforms::unscaled_inverse;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{Expr, Indexed, Scattered, View, Whole};
+use crate::expr::{Expr, View, ViewMut, Whole};
 use crate::fft::{Bin, FftPlan, Fused, GENERATED, Kind, Scaling, SignalKind, bins};
-use crate::job::{Job, arange};
+use crate::job::{Job, ScreenFlag, concatenate};
 use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
 use num_complex::Complex;
 
@@ -16,7 +16,7 @@ const SHORTEST_TILE: usize = 1024;
 const ON_CHIP_BYTES: usize = 128 << 10;
 
 pub(super) struct TiledFir<K: Kind> {
-    filter: Job<TileArguments<K>, Scattered>,
+    filter: Job<TileArguments<K>, K::Signal>,
     /// Takes the taps to the response.
     transform: Fused<(K::Signal, ()), Complex<K::Scalar>>,
     response: Owned<Complex<K::Scalar>>,
@@ -27,12 +27,8 @@ pub(super) struct TiledFir<K: Kind> {
     step: usize,
 }
 
-/// The flag and the samples, the response, and the output with its length in each channel.
-type TileArguments<K> = (
-    (Indexed<u32, true>, HistoryAndChunk<<K as Kind>::Signal>),
-    Complex<<K as Kind>::Scalar>,
-    (Indexed<<K as Kind>::Signal, true>, i64),
-);
+/// The history and the chunk, the response, and the flag.
+type TileArguments<K> = ((<K as Kind>::Signal, <K as Kind>::Signal), Bin<K>, ScreenFlag);
 
 impl<K: SignalKind> TiledFir<K> {
     /// There are `rows` different filters.
@@ -40,24 +36,15 @@ impl<K: SignalKind> TiledFir<K> {
         let tile =
             (if taps <= 4096 { 4 * taps } else { 2 * taps }).next_power_of_two().max(SHORTEST_TILE);
         let (overlap, step) = (taps - 1, tile - (taps - 1));
-        // The response has a row for each tile, whose number is all that a new length of chunk changes.
         let filter = Job::new(
-            move |(flag, joined): (Indexed<u32, true>, Joined<K::Signal>),
+            move |(history, chunk): (Expr<K::Signal>, Expr<K::Signal>),
                   response: Expr<Bin<K>>,
-                  (output, len): (Indexed<K::Signal, true>, Expr<i64>)| {
-                let (first, channel) = (
-                    arange(response.len_along(0)).reshape([-1, 1, 1]),
-                    arange(channels).insert_axis(1),
-                );
-                let time = first.mul_add(step as i64, arange(tile)) - overlap as i64;
-                let spectra: Expr<Bin<K>> =
-                    sample(joined, overlap, channel, time).screened_transform(flag);
-                let filtered = unscaled_inverse::<K>(spectra * response, tile);
-                output.set(
-                    channel * len + time,
-                    arange(tile).ge(overlap as i64) & time.lt(len),
-                    filtered,
-                )
+                  flag: ScreenFlag| {
+                let spectra: Expr<Bin<K>> = concatenate(1, &[history, chunk])
+                    .frames(1, tile, step)
+                    .screened_transform(flag);
+                let filtered = unscaled_inverse::<K>(spectra * response.insert_axis(1), tile);
+                filtered.slice(2, overlap..).reshape([channels as i64, -1])
             },
         );
         let filter = filter.fusion(GENERATED);
@@ -92,14 +79,13 @@ impl<K: SignalKind> TiledFir<K> {
         chunk: DeviceSlice<K::Signal>,
         output: DeviceSliceMut<K::Signal>,
     ) -> Result<()> {
-        let joined @ (_, len) = history.joined(chunk);
+        let shape @ [_, len] = [history.channels, chunk.len() / history.channels];
         // Rounding up leaves few different counts to prepare for.
-        let tiles = (len as usize).div_ceil(self.step);
-        let tiles = tiles.next_multiple_of((tiles.next_power_of_two() / 16).max(1));
+        let tiles = len.div_ceil(self.step);
+        let padded = tiles.next_multiple_of((tiles.next_power_of_two() / 16).max(1)) * self.step;
+        let samples = (history.view()?, View::new(chunk, &shape)?.padded_to(padded)?);
         let response = View::new(self.response.slice(), self.transform.output_shape())?;
-        let response = response.broadcast_to([tiles, history.channels, bins::<K>(self.tile)])?;
-        let flag = Whole::writing(self.flag.slice_mut());
-        let arguments = ((flag, joined), response, (Whole::writing(output), len));
-        self.filter.run(stream, arguments, Scattered)
+        let arguments = (samples, response, Whole::writing(self.flag.slice_mut()));
+        self.filter.run(stream, arguments, ViewMut::new(output, &shape)?.padded_to(padded)?)
     }
 }

@@ -2,43 +2,30 @@
 
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::expr::{Expr, Indexed, Map, Number, ViewMut, Whole, position};
+use crate::expr::{Expr, Number, View};
+use crate::job::{Boundary, Job, arange};
 use crate::memory::{DeviceSlice, Owned};
 use bytemuck::Pod;
 
-/// A closure's arguments: the history and a chunk, and the chunk's samples in each channel.
-pub(super) type HistoryAndChunk<S> = ([Indexed<S>; 2], i64);
-
-/// The same inside the closure.
-pub(super) type Joined<S> = ([Indexed<S>; 2], Expr<i64>);
-
-/// The sample at `time`, which counts from the chunk's start. It is 0 beyond the two.
-pub(super) fn sample<S: Number>(
-    ([history, chunk], len): Joined<S>,
-    remembered: usize,
-    channel: Expr<i64>,
-    time: Expr<i64>,
-) -> Expr<S> {
-    let part = |array: Indexed<S>, len: Expr<i64>, at: Expr<i64>| {
-        array.get(channel * len + at, at.cast::<u64>().lt(len.cast::<u64>()))
-    };
-    let remembered = Expr::from(remembered as i64);
-    time.lt(0).select(part(history, remembered, time + remembered), part(chunk, len, time))
-}
+/// Chunks are padded to at least this length, so that nearly all share one plan.
+const LEAST_PADDED: usize = 1 << 24;
 
 pub(super) struct History<S> {
     pub channels: usize,
     /// The samples of each channel.
     pub len: usize,
     pub samples: Owned<S>,
-    latest: Map<HistoryAndChunk<S>, S>,
+    /// It takes the history, a chunk and the chunk's length.
+    latest: Job<(S, S, i64), S>,
 }
 
 impl<S: Number<Stored = S> + Pod> History<S> {
     pub fn new(context: &Context, channels: usize, len: usize) -> Result<Self> {
         ensure!(channels > 0, "there are no channels; make them at least 1");
-        let latest = Map::new(|arrays: [Indexed<S>; 2], count: Expr<i64>| {
-            sample((arrays, count), len, position(0), position(1) + count - len as i64)
+        let latest = Job::new(move |history: Expr<S>, chunk: Expr<S>, count: Expr<i64>| {
+            let time = arange(len) + count - len as i64;
+            let earlier = history.take(1, time + len as i64, Boundary::Zero);
+            time.lt(0).select::<S>(earlier, chunk.take(1, time, Boundary::Zero))
         });
         Ok(Self { channels, len, samples: Owned::zeros(context, &[channels, len])?, latest })
     }
@@ -53,8 +40,8 @@ impl<S: Number<Stored = S> + Pod> History<S> {
         Ok(elements / channels)
     }
 
-    pub fn joined<'a>(&'a self, chunk: DeviceSlice<'a, S>) -> ([Whole<'a, S>; 2], i64) {
-        ([self.samples.slice(), chunk].map(Whole::reading), (chunk.len() / self.channels) as i64)
+    pub fn view(&self) -> Result<View<'_, S>> {
+        View::new(self.samples.slice(), &[self.channels, self.len])
     }
 
     /// Runs `work` with the history as it is, and then moves on past the chunk. If either fails, the
@@ -66,9 +53,11 @@ impl<S: Number<Stored = S> + Pod> History<S> {
         chunk: DeviceSlice<S>,
         work: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<()> {
-        let shape = [self.channels, self.len];
-        let mut next = Owned::<S>::temporary(stream, &shape)?;
-        self.latest.run(stream, self.joined(chunk), ViewMut::new(next.slice_mut(), &shape)?)?;
+        let count = chunk.len() / self.channels;
+        let chunk = View::new(chunk, &[self.channels, count])?;
+        let chunk = chunk.padded_to(count.max(LEAST_PADDED).next_power_of_two())?;
+        let mut next = Owned::<S>::temporary(stream, &[self.channels, self.len])?;
+        self.latest.run(stream, (self.view()?, chunk, count as i64), next.slice_mut())?;
         work(self)?;
         stream.copy(next.slice(), self.samples.slice_mut())
     }

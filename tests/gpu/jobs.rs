@@ -4,6 +4,7 @@ mod chunks;
 mod fusions;
 mod mistakes;
 mod noise;
+mod padded;
 mod random;
 mod running;
 mod sums;
@@ -16,6 +17,7 @@ use cuguard::{Complex, Result, Stream};
 use fusions::*;
 use mistakes::*;
 use noise::*;
+use padded::*;
 use random::*;
 use running::*;
 use sums::*;
@@ -44,6 +46,8 @@ tests! {
     inverses_overlap_at_any_hop,
     views_of_overlapped_frames_agree_with_cufft,
     sums_of_filtered_columns_agree_with_cufft,
+    padded_rows_give_what_real_zeros_do,
+    only_a_dense_view_is_padded_and_only_for_a_job,
     one_function_serves_f32_and_f64,
     halves_are_transformed_and_summed [Half],
     integers_are_summed_widely_and_scattered_with_wrapping,

@@ -65,6 +65,12 @@ impl Planner {
         may_be_reordered: bool,
     ) -> Result<Option<Response>> {
         let (mut to, mut from) = (stages.pop().expect("a link has two ends"), stages.remove(0));
+        if let Some(&Link::Transform { len, .. }) = links.first() {
+            from.check_span(label, len)?;
+        }
+        if let Some(&Link::Transform { len, .. }) = links.last() {
+            to.check_span(label, len)?;
+        }
         let is_summed = to.ops.iter().any(|op| matches!(op, Op::Sum(_)));
         match links[..] {
             [Link::Transform { direction, len, is_real }]

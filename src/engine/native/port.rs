@@ -5,6 +5,7 @@ use super::sums::{Sum, Sweep};
 use crate::engine::kernels::TileAxis;
 use crate::engine::options::Direction;
 use crate::engine::recipe::Buffer;
+use crate::error::{Result, error};
 use crate::expr::Mapping;
 use crate::graph::Reducer;
 use crate::shape::{ElementType, Format, Primitive};
@@ -322,6 +323,21 @@ impl Port {
     fn visit_views(&mut self, visit: &mut dyn FnMut(&mut MemoryView)) {
         visit(&mut self.view);
         self.ops.iter_mut().for_each(|op| op.visit_views(visit));
+    }
+
+    /// Refuses an axis whose addresses, which are worked out for its padding too, could overflow.
+    pub(super) fn check_span(&mut self, label: Label, len: usize) -> Result<()> {
+        let mut stride = 0;
+        self.visit_views(&mut |view| {
+            stride = stride.max(view.stride(label) >> u8::from(view.complex))
+        });
+        if stride.saturating_mul(len) > 1 << 51 {
+            return Err(error!(
+                Unsupported,
+                "{len} points with a stride of {stride} span over 2^51 elements"
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn bound(&mut self, index: Linear, len: usize) {

@@ -18,5 +18,6 @@ pub use loops::repeat;
 pub use random::{normal, uniform};
 pub use sources::{arange, constant, fftfreq, rfftfreq, zeros};
 pub use transforms::Along;
+pub(crate) use transforms::ScreenFlag;
 pub(super) use transforms::transformed;
 pub(super) use views::stepped;

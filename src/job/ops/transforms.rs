@@ -181,6 +181,9 @@ pub(in crate::job) fn transformed(
     Ok(converted(graph, &parts, element.primitive))
 }
 
+/// A job's argument for the word that tells a direct sum to add the samples which are not finite.
+pub(crate) type ScreenFlag = Indexed<u32, true>;
+
 impl<T: Element> Expr<T> {
     #[track_caller]
     fn transform<U: Element>(
@@ -194,7 +197,7 @@ impl<T: Element> Expr<T> {
 
     /// The transform along the last axis, of a real or a complex array. Its pass takes each NaN or infinity as 0,
     /// and then sets `flag`, which is an argument.
-    pub(crate) fn screened_transform<U: Element>(self, flag: Indexed<u32, true>) -> Expr<U> {
+    pub(crate) fn screened_transform<U: Element>(self, flag: ScreenFlag) -> Expr<U> {
         let flag = parts_of(flag.address());
         self.on_graph(|graph, parts, _| {
             let argument = graph.whole_of(&flag?).map(|whole| &graph[whole].op);

@@ -327,7 +327,7 @@ pub fn a_stride_of_zero_repeats_an_element() -> Outcome {
 }
 
 pub fn strides_too_wide_to_pad_are_refused() -> Outcome {
-    let builder = FftPlan::<C64>::builder(&[2]).signal_strides(&[1 << 55]).lengths(&[1 << 20]);
+    let builder = FftPlan::<C64>::builder(&[2]).signal_strides(&[1 << 45]).lengths(&[1 << 20]);
     refused(
         builder.fusion(GENERATED).build(&Context::primary(0)?),
         ErrorKind::Unsupported,
