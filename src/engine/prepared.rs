@@ -188,7 +188,9 @@ impl Prepared {
                     Buffer::Input => BufferAddress { base: CALLERS, offset: 0 },
                     Buffer::Output => BufferAddress { base: CALLERS + 1, offset: 0 },
                     Buffer::Operand(word) => BufferAddress { base: CALLERS + word, offset: 0 },
-                    Buffer::Nowhere => unreachable!("no kernel has such an address"),
+                    Buffer::Nowhere | Buffer::Shared => {
+                        unreachable!("no kernel has such an address")
+                    }
                     Buffer::Scratch(offset) => BufferAddress {
                         base: WORK,
                         offset: self.scratch_offset.saturating_add(offset) as u64,

@@ -8,7 +8,7 @@ use crate::engine::hook::{Callbacks, Hook};
 use crate::engine::job_cache::JobCache;
 use crate::engine::options::{Direction, Form, Fusion, Scaling};
 use crate::engine::prepared::begin_planning;
-use crate::engine::recipe::{Layout, Request, Transform};
+use crate::engine::recipe::{Layout, Method, Request, Transform};
 use crate::engine::work_area::{WorkArea, WorkMemory};
 use crate::error::{Result, ensure, error};
 use crate::graph::Hooks;
@@ -142,7 +142,14 @@ impl Directions {
         }
         // Kernels of our own take the number of rows as an argument, so they need no compiling.
         let choose = |_: &Chooser, direction| {
-            Ok(Choice::new(self.routine(direction)?.planner.methods(), Policy::Preferred))
+            let sized = |method: Method| {
+                let [part, whole] = method.of_rows;
+                Method { of_rows: [rows.max(1), all / part * whole], ..method }
+            };
+            Ok(Choice::new(
+                self.routine(direction)?.planner.methods().into_iter().map(sized),
+                Policy::Preferred,
+            ))
         };
         let layout = description.layout()?;
         Self::new(context, description, layout, &self.callbacks, self.work.clone(), choose)

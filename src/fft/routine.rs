@@ -19,7 +19,7 @@ use crate::memory::Region;
 use crate::raw::{Access, Filled};
 use crate::schedule::{ArrayLayout, CallOperand, Terms};
 use crate::shape::ElementType;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A routine's arrays, and what may be done with them.
 #[derive(Clone)]
@@ -92,6 +92,8 @@ pub(super) struct Routine {
     pub planner: JobPlanner,
     /// For fully aligned buffers.
     pub usual: Arc<Executable>,
+    /// The same for a call that keeps an input which the routine would consume.
+    preserving: OnceLock<Arc<Executable>>,
     is_set: Option<Arc<Filled>>,
     /// Of the input and the output, worked out once.
     bytes: [usize; 2],
@@ -120,6 +122,7 @@ impl Routine {
         Ok(Self {
             planner: JobPlanner::pinned(source.into(), (usual.summary.method, &choice), resources),
             usual,
+            preserving: OnceLock::new(),
             is_set: signature.setting.as_ref().map(|(_, unset)| Filled::new(unset)),
             bytes: [signature.input.bytes(), signature.output.bytes()],
             signature,
@@ -216,22 +219,24 @@ impl Routine {
         };
 
         let context = stream.context();
-        let unusual;
         let layout = || self.signature.layout(alignment, consumes);
-        let executable = match is_aligned && consumes == self.signature.consumes_input {
-            true => &self.usual,
-            false => {
-                unusual = self.planner.executable(context, layout())?;
-                &unusual
-            }
+        let unusual;
+        let executable =
+            match (is_aligned, consumes == self.signature.consumes_input, self.preserving.get()) {
+                (true, true, _) => &self.usual,
+                (true, false, Some(preserving)) => preserving,
+                _ => {
+                    unusual = self.planner.executable(context, layout())?;
+                    if is_aligned { self.preserving.get_or_init(|| unusual) } else { &unusual }
+                }
+            };
+        let by_the_other = |shortage| {
+            let other = self.planner.instead_of((context, layout()), executable, shortage)?;
+            // SAFETY: as below.
+            unsafe { other.run(stream, claims, &words) }
         };
         // SAFETY: both buffers are claimed, and have been checked against the layout that was scheduled.
-        let Err(failure) = (unsafe { executable.run(stream, claims, &words) }) else {
-            return Ok(());
-        };
-        let other = self.planner.instead_of((context, layout()), executable, failure)?;
-        // SAFETY: this one was scheduled for the same layout.
-        unsafe { other.run(stream, claims, &words) }
+        unsafe { executable.run_or(stream, claims, &words, by_the_other) }
     }
 }
 

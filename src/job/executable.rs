@@ -8,7 +8,7 @@ use crate::engine::options::Form;
 use crate::engine::prepared::compile_passes;
 use crate::engine::recipe::Method;
 use crate::engine::work_area::WorkMemory;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::ViewLayout;
 use crate::memory::{Allocation, Region};
 use crate::raw::{Access, Claim, ClaimSet};
@@ -186,7 +186,7 @@ impl Executable {
         };
         let memory = claims.and(Claim::unborrowed(&fixed.resource, Access::Write));
         // SAFETY: the fixed memory has the size that was scheduled. The rest is passed on to the caller.
-        unsafe { setup.submit(stream, memory, (words, fixed.address)) }?;
+        unsafe { setup.submit(stream, memory, (words, fixed.address), Err) }?;
         stream.raw.launched(&self.name, Location::caller())
     }
 
@@ -200,14 +200,31 @@ impl Executable {
         claims: impl ClaimSet<'a>,
         words: &[u64],
     ) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.run_or(stream, claims, words, Err) }
+    }
+
+    /// Like [`Self::run`], but calls `on_shortage` in its place if there is no room for its temporaries.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn run_or<'a>(
+        &self,
+        stream: &Stream,
+        claims: impl ClaimSet<'a>,
+        words: &[u64],
+        on_shortage: impl FnOnce(Error) -> Result<()>,
+    ) -> Result<()> {
         // SAFETY: any fixed memory is claimed too. The rest is passed on to the caller.
         unsafe {
             match &self.fixed {
-                None => self.main.submit(stream, claims, (words, 0)),
+                None => self.main.submit(stream, claims, (words, 0), on_shortage),
                 Some(fixed) => {
                     let access = if self.setup.is_some() { Access::Read } else { Access::Keep };
                     let memory = claims.and(Claim::unborrowed(&fixed.resource, access));
-                    self.main.submit(stream, memory, (words, fixed.address))
+                    self.main.submit(stream, memory, (words, fixed.address), on_shortage)
                 }
             }
         }?;

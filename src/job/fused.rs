@@ -273,16 +273,15 @@ impl FusedJob {
     fn run(&self, stream: &Stream, call: &mut Call) -> Result<()> {
         let mut words = Words::new();
         let layout = self.layout(stream, call, &mut words)?;
-        let (listed, executable) = (call.claims(&stream.raw)?, self.executable(layout)?);
+        let (listed, executable) = (call.claims(&stream.raw)?, self.executable(layout.clone())?);
         let claims = || Listed(listed.iter().copied());
-        // SAFETY: it was scheduled for the layouts of the call's arrays, which are claimed.
-        let Err(failure) = (unsafe { executable.run(stream, claims(), &words) }) else {
-            return Ok(());
+        let by_the_other = |shortage| {
+            let other = self.planner.instead_of((&self.context, layout), &executable, shortage)?;
+            // SAFETY: as below, and its results have the same shapes.
+            unsafe { other.run(stream, claims(), &words) }
         };
-        let layout = self.layout(stream, call, &mut Words::new())?;
-        let other = self.planner.instead_of((&self.context, layout), &executable, failure)?;
-        // SAFETY: so was this one, whose results have the same shapes.
-        unsafe { other.run(stream, claims(), &words) }
+        // SAFETY: it was scheduled for the layouts of the call's arrays, which are claimed.
+        unsafe { executable.run_or(stream, claims(), &words, by_the_other) }
     }
 }
 

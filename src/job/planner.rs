@@ -95,8 +95,7 @@ impl JobPlanner {
         Ok(executable)
     }
 
-    /// The other engine's executable for a run of `own` that has failed, if that was for lack of memory and the other
-    /// needs less.
+    /// The other engine's executable for a run of `own` that could not get its temporaries, if the other needs less.
     #[cold]
     pub fn instead_of(
         &self,

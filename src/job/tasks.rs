@@ -7,7 +7,7 @@ use crate::engine::options::Direction;
 use crate::engine::prepared::{CompiledPass, Loaded, Prepared};
 use crate::engine::recipe::{Arena, Recipe};
 use crate::engine::work_area::WorkMemory;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::Words;
 use crate::raw::{Access, Callee, Claim, ClaimSet, Current, Listed, RawStream, Resource};
 use crate::schedule::{Address, Base, Task, TaskTree};
@@ -151,6 +151,8 @@ impl LoadedTasks {
         tasks.flat_map(|(task, _)| &task.prepared.plans).map(|plan| &**plan)
     }
 
+    /// If there is no room for its temporaries, it enqueues nothing and leaves the error to `on_shortage`.
+    ///
     /// # Safety
     /// `words` must be those of arrays that have the layouts which were scheduled. `memory` must claim them, and the
     /// fixed memory at `fixed`.
@@ -160,11 +162,12 @@ impl LoadedTasks {
         stream: &Stream,
         memory: impl ClaimSet<'a>,
         (words, fixed): (&[u64], u64),
+        on_shortage: impl FnOnce(Error) -> Result<()>,
     ) -> Result<()> {
         // The host's time is most of a small transform, and a walk over the tasks would add 3%.
         let Some(LoneCall { plan, direction, words: [input, output] }) = &self.lone_call else {
             // SAFETY: passed on to the caller.
-            return unsafe { self.submit_all(stream, memory, words, fixed) };
+            return unsafe { self.submit_all(stream, memory, (words, fixed), on_shortage) };
         };
         let (raw, addresses) = (&stream.raw, [words[*input], words[*output], 0]);
         raw.submit_to(
@@ -183,8 +186,8 @@ impl LoadedTasks {
         &self,
         stream: &Stream,
         memory: impl ClaimSet<'a>,
-        words: &[u64],
-        fixed: u64,
+        (words, fixed): (&[u64], u64),
+        on_shortage: impl FnOnce(Error) -> Result<()>,
     ) -> Result<()> {
         let scratch @ Scratch { work_bytes, temporary_bytes } = self.scratch;
         let area = self.work_area.as_ref().and_then(|area| area.get());
@@ -195,7 +198,10 @@ impl LoadedTasks {
             Some(area) if area.bytes < scratch.bytes() => temporary_bytes,
             Some(_) => 0,
         };
-        let pooled = (pooled_bytes > 0).then(|| stream.allocate(pooled_bytes)).transpose()?;
+        let pooled = match (pooled_bytes > 0).then(|| stream.allocate(pooled_bytes)).transpose() {
+            Ok(pooled) => pooled,
+            Err(shortage) => return on_shortage(shortage),
+        };
         let work = area.as_ref().or(pooled.as_ref()).map_or(0, |it| it.address);
         let temporary =
             area.as_ref().and(pooled.as_ref()).map_or(work + work_bytes as u64, |it| it.address);

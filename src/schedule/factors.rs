@@ -1,12 +1,12 @@
 //! A stage between two transforms that only multiplies the line by an array. A pass has shorter ways to do that
-//! than a formula, and the setup can store the array in the order that a split axis reads it.
+//! than a formula, and can read the array from a copy in the order that suits it.
 
 use super::body::BodyWriter;
 use super::chain::Chain;
-use super::loops::format_of;
+use super::loops::{Engine, format_of};
 use super::ports::{Factor, Planning, view_of};
 use super::storage::{Home, StorageId};
-use super::tasks::{Lowering, Place};
+use super::tasks::{Lowering, Place, Task};
 use crate::engine::native::{Planner, Port};
 use crate::engine::recipe::{Buffer, Recipe};
 use crate::error::Result;
@@ -32,7 +32,7 @@ impl Lowering<'_> {
         let is_alone = stage.stores.is_empty()
             && chain.regrouping.is_none()
             && !self.storages.of.contains_key(&carried)
-            && chain.members().all(|(id, ..)| id != node);
+            && planning.computed.iter().all(|&id| id != node);
         let is_whole = |it: &&StorageId| !self.storages.all[**it].terms.is_padded;
         let storage = *self.storages.of.get(&node).filter(|it| is_alone && is_whole(it))?;
 
@@ -47,9 +47,12 @@ impl Lowering<'_> {
         shape.iter_mut().zip(&strides).filter(|(_, by)| **by == 0).for_each(|(len, _)| *len = 1);
         // Anything but a repeated or a constant array may be written by the same kernel.
         let is_only_read = shape != stage.shape || matches!(own.home, Home::Fixed | Home::Table(_));
+        let is_copied = chain.line.is_some_and(|line| {
+            line.is_real && !Engine::new(self.method).stays_on_chip(line, &stage.shape)
+        });
         let is_plain =
             own.aligned && !matches!(own.home, Home::Scalar(_)) && writer.can_be_strided(&access);
-        (is_only_read && is_plain).then_some(())?;
+        ((is_only_read || is_copied) && is_plain).then_some(())?;
 
         let is_fixed = graph[node].level() == FIXED_LEVEL && graph[link].level() > FIXED_LEVEL;
         let factor = Factor { node, word: planning.words.0.len(), is_fixed };
@@ -59,14 +62,16 @@ impl Lowering<'_> {
         Some((Port::new(view, &shape), factor))
     }
 
-    /// Has the setup make the copies that the passes read, and gives the passes their addresses.
-    pub(super) fn reorder(&mut self, planning: &mut Planning) -> Result<()> {
+    /// Gives the passes the addresses of the copies that they read. The setup makes those that it can, and the
+    /// tasks for the others are returned.
+    pub(super) fn reorder(&mut self, planning: &mut Planning) -> Result<Vec<Task<Place>>> {
+        let mut tasks = Vec::new();
         for (factor, response) in planning.reorderings.drain(..) {
             let (stored, bytes) = response.stored.expect("a pass reads it");
             let byte = ElementType::real(Primitive::Unsigned(1));
-            let copy = Place::start(self.storages.add(Home::Fixed, byte, &[bytes], false));
+            let home = if factor.is_fixed { Home::Fixed } else { Home::Temporary };
+            let copy = Place::start(self.storages.add(home, byte, &[bytes], false));
             let source = std::mem::replace(&mut planning.words.0[factor.word], copy);
-            self.storages.release_if_only_read_once(factor.node);
 
             let mut planner =
                 Planner::new(self.method.hardware, 0, format_of(self.graph, factor.node));
@@ -76,8 +81,11 @@ impl Lowering<'_> {
             )?;
             let name = format!("reordering of {:?}", self.graph[factor.node].shape);
             let task = self.task(Recipe::of_passes(name, planner, None), vec![source, copy]);
-            self.reorderings.push(task);
+            if factor.is_fixed {
+                self.storages.release_if_only_read_once(factor.node);
+            }
+            if factor.is_fixed { &mut self.reorderings } else { &mut tasks }.push(task);
         }
-        Ok(())
+        Ok(tasks)
     }
 }

@@ -12,7 +12,7 @@ use crate::graph::{
     ArrayGraph, AxisTransform, ConvolutionKind, Convolving, Ends, FIXED_LEVEL, Hooks, Index,
     NodeId, NodeOp, Parts, Piece, Reindex, converted, filled_with_zeros, product, with_constant,
 };
-use crate::shape::{ElementType, Primitive};
+use crate::shape::{ElementType, Primitive, element_count};
 use rustc_hash::FxHashMap;
 
 fn circular(op: &NodeOp) -> Option<(&Convolving, &[usize])> {
@@ -108,6 +108,10 @@ fn filtered(
             awkward[1].push(*circle);
         }
     }
+
+    let mut padded = shape.clone();
+    circles.iter().for_each(|it| padded[it.axis] = it.len);
+    element_count(&padded)?;
 
     response = transformed(graph, response, (&awkward[0], Inverse, is_widened), None);
     if is_widened {

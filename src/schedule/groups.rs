@@ -6,6 +6,7 @@
 use super::chain::{
     Block, Chain, ChainStage, Group, Inverse, Regrouping, StageStore, reduced_axes,
 };
+use super::images::joint;
 use super::loops::{Engine, LARGEST_STAGE, LineTransform, MOST_LINKS};
 use super::summing::{drops_excess, takes_lines};
 use super::usage::Read;
@@ -13,7 +14,7 @@ use super::uses::{Uses, uses_of};
 use super::views::{inverse, regrouping};
 use crate::engine::native::is_smooth;
 use crate::engine::recipe::Chunks;
-use crate::graph::{ArrayGraph, Direction, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, Direction, NodeId, NodeOp, factors_of};
 use rustc_hash::FxHashMap;
 
 const MOST_STORES: usize = 8;
@@ -43,6 +44,12 @@ enum Joining {
     Store(Option<Inverse>),
     Link(LineTransform),
     Reduction { regrouping: Option<Regrouping>, swept: Option<usize> },
+}
+
+/// Whether a transform takes the product of two arrays.
+fn has_factor(graph: &ArrayGraph, id: NodeId) -> bool {
+    let factors = factors_of(graph, &graph[id].operands);
+    factors.is_some_and(|both| both.iter().all(|parts| graph.whole_of(parts).is_some()))
 }
 
 impl Grouper<'_> {
@@ -170,10 +177,11 @@ impl Grouper<'_> {
                 let follows = link == LineTransform { direction: link.direction, ..line }
                     && (!link.is_real || link.direction != line.direction)
                     && chain.links.len() < MOST_LINKS;
-                let is_filter = !link.is_real
-                    && matches!(chain.links[..], [first] if !is_loop(&first) && !is_loop(&id))
+                let is_filter = matches!(chain.links[..], [first] if !is_loop(&first) && !is_loop(&id))
                     && [line.direction, link.direction] == [Direction::Forward, Direction::Inverse]
-                    && is_smooth(link.along.len);
+                    && is_smooth(link.along.len)
+                    && (!link.is_real
+                        || (has_factor(graph, id) && self.engine.can_split_real(link)));
                 (follows && (is_filter || self.engine.stays_on_chip(link, &shape)))
                     .then_some(Joining::Link(link))
             }
@@ -278,7 +286,7 @@ impl Grouper<'_> {
         Group::Loop(id, block_of(self.graph, self.uses, self.engine, body, it.level))
     }
 
-    /// Whether a chain could be done in chunks, after those of `run`.
+    /// Whether a chain could be done in chunks after those of `run`, or share a pass over images with the last.
     fn continues(&self, run: &[Group], chain: &Chain) -> bool {
         let is_large = |chain: &Chain| {
             let Some((line, &last)) = chain.line.zip(chain.links.last()) else { return false };
@@ -290,11 +298,20 @@ impl Grouper<'_> {
         };
         let kind =
             |chain: &Chain| (chain.tail().shape.first().copied(), chain.line.map(|it| it.format));
+        let shares_images = matches!(run.last(), Some(Group::Chain(last)) if {
+            let (own, first) = (&self.graph[last.links.last().copied().unwrap_or(0)], joint(self.graph, self.uses, [last, chain]));
+            let bytes = |first: usize| own.shape[first..].iter().product::<usize>() * own.element.bytes();
+            first.is_some_and(|first| bytes(first) <= self.engine.method.hardware.shared_per_block)
+        });
         let earlier = run.iter().map(|group| match group {
-            Group::Chain(it) if is_large(it) && kind(it) == kind(chain) => Some(it.members()),
+            Group::Chain(it) if shares_images || (is_large(it) && kind(it) == kind(chain)) => {
+                Some(it.members())
+            }
             _ => None,
         });
-        let Some(earlier) = earlier.collect::<Option<Vec<_>>>().filter(|_| is_large(chain)) else {
+        let Some(earlier) =
+            earlier.collect::<Option<Vec<_>>>().filter(|_| shares_images || is_large(chain))
+        else {
             return false;
         };
         let earlier = FxHashMap::from_iter(

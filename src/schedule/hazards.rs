@@ -23,6 +23,8 @@ pub(super) enum Overlay {
     ByElement,
     /// Each line along this axis lies in the other's line, and in no other.
     ByLine(usize),
+    /// The same holds of the rows along axis 0.
+    ByRow,
     Anyhow,
 }
 
@@ -142,6 +144,7 @@ impl<'a> Hazards<'a> {
                 Overlay::ByLine(axis) => {
                     (by_row && axis > 0) || (writing.along == Some(axis) && by_line(axis))
                 }
+                Overlay::ByRow => by_row,
                 Overlay::Anyhow => false,
             };
             reading.step < writing.step || (reading.step == writing.step && in_one_step())

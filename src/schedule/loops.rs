@@ -71,6 +71,11 @@ impl Engine {
         self.planners[usize::from(format == Format::F64)].chains_on_chip(len, is_real, strided)
     }
 
+    /// Whether a real filter of this length could be split so that it takes three passes.
+    pub fn can_split_real(&mut self, LineTransform { along, format, .. }: LineTransform) -> bool {
+        self.planners[usize::from(format == Format::F64)].real_split(along.len).is_some()
+    }
+
     /// The smooth length that is cheapest for a filter of an array of this shape to pad an axis to.
     pub fn padded_len(
         &mut self,

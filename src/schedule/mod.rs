@@ -6,7 +6,7 @@
 //! | 1 | `order` | the order of each transform's axes, so that neighbours meet along one |
 //! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
-//! | 4 | `uses`, `groups`, `views`, `summing` | which nodes share a kernel |
+//! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
 //! | 5 | `operands`, `hazards`, `storage` | where each array lies |
 //! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `tiling`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
@@ -20,6 +20,7 @@ mod factors;
 mod filters;
 mod groups;
 mod hazards;
+mod images;
 mod loops;
 mod memory;
 mod operands;
@@ -122,7 +123,8 @@ fn schedule_chosen(
     let [setup, main] = blocks;
     let main = storages.place_main(main);
     let setup = storages.place_setup(setup);
-    let mut lowering = tasks::Lowering { graph, storages, method, reorderings: Vec::new() };
+    let mut lowering =
+        tasks::Lowering { graph, uses: &uses, storages, method, reorderings: Vec::new() };
     let (mut setup, main) = (lowering.tasks_of(&setup)?, lowering.tasks_of(&main)?);
     setup.extend(lowering.reorderings.drain(..).map(TaskTree::Run));
     let mut memory = memory::Memory::new(graph, &lowering.storages.all);

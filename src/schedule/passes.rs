@@ -2,13 +2,15 @@
 
 use super::body::{BodyOperand, BodyWriter};
 use super::chain::{Chain, Group, Regrouping, reduced_axes};
+use super::images::{Images, images_at};
 use super::loops::{Engine, LineTransform};
-use super::ports::Planning;
+use super::ports::{Factor, Planning};
 use super::storage::{Home, StorageId};
 use super::summing::overlaps;
 use super::tasks::{Addresses, Lowering, Place, Task};
+use super::usage::Read;
 use crate::codegen::Operation;
-use crate::engine::native::{Link, Op, Planner, Sum, Sweep};
+use crate::engine::native::{ChainWork, Link, Op, Planner, Size, Sum, Sweep};
 use crate::engine::recipe::{Arena, Chunks, Method, Recipe};
 use crate::error::{Result, error};
 use crate::expr::Writing;
@@ -80,12 +82,13 @@ impl Lowering<'_> {
                 "generated kernels take axes of up to 2^30, and not {shape:?}"
             ));
         }
-        let whole = self.plan(&chains, None)?;
+        // Not every layout can go through images.
+        let whole = self.plan(&chains, None, true).or_else(|_| self.plan(&chains, None, false))?;
         let (mut planning, mut chunks) = match self.chunks(&chains, &whole) {
             Some((planning, chunks)) => (planning, Some(chunks)),
             None => (whole, None),
         };
-        self.reorder(&mut planning)?;
+        let mut tasks = self.reorder(&mut planning)?;
         let Planning { planner, words, row_strides, partials, .. } = planning;
         let moved_bytes = self.moved_bytes(&chains, &words, planner.passes.len());
         if let Some(chunks) = &mut chunks {
@@ -102,7 +105,7 @@ impl Lowering<'_> {
             }
         }
         let recipe = Recipe::of_passes(self.name_of(&chains), planner, chunks);
-        let mut tasks = vec![Task { moved_bytes, ..self.task(recipe, words.0) }];
+        tasks.push(Task { moved_bytes, ..self.task(recipe, words.0) });
         for (chain, partials) in chains.iter().zip(partials).filter(|(_, it)| !it.is_empty()) {
             let shape = self.storages.all[partials[0]].shape.clone();
             let mut writer = BodyWriter::new(self.graph, &self.storages, &shape, false);
@@ -149,11 +152,10 @@ impl Lowering<'_> {
             let storage = &self.storages.all[place.storage];
             storage.bytes.min(2 * count * storage.element.bytes())
         };
-        words
-            .0
-            .iter()
-            .map(of_word)
-            .fold(bytes.saturating_mul(2 * (passes - chains.len())), usize::saturating_add)
+        words.0.iter().map(of_word).fold(
+            bytes.saturating_mul(2 * passes.saturating_sub(chains.len())),
+            usize::saturating_add,
+        )
     }
 
     /// The same passes for a chunk, if the batch is large and its rows are all alike.
@@ -176,12 +178,17 @@ impl Lowering<'_> {
         let chunks = Chunks::new(&self.method.hardware, all_rows, row, keeps_pairs);
         let chunks =
             chunks.or_else(|| Chunks::new(&self.method.hardware, all_rows, row, |_| true))?;
-        let planning = self.plan(chains, Some(chunks.rows)).ok()?;
+        let planning = self.plan(chains, Some(chunks.rows), whole.has_images).ok()?;
         let can_stop_early = planning.planner.passes.iter().all(|pass| pass.is_outermost(0));
         (can_stop_early || all_rows.is_multiple_of(chunks.rows)).then_some((planning, chunks))
     }
 
-    fn plan(&mut self, chains: &[&Chain], rows: Option<usize>) -> Result<Planning> {
+    fn plan(
+        &mut self,
+        chains: &[&Chain],
+        rows: Option<usize>,
+        has_images: bool,
+    ) -> Result<Planning> {
         let Method { hardware, design_rank, .. } = self.method;
         let begin = |chain: &Chain| Planning {
             planner: Planner::new(
@@ -195,9 +202,22 @@ impl Lowering<'_> {
             counts_rows: false,
             partials: Vec::new(),
             reorderings: Vec::new(),
+            computed: chains.iter().flat_map(|it| it.members()).map(|(id, ..)| id).collect(),
+            has_images,
         };
         let mut planning = begin(chains[0]);
-        for chain in chains {
+        let mut rest = chains;
+        while let [chain, later @ ..] = rest {
+            planning.planner.size = self.size_of(chain, rows);
+            let images =
+                has_images.then(|| images_at(self.graph, self.uses, &planning.planner, rest));
+            if let Some(images) = images.flatten() {
+                let (own, later) = rest.split_at(images.chains);
+                self.add_images(&mut planning, own, images)?;
+                rest = later;
+                continue;
+            }
+            rest = later;
             let (shape, axis) = reduced_in_pass(chain, &space_of(chain));
             let mut partial_len = shape.get(axis).copied().unwrap_or(1);
             // How many partial results there are depends on the design, which they do not change.
@@ -226,13 +246,63 @@ impl Lowering<'_> {
         Ok(planning)
     }
 
-    /// `partial_len` is the number of partial results along the reduced axis, or of runs of overlapping frames.
+    /// Chunks follow each other closely, and a sum's lines are as many as fill the GPU.
+    fn size_of(&self, chain: &Chain, rows: Option<usize>) -> Size {
+        let Method { hardware, of_rows: [part, all], .. } = self.method;
+        let bytes = |&link: &NodeId| self.graph[link].count() * self.graph[link].element.bytes();
+        let bytes = chain.links.iter().map(bytes).fold(0, usize::max);
+        match rows.is_some() || chain.swept.is_some() || chain.summed(self.graph).is_some() {
+            true => Size::LARGE,
+            false => Size::of((bytes / part).saturating_mul(all), &hardware),
+        }
+    }
+
+    fn add_images(
+        &mut self,
+        planning: &mut Planning,
+        chains: &[&Chain],
+        images: Images,
+    ) -> Result<()> {
+        let (mut work, mut factors) = (Vec::new(), Vec::new());
+        for (at, chain) in chains.iter().enumerate() {
+            let before = at.checked_sub(1).and_then(|it| chains[it].links.last().copied());
+            let (own, factor) =
+                self.chain_work(planning, chain, 1, (before, at + 1 < chains.len()));
+            work.push(own);
+            factors.push(factor);
+        }
+        let responses = planning.planner.image(images.first_axis, images.design, work)?;
+        factors
+            .into_iter()
+            .zip(responses)
+            .for_each(|(factor, it)| planning.note_reordering(factor, it));
+        Ok(())
+    }
+
     fn add_chain(
         &mut self,
         planning: &mut Planning,
         chain: &Chain,
         partial_len: usize,
     ) -> Result<()> {
+        planning.planner.size = self.size_of(chain, planning.rows);
+        let (work, factor) = self.chain_work(planning, chain, partial_len, (None, false));
+        let mark = planning.planner.arena.mark();
+        let response = planning.planner.chain(work)?;
+        planning.planner.arena.release_to(mark);
+        planning.note_reordering(factor, response);
+        Ok(())
+    }
+
+    /// `partial_len` is the number of partial results along the reduced axis, or of runs of overlapping frames. In a
+    /// pass over images, it may find the node `before` on chip, and its own result `stays` there.
+    fn chain_work(
+        &mut self,
+        planning: &mut Planning,
+        chain: &Chain,
+        partial_len: usize,
+        (before, stays): (Option<NodeId>, bool),
+    ) -> (ChainWork, Option<Factor>) {
         let (graph, space) = (self.graph, space_of(chain));
         let (mut partial_shape, reduced) = reduced_in_pass(chain, &space);
         let frames =
@@ -250,12 +320,14 @@ impl Lowering<'_> {
         let (mut ports, mut factor) = (Vec::new(), None);
         for (at, stage) in chain.stages.iter().enumerate() {
             if let Some((port, own)) = self.factor(planning, chain, at) {
-                factor = Some(own).filter(|it| it.is_fixed);
+                factor = Some(own);
                 ports.push(port);
                 continue;
             }
-            let (carried, (mut shape, mut indices)) =
-                (at.checked_sub(1).map(|link| chain.links[link]), space.of_stage(&stage.shape));
+            let (carried, (mut shape, mut indices)) = (
+                at.checked_sub(1).map(|link| chain.links[link]).or(before),
+                space.of_stage(&stage.shape),
+            );
             // Each round of an overlapping sum finishes one hop.
             if let Some(&NodeOp::Summed { axis, summing: Summing::Overlaps { hop }, .. }) =
                 carried.map(|it| &graph[it].op)
@@ -274,8 +346,10 @@ impl Lowering<'_> {
             let domain = carried.filter(|_| is_terms).map_or(domain, |link| graph[link].element);
             let mut writer = BodyWriter::new(graph, &self.storages, &shape, true);
             (writer.carried, writer.line) = (carried, Some(domain));
-            if let Some((link, &storage)) =
-                writer.carried.and_then(|link| Some((link, self.storages.of.get(&link)?)))
+            let is_stored = at > 0 && !(stays && at == chain.links.len());
+            if let Some((link, &storage)) = carried
+                .filter(|_| is_stored)
+                .and_then(|link| Some((link, self.storages.of.get(&link)?)))
             {
                 let element = graph[link].element;
                 let parts = Vec::from_iter(
@@ -333,16 +407,33 @@ impl Lowering<'_> {
         let links = Vec::from_iter(
             chain.links[..ports.len() - 1].iter().map(|&id| self.link(planning, id)),
         );
-        let mark = planning.planner.arena.mark();
-        let reordered = planning.planner.chain(space.label(), (ports, links), factor.is_some())?;
-        if let Some((factor, response)) = factor.zip(reordered) {
-            // The copy's rows lie at other distances.
-            planning.counts_rows |= planning.row_strides[factor.word] != 0;
-            planning.reorderings.push((factor, response));
-        }
-        planning.planner.arena.release_to(mark);
         planning.partials.push(partials);
-        Ok(())
+        let may_use_output = self.is_output_free(chain);
+        (
+            ChainWork {
+                label: space.label(),
+                stages: ports,
+                links,
+                may_reorder: factor.is_some(),
+                may_use_output,
+            },
+            factor,
+        )
+    }
+
+    /// Whether a chain reads nothing that it also writes, apart from the elements that its first link takes.
+    fn is_output_free(&self, chain: &Chain) -> bool {
+        let storage = |id: &NodeId| self.storages.of.get(id).map(|&it| &self.storages.all[it]);
+        let written =
+            Vec::from_iter(chain.members().filter_map(|(id, ..)| self.storages.of.get(&id)));
+        let is_free = |id: NodeId, read: &Read| {
+            let is_shared =
+                self.storages.of.get(&read.whole).is_some_and(|it| written.contains(&it))
+                    || storage(&read.whole)
+                        .is_some_and(|it| it.terms.may_be_the_result || it.is_part);
+            !is_shared || (id == chain.links[0] && read.is_identity)
+        };
+        chain.members().all(|(id, ..)| self.uses.of[&id].reads.iter().all(|read| is_free(id, read)))
     }
 
     fn operand_of(&self, link: NodeId) -> &[NodeId] {

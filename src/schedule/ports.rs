@@ -24,6 +24,20 @@ pub(super) struct Planning {
     pub partials: Vec<Vec<StorageId>>,
     /// The factors that are read from a copy in another order.
     pub reorderings: Vec<(Factor, Response)>,
+    /// What the step's own chains compute.
+    pub computed: Vec<NodeId>,
+    /// Whether chains may share passes over images.
+    pub has_images: bool,
+}
+
+impl Planning {
+    pub fn note_reordering(&mut self, factor: Option<Factor>, response: Option<Response>) {
+        if let Some((factor, response)) = factor.zip(response) {
+            // The copy's rows lie at other distances.
+            self.counts_rows |= self.row_strides[factor.word] != 0;
+            self.reorderings.push((factor, response));
+        }
+    }
 }
 
 /// An array that a pass only multiplies its lines by.

@@ -45,6 +45,8 @@ pub(super) struct Storage {
     pub depth: usize,
     /// Whether only the chains of one step use it, so that a chunk of it would do.
     pub is_private: bool,
+    /// Whether it is the start of a larger array of the caller's, which nothing else uses meanwhile.
+    pub is_part: bool,
 }
 
 impl Storage {
@@ -58,6 +60,12 @@ impl Storage {
     pub fn alignment(&self) -> usize {
         let of_pairs = self.element.primitive.bytes() << u8::from(self.aligned);
         if self.terms.is_fully_aligned { FULLY_ALIGNED } else { of_pairs }
+    }
+
+    fn has_rows_outermost(&self) -> bool {
+        let inner = self.shape.iter().zip(&self.strides).skip(1);
+        let reach: isize = inner.map(|(&len, stride)| (len as isize - 1) * stride.abs()).sum();
+        self.strides.iter().all(|it| *it >= 0) && self.strides.first().is_some_and(|&it| it > reach)
     }
 
     /// How it lies in `other`, if the two start at one address.
@@ -74,6 +82,9 @@ impl Storage {
         match Vec::from_iter(axes.filter(|&at| axis(self, at) != axis(other, at)))[..] {
             [] if self.element == other.element => Overlay::ByElement,
             [only] if is_row(only) => Overlay::ByLine(only),
+            [first, ..] if first > 0 && [self, other].iter().all(|it| it.has_rows_outermost()) => {
+                Overlay::ByRow
+            }
             _ => Overlay::Anyhow,
         }
     }
@@ -167,6 +178,7 @@ impl<'a> Storages<'a> {
             bytes: padded.iter().product::<usize>() * element.bytes(),
             depth: self.depth,
             is_private: false,
+            is_part: false,
         });
         self.all.len() - 1
     }
@@ -315,7 +327,7 @@ impl<'a> Storages<'a> {
                             let storage = self.add_for(id, id);
                             self.all[storage].is_private = placing.hazards.stays_in_its_step(id);
                         }
-                        self.share(&placing, id, &operands);
+                        self.share(&placing, (id, chain.line.map(|it| it.along.axis)), &operands);
                     }
                 }
                 Group::Single(id) if !self.of.contains_key(id) => {
@@ -329,28 +341,56 @@ impl<'a> Storages<'a> {
     }
 
     /// Has one of the transforms that a chain reads lie where it will write `id`, so that the cache holds one array
-    /// and not two.
-    fn share(&mut self, placing: &Placing, id: NodeId, operands: &FxHashSet<NodeId>) {
+    /// and not two. One that the chain pads along `axis` takes the start of each line.
+    fn share(
+        &mut self,
+        placing: &Placing,
+        (id, axis): (NodeId, Option<usize>),
+        operands: &FxHashSet<NodeId>,
+    ) {
         let Some(&storage) = self.of.get(&id) else { return };
-        let (own, target) = (&self.graph[id], &self.all[storage]);
+        let (own, target, hazards) = (&self.graph[id], &self.all[storage], &placing.hazards);
+        let has_no_tenant =
+            matches!(target.home, Home::Caller(_)) && !placing.occupants.contains_key(&storage);
+        let overlay = |other: &[usize]| {
+            let differ = (0..other.len()).filter(|&at| other[at] != own.shape[at]);
+            match Vec::from_iter(differ)[..] {
+                [] => Some(Overlay::ByElement),
+                [only] => (has_no_tenant && Some(only) == axis && other[only] < own.shape[only])
+                    .then_some(Overlay::ByLine(only)),
+                _ => None,
+            }
+        };
         let fits = |&&other: &&NodeId| {
             !self.of.contains_key(&other)
                 && self.is_in_a_pass(other)
                 && !self.is_kept(other)
-                && placing.hazards.step_of(other).is_some()
-                && (self.graph[other].element, &self.graph[other].shape)
-                    == (own.element, &own.shape)
-                && placing.hazards.may_overwrite((other, Overlay::ByElement), id)
+                && hazards.step_of(other).is_some()
+                && (self.graph[other].element, self.graph[other].shape.len())
+                    == (own.element, own.shape.len())
+                && overlay(&self.graph[other].shape)
+                    .is_some_and(|it| hazards.may_overwrite((other, it), id))
                 && placing.may_take(other, storage)
         };
         // Passes over a caller's transposed or thinned array would be slow.
         let is_plain =
             target.strides.iter().rfind(|stride| **stride != 0).is_none_or(|it| *it == 1);
-        let is_whole = !target.terms.is_padded;
-        if let Some(&other) = operands.iter().filter(fits).max().filter(|_| is_plain && is_whole) {
+        let found =
+            operands.iter().filter(fits).max().filter(|_| is_plain && !target.terms.is_padded);
+        let Some(&other) = found else { return };
+        let shape = &self.graph[other].shape;
+        if *shape == own.shape {
+            self.all[storage].is_private &= hazards.step_of(other) == hazards.step_of(id);
             self.of.insert(other, storage);
-            self.all[storage].is_private &=
-                placing.hazards.step_of(other) == placing.hazards.step_of(id);
+        } else {
+            let mut part = Storage { shape: shape.clone(), is_part: true, ..target.clone() };
+            part.strides
+                .iter_mut()
+                .zip(shape)
+                .filter(|(_, len)| **len == 1)
+                .for_each(|(by, _)| *by = 0);
+            self.of.insert(other, self.all.len());
+            self.all.push(part);
         }
     }
 

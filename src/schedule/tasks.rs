@@ -5,6 +5,7 @@ use super::body::{Body, BodyOperand, BodyWriter};
 use super::chain::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
 use super::storage::{Home, StorageId, Storages};
 use super::tiling::Tiling;
+use super::uses::Uses;
 use crate::engine::recipe::{Action, Buffer, FULLY_ALIGNED, Method, Recipe, RecipeStep};
 use crate::error::Result;
 use crate::expr::{Binding, Mapping, NARROW, OperandKind, Reduction, Term, Writing};
@@ -67,6 +68,7 @@ impl<T> TaskTree<T> {
 
 pub(super) struct Lowering<'a> {
     pub graph: &'a ArrayGraph,
+    pub uses: &'a Uses,
     pub storages: Storages<'a>,
     pub method: Method,
     /// What the passes of the calls add to the end of the setup.

@@ -4,13 +4,14 @@
 //! guards are decided on the host, and the rest take one comparison.
 
 use super::arrangement::ThreadIndex;
-use super::linear::{Label, Lengths, Linear, PART};
+use super::linear::{IMAGE, Label, Lengths, Linear, PART};
 use super::pass::Pass;
 use super::port::{Bound, MemoryView};
 use super::stages::LineElement;
 use super::sums::Sweep;
 use crate::codegen::{
-    Cells, ComplexValue, Dynamic, Kernel, Output, Predicate, PtxFloat, Space, Streamable, Value,
+    Cells, ComplexValue, Dynamic, Kernel, Predicate, PtxFloat, Shared, Space, Streamable, Value,
+    Writable,
 };
 
 /// A thread's value of each index. Along the line, that is its first element's.
@@ -68,6 +69,36 @@ impl<'k> Position<'k> {
         }
         let lengths = pass.across.iter().copied().chain([(pass.along, span)]).collect();
         Self { k, along: pass.along, indices, lengths, has_line }
+    }
+
+    /// The position in a phase of `whole`. Threads beyond the block's last image redo that.
+    pub fn in_phase(
+        k: Kernel<'k>,
+        [whole, phase]: [&Pass; 2],
+        [block, image_count]: [Value<'k, u32>; 2],
+        thread_index: ThreadIndex<Value<'k, u32>>,
+        span: usize,
+    ) -> Self {
+        let (mut indices, mut rest) = (vec![(phase.along, thread_index.thread)], thread_index.line);
+        let (mut line, thread) = (k.constant(0), k.constant(0));
+        for (at, &(label, len)) in phase.across.iter().enumerate() {
+            let mut index = rest;
+            if at + 1 < phase.across.len() {
+                (index, rest) = (rest % len as u32, rest / len as u32);
+            }
+            match label {
+                IMAGE => line = index,
+                _ => indices.push((label, index)),
+            }
+        }
+        let mut position =
+            Self::new(k, whole, [block, image_count], ThreadIndex { line, thread }, 1);
+        if phase.along != IMAGE {
+            indices.push((IMAGE, line.min(image_count - 1 - block * whole.design.lines as u32)));
+        }
+        position.indices.splice(..1, indices);
+        position.lengths.extend(phase.across.iter().copied().chain([(phase.along, span)]));
+        Self { along: phase.along, ..position }
     }
 
     /// The position in one round of a sweep, where its index takes `count` values. A line that has
@@ -232,7 +263,16 @@ pub(super) struct ThreadView<'k, 'a, S> {
 impl<'k, 'a, S: Space> ThreadView<'k, 'a, S> {
     /// Takes the kernel's next address.
     pub fn new(position: &'a Position<'k>, view: &'a MemoryView, aligned: bool) -> Self {
-        let array = Cells::new(position.k.array(), view.primitive).offset(view.offset.origin);
+        Self::starting_at(Cells::new(position.k.array(), view.primitive), position, view, aligned)
+    }
+
+    fn starting_at(
+        array: Cells<'k, S>,
+        position: &'a Position<'k>,
+        view: &'a MemoryView,
+        aligned: bool,
+    ) -> Self {
+        let array = array.offset(view.offset.origin);
         let start = (position.indices.iter())
             .fold(array, |at, &(label, index)| at.step(index, view.offset.coefficient(label)));
         Self { reach: Reach::new(position, view, aligned), start }
@@ -284,13 +324,19 @@ impl<'k, 'a, S: Space> ThreadView<'k, 'a, S> {
     }
 }
 
-impl<'k> ThreadView<'k, '_, Output> {
+impl<'k, 'a> ThreadView<'k, 'a, Shared> {
+    pub fn on_chip(position: &'a Position<'k>, view: &'a MemoryView) -> Self {
+        Self::starting_at(Cells::new(position.k.shared(), view.primitive), position, view, true)
+    }
+}
+
+impl<'k, S: Writable> ThreadView<'k, '_, S> {
     /// One branch guards the whole line. Given a guard for each store, ptxas makes a branch of each.
     fn store_with<'v, F, T: 'v>(
         &self,
         line: &[LineElement<'k, F>],
         parts: impl Iterator<Item = &'v [T]>,
-        store: impl Fn(Cells<'k, Output>, &[T], Predicate<'k>),
+        store: impl Fn(Cells<'k, S>, &[T], Predicate<'k>),
     ) {
         let position = self.reach.position;
         // In this order, the stores that share a cache line follow each other.

@@ -49,8 +49,11 @@ fn mirrored(port: &Port, label: Label, around: usize) -> Port {
 
 /// Has a half spectrum's port give the complex line whose inverse is the real signal. Returns that line's length.
 pub(super) fn fold_on_read(from: &mut Port, label: Label, len: usize) -> usize {
-    let (folding, points) =
-        if packs(len) { (Folding::Pack, len / 2) } else { (Folding::Extend, len) };
+    fold_with(if packs(len) { Folding::Pack } else { Folding::Extend }, from, label, len)
+}
+
+fn fold_with(folding: Folding, from: &mut Port, label: Label, len: usize) -> usize {
+    let points = if folding == Folding::Pack { len / 2 } else { len };
     let mut mirror = from.clone();
     if folding == Folding::Extend {
         // The highest frequency of an even length is its own mirror image.
@@ -145,11 +148,14 @@ impl Planner {
             let mut packed = [from.clone(), to.clone()];
             packed.iter_mut().for_each(|port| pack_pairs(port, label, len));
             if self.first_part(packed.each_ref(), label, AxisWork::Filter)?.is_none() {
-                let product = response.product(self, &to)?;
+                let product = response.product(self, &to, label)?;
                 let product = on_both_halves(product, label, len);
                 let ops = vec![Op::Transform(Forward), product, Op::Transform(Inverse)];
                 let [from, to] = packed;
                 return self.pass(from, ops, to, label);
+            }
+            if let Some(first) = self.real_split(len).filter(|_| response.store_in.is_some()) {
+                return self.split_real_filter([from, to], (label, len), first, response);
             }
         }
         let mut spectra = [from.clone(), to.clone()];
@@ -158,11 +164,52 @@ impl Planner {
         self.real_forward([from, there.clone()], label, len)?;
         if inner.is_empty() {
             back.view = there.view;
-            back.ops.push(response.product(self, &to)?);
+            back.ops.push(response.product(self, &to, label)?);
         } else {
             self.cascade([there, back.clone()], inner, response, shared)?;
         }
         self.real_inverse([back, to], label, len)
+    }
+
+    /// A real filter of a long axis. Its columns are real, so only half of their frequencies have rows to filter.
+    /// Those rows have both halves of the spectrum, which takes a copy of the response.
+    fn split_real_filter(
+        &mut self,
+        mut ports: [Port; 2],
+        (label, len): (Label, usize),
+        first: usize,
+        response: &mut Response,
+    ) -> Result<()> {
+        let (other, rest) = (self.new_label(), len / first);
+        for port in &mut ports {
+            port.resize(label, len);
+            let place = Linear::of(label) * rest as isize + Linear::of(other);
+            port.substitute(label, place, &[(label, first), (other, rest)]);
+        }
+        let (frequency, halved) =
+            (Linear::of(label) + Linear::of(other) * first as isize, first / 2 + 1);
+        fold_with(Folding::Extend, &mut response.natural, label, len);
+        response.natural.substitute(label, frequency, &[(label, halved), (other, rest)]);
+
+        let spectra = ports.clone().map(|mut port| {
+            port.resize(label, halved);
+            port
+        });
+        let [there, back] =
+            self.between(spectra.each_ref(), &[CircularAxis::whole(other, rest)], &mut None)?;
+        let twiddle = |direction| Op::Twiddle { other: Linear::of(label), n: len, direction };
+        let product = response.product(self, &back, other)?;
+        let ops = [
+            twiddle(Forward),
+            Op::Transform(Forward),
+            product,
+            Op::Transform(Inverse),
+            twiddle(Inverse),
+        ];
+        let [from, to] = ports;
+        self.real_forward([from, there.clone()], label, first)?;
+        self.pass(there, ops.into(), back.clone(), other)?;
+        self.real_inverse([back, to], label, first)
     }
 
     fn complex_axis(

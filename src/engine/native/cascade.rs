@@ -51,11 +51,16 @@ pub(crate) struct Response {
 
 impl Response {
     /// The work on each frequency: the closure that the port has, or else a product with its array.
-    pub(super) fn product(&mut self, planner: &Planner, like: &Port) -> Result<Op> {
+    pub(super) fn product(&mut self, planner: &Planner, like: &Port, label: Label) -> Result<Op> {
         let Some(buffer) = self.store_in else {
             return Ok(self.natural.clone().with_its_work().ops.remove(0));
         };
-        let stored = planner.arrange(buffer, &self.natural.lengths, like)?;
+        let mut like = like.clone();
+        // A phase's neighbouring threads take different lines.
+        if planner.phasing.is_some() {
+            like.substitute(label, Linear::default(), &[]);
+        }
+        let stored = planner.arrange(buffer, &self.natural.lengths, &like)?;
         Ok(Op::Weigh(self.stored.insert(stored).0.view.clone()))
     }
 }
@@ -129,7 +134,7 @@ impl Planner {
             other
         });
         if inner.is_empty() {
-            let product = response.product(self, &to)?;
+            let product = response.product(self, &to, label)?;
             return self.pass(
                 from,
                 vec![Op::Transform(Forward), product, Op::Transform(Inverse)],

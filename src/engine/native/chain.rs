@@ -1,9 +1,10 @@
 //! The passes of several transforms along one axis, with element-wise work before, between and after them.
 
 use super::axis::{AxisStep, fold_on_read, on_both_halves, pack_pairs, packs};
-use super::cascade::{CircularAxis, Response};
+use super::cascade::{CircularAxis, Packing, Response};
 use super::design::is_smooth;
 use super::linear::Label;
+use super::model::Size;
 use super::planner::{AxisWork, Planner};
 use super::port::{MemoryView, Op, Port};
 use crate::engine::options::Direction::{self, Forward, Inverse};
@@ -23,6 +24,20 @@ pub(crate) enum Link {
         stages: Vec<Port>,
         directions: Vec<Direction>,
     },
+}
+
+/// Transforms along one axis. They are one, a smooth one and its inverse, or any that stay on chip. Real ones take
+/// turns.
+pub(crate) struct ChainWork {
+    pub label: Label,
+    /// Each is a port with a closure, and there is one more of them than links. One between two links may also be a
+    /// plain array, a *factor*, which the line is multiplied by.
+    pub stages: Vec<Port>,
+    pub links: Vec<Link>,
+    /// Whether the passes may read the only factor from a copy.
+    pub may_reorder: bool,
+    /// Whether the array that the last stage writes may be written from the first pass on.
+    pub may_use_output: bool,
 }
 
 fn axis_step(label: Label, len: usize, is_real: bool) -> AxisStep {
@@ -46,24 +61,20 @@ impl Planner {
 
     /// Whether one pass is the best way to do several transforms of this length.
     pub fn chains_on_chip(&mut self, len: usize, is_real: bool, strided: bool) -> bool {
-        let points = len >> u8::from(is_real);
-        (if is_real { packs(len) } else { is_smooth(len) })
-            && self
-                .split(points, [strided; 2], AxisWork::Filter)
-                .is_some_and(|it| it.first.is_none())
+        // The scheduler has asked before it knew the size.
+        let size = std::mem::replace(&mut self.size, Size::LARGE);
+        let is_whole = (if is_real { packs(len) } else { is_smooth(len) })
+            && (self.phasing.is_some()
+                || self
+                    .split(len >> u8::from(is_real), [strided; 2], AxisWork::Filter)
+                    .is_some_and(|it| it.first.is_none()));
+        self.size = size;
+        is_whole
     }
 
-    /// Each stage is a port with a closure, and there is one more of them than links. The links are one
-    /// transform, a smooth complex one and its inverse, or any that stay on chip. Real ones take turns.
-    ///
-    /// A stage between two links may also be a plain array, which the line is multiplied by. If the axis has to be
-    /// split and that array `may_be_reordered`, the passes expect it as the response that is returned has stored it.
-    pub fn chain(
-        &mut self,
-        label: Label,
-        (mut stages, links): (Vec<Port>, Vec<Link>),
-        may_be_reordered: bool,
-    ) -> Result<Option<Response>> {
+    /// It returns the copy of a factor that the passes expect, if they read that in another order.
+    pub fn chain(&mut self, work: ChainWork) -> Result<Option<Response>> {
+        let ChainWork { label, mut stages, links, may_reorder, may_use_output } = work;
         let (mut to, mut from) = (stages.pop().expect("a link has two ends"), stages.remove(0));
         if let Some(&Link::Transform { len, .. }) = links.first() {
             from.check_span(label, len)?;
@@ -87,16 +98,25 @@ impl Planner {
                 };
             }
             [
-                Link::Transform { direction: Forward, len, is_real: false },
+                Link::Transform { direction: Forward, len, is_real },
                 Link::Transform { direction: Inverse, .. },
-            ] if !is_summed => {
+            ] if !is_summed
+                && (!is_real || !self.chains_on_chip(len, true, from.is_strided(label))) =>
+            {
                 from.resize(label, len);
-                let is_split = self.first_part([&from, &to], label, AxisWork::Filter)?.is_some();
                 let natural = stages.remove(0);
-                let store_in = (is_split && may_be_reordered).then_some(natural.view.buffer);
+                let is_transposed = self.transposes_factor(&natural, label);
+                let is_split =
+                    is_real || self.first_part([&from, &to], label, AxisWork::Filter)?.is_some();
+                let store_in =
+                    (may_reorder && (is_split || is_transposed)).then_some(natural.view.buffer);
                 let mut response = Response { natural, store_in, stored: None };
-                let circle = CircularAxis::whole(label, len);
-                self.cascade([from, to], &[circle], &mut response, None)?;
+                let circles = [CircularAxis::whole(label, len)];
+                let shared = to.only_output().filter(|_| may_use_output);
+                match is_real {
+                    true => self.convolve([from, to], &circles, Packing::Halved, &mut response),
+                    false => self.cascade([from, to], &circles, &mut response, shared),
+                }?;
                 return Ok(store_in.map(|_| response));
             }
             [Link::Transform { direction: Forward, len, is_real: true }, ..] => {

@@ -1,15 +1,13 @@
 //! How a block's threads share the lines of a pass, chosen by a model of its time.
-//!
-//! The model's unit is the time of a plain copy of the same elements. Its constants were fitted on
-//! Hopper, and the device's limits decide what is possible and how many blocks hide each other's
-//! waits.
 
+use super::model::{Block, Effort, Estimate, Hardware, Size, run_penalty};
 use crate::codegen::WARP;
 use crate::engine::lengths::prime_factors;
 use crate::sync::lock;
 use lru::LruCache;
 use std::cmp::Ordering;
 use std::num::NonZero;
+use std::ops::Add;
 use std::sync::{Arc, LazyLock, Mutex};
 
 /// Primes up to this are butterflies of their own. Lengths with larger ones become convolutions.
@@ -17,27 +15,13 @@ pub(super) const LARGEST_PRIME: usize = 31;
 /// How many designs [`Fusion::Measured`](crate::fft::Fusion::Measured) times.
 pub(crate) const RANKED_DESIGNS: usize = 3;
 const MOST_STAGES: usize = 4;
-const MOST_THREADS: usize = 1024;
+pub(super) const MOST_THREADS: usize = 1024;
 /// The threads of a block whose lines are contiguous.
 const USUAL_BLOCKS: [usize; 4] = [128, 160, 192, 256];
-const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
 /// The most bytes of a line that one thread holds, unless a prime needs more.
 const MOST_HELD_BYTES: usize = 320;
-/// Shared memory that the system takes for each block, at most.
-const RESERVED_SHARED_BYTES: usize = 1024;
 /// Shared memory serves this many bytes at once, if they lie in different banks.
 pub(super) const BANK_BYTES: usize = 128;
-
-/// The limits that differ between GPUs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Hardware {
-    pub shared_per_block: usize,
-    pub shared_per_multiprocessor: usize,
-    pub threads_per_multiprocessor: usize,
-    pub multiprocessors: usize,
-    /// Of the second level, which all of them share.
-    pub cache_bytes: usize,
-}
 
 /// What a design has to serve.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,6 +37,11 @@ pub(crate) struct Requirements {
     pub sweeps: bool,
     /// Whether the line moves one scalar at a time, which halves a warp's runs in memory.
     pub reorders: bool,
+    /// Whether strided lines move one real number at a time, which does the same to theirs.
+    pub takes_scalars: bool,
+    /// Those of its closures, for each element, rounded to a few steps.
+    pub operations: usize,
+    pub size: Size,
     /// For the read and the write: whether neighbours in memory belong to different lines.
     pub strided: [bool; 2],
 }
@@ -94,32 +83,23 @@ fn factorisations(len: usize, largest: usize, stages: usize) -> Vec<Vec<usize>> 
     (2..=largest.min(len)).filter(enough).flat_map(starting_with).collect()
 }
 
-/// Instructions for each element of one butterfly.
-fn butterfly_cost(radix: usize) -> f64 {
-    let primes = prime_factors(radix, radix).0;
-    let repeats = primes.windows(2).filter(|pair| pair[0] == pair[1] && pair[0] > 2).count();
-    let each = |&prime: &usize| if prime == 2 { 2.3 } else { prime as f64 + 1.5 };
-    primes.iter().map(each).sum::<f64>() + 2.5 * repeats as f64
-}
-
-/// How much slower memory is when threads touch runs of only this many bytes. If the rest of the
-/// cache line goes to the same block, it costs less.
-fn run_penalty(bytes: usize, strided: bool) -> f64 {
-    match (bytes, strided) {
-        (256.., _) | (128.., false) => 1.0,
-        (128.., true) => 1.085,
-        (64.., false) => 1.02,
-        (64.., true) => 1.22,
-        (48.., false) => 1.06,
-        (32.., false) => 1.15,
-        (32.., true) => 1.6,
-        (16.., false) => 1.6,
-        (16.., true) => 2.8,
-        _ => 5.0,
-    }
-}
-
 impl Requirements {
+    /// For lines that only some transforms work on, in a large array.
+    pub fn new(len: usize, element_bytes: usize, transforms: usize, strided: [bool; 2]) -> Self {
+        Self {
+            len,
+            element_bytes,
+            transforms,
+            shuffles: 0,
+            sweeps: false,
+            reorders: false,
+            takes_scalars: false,
+            operations: 0,
+            size: Size::LARGE,
+            strided,
+        }
+    }
+
     /// The best few designs, each with other radices, fastest first. There are none unless a line fits on chip.
     pub fn designs(&self, hardware: &Hardware) -> Arc<[Design]> {
         type Known = LruCache<(Requirements, Hardware), Arc<[Design]>>;
@@ -135,25 +115,34 @@ impl Requirements {
         })
     }
 
+    /// Each choice of radices in which a thread holds at most this much, with the numbers of threads for a line
+    /// that suit it.
+    pub fn stagings(&self, held_bytes: usize) -> impl Iterator<Item = (Vec<usize>, Vec<usize>)> {
+        let largest_prime = prime_factors(self.len, LARGEST_PRIME).0.pop().unwrap_or(1);
+        let (len, most_held) = (self.len, (held_bytes / self.element_bytes).max(largest_prime));
+        factorisations(len, most_held, MOST_STAGES).into_iter().map(move |mut radices| {
+            // With an odd radix first, the first exchange needs no padding.
+            let first = radices.iter().position(|radix| radix % 2 == 1).unwrap_or(0);
+            radices.extend((len == 1).then_some(1));
+            radices[..=first].rotate_right(1);
+            let of_radix =
+                |radix: &usize| [1, 2, 3, 4].map(|rounds| (len / radix).div_ceil(rounds));
+            let mut shares = Vec::from_iter(radices.iter().flat_map(of_radix));
+            shares.sort_unstable();
+            shares.dedup();
+            shares.retain(|&threads| {
+                self.held(&radices, threads) <= most_held && (radices.len() > 1 || threads == 1)
+            });
+            (radices, shares)
+        })
+    }
+
     fn search(&self, hardware: &Hardware) -> Vec<Design> {
         let (len, mut designs) = (self.len, Vec::new());
         if len * self.element_bytes > hardware.shared_per_block {
             return designs;
         }
-        let largest_prime = prime_factors(len, LARGEST_PRIME).0.pop().unwrap_or(1);
-        let most_held = (MOST_HELD_BYTES / self.element_bytes).max(largest_prime);
-        for mut radices in factorisations(len, most_held, MOST_STAGES) {
-            // With an odd radix first, the first exchange needs no padding.
-            let first = radices.iter().position(|radix| radix % 2 == 1).unwrap_or(0);
-            radices.extend((len == 1).then_some(1));
-            radices[..=first].rotate_right(1);
-            let shares = radices
-                .iter()
-                .flat_map(|radix| (1..=4).map(move |rounds| (len / radix).div_ceil(rounds)));
-            let mut shares: Vec<_> = shares.collect();
-            shares.sort_unstable();
-            shares.dedup();
-            let butterflies: Vec<_> = radices.iter().map(|&radix| butterfly_cost(radix)).collect();
+        for (radices, shares) in self.stagings(MOST_HELD_BYTES) {
             let mut candidates = Vec::new();
             // A block of the usual size may not fit a small GPU, although half of one does.
             let is_crowded = |threads: usize| {
@@ -161,20 +150,10 @@ impl Requirements {
                     > hardware.shared_per_block
             };
             for threads in shares {
-                let held =
-                    radices.iter().map(|radix| (len / radix).div_ceil(threads) * radix).max();
-                let held =
-                    held.filter(|&held| held <= most_held && (radices.len() > 1 || threads == 1));
-                for (held, lines) in held.into_iter().flat_map(|held| {
-                    self.line_counts(threads, is_crowded(threads)).map(move |lines| (held, lines))
-                }) {
-                    candidates.extend(self.judge(
-                        hardware,
-                        &radices,
-                        &butterflies,
-                        [threads, lines, held],
-                    ));
-                }
+                let counts = self.line_counts(threads, is_crowded(threads));
+                candidates.extend(
+                    counts.filter_map(|lines| self.judge(hardware, &radices, [threads, lines])),
+                );
             }
             designs.extend(candidates.into_iter().min_by(by_cost));
         }
@@ -184,6 +163,9 @@ impl Requirements {
 
     fn line_counts(&self, threads: usize, is_crowded: bool) -> impl Iterator<Item = usize> + use<> {
         let mut counts: Vec<_> = match self.strided {
+            _ if self.size.is_small() => {
+                (0..=8).map(|power| 1 << power).filter(|lines| lines * threads >= WARP).collect()
+            }
             [false, false] if is_crowded => vec![(USUAL_BLOCKS[0] / 2 / threads).max(1)],
             [false, false] => USUAL_BLOCKS.map(|block| (block / threads).max(1)).into(),
             _ => (0..=8).map(|power| 1 << power).filter(|lines| lines * threads >= 64).collect(),
@@ -204,64 +186,53 @@ impl Requirements {
         self.len + self.len / radices[0] + BANK_BYTES / self.element_bytes
     }
 
-    /// `butterflies` has the cost of each radix.
+    /// The most elements that a thread holds in any stage.
+    pub fn held(&self, radices: &[usize], threads: usize) -> usize {
+        let of_stage = |radix: &usize| (self.len / radix).div_ceil(threads) * radix;
+        radices.iter().map(of_stage).max().unwrap_or(1)
+    }
+
+    /// What one element of a line takes on chip.
+    pub fn effort(&self, radices: &[usize], threads: usize) -> Effort {
+        let shuffles = if threads > 1 { self.shuffles } else { 0 };
+        let stage = |(index, &radix): (usize, &usize)| {
+            let slots = (self.len / radix).next_multiple_of(threads) * radix;
+            Effort::of_stage(radix, index > 0) * (slots as f64 / self.len as f64)
+        };
+        let transform = radices.iter().enumerate().map(stage).fold(Effort::TRANSFORM, Effort::add);
+        (transform + Effort::TRIP * (radices.len() - 1) as f64) * self.transforms as f64
+            + Effort::TRIP * shuffles as f64
+            + Effort::SETTING_UP * (threads as f64 / self.len as f64)
+            + Effort::of_instructions(self.operations)
+    }
+
     fn judge(
         &self,
         hardware: &Hardware,
         radices: &[usize],
-        butterflies: &[f64],
-        [threads, lines, held]: [usize; 3],
+        [threads, lines]: [usize; 2],
     ) -> Option<Design> {
-        let (len, exchanges) = (self.len, radices.len() - 1);
-        let words = held * self.element_bytes / 4;
-        let registers = (2 * words).max(words + 28);
-        let warps = (threads * lines).div_ceil(WARP);
-        let shared = if len > 1 { lines * self.room(radices) * self.element_bytes } else { 0 };
-        // Registers come in four banks, and a warp takes its own from one of them.
-        let fitting = |registers: usize| {
-            let per_bank =
-                REGISTERS_PER_MULTIPROCESSOR / 4 / (registers.next_multiple_of(8).min(255) * WARP);
-            (4 * per_bank).min(hardware.threads_per_multiprocessor / WARP) / warps
+        let (len, held) = (self.len, self.held(radices, threads));
+        let block = Block {
+            threads: threads * lines,
+            held_bytes: held * self.element_bytes,
+            extras: usize::from(self.shuffles > 0) + usize::from(self.sweeps),
+            shared_bytes: if len > 1 { lines * self.room(radices) * self.element_bytes } else { 0 },
+            bytes: lines * len * self.element_bytes,
+            effort: self.effort(radices, threads) + Effort::ENDS,
+            element_bytes: self.element_bytes,
+            penalties: self.strided.map(|strided| {
+                let halved = if strided { self.takes_scalars } else { self.reorders };
+                run_penalty(
+                    ((if strided { lines } else { threads }) >> u8::from(halved))
+                        * self.element_bytes,
+                    strided,
+                )
+            }),
+            barriers: self.transforms * (radices.len() - 1) + self.shuffles,
+            has_free_warps: radices.len() == 1 || self.stays_in_warps(threads, lines),
         };
-        // A shuffle and a sweep each want more, but must not decide whether a line fits on chip.
-        let more = (usize::from(self.shuffles > 0) + usize::from(self.sweeps)) * words * 5 / 8;
-        let by_registers = fitting(registers + more).max(fitting(registers).min(1));
-        let by_shared = hardware.shared_per_multiprocessor / (shared + RESERVED_SHARED_BYTES);
-        let blocks = by_registers.min(by_shared.max(1)).min(16);
-        if blocks == 0 || shared > hardware.shared_per_block {
-            return None;
-        }
-
-        let filled = (threads * lines) as f64 / (warps * WARP) as f64;
-        let stage = |(index, &radix): (usize, &usize)| {
-            let slots = (len / radix).next_multiple_of(threads) * radix;
-            let twiddles = if index > 0 { 7.0 } else { 0.0 };
-            (butterflies[index] + twiddles + 2.0) * slots as f64 / len as f64
-        };
-        let transforms = self.transforms as f64;
-        let setting_up = 60.0 * threads as f64 / len as f64;
-        let instructions =
-            transforms * (radices.iter().enumerate().map(stage).sum::<f64>() + 3.0) + setting_up;
-        let cache_cycles =
-            2.0 + transforms * (2.0 + 4.7 * exchanges as f64) + 4.7 * self.shuffles as f64;
-        let on_chip = (instructions / 115.0).max(cache_cycles / 28.6) / filled;
-
-        let penalty = |strided: bool| {
-            run_penalty(
-                if strided { lines } else { threads >> u8::from(self.reorders) }
-                    * self.element_bytes,
-                strided,
-            )
-        };
-        let in_flight = (blocks * lines * len * self.element_bytes) as f64 / 65536.0;
-        let memory =
-            (penalty(self.strided[0]) + penalty(self.strided[1])) / 2.0 / in_flight.min(1.0).sqrt();
-        // While one group waits for memory, the others compute. The warps of one block start
-        // together and are replaced together, so only a few count.
-        let alone = exchanges == 0 || self.stays_in_warps(threads, lines);
-        let groups = if alone { blocks * warps.min(4) } else { blocks };
-        let cost =
-            memory.max(on_chip) + memory.min(on_chip) / groups.min(16) as f64 + 0.05 * on_chip;
-        Some(Design { radices: radices.into(), threads, lines, blocks, cost, memory_cost: memory })
+        let Estimate { blocks, cost, memory_cost } = block.estimate(hardware, self.size)?;
+        Some(Design { radices: radices.into(), threads, lines, blocks, cost, memory_cost })
     }
 }

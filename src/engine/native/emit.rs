@@ -1,8 +1,8 @@
 //! Writes the kernel of a pass: the read, each operation in turn, and the write.
 
-use super::access::Position;
-use super::linear::PART;
-use super::pass::Pass;
+use super::access::{Position, ThreadView};
+use super::linear::{IMAGE, PART};
+use super::pass::{Caching, Pass};
 use super::port::{Op, OperandPlace};
 use super::sums::Sweep;
 use super::writer::{Line, Writer, parts, with_parts};
@@ -56,18 +56,57 @@ impl Pass {
 }
 
 fn write<F: PtxFloat>(k: Kernel, pass: &Pass, alignment: usize) -> (Vec<Buffer>, usize) {
-    k.bound_launches(pass.design.lines * pass.design.threads, pass.design.blocks);
-    let mut writer = Writer::<F>::new(k, pass, alignment);
-    if let Some(sweep) = pass.sweep() {
-        write_sweep(&mut writer, &sweep);
-    } else {
-        let (position, line) = read_and_apply(&mut writer, &pass.ops);
-        if pass.write.buffer != Buffer::Nowhere {
+    k.bound_launches(pass.geometry(1)[1], pass.design.blocks);
+    let line_count = k.parameter();
+    if pass.phases.is_empty() {
+        let mut writer = Writer::<F>::new(k, pass, alignment, line_count);
+        match pass.sweep() {
+            Some(sweep) => write_sweep(&mut writer, &sweep),
+            None => write_lines(&mut writer),
+        }
+        return (writer.buffers, writer.group.shared_bytes());
+    }
+    let (mut buffers, mut shared_bytes) = (Vec::new(), pass.image_bytes);
+    for (at, phase) in pass.phases.iter().enumerate() {
+        let caching =
+            Caching { lookahead: if at == 0 { pass.caching.lookahead } else { 0 }, ..pass.caching };
+        let mut phase = phase.clone();
+        phase.caching = caching;
+        let mut writer = Writer::<F>::new(k, &phase, alignment, line_count);
+        // The exchanges use the memory of the images, which other threads may yet have to read.
+        (writer.whole, writer.group.repeats) = (Some(pass), at > 0);
+        writer.group.among(pass.design.threads);
+        if at > 0 {
+            k.barrier();
+        }
+        let takes_part = writer.group.is_busy.filter(|_| !writer.group.exchanges());
+        let takes_part = takes_part.map(|is_busy| is_busy & writer.position().has_line);
+        k.either::<u32>(takes_part.unwrap_or(k.always()), |takes_part| {
+            takes_part.then(|| write_lines(&mut writer));
+            Vec::new()
+        });
+        shared_bytes = shared_bytes.max(writer.group.shared_bytes());
+        buffers.extend(writer.buffers);
+    }
+    (buffers, shared_bytes)
+}
+
+fn write_lines<F: PtxFloat>(writer: &mut Writer<F>) {
+    let pass = writer.pass;
+    let (position, line) = read_and_apply(writer, &pass.ops);
+    match pass.write.buffer {
+        Buffer::Nowhere => {}
+        Buffer::Shared => {
+            if writer.group.exchanges() {
+                writer.k.barrier();
+            }
+            ThreadView::on_chip(&position, &pass.write).store(&line)
+        }
+        _ => {
             let output = writer.access::<Output>(&position, &pass.write);
             output.streamed_if(pass.caching.streams_writes).store(&line);
         }
     }
-    (writer.buffers, writer.group.shared_bytes())
 }
 
 fn read_and_apply<'k, F: PtxFloat>(
@@ -76,7 +115,15 @@ fn read_and_apply<'k, F: PtxFloat>(
 ) -> (Position<'k>, Line<'k, F>) {
     let (pass, mut position) = (writer.pass, writer.position());
     let [len, radix] = pass.places(false);
-    let mut line = writer.read(&position, &pass.read, writer.group.spread(len, radix));
+    let mut places = writer.group.spread(len, radix);
+    if let Some(whole) = writer.whole.filter(|_| pass.along == IMAGE) {
+        let first =
+            writer.k.block().mul_add(whole.design.lines as u32, writer.group.thread_index.thread);
+        for place in &mut places {
+            place.exists = place.exists & (first + place.offset as u32).is_below(writer.line_count);
+        }
+    }
+    let mut line = writer.read(&position, &pass.read, places);
     prefetch(writer);
     for op in ops {
         line = writer.apply(&position, op, line);
@@ -124,7 +171,7 @@ fn write_sweep<'k, F: PtxFloat>(writer: &mut Writer<'k, '_, F>, sweep: &Sweep) {
 /// computes.
 fn prefetch<F: PtxFloat>(writer: &mut Writer<F>) {
     let (k, pass @ Pass { requirements, design, caching, .. }) = (writer.k, writer.pass);
-    if caching.lookahead == 0 {
+    if caching.lookahead == 0 || pass.along == IMAGE {
         return;
     }
     // Neighbouring threads read one piece of memory, so they take turns to ask for it.
@@ -133,7 +180,7 @@ fn prefetch<F: PtxFloat>(writer: &mut Writer<F>) {
         ((CACHE_LINE_BYTES / requirements.element_bytes).min(radix), requirements.len / radix);
     thread_index.thread = (k.thread()[0] % group as u32).mul_add(gap as u32, thread_index.thread);
     let span = design.threads + (group - 1) * gap;
-    let of_block = |block| Position::new(k, pass, [block, writer.line_count], thread_index, span);
+    let of_block = |block| writer.position_in(block, thread_index, span);
     let later = match pass.sweep().zip(writer.round) {
         Some((sweep, round)) => of_block(k.block()).in_round(&sweep, round + 1, sweep.frames),
         None => of_block((k.block() + caching.lookahead as u32).min(k.block_count() - 1)),

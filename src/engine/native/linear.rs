@@ -10,6 +10,9 @@ pub(crate) type Label = usize;
 /// numbers, from anywhere, travel as one complex number.
 pub(super) const PART: Label = usize::MAX;
 
+/// Says which of a block's images an element is in, where those stay on chip.
+pub(super) const IMAGE: Label = usize::MAX - 1;
+
 /// How many values each index takes. One that is not listed is always 0.
 pub(crate) type Lengths = BTreeMap<Label, usize>;
 

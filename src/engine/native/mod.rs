@@ -10,8 +10,8 @@
 //! | Files | Job |
 //! |---|---|
 //! | `linear`, `sums`, `port`, `pass` | what a pass does, as plain data |
-//! | `design` | how threads share a line, from the device's limits |
-//! | `planner`, `chain`, `cascade`, `axis` | which passes a job takes |
+//! | `model`, `design`, `images` | how threads share lines or whole images, from the device's limits |
+//! | `planner`, `chain`, `cascade`, `axis`, `phases` | which passes a job takes |
 //! | `caching` | what they prefetch, and what they let go of |
 //! | `tables`, `roots` | constants, on the host and in a kernel |
 //! | `butterfly`, `arrangement`, `stages`, `access`, `evaluate`, `bands`, `writer`, `emit` | the kernel |
@@ -27,8 +27,11 @@ mod chain;
 mod design;
 mod emit;
 mod evaluate;
+mod images;
 mod linear;
+mod model;
 mod pass;
+mod phases;
 mod planner;
 mod port;
 mod roots;
@@ -40,12 +43,15 @@ mod writer;
 pub(crate) use axis::{AxisStep, packs};
 pub(crate) use caching::PREFETCHED_TIME;
 pub(crate) use cascade::{CircularAxis, Packing, Response};
-pub(crate) use chain::Link;
-pub(crate) use design::{Hardware, RANKED_DESIGNS, is_smooth};
+pub(crate) use chain::{ChainWork, Link};
+pub(crate) use design::{RANKED_DESIGNS, is_smooth};
 pub(crate) use emit::Emitted;
+pub(crate) use images::ImageDesign;
 pub(crate) use linear::Label;
 pub(crate) use linear::Linear;
+pub(crate) use model::{Hardware, Size};
 pub(crate) use pass::Pass;
+pub(crate) use phases::LineWork;
 pub(crate) use planner::{AxisWork, Planner};
 pub(crate) use port::{MemoryView, Op, OperandPlace, Port};
 pub(crate) use sums::{FrameOverlap, Sum, Sweep};

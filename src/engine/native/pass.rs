@@ -1,11 +1,13 @@
 //! One kernel's work, as plain data.
 
 use super::design::{Design, Requirements};
-use super::linear::{Label, Linear};
+use super::images::ImageDesign;
+use super::linear::{IMAGE, Label, Linear};
 use super::port::{MemoryView, Op, Port};
 use super::sums::Sweep;
 use crate::engine::recipe::Buffer;
 use crate::error::{Result, error};
+use crate::shape::Format;
 
 /// A pass numbers its lines, and the blocks that take them, in 32 bits.
 const MOST_LINES: usize = 1 << 30;
@@ -24,6 +26,10 @@ pub(crate) struct Pass {
     pub(super) requirements: Requirements,
     pub(super) design: Design,
     pub(super) caching: Caching,
+    /// If it has any, they do its work. Its lines are then whole images, and its design's threads the block's.
+    pub(super) phases: Vec<Pass>,
+    /// The shared memory that its images take between phases.
+    pub(super) image_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,27 +59,76 @@ impl Pass {
         across.sort_by_key(|&(label, _)| {
             Some(closest.stride(label)).filter(|&it| it > 0).unwrap_or(usize::MAX)
         });
-        let ops = [from.ops, ops, to.ops].concat();
+        let all = || from.ops.iter().chain(&ops).chain(&to.ops);
         // Neighbouring blocks share a factor that the cache could not keep for later ones.
         let is_large = |factor: &&MemoryView| factor.reach(&to.lengths) > cache_bytes / 4;
-        if let Some(factor) = ops.iter().flat_map(Op::factors).find(is_large)
+        if let Some(factor) = all().flat_map(Op::factors).find(is_large)
             && let Some(outer) = across.get_mut(1..)
         {
             outer.sort_by_key(|&(label, _)| factor.stride(label) > 0);
         }
-        let outermost = across.last().map(|&(label, _)| label);
-        let mut pass = Self {
+        let pass = Self::phase([from, to], ops, (along, across), (requirements, design));
+        debug_assert!(pass.keeps_lines_apart(), "blocks would race in {pass:?}");
+        pass.finished()
+    }
+
+    /// One whose lines are numbered as `across` says.
+    pub(super) fn phase(
+        [from, to]: [Port; 2],
+        ops: Vec<Op>,
+        (along, across): (Label, Vec<(Label, usize)>),
+        (requirements, design): (Requirements, Design),
+    ) -> Self {
+        Self {
             read: from.view,
-            ops,
+            ops: [from.ops, ops, to.ops].concat(),
             write: to.view,
             along,
+            outermost: across.last().map(|&(label, _)| label),
             across,
-            outermost,
             requirements,
             design,
             caching: Caching::default(),
-        };
-        debug_assert!(pass.keeps_lines_apart(), "blocks would race in {pass:?}");
+            phases: Vec::new(),
+            image_bytes: 0,
+        }
+    }
+
+    /// The pass over a `batch` of images, whose axes come outermost first.
+    pub(super) fn of_phases(
+        phases: Vec<Self>,
+        batch: impl DoubleEndedIterator<Item = (Label, usize)>,
+        ImageDesign { block, strides, elements, .. }: ImageDesign,
+    ) -> Result<Self> {
+        let element_bytes = phases[0].requirements.element_bytes;
+        let requirements = Requirements::new(elements, element_bytes, 1, [false; 2]);
+        let image_bytes = block.lines * strides[strides.len() - 1] * element_bytes;
+        let nowhere = Port::new(MemoryView::new(Buffer::Nowhere, Format::F32, true, []), &[]);
+        let across = batch.rev().filter(|&(_, len)| len > 1).collect();
+        let whole = Self::phase(
+            [nowhere.clone(), nowhere],
+            Vec::new(),
+            (IMAGE, across),
+            (requirements, block),
+        );
+        let mut pass = Self { phases, image_bytes, ..whole }.finished()?;
+        // A phase that goes along the images finds them at equal distances.
+        for phase in pass.phases.iter_mut().filter(|phase| phase.along == IMAGE) {
+            let [(label, _)] = pass.across[..] else {
+                return Err(error!(
+                    Unsupported,
+                    "short rows go through shared memory only from one batch axis"
+                ));
+            };
+            phase.visit_sums(&mut |sum| {
+                sum.substitute(label, &(Linear::of(label) + Linear::of(IMAGE)))
+            });
+        }
+        Ok(pass)
+    }
+
+    fn finished(self) -> Result<Self> {
+        let mut pass = self;
         pass.merge_indices();
         let lengths = pass.across.iter().map(|&(_, len)| len);
         if lengths.fold(1, usize::saturating_mul) > MOST_LINES {
@@ -101,6 +156,7 @@ impl Pass {
         self.read.visit_sums(visit);
         self.write.visit_sums(visit);
         self.ops.iter_mut().for_each(|op| op.visit_sums(visit));
+        self.phases.iter_mut().for_each(|phase| phase.visit_sums(visit));
     }
 
     /// Makes one index of neighbours that every sum sees as one.
@@ -151,6 +207,7 @@ impl Pass {
 
     /// The blocks of the grid for this many lines, and the threads of each.
     pub fn geometry(&self, lines: usize) -> [usize; 2] {
-        [lines.div_ceil(self.design.lines), self.design.lines * self.design.threads]
+        let groups = if self.phases.is_empty() { self.design.lines } else { 1 };
+        [lines.div_ceil(self.design.lines), groups * self.design.threads]
     }
 }

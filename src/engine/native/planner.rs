@@ -1,8 +1,10 @@
 //! Collects a job's passes, gives them memory, and decides where an axis is split.
 
 use super::caching::plan_caching;
-use super::design::{Hardware, Requirements, is_smooth};
-use super::linear::{Label, Lengths};
+use super::design::{Requirements, is_smooth};
+use super::images::PhaseDesign;
+use super::linear::{IMAGE, Label, Lengths, PART};
+use super::model::{Hardware, Size};
 use super::pass::Pass;
 use super::port::{MemoryView, Op, Port};
 use crate::engine::lengths::{fast_lengths, prime_factors};
@@ -41,8 +43,21 @@ pub(super) struct Split {
     pub first: Option<usize>,
 }
 
+/// The designs of the phases that are yet to be added to a pass that keeps images on chip.
+pub(super) struct Phasing {
+    /// The first axis of an image.
+    pub first: Label,
+    /// In a block.
+    pub images: usize,
+    pub designs: std::vec::IntoIter<PhaseDesign>,
+}
+
 pub(crate) struct Planner {
-    hardware: Hardware,
+    pub(super) hardware: Hardware,
+    /// That of the passes which are being added.
+    pub size: Size,
+    /// While it is set, the passes are phases.
+    pub(super) phasing: Option<Phasing>,
     /// Of the design that each pass gets. Splits and tiles are chosen by the best.
     rank: usize,
     /// What is computed, and stored between passes.
@@ -50,13 +65,15 @@ pub(crate) struct Planner {
     pub arena: Arena,
     pub passes: Vec<Pass>,
     next_label: Label,
-    splits: FxHashMap<(usize, [bool; 2], AxisWork), Option<Split>>,
+    splits: FxHashMap<(usize, [bool; 2], AxisWork, Size), Option<Split>>,
 }
 
 impl Planner {
     pub fn new(hardware: Hardware, rank: usize, format: Format) -> Self {
         Self {
             hardware,
+            size: Size::LARGE,
+            phasing: None,
             rank,
             format: format.computed(),
             arena: Arena::default(),
@@ -77,15 +94,15 @@ impl Planner {
         self.next_label
     }
 
-    fn requirements(&self, len: usize, transforms: usize, strided: [bool; 2]) -> Requirements {
+    pub(super) fn requirements(
+        &self,
+        len: usize,
+        transforms: usize,
+        strided: [bool; 2],
+    ) -> Requirements {
         Requirements {
-            len,
-            element_bytes: self.format.bytes(true),
-            transforms,
-            shuffles: 0,
-            sweeps: false,
-            reorders: false,
-            strided,
+            size: self.size,
+            ..Requirements::new(len, self.format.bytes(true), transforms, strided)
         }
     }
 
@@ -101,7 +118,7 @@ impl Planner {
         (prime_factors(len, len.isqrt()).1 == len).then_some(cost)
     }
 
-    fn best_cost(&self, requirements: Requirements) -> Option<f64> {
+    pub(super) fn best_cost(&self, requirements: Requirements) -> Option<f64> {
         requirements.designs(&self.hardware).first().map(|design| design.cost)
     }
 
@@ -138,7 +155,7 @@ impl Planner {
         if len > LONGEST_AXIS {
             return None;
         }
-        if let Some(&known) = self.splits.get(&(len, strided, role)) {
+        if let Some(&known) = self.splits.get(&(len, strided, role, self.size)) {
             return known;
         }
         let (transforms, visits) = if role == AxisWork::Filter {
@@ -169,7 +186,7 @@ impl Planner {
                 }
             }
         }
-        self.splits.insert((len, strided, role), best);
+        self.splits.insert((len, strided, role, self.size), best);
         best
     }
 
@@ -180,6 +197,9 @@ impl Planner {
         label: Label,
         role: AxisWork,
     ) -> Result<Option<usize>> {
+        if self.phasing.is_some() {
+            return Ok(None);
+        }
         let len = ports[0].len(label);
         let split = self.split(len, ports.map(|port| port.is_strided(label)), role);
         let first = split.ok_or_else(|| too_long(len))?.first;
@@ -193,6 +213,35 @@ impl Planner {
         Ok(first.map(|first| if folds && suits && len > radix { radix } else { first }))
     }
 
+    /// The even length of the strided part of a real filter's axis, where the rest is filtered on chip.
+    pub fn real_split(&mut self, len: usize) -> Option<usize> {
+        let cost = |first: usize| {
+            let columns = self.requirements(first / 2, 1, [true; 2]);
+            let columns =
+                self.best_cost(Requirements { shuffles: 1, takes_scalars: true, ..columns })?;
+            // The rows have one more frequency than half of the columns' points.
+            Some(
+                2.0 * columns
+                    + self.pass_cost(len / first, 2, [false; 2])? * (1.0 + 2.0 / first as f64),
+            )
+        };
+        let firsts =
+            (4..=LONGEST_COLUMN.min(len / 2)).step_by(2).filter(|first| len.is_multiple_of(*first));
+        let costs =
+            firsts.filter(|_| is_smooth(len)).filter_map(|first| Some((cost(first)?, first)));
+        costs.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, first)| first)
+    }
+
+    /// Whether neighbouring threads of the next phase would take different rows of a factor.
+    pub(super) fn transposes_factor(&self, factor: &Port, label: Label) -> bool {
+        let Some(Phasing { first, designs, .. }) = &self.phasing else { return false };
+        let is_row = factor
+            .lengths
+            .range(*first..)
+            .any(|(&other, &len)| len > 1 && factor.view.stride(other) > factor.view.stride(label));
+        is_row && factor.view.stride(label) <= 2 && designs.as_slice()[0].requirements.strided[0]
+    }
+
     /// The smooth length from `least` on that is cheapest to filter.
     pub fn padded_len(&mut self, least: usize, strided: bool) -> Result<usize> {
         let costs = fast_lengths(least)
@@ -204,6 +253,16 @@ impl Planner {
 
     /// Adds the pass that does `ops` along an index.
     pub(super) fn pass(&mut self, from: Port, ops: Vec<Op>, to: Port, along: Label) -> Result<()> {
+        if let Some(Phasing { first, images, designs }) = &mut self.phasing {
+            let PhaseDesign { requirements, design, .. } =
+                designs.next().expect("each phase has a design");
+            let others = to.lengths.range(*first..).rev().map(|(&label, &len)| (label, len));
+            let across =
+                others.chain([(IMAGE, *images)]).filter(|&(label, len)| label != along && len > 1);
+            let across = across.collect();
+            self.passes.push(Pass::phase([from, to], ops, (along, across), (requirements, design)));
+            return Ok(());
+        }
         let count = |matches: fn(&&Op) -> bool| ops.iter().filter(matches).count();
         let loops = count(|op| matches!(op, Op::Loop { .. }));
         let (len, transforms) =
@@ -222,6 +281,11 @@ impl Planner {
             },
         };
         requirements.sweeps = sweeps;
+        requirements.takes_scalars = [&from, &to].iter().any(|it| {
+            it.view.stride(PART) > 1 && it.view.stride(along) == 2 * it.view.stride(PART)
+        });
+        requirements.operations =
+            rounded([&from.ops, &ops, &to.ops].into_iter().flatten().map(Op::operations).sum());
         requirements.reorders = from.ops.iter().any(Op::reorders);
         let design =
             requirements.designs(&self.hardware).iter().take(self.rank + 1).next_back().cloned();
@@ -272,6 +336,11 @@ impl Planner {
         let view = MemoryView::new(buffer, self.format, true, strides);
         Ok((Port { view, ops: Vec::new(), lengths: lengths.clone() }, count * element))
     }
+}
+
+/// A number of operations, to one of a few steps, so that closures of about one size share their designs.
+pub(super) fn rounded(operations: usize) -> usize {
+    operations / 16 * 16
 }
 
 /// The few divisors of a long axis that are worth trying as its strided part. Contiguous lines can

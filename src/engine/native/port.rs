@@ -52,6 +52,12 @@ impl MemoryView {
         Self { buffer, primitive, complex, offset, bounds: Vec::new() }
     }
 
+    /// An axis of length 1 is broadcast, whatever stride it was given.
+    pub(super) fn without_unit_axes(mut self, shape: &[usize]) -> Self {
+        self.offset.terms.retain(|&label, _| shape.get(label) != Some(&1));
+        self
+    }
+
     /// Moves it by some elements.
     pub fn starting_at(mut self, origin: isize) -> Self {
         self.offset.origin += origin << u8::from(self.complex);
@@ -202,6 +208,16 @@ impl Op {
         matches!(self, Self::Map(work) if work.slots.iter().any(is_reordered))
     }
 
+    /// The operations of its closures, for each element.
+    pub(super) fn operations(&self) -> usize {
+        match self {
+            Self::Map(work) => work.mapping.formula.size,
+            Self::Packed(ops) => ops[0].operations(),
+            Self::Loop { ops, .. } => ops.iter().map(Self::operations).sum(),
+            _ => 0,
+        }
+    }
+
     /// What it reads besides the line, if that is the same array backwards.
     pub(super) fn mirror(&self) -> Option<&MemoryView> {
         if let Self::Fold { mirror, .. } = self { Some(&mirror.view) } else { None }
@@ -272,11 +288,8 @@ pub(crate) struct Port {
 impl Port {
     /// An array whose axes are labelled by their numbers.
     pub fn new(view: MemoryView, shape: &[usize]) -> Self {
-        let mut port =
-            Self { view, ops: Vec::new(), lengths: shape.iter().copied().enumerate().collect() };
-        // An axis of length 1 is broadcast, whatever stride it was given.
-        port.view.offset.terms.retain(|&label, _| shape[label] > 1);
-        port
+        let lengths = shape.iter().copied().enumerate().collect();
+        Self { view: view.without_unit_axes(shape), ops: Vec::new(), lengths }
     }
 
     /// The end where a closure with these operands makes or takes the elements of `domain`, which is nowhere.
@@ -314,9 +327,28 @@ impl Port {
         self
     }
 
+    /// The array that its closure writes, if there is only one and that could hold its lines as they are.
+    pub(super) fn only_output(&self) -> Option<Self> {
+        let [Op::Map(work)] = &self.ops[..] else { return None };
+        let outputs = &work.slots[work.mapping.formula.inputs().len()..];
+        let [OperandPlace::Array { view, aligned: true, is_whole: true }] = outputs else {
+            return None;
+        };
+        let is_alike =
+            view.complex && view.primitive == self.view.primitive && view.bounds.is_empty();
+        (is_alike && work.reducers.is_empty()).then(|| Self {
+            view: view.clone(),
+            ops: Vec::new(),
+            lengths: self.lengths.clone(),
+        })
+    }
+
     /// The same layout in another buffer.
     pub fn moved_to(mut self, buffer: Buffer) -> Self {
-        self.view.buffer = buffer;
+        let old = self.view.buffer;
+        self.visit_views(&mut |view| {
+            view.buffer = if view.buffer == old { buffer } else { view.buffer }
+        });
         self
     }
 

@@ -35,13 +35,18 @@ pub(super) struct ThreadGroup<'k, 'a, F> {
     has_exchanged: bool,
     /// Whether its code is in a loop, so that even the first exchange follows another.
     pub repeats: bool,
+    /// In a phase, the threads that have a place in it. The others only keep step with them.
+    pub is_busy: Option<Predicate<'k>>,
     shared: Pointer<'k, F, Shared>,
 }
 
-fn thread_index<'k>(k: Kernel<'k>, design: &Design, strided: bool) -> ThreadIndex<Value<'k, u32>> {
-    let ThreadIndex { line, thread } =
-        ThreadIndex::of(k.thread()[0], design, strided, |number| number as u32);
-    let or_zero = |index, count| if count == 1 { k.constant(0) } else { index };
+fn thread_index<'k>(
+    id: Value<'k, u32>,
+    design: &Design,
+    strided: bool,
+) -> ThreadIndex<Value<'k, u32>> {
+    let ThreadIndex { line, thread } = ThreadIndex::of(id, design, strided, |number| number as u32);
+    let or_zero = |index, count| if count == 1 { id.with(0) } else { index };
     ThreadIndex { line: or_zero(line, design.lines), thread: or_zero(thread, design.threads) }
 }
 
@@ -49,7 +54,7 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
     pub fn new(k: Kernel<'k>, requirements: &'a Requirements, design: &'a Design) -> Self {
         let (arrangement, thread_index) = (
             SharedLayout::new(requirements, design),
-            thread_index(k, design, requirements.strided[0]),
+            thread_index(k.thread()[0], design, requirements.strided[0]),
         );
         Self {
             k,
@@ -59,8 +64,26 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
             thread_index,
             has_exchanged: false,
             repeats: false,
+            is_busy: None,
             shared: k.shared(),
         }
+    }
+
+    /// Makes it a phase's, in a block of this many threads.
+    pub fn among(&mut self, threads: usize) {
+        let (k, own) = (self.k, self.design.lines * self.design.threads);
+        self.is_busy = Some(k.always());
+        if own < threads {
+            let id = k.thread()[0];
+            self.is_busy = Some(id.is_below(own as u32));
+            self.thread_index =
+                thread_index(id.min(own as u32 - 1), self.design, self.requirements.strided[0]);
+        }
+    }
+
+    /// Whether its threads wait for each other.
+    pub fn exchanges(&self) -> bool {
+        self.design.radices.len() > 1
     }
 
     pub fn shared_bytes(&self) -> usize {
@@ -88,6 +111,8 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
                 left if left < threads => self.thread_index.thread.is_below(left as u32),
                 _ => k.always(),
             };
+            let exists =
+                self.is_busy.filter(|_| self.exchanges()).map_or(exists, |busy| busy & exists);
             let value = ComplexValue { re: zero, im: zero };
             (0..radix).map(move |i| LineElement { offset: first + i * count, exists, value })
         };
@@ -156,7 +181,8 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
     }
 
     fn barrier(&self) {
-        match self.requirements.stays_in_warps(self.design.threads, self.design.lines) {
+        let Design { threads, lines, .. } = *self.design;
+        match self.is_busy.is_none() && self.requirements.stays_in_warps(threads, lines) {
             true => self.k.warp_barrier(),
             false => self.k.barrier(),
         }
@@ -186,7 +212,8 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
         self.barrier();
         self.has_exchanged = true;
         if self.requirements.strided[0] != self.requirements.strided[1] {
-            self.thread_index = thread_index(self.k, self.design, self.requirements.strided[1]);
+            self.thread_index =
+                thread_index(self.k.thread()[0], self.design, self.requirements.strided[1]);
         }
     }
 
@@ -249,8 +276,21 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
 
     /// For each element `i`, the element `-i` of the same line.
     pub fn mirror_images(&mut self, line: &[LineElement<'k, F>]) -> Vec<LineElement<'k, F>> {
+        if !self.exchanges() {
+            return self.own_images(line, line);
+        }
         self.publish(line, self.ordered_places(line));
         fetch(line, self.mirrored_places(line))
+    }
+
+    /// The same for some `places`, where one thread has the whole line in order.
+    fn own_images(
+        &self,
+        line: &[LineElement<'k, F>],
+        places: &[LineElement<'k, F>],
+    ) -> Vec<LineElement<'k, F>> {
+        let image = |it: &LineElement<'k, F>| line[(line.len() - it.offset) % line.len()].value;
+        places.iter().map(|it| LineElement { value: image(it), ..*it }).collect()
     }
 
     fn mirrored_places(&self, line: &[LineElement<'k, F>]) -> Vec<Pointer<'k, F, Shared>> {
@@ -276,6 +316,9 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
     /// The elements up to the middle of a line, and their mirror images. That is each pair once.
     pub fn pair_up(&mut self, line: &[LineElement<'k, F>]) -> [Vec<LineElement<'k, F>>; 2] {
         let (middle, threads) = (self.requirements.len / 2, self.design.threads);
+        if !self.exchanges() {
+            return [line[..=middle].into(), self.own_images(line, &line[..=middle])];
+        }
         let is_image = |it: &&LineElement<'k, F>| it.offset == 0 || it.offset + threads > middle;
         let images = Vec::from_iter(line.iter().filter(is_image).copied());
         self.publish(&images, self.ordered_places(&images));
@@ -295,6 +338,14 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
         places: Vec<LineElement<'k, F>>,
         [lower, images]: [Vec<LineElement<'k, F>>; 2],
     ) -> Vec<LineElement<'k, F>> {
+        if !self.exchanges() {
+            let value =
+                |at: usize| lower.get(at).unwrap_or_else(|| &images[places.len() - at]).value;
+            return places
+                .iter()
+                .map(|it| LineElement { value: value(it.offset), ..*it })
+                .collect();
+        }
         self.publish(&images, self.mirrored_places(&images));
         let (middle, mut lower) = (self.requirements.len / 2, lower.into_iter());
         let join = |(place, shared): (&LineElement<'k, F>, Pointer<'k, F, Shared>)| {

@@ -1,6 +1,7 @@
 //! Writes each operation of a pass.
 
 use super::access::{Position, ThreadView};
+use super::arrangement::ThreadIndex;
 use super::bands::sum_bands;
 use super::evaluate::Evaluator;
 use super::linear::Linear;
@@ -14,12 +15,15 @@ use crate::codegen::{ComplexValue, Input, Kernel, Predicate, PtxFloat, ReadOnly,
 use crate::engine::kernels::screen;
 use crate::engine::options::Direction;
 use crate::engine::recipe::Buffer;
+use num_complex::Complex;
 
 pub(super) type Line<'k, F> = Vec<LineElement<'k, F>>;
 
 pub(super) struct Writer<'k, 'a, F> {
     pub k: Kernel<'k>,
     pub pass: &'a Pass,
+    /// The pass whose phase it is, if it is one.
+    pub whole: Option<&'a Pass>,
     alignment: usize,
     pub group: ThreadGroup<'k, 'a, F>,
     pub line_count: Value<'k, u32>,
@@ -87,12 +91,17 @@ fn spread_about<'k, F: PtxFloat>(
 }
 
 impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
-    pub fn new(k: Kernel<'k>, pass: &'a Pass, alignment: usize) -> Self {
-        let (group, line_count) =
-            (ThreadGroup::new(k, &pass.requirements, &pass.design), k.parameter());
+    pub fn new(
+        k: Kernel<'k>,
+        pass: &'a Pass,
+        alignment: usize,
+        line_count: Value<'k, u32>,
+    ) -> Self {
+        let group = ThreadGroup::new(k, &pass.requirements, &pass.design);
         Self {
             k,
             pass,
+            whole: None,
             alignment,
             group,
             line_count,
@@ -113,14 +122,21 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
     }
 
     pub fn position_of_line(&self) -> Position<'k> {
-        let (k, pass) = (self.k, self.pass);
-        Position::new(
-            k,
-            pass,
-            [k.block(), self.line_count],
-            self.group.thread_index,
-            pass.design.threads,
-        )
+        self.position_in(self.k.block(), self.group.thread_index, self.pass.design.threads)
+    }
+
+    /// That of any thread of any block. `thread_index.thread` is below `span`.
+    pub fn position_in(
+        &self,
+        block: Value<'k, u32>,
+        thread_index: ThreadIndex<Value<'k, u32>>,
+        span: usize,
+    ) -> Position<'k> {
+        let (k, place) = (self.k, [block, self.line_count]);
+        match self.whole {
+            Some(whole) => Position::in_phase(k, [whole, self.pass], place, thread_index, span),
+            None => Position::new(k, self.pass, place, thread_index, span),
+        }
     }
 
     pub fn access<'p, S: Space>(
@@ -141,6 +157,10 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
     ) -> Line<'k, F> {
         if view.buffer == Buffer::Nowhere {
             return places;
+        }
+        if view.buffer == Buffer::Shared {
+            let images = ThreadView::on_chip(position, view);
+            return map(places, |element| images.load(element));
         }
         let input =
             self.access::<Input>(position, view).streamed_if(self.pass.caching.streams_reads);
@@ -250,6 +270,11 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
         frequency: &Linear,
         n: usize,
     ) -> Vec<ComplexValue<'k, F>> {
+        if position.range(frequency) == (0, 0) {
+            let turn =
+                |it: &LineElement<'k, F>| root(position.excess(frequency, it.offset) as usize, n);
+            return line.iter().map(|it| it.value.constant(turn(it) * -Complex::I)).collect();
+        }
         let first = Roots::<F>::new(self.k, n, position.range(frequency).1 as usize)
             .at(position.value(frequency));
         let turn = |element: &LineElement<'k, F>| match position.excess(frequency, element.offset) {
@@ -314,7 +339,12 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
 
     /// The element that a line gains when it is unpacked.
     pub fn highest(&self, value: ComplexValue<'k, F>) -> LineElement<'k, F> {
-        let exists = self.group.thread_index.thread.equals(0);
+        let is_first = self.group.thread_index.thread.equals(0);
+        let exists = self
+            .group
+            .is_busy
+            .filter(|_| self.group.exchanges())
+            .map_or(is_first, |it| it & is_first);
         LineElement { offset: self.pass.requirements.len, exists, value }
     }
 

@@ -17,6 +17,8 @@ pub(crate) enum Buffer {
     Flag,
     /// This word of a call with closures: an array's address, or a part of a scalar.
     Operand(usize),
+    /// The shared memory of a pass's block.
+    Shared,
     /// Where a pass would have an array, a closure makes or takes the elements.
     Nowhere,
 }

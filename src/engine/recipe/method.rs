@@ -29,11 +29,20 @@ pub(crate) struct Method {
     /// Whether to work around the inputs for which cuFFT's answer is not NumPy's.
     pub careful: bool,
     pub hardware: Hardware,
+    /// The rows of a plan's batch, and of the one whose kernels it is to share.
+    pub of_rows: [usize; 2],
 }
 
 impl Method {
     pub fn new(form: Form, hardware: Hardware) -> Self {
-        Self { form, design_rank: 0, inlines_hooks: false, careful: true, hardware }
+        Self {
+            form,
+            design_rank: 0,
+            inlines_hooks: false,
+            careful: true,
+            hardware,
+            of_rows: [1; 2],
+        }
     }
 
     /// The generated form in each design that [`Fusion::Measured`](crate::fft::Fusion::Measured) times.

@@ -39,13 +39,14 @@ fn assert_chunked<I, O>(plan: &Fused<I, O>) {
 
 pub fn a_filter_of_images_in_chunks() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
-    let (stream, shape, axes) = (Context::primary(0)?.new_stream()?, [PERIOD, 8, 16], [1, 2]);
+    // An axis of a large prime keeps the volumes from staying on chip, though their planes do.
+    let (stream, shape, axes) = (Context::primary(0)?.new_stream()?, [PERIOD, 37, 2, 4], [1, 2, 3]);
     let (period, mut images) = batch(&stream, &shape[1..])?;
-    let response = Array::upload(&stream, &period[100..][..128], &shape[1..])?;
+    let response = Array::upload(&stream, &period[100..][..296], &shape[1..])?;
     let spectra = reference::forward(&period, &shape, &axes, false);
-    let product = weigh(&spectra, &period[100..][..128], &shape, &axes);
+    let product = weigh(&spectra, &period[100..][..296], &shape, &axes);
     let expected =
-        reference::scaled(reference::inverse(&product, &shape, &axes, false), 1.0 / 128.0);
+        reference::scaled(reference::inverse(&product, &shape, &axes, false), 1.0 / 296.0);
 
     let filter = Job::new(|images: Field, response: Field| (images.fft(1..) * response).ifft(1..));
     let plan = filter.plan(stream.context(), &[images.shape(), response.shape()])?;
@@ -87,18 +88,18 @@ pub fn the_peaks_of_long_inverses_in_chunks() -> Outcome {
 
 pub fn chunks_give_what_a_small_batch_does() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
-    let (stream, row) = (Context::primary(0)?.new_stream()?, [15, 9]);
+    let (stream, row) = (Context::primary(0)?.new_stream()?, [37, 5]);
     let (period, images) = batch(&stream, &row)?;
     let few = Array::upload(&stream, &period, &[PERIOD, row[0], row[1]])?;
     let closures: [fn(Field) -> [Field; 2]; 3] = [
         // Padding, a gain for each row, a crop, and a result on the way.
         |z| {
-            let spectra = z.fft((1.., [16, 10]));
+            let spectra = z.fft((1.., [41, 6]));
             [(spectra * z.slice(1, ..1).slice(2, ..1)).ifft(1..).slice(1, 1..14), spectra]
         },
         // Real rows of an odd length, and a sum in the last pass.
         |z| {
-            let smooth = (z.re().rfft((1.., [30, 9])) * 0.5).irfft(1..);
+            let smooth = (z.re().rfft((1.., [41, 9])) * 0.5).irfft(1..);
             [smooth.cast(), smooth.sum(2).cast()]
         },
         |z| [repeat(2, z, |z| (z.fft(1..) * 0.5).ifft(1..)).fftshift(1..), z],

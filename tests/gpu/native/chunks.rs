@@ -61,11 +61,11 @@ pub fn transforms_in_chunks() -> Outcome {
     })?;
 
     // Rows of an odd length start misaligned, and this inverse takes its memory from the pool.
-    let (rows, (spectrum, _)) = (BYTES / 8 / (15 * 8), values(&[15, 8], true));
+    let (rows, (spectrum, _)) = (BYTES / 8 / (37 * 8), values(&[37, 8], true));
     let builder =
-        FftPlan::<Real<f32>>::builder(&[rows, 15, 15]).axes(&[1, 2]).scaling(Scaling::None);
+        FftPlan::<Real<f32>>::builder(&[rows, 37, 15]).axes(&[1, 2]).scaling(Scaling::None);
     let plan = builder.only(Direction::Inverse).fusion(GENERATED).build(stream.context())?;
-    let expected = reference::inverse(&spectrum, &[PERIOD, 15, 15], &[1, 2], true);
+    let expected = reference::inverse(&spectrum, &[PERIOD, 37, 15], &[1, 2], true);
     check_rows(&stream, rows, [&spectrum, &expected], |stream, from, to| {
         stream
             .context()
@@ -77,15 +77,16 @@ pub fn transforms_in_chunks() -> Outcome {
 pub fn filters_and_convolutions_in_chunks() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     let (stream, axes) = (Context::primary(0)?.new_stream()?, [1, 2]);
-    let (rows, (signal, shape)) = (BYTES / 8 / 512, values(&[16, 32], true));
+    // The images are too large to stay on chip.
+    let (rows, (signal, shape)) = (BYTES / 8 / 32768, values(&[128, 256], true));
     let mut filter =
-        Filter::<Complex<f32>>::builder(&[rows, 16, 32]).axes(&axes).build(stream.context())?;
-    let response = &signal[100..][..512];
+        Filter::<Complex<f32>>::builder(&[rows, 128, 256]).axes(&axes).build(stream.context())?;
+    let response = &signal[100..][..32768];
     filter.set_response(&stream, &upload::<f32, _>(&stream, response)?)?;
     let product =
         weigh(&reference::forward(&signal, &shape, &axes, false), response, &shape, &axes);
     let expected =
-        reference::scaled(reference::inverse(&product, &shape, &axes, false), 1.0 / 512.0);
+        reference::scaled(reference::inverse(&product, &shape, &axes, false), 1.0 / 32768.0);
     check_rows(&stream, rows, [&signal, &expected], |stream, from, to| {
         filter.apply_in_place(stream, &mut *from)?;
         stream.copy(&*from, to)
