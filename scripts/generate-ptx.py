@@ -52,8 +52,6 @@ def as_block(function: str) -> str:
         (r"st\.param(\.\w+)\s+\[func_retval0\+0\]", r"mov\1 returned"),
         (r"\bret;", "bra $Lreturn;"),
         (r"\}$", "$Lreturn:\n}"),
-        (r"\s*\.local .*__local_depot\d+\[(4|28)\];", ""),
-        (r"__local_depot\d+", "math_depot"),
     ]:
         body = re.sub(pattern, replacement, body)
     if re.search(r"_param_\d|\s\.local ", body):

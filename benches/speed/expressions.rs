@@ -1,5 +1,6 @@
 //! Maps, reductions, and whole jobs that are written with expressions.
 
+mod closures;
 mod images;
 mod maps;
 mod reductions;
@@ -19,6 +20,8 @@ pub fn cases() -> Vec<Case> {
         cases.push(case(&format!("reduce/argmax-{name}"), |bench| reductions::argmax(bench, axes)));
     }
     cases.extend([
+        case("closure/1024", |bench| closures::phase_filter(bench, 1024)),
+        case("closure/4096", |bench| closures::phase_filter(bench, 4096)),
         case("phase", images::phase),
         case("lucy2d", |bench| images::lucy(bench, &[2048, 2048])),
         case("lucy3d", |bench| images::lucy(bench, &[64, 512, 512])),

@@ -4,6 +4,7 @@
 //! A type that is narrower than 32 bits lives in a 32-bit register. Each operation wraps or rounds
 //! its result, so the register always holds a value of the narrow type.
 
+use super::angle::Circular;
 use super::floats::{narrow, widen};
 use super::kernel::Kernel;
 use super::listing::{Class, Listing, Operand, OperandList};
@@ -42,6 +43,8 @@ pub(crate) enum Operation {
     Cast(Primitive),
     /// To a whole number, in the PTX mode of this name.
     Round(&'static str),
+    /// Only a formula can do it, since the functions of one angle share its reduction.
+    Circular(Circular),
     /// The function of this name in `math.cu`.
     Call(&'static str),
     /// From an address, where a condition holds. Only a formula can do it, since it takes memory.
@@ -301,7 +304,7 @@ impl<'k> Dynamic<'k> {
             Neg => self.number(0).instruction(primitive, "sub", &[self]),
             Abs if matches!(primitive, Primitive::Unsigned(_)) => self,
             Abs => plain("abs"),
-            Sqrt => plain("sqrt.rn"),
+            Sqrt => self.call("sqrt", others),
             And => self.on_bits("and", others),
             Or => self.on_bits("or", others),
             Xor => self.on_bits("xor", others),
@@ -317,7 +320,7 @@ impl<'k> Dynamic<'k> {
             Equal => return holds("eq"),
             Select => return others[0].where_else(self.typed(), others[1]),
             Cast(to) => return self.cast(to),
-            Load(_) => unreachable!("a formula does its own loads"),
+            Circular(_) | Load(_) => unreachable!("a formula does these itself"),
         };
         result.fitted()
     }

@@ -48,11 +48,11 @@ impl Ptx {
         let parameters: Vec<_> = used
             .map(|(name, words)| format!(".param .align 8 .b8 {name}[{}]", 8 * words.get()))
             .collect();
-        let [helpers, local] = math::declarations(&module.listing);
+        let helpers = math::declarations(&module.listing);
         let target = if module.listing.needs_pascal.get() { 60 } else { 50 };
         let text = format!(
             ".version 8.4\n.target sm_{target}\n.address_size 64\n\n{helpers}{}\n\
-             .visible .entry {name}({})\n{}{{\n{local}{}\tret;\n}}\n",
+             .visible .entry {name}({})\n{}{{\n{}\tret;\n}}\n",
             module.declarations.take().concat(),
             parameters.join(", "),
             module.directives.take(),
@@ -63,7 +63,7 @@ impl Ptx {
 }
 
 impl<'k> Kernel<'k> {
-    fn listing(self) -> &'k Listing {
+    pub(super) fn listing(self) -> &'k Listing {
         &self.module.listing
     }
 
@@ -99,13 +99,17 @@ impl<'k> Kernel<'k> {
         self.next_word(1)
     }
 
-    /// Constants that are loaded with the kernel, aligned for any access.
+    /// Constants that are loaded with the kernel, aligned for any access. Equal tables are one.
     pub fn table<T: Stored>(self, values: impl Iterator<Item = T>) -> Pointer<'k, T, ReadOnly> {
         let values: Vec<_> = values.map(T::constant).collect();
         let mut declarations = self.module.declarations.borrow_mut();
-        let (name, len) = (format!("table{}", declarations.len()), values.len());
-        let (kind, values) = (T::TYPE, OperandList(&values));
-        declarations.push(format!(".global .align 16 .{kind} {name}[{len}] = {{{values}}};\n"));
+        let start = format!(".global .align 16 .{} ", T::TYPE);
+        let end = format!("[{}] = {{{}}};\n", values.len(), OperandList(&values));
+        let known = declarations.iter().position(|it| it.starts_with(&start) && it.ends_with(&end));
+        let name = format!("table{}", known.unwrap_or(declarations.len()));
+        if known.is_none() {
+            declarations.push(format!("{start}{name}{end}"));
+        }
         Pointer::new(Base::Wide(Value::computed(self.listing(), format_args!("mov.u64"), name)))
     }
 
@@ -235,7 +239,7 @@ impl<'k> Kernel<'k> {
     }
 }
 
-fn assign<'k, T: Scalar>(variables: &[Value<'k, T>], values: &[Value<'k, T>]) {
+pub(super) fn assign<'k, T: Scalar>(variables: &[Value<'k, T>], values: &[Value<'k, T>]) {
     assert_eq!(variables.len(), values.len());
     // Copies, because one value may be what another is about to overwrite.
     let copies = Vec::from_iter(values.iter().map(|value| value.copied()));

@@ -10,16 +10,40 @@
     extern "C" __device__ double cuguard_##name##_f64(double a, double b) { return name(a, b); }
 
 ONE(exp) ONE(log) ONE(log2) ONE(log10)
-ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan)
+ONE(asin) ONE(acos) ONE(atan)
 ONE(sinpi) ONE(cospi) ONE(sinh) ONE(cosh) ONE(tanh)
 ONE(erf) ONE(cyl_bessel_i0)
 TWO(pow) TWO(atan2) TWO(fmod) TWO(copysign)
 
 extern "C" __device__ double cuguard_hypot_f64(double a, double b) { return hypot(a, b); }
-extern "C" __device__ double cuguard_reciprocal_f64(double a) { return 1 / a; }
 
-// Spectra are full of these two, and CUDA's forms branch for rare operands, which keeps a thread's
-// elements from overlapping. One Newton step from the hardware's estimate needs no branch.
+// CUDA's forms of the rest branch for rare operands, which keeps a thread's elements from overlapping.
+// Newton's method from the hardware's estimate needs no branch.
+
+static __device__ float inverse_root_estimate(float a) {
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(a));
+    return a;
+}
+
+// Both are correctly rounded. A tiny operand is scaled, so that the remainder is exact.
+extern "C" __device__ float cuguard_sqrt_f32(float a) {
+    bool tiny = a < 0x1p-100f;
+    float square = tiny ? a * 0x1p64f : a, inverse = inverse_root_estimate(square);
+    float estimate = square * inverse;
+    float root = fmaf(fmaf(-estimate, estimate, square), inverse / 2, estimate);
+    return a == 0 || a == __int_as_float(0x7f800000) ? a : tiny ? root * 0x1p-32f : root;
+}
+
+extern "C" __device__ double cuguard_sqrt_f64(double a) {
+    bool tiny = __double2hiint(a) < 0x04000000;
+    double square = a * (tiny ? 0x1p128 : 1), inverse;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(square));
+    double error = fma(-square, inverse * inverse, 1.0);
+    inverse = fma(fma(error, 0.375, 0.5), inverse * error, inverse);
+    double estimate = square * inverse;
+    double root = fma(fma(-estimate, estimate, square), inverse / 2, estimate) * (tiny ? 0x1p-64 : 1);
+    return a == 0 || a == __hiloint2double(0x7ff00000, 0) ? a : root;
+}
 
 // The caller has scaled `a`, so that neither it nor its reciprocal is subnormal.
 extern "C" __device__ float cuguard_reciprocal_f32(float a) {
@@ -29,13 +53,20 @@ extern "C" __device__ float cuguard_reciprocal_f32(float a) {
     return isfinite(refined) ? refined : estimate;
 }
 
+extern "C" __device__ double cuguard_reciprocal_f64(double a) {
+    double estimate;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(estimate) : "d"(a));
+    double error = fma(-a, estimate, 1.0), closer = fma(fma(error, error, error), estimate, estimate);
+    double refined = fma(fma(-a, closer, 1.0), closer, closer);
+    return isfinite(refined) ? refined : estimate;
+}
+
 extern "C" __device__ float cuguard_hypot_f32(float a, float b) {
     float larger = fmaxf(fabsf(a), fabsf(b));
     bool huge = larger > 0x1p60f, tiny = larger < 0x1p-40f;
     float scale = huge ? 0x1p-70f : tiny ? 0x1p100f : 1, undo = huge ? 0x1p70f : tiny ? 0x1p-100f : 1;
-    float square = fmaf(a * scale, a * scale, (b * scale) * (b * scale)), inverse;
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(square));
-    float estimate = square * inverse;
+    float square = fmaf(a * scale, a * scale, (b * scale) * (b * scale));
+    float inverse = inverse_root_estimate(square), estimate = square * inverse;
     float root = fmaf(fmaf(-estimate, estimate, square), inverse / 2, estimate);
     return isinf(larger) || square == 0 ? larger : root * undo;
 }

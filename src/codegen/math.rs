@@ -8,8 +8,6 @@ use super::listing::{Class, Listing, Operand};
 /// Each item follows a line with its name. First come tables and helpers, each before its users, and
 /// then the bodies, which take `given0` and `given1` and leave `returned`.
 const LIBRARY: &str = include_str!("math.ptx");
-/// The local memory that a few of the bodies use, for huge angles.
-const DEPOT: &str = "math_depot";
 
 fn items() -> impl DoubleEndedIterator<Item = (&'static str, &'static str)> {
     let items = Vec::from_iter(LIBRARY.split("// ").filter_map(|item| item.split_once('\n')));
@@ -32,19 +30,17 @@ pub(super) fn call(listing: &Listing, name: &str, class: Class, arguments: &[Ope
     result
 }
 
-/// What the functions in `listing` need declared: outside the kernel, and at its start.
-pub(super) fn declarations(listing: &Listing) -> [String; 2] {
+/// What the functions in `listing` need declared outside the kernel.
+pub(super) fn declarations(listing: &Listing) -> String {
     let mut users = listing.inlined.take();
     let bodies = users.len();
     if bodies == 0 {
-        return Default::default();
+        return String::new();
     }
     for (name, text) in items().rev().filter(|(name, _)| !name.starts_with("cuguard_")) {
         if users.iter().any(|user| user.contains(name)) {
             users.push(text);
         }
     }
-    let depot = users.iter().any(|user| user.contains(DEPOT));
-    let depot = depot.then(|| format!("\t.local .align 8 .b8 {DEPOT}[32];\n"));
-    [users[bodies..].iter().rev().copied().collect(), depot.unwrap_or_default()]
+    users[bodies..].iter().rev().copied().collect()
 }

@@ -12,21 +12,35 @@
 //! The output is PTX for the oldest supported GPU, which every newer one also runs.
 
 #[cfg(feature = "expr")]
+mod angle;
+#[cfg(feature = "expr")]
 mod cells;
 #[cfg(feature = "expr")]
 mod complex;
 #[cfg(feature = "expr")]
 mod dynamic;
 #[cfg(feature = "expr")]
+mod fallback;
+#[cfg(feature = "expr")]
 mod floats;
+#[cfg(feature = "expr")]
+mod group;
+#[cfg(feature = "expr")]
+mod huge_angle;
 mod kernel;
 mod listing;
 mod math;
 mod number;
 mod opcode;
 mod pointer;
+#[cfg(feature = "expr")]
+mod precision;
+#[cfg(feature = "expr")]
+mod quotient;
 mod value;
 
+#[cfg(feature = "expr")]
+pub(crate) use angle::Circular;
 #[cfg(feature = "expr")]
 pub(crate) use cells::Cells;
 #[cfg(feature = "expr")]
@@ -35,6 +49,8 @@ pub(crate) use complex::ComplexValue;
 pub(crate) use dynamic::{Dynamic, Operation};
 #[cfg(feature = "expr")]
 pub(crate) use floats::{Floats, with_float};
+#[cfg(feature = "expr")]
+pub(crate) use group::ReducedAngle;
 pub(crate) use kernel::{Kernel, Ptx, WARP};
 pub(crate) use number::{PtxFloat, PtxInteger, Stored};
 pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space, Streamable, Writable};

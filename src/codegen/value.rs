@@ -51,7 +51,7 @@ impl<'k, T: Scalar> Value<'k, T> {
     }
 
     /// Appends `opcode.type` with this value as its first input.
-    fn apply<U: Scalar>(self, opcode: &str, others: &[Operand]) -> Value<'k, U> {
+    pub(super) fn apply<U: Scalar>(self, opcode: &str, others: &[Operand]) -> Value<'k, U> {
         let (first, gap) = (self.operand, if others.is_empty() { "" } else { ", " });
         Value::computed(
             self.listing,

@@ -1,6 +1,6 @@
-//! A traced closure as plain data, and the code that it becomes inside any kernel.
+//! A traced closure as plain data.
 
-use crate::codegen::{Cells, Dynamic, Input, Kernel, Operation, Output, Predicate};
+use crate::codegen::Operation;
 use crate::shape::{ElementType, Primitive};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -44,8 +44,8 @@ impl Node {
     pub fn size(&self) -> usize {
         match self {
             Self::Apply(Operation::Call("reciprocal" | "copysign"), _) => 1,
-            // These have no long way round for huge angles.
             Self::Apply(Operation::Call("sinpi" | "cospi"), _) => CALL_SIZE / 3,
+            Self::Apply(Operation::Circular(_), _) => CALL_SIZE / 3,
             Self::Apply(Operation::Call(_) | Operation::Rem, _) => CALL_SIZE,
             Self::Input { .. } => 0,
             _ => 1,
@@ -141,70 +141,5 @@ impl Formula {
 
     pub fn reads(&self, slot: usize) -> bool {
         self.reads.get(slot) == Some(&true)
-    }
-
-    /// Writes the code for one element. `inputs` has the parts of each input that it
-    /// [reads](Self::reads), and `positions` follows [`Self::positions`].
-    pub fn evaluate<'k>(
-        &self,
-        k: Kernel<'k>,
-        inputs: &[Vec<Dynamic<'k>>],
-        positions: &[Dynamic<'k>],
-    ) -> Evaluated<'k> {
-        let (mut values, mut stores) = (Vec::<Option<Dynamic>>::new(), Vec::new());
-        let known = |values: &[Option<Dynamic<'k>>], nodes: &[usize]| {
-            Vec::from_iter(
-                nodes.iter().map(|&it| values[it].expect("what is needed has been computed")),
-            )
-        };
-        for node in &self.nodes {
-            let value = node.as_ref().and_then(|node| {
-                let operands = known(&values, node.operands());
-                Some(match *node {
-                    Node::Input { slot, part } => inputs[slot][part],
-                    Node::Position { axis } => {
-                        let index = self.positions.iter().take_while(|&&it| it != axis).count();
-                        positions[index].cast(Primitive::Signed(8))
-                    }
-                    Node::Constant(primitive, bits) => k.dynamic_constant(primitive, bits),
-                    Node::Apply(Operation::Load(primitive), _) => {
-                        Cells::<Input>::at(operands[0], primitive).load(1, operands[1].typed())[0]
-                    }
-                    Node::Apply(operation, _) => operands[0].apply(operation, &operands[1..]),
-                    Node::Store(writing, _) => {
-                        stores.push((writing, [operands[0], operands[1], operands[2]]));
-                        return None;
-                    }
-                })
-            });
-            values.push(value);
-        }
-        let mut results = known(&values, &self.results).into_iter();
-        let outputs = self.outputs().iter().map(|it| results.by_ref().take(it.parts()).collect());
-        Evaluated { outputs: outputs.collect(), stores }
-    }
-}
-
-pub(crate) struct Evaluated<'k> {
-    /// The parts of each.
-    pub outputs: Vec<Vec<Dynamic<'k>>>,
-    stores: Vec<(Writing, [Dynamic<'k>; 3])>,
-}
-
-impl<'k> Evaluated<'k> {
-    pub fn scatters(&self) -> bool {
-        !self.stores.is_empty()
-    }
-
-    /// Makes the formula's writes by index, where the element exists.
-    pub fn scatter(&self, exists: Predicate<'k>) {
-        for &(writing, [address, condition, value]) in &self.stores {
-            let (place, guard) =
-                (Cells::<Output>::at(address, value.primitive), exists & condition.typed());
-            match writing {
-                Writing::Replaces => place.store(&[value], guard),
-                Writing::Adds => place.add_atomically(value, guard),
-            }
-        }
     }
 }

@@ -4,6 +4,7 @@ use super::element::sealed::{FromConstant, Lift};
 use super::element::{Element, Float, Inexact, IntoExpr, Number, Ordered};
 use super::formula::Node;
 use super::trace::Symbol;
+use crate::codegen::Circular::{Cos, Sin, Tan};
 use crate::codegen::Operation::{self, *};
 use num_complex::Complex;
 use std::fmt;
@@ -308,11 +309,11 @@ impl<T: Float> Expr<T> {
         /// The power with any exponent.
         powf(exponent) = Call("pow");
         /// The sine.
-        sin() = Call("sin");
+        sin() = Circular(Sin);
         /// The cosine.
-        cos() = Call("cos");
+        cos() = Circular(Cos);
         /// The tangent.
-        tan() = Call("tan");
+        tan() = Circular(Tan);
         /// The inverse sine.
         asin() = Call("asin");
         /// The inverse cosine.

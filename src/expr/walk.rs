@@ -5,7 +5,8 @@
 //! not exist, with a stride of 1 along its axis.
 
 use super::binding::{Binding, OperandKind};
-use super::formula::{Evaluated, Formula};
+use super::evaluation::{ElementInputs, Evaluated};
+use super::formula::Formula;
 use crate::codegen::{
     Cells, Dynamic, Input, Kernel, Predicate, PtxInteger, Space, Value, Writable,
 };
@@ -222,13 +223,14 @@ impl<'k, 'a> Reader<'k, 'a> {
             };
             Vec::from_iter(self.arguments.iter().enumerate().map(argument))
         };
-        let inputs = Vec::from_iter(elements.iter().map(load));
-        let evaluate = |((_, offsets), inputs): (&(_, Vec<Value<'k, I>>), &Vec<_>)| {
+        let given = |element @ (_, offsets): &(Predicate<'k>, Vec<Value<'k, I>>)| {
             let positions = &offsets[offsets.len() - self.formula.positions.len()..];
             let positions = positions.iter().map(|&it| Dynamic::of(it, I::PRIMITIVE));
-            self.formula.evaluate(self.k, inputs, &Vec::from_iter(positions))
+            ElementInputs { inputs: load(element), positions: positions.collect() }
         };
-        elements.iter().zip(&inputs).map(evaluate).collect()
+        let given = Vec::from_iter(elements.iter().map(given));
+        let groups = given.chunks(self.formula.group_len().unwrap_or(1));
+        groups.flat_map(|group| self.formula.evaluate_group(self.k, group)).collect()
     }
 }
 

@@ -1,11 +1,13 @@
 //! Expressions, in maps, in reductions and fused into transforms.
 
+mod angles;
 mod edges;
 mod functions;
 mod fused;
 mod integer_pairs;
 mod maps;
 mod model;
+mod quotients;
 mod reductions;
 mod series;
 mod trees;
@@ -13,12 +15,14 @@ mod types;
 
 use crate::support::reference::offsets;
 use crate::support::transforms::random_strides;
+use angles::*;
 use edges::*;
 use fastrand::Rng;
 use functions::*;
 use fused::*;
 use integer_pairs::*;
 use maps::*;
+use quotients::*;
 use reductions::*;
 use trees::*;
 use types::*;
@@ -38,6 +42,9 @@ tests! {
     fused_inputs_are_whole_unless_viewed,
     random_trees_agree_with_the_host,
     real_functions_are_accurate,
+    angles_of_any_size_are_accurate,
+    huge_angles_are_right_inside_a_pass,
+    quotients_and_roots_are_correctly_rounded,
     special_functions_are_accurate,
     complex_functions_are_accurate,
     complex_functions_have_numpys_special_values,

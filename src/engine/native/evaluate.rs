@@ -9,7 +9,7 @@ use crate::codegen::{
     ComplexValue, Dynamic, Input, Kernel, Output, PtxFloat, ReadOnly, Space, Value,
 };
 use crate::engine::recipe::Buffer;
-use crate::expr::combine_elements;
+use crate::expr::{ElementInputs, combine_elements};
 use crate::shape::{ElementType, Format, Primitive};
 
 /// The views through which a pass takes an array. Two real elements that travel as one complex
@@ -22,6 +22,9 @@ fn views_of(view: &MemoryView, copies: usize) -> Vec<MemoryView> {
     };
     if view.complex { (0..copies).map(of_copy).collect() } else { vec![view.clone()] }
 }
+
+/// Gives the parts that an input has at the line's element of this index.
+type Source<'k, 'v> = Box<dyn Fn(usize) -> Vec<Dynamic<'k>> + 'v>;
 
 pub(super) struct Evaluator<'k, 'a> {
     pub k: Kernel<'k>,
@@ -42,42 +45,47 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         let domain = Reach::new(position, &work.domain, false);
         let copies = if work.domain.complex { 1 } else { domain.parts() };
         let (inputs, outputs) = work.slots.split_at(formula.inputs().len());
-        let mut loaded = vec![vec![Vec::new(); inputs.len()]; line.len()];
-        for (index, slot) in inputs.iter().enumerate().filter(|(index, _)| formula.reads(*index)) {
-            for (all, parts) in loaded.iter_mut().zip(self.load(slot, &work.domain, copies, &line))
-            {
-                all[index] = parts;
-            }
-        }
-
-        let mut scatters = Vec::new();
-        // For each element and output, the parts of each copy in turn.
-        let results = line.iter().zip(loaded).map(|(element, loaded)| {
-            let mut results = vec![Vec::new(); outputs.len()];
-            for copy in 0..copies {
+        let views = Vec::from_iter(inputs.iter().map(|slot| match slot {
+            OperandPlace::Array { view, .. } => views_of(view, copies),
+            _ => Vec::new(),
+        }));
+        let group_len = formula.group_len();
+        let sources = self.sources(work, &views, &line, group_len.is_some());
+        let given = |at: usize| {
+            let loaded = Vec::from_iter(sources.iter().map(|source| source(at)));
+            let offset = line[at].offset;
+            (0..copies).map(move |copy| {
                 // What is the same for both copies has been loaded once.
                 let own = |(parts, element): (&Vec<Dynamic<'k>>, &ElementType)| {
                     parts.chunks(element.parts()).cycle().nth(copy).unwrap_or(&[]).to_vec()
                 };
-                let inputs = Vec::from_iter(loaded.iter().zip(formula.inputs()).map(own));
                 let positions = work.positions.iter().map(|sum| {
-                    let excess = position.excess(sum, element.offset)
-                        + copy as isize * sum.coefficient(PART);
+                    let excess =
+                        position.excess(sum, offset) + copy as isize * sum.coefficient(PART);
                     Dynamic::of(position.value(sum) + excess as u32, Primitive::Unsigned(4))
                 });
-                let computed = formula.evaluate(k, &inputs, &Vec::from_iter(positions));
-                results
-                    .iter_mut()
-                    .zip(&computed.outputs)
-                    .for_each(|(all, parts)| all.extend(parts));
-                scatters.push((computed, element, copy));
+                let inputs = loaded.iter().zip(formula.inputs()).map(own).collect();
+                ElementInputs { inputs, positions: positions.collect() }
+            })
+        };
+        let mut computed = Vec::new();
+        let mut pending = (0..line.len()).flat_map(given).peekable();
+        while pending.peek().is_some() {
+            let group = Vec::from_iter(pending.by_ref().take(group_len.unwrap_or(1)));
+            computed.extend(formula.evaluate_group(k, &group));
+        }
+        drop(pending);
+        drop(sources);
+
+        // For each element and output, the parts of each copy in turn.
+        let mut results = vec![vec![Vec::new(); outputs.len()]; line.len()];
+        for (index, computed) in computed.iter().enumerate() {
+            let (at, copy) = (index / copies, index % copies);
+            results[at].iter_mut().zip(&computed.outputs).for_each(|(all, it)| all.extend(it));
+            if computed.scatters() {
+                let exists = domain.admits(line[at].offset, copy) & line[at].exists;
+                computed.scatter(exists & position.has_line);
             }
-            results
-        });
-        let mut results = Vec::from_iter(results);
-        for (computed, element, copy) in scatters.into_iter().filter(|(it, ..)| it.scatters()) {
-            computed
-                .scatter(domain.admits(element.offset, copy) & element.exists & position.has_line);
         }
 
         let first_reduced = reduce(k, work, (&domain, copies), &line, &mut results);
@@ -117,46 +125,81 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         ThreadView::new(self.position, view, aligned)
     }
 
-    /// The parts that an input has at each element.
-    fn load<F: PtxFloat>(
+    /// One for each input. ptxas moves no load across a branch, so if the closure `branches`, only as much is
+    /// loaded at once as a line has registers for. The rest is loaded where it is needed.
+    fn sources<'v, F: PtxFloat>(
+        &mut self,
+        work: &Evaluation,
+        views: &'v [Vec<MemoryView>],
+        line: &'v [LineElement<'k, F>],
+        branches: bool,
+    ) -> Vec<Source<'k, 'v>>
+    where
+        'a: 'v,
+    {
+        let is_carried = |slot: &OperandPlace| matches!(slot, OperandPlace::Carried);
+        let has_line = work.slots[..views.len()].iter().any(is_carried);
+        let mut free_bytes = if has_line { 0 } else { 2 * size_of::<F>() };
+        let source = |(index, (slot, views)): (usize, (&OperandPlace, &'v Vec<MemoryView>))| {
+            if !work.mapping.formula.reads(index) {
+                return Box::new(|_| Vec::new()) as Source;
+            }
+            let source = self.source(slot, &work.domain, views, line);
+            let bytes = views.len() * 2 * work.mapping.formula.inputs()[index].primitive.bytes();
+            let is_whole = matches!(slot, OperandPlace::Array { is_whole: true, .. });
+            if branches && !(is_whole && free_bytes > 0) {
+                return source;
+            }
+            free_bytes = free_bytes.saturating_sub(bytes);
+            let loaded = Vec::from_iter((0..line.len()).map(source));
+            Box::new(move |at: usize| loaded[at].clone())
+        };
+        work.slots.iter().zip(views).enumerate().map(source).collect()
+    }
+
+    fn source<'v, F: PtxFloat>(
         &mut self,
         slot: &OperandPlace,
         domain: &MemoryView,
-        copies: usize,
-        line: &[LineElement<'k, F>],
-    ) -> Vec<Vec<Dynamic<'k>>> {
-        fn cells<'k, F, S: Space>(
-            accesses: Vec<ThreadView<'k, '_, S>>,
-            line: &[LineElement<'k, F>],
-        ) -> Vec<Vec<Dynamic<'k>>> {
-            let parts = |element| accesses.iter().flat_map(|it| it.load_cells(element)).collect();
-            line.iter().map(parts).collect()
+        views: &'v [MemoryView],
+        line: &'v [LineElement<'k, F>],
+    ) -> Source<'k, 'v>
+    where
+        'a: 'v,
+    {
+        fn cells<'k, 'v, F, S: Space + 'v>(
+            accesses: Vec<ThreadView<'k, 'v, S>>,
+            line: &'v [LineElement<'k, F>],
+        ) -> Source<'k, 'v> {
+            Box::new(move |at| accesses.iter().flat_map(|it| it.load_cells(&line[at])).collect())
         }
         let (k, streams) = (self.k, self.caching.streams_reads);
         match *slot {
             OperandPlace::Carried => {
-                let given = |part| Dynamic::of(part, computed::<F>()).cast(domain.primitive);
-                line.iter().map(|element| element.value.parts().map(given).into()).collect()
+                let primitive = domain.primitive;
+                let given = move |part| Dynamic::of(part, computed::<F>()).cast(primitive);
+                Box::new(move |at| line[at].value.parts().map(given).into())
             }
             OperandPlace::Scalar { word, element } => {
                 self.buffers.extend((word..).take(element.parts()).map(Buffer::Operand));
                 let parts = (0..element.parts()).map(|_| k.dynamic_argument(element.primitive));
-                vec![parts.collect(); line.len()]
+                let parts = Vec::from_iter(parts);
+                Box::new(move |_| parts.clone())
             }
             // It may be an output too.
-            OperandPlace::Array { ref view, aligned, is_whole: true } => {
+            OperandPlace::Array { aligned, is_whole: true, .. } => {
                 let access = |view| self.access::<Input>(view, aligned).streamed_if(streams);
-                cells(views_of(view, copies).iter().map(access).collect(), line)
+                cells(views.iter().map(access).collect(), line)
             }
-            OperandPlace::Array { ref view, aligned, .. } => {
+            OperandPlace::Array { aligned, .. } => {
                 let access = |view| self.access::<ReadOnly>(view, aligned);
-                cells(views_of(view, copies).iter().map(access).collect(), line)
+                cells(views.iter().map(access).collect(), line)
             }
             OperandPlace::Patches { ref views, aligned, .. } => {
                 let parts = self.load_patches(views, aligned, line);
-                let given = |part: &Value<'k, F>| Dynamic::of(*part, computed::<F>());
-                let each = parts.chunks(parts.len() / line.len());
-                each.map(|parts| parts.iter().map(given).collect()).collect()
+                let (len, given) =
+                    (parts.len() / line.len(), |it| Dynamic::of(it, computed::<F>()));
+                Box::new(move |at| parts[at * len..][..len].iter().copied().map(given).collect())
             }
         }
     }
