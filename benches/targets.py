@@ -98,6 +98,7 @@ def fft_targets() -> Iterator[Target]:
     yield Target("fir/1025", PYTHON, ">=", 5)
     yield Target("forward/", ("raw",), "<=", 1.02)
     yield Target("forward/1009 forward/4093", ("vkfft",), ">=", 1)
+    yield Target("forward/256x256x256", ("vkfft",), "<=", NOISE)
     yield Target("inverse/", ("raw",), "<=", 1.05)
     yield Target("irfft/", ("raw",), "<=", 1.05)
     short = "irfft/256 irfft/1000 irfft/1024 irfft/4096"
@@ -113,6 +114,21 @@ def fft_targets() -> Iterator[Target]:
     every_job = f"{planned} neighbour/ propagate axis/"
     title = f"none slower than Off, with {NOISE - 1:.0%} for noise"
     yield Target(every_job, ("cuguard-off",), "<=", NOISE, title=title)
+
+
+def small_job_targets() -> Iterator[Target]:
+    yield Target("step/", ("raw",), ">=", 2.2, mean=True)
+    yield Target("step/", ("raw",), ">=", 1.8)
+    yield Target("single/", ("cuguard-off",), ">=", 1.8, mean=True)
+    yield Target("tiny/", ("cuguard-off",), "<=", 1.1)
+    groups = {
+        "to 64x64": "8x8 32x32 64x64 16x16x16 real-32x32 real-64x64",
+        "128x128": "128x128 real-128x128",
+    }
+    for family, bounds in (("small-forward", (1.15, 1.3)), ("small-filter", (1.3, 1.7))):
+        for (title, shapes), bound in zip(groups.items(), bounds, strict=True):
+            scope = " ".join(f"{family}/{it}" for it in shapes.split())
+            yield Target(scope, ("copy",), "<=", bound, title=f"{family}/ {title}")
 
 
 def expression_targets() -> Iterator[Target]:
@@ -190,5 +206,5 @@ def verdicts(
     results: Results, selected: list[str], every_case: list[str]
 ) -> list[list[str]]:
     targets = [*other_targets(), *fft_targets(), *expression_targets()]
-    targets += [*signal_targets(), *whole_job_targets()]
+    targets += [*signal_targets(), *small_job_targets(), *whole_job_targets()]
     return [it.row(results, every_case) for it in targets if it.cases(selected)]

@@ -32,6 +32,11 @@ pub fn real(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
     filter::<Real<f32>>(bench, Batch::of(bench, Element::Real32, lengths)?, data, Rivals::All)
 }
 
+pub fn real_neighbour(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
+    let (batch, data) = (Batch::of(bench, Element::Real32, lengths)?, cast_slice::<_, f32>(&bench.data));
+    filter::<Real<f32>>(bench, batch, data, Rivals::OnlyOff)
+}
+
 /// Half as many elements, and so as many bytes.
 pub fn double(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
     let data: Vec<_> = bench.data[..ELEMENTS / 2].iter().map(|it| it.widen()).collect();
@@ -62,7 +67,7 @@ fn filter<K: Kind<Scalar: Scalar>>(
             bench.complete(len, |out| Ok(filter.apply(stream, input, out.cast()?)?))
         });
     if rivals == Rivals::OnlyOff {
-        return contest.race();
+        return contest.race_with_copy();
     }
     contest
         .peer(vkfft::SIDE, &peers().vkfft, |it| Ok(it.filter(bench, batch, &response)))

@@ -24,6 +24,7 @@ mod pipeline;
 mod race;
 mod raw;
 mod reference;
+mod replays;
 mod response;
 mod service;
 mod signals;
@@ -57,15 +58,32 @@ const NEIGHBOURS: Shapes = &[
     &[48], &[100], &[360], &[2000], &[3000], &[6000], &[10_000], &[30_000], &[100_000],
     &[480, 640], &[1080, 1920], &[100; 3],
 ];
-const FAMILIES: [Family; 8] = [
-    ("forward", transforms::forward, SHAPES),
-    ("inverse", transforms::inverse, INVERSE_SHAPES),
-    ("irfft", transforms::irfft, INVERSE_SHAPES),
-    ("filter", filters::complex, SHAPES),
-    ("rfilter", filters::real, &[&[1024], &[4096], &[1024; 2]]),
-    ("filter64", filters::double, &[&[1024]]),
-    ("neighbour", filters::neighbour, NEIGHBOURS),
-    ("fir", convolutions::fir, &[&[129], &[1025], &[16385]]),
+const IMAGES: Shapes = &[&[8; 2], &[32; 2], &[64; 2], &[16; 3], &[128; 2]];
+const REAL_IMAGES: Shapes = &[&[32; 2], &[64; 2], &[128; 2]];
+const SINGLES: Shapes = &[&[1024], &[65536], &[256; 2], &[480, 640], &[1024; 2], &[64; 3]];
+/// Fields, and how many of their last axes are transformed.
+#[rustfmt::skip]
+const STEPS: [(&[usize], usize); 8] = [
+    (&[4096], 1), (&[256; 2], 2), (&[512; 2], 2), (&[1024; 2], 2), (&[2048; 2], 2), (&[4096; 2], 2),
+    (&[64, 1024, 1024], 2), (&[256; 3], 3),
+];
+/// The start of each case's name, which its shape follows.
+const FAMILIES: [Family; 15] = [
+    ("forward/", transforms::forward, SHAPES),
+    ("inverse/", transforms::inverse, INVERSE_SHAPES),
+    ("irfft/", transforms::irfft, INVERSE_SHAPES),
+    ("filter/", filters::complex, SHAPES),
+    ("rfilter/", filters::real, &[&[1024], &[4096], &[1024; 2]]),
+    ("filter64/", filters::double, &[&[1024]]),
+    ("neighbour/", filters::neighbour, NEIGHBOURS),
+    ("fir/", convolutions::fir, &[&[129], &[1025], &[16385]]),
+    ("small-forward/", transforms::forward, IMAGES),
+    ("small-forward/real-", transforms::rfft, REAL_IMAGES),
+    ("small-filter/", filters::neighbour, IMAGES),
+    ("small-filter/real-", filters::real_neighbour, REAL_IMAGES),
+    ("tiny/rfft-", transforms::rfft, &[&[17], &[31]]),
+    ("tiny/irfft-", transforms::irfft, &[&[17], &[31], &[8; 2]]),
+    ("single/", replays::single, SINGLES),
 ];
 /// Signals and their kernels.
 const CONVOLUTIONS: [[&[usize]; 2]; 4] = [
@@ -91,8 +109,12 @@ fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
     for (family, run, shapes) in FAMILIES {
         for &shape in shapes {
-            cases.push(case(&format!("{family}/{}", spell(shape)), move |bench| run(bench, shape)));
+            cases.push(case(&format!("{family}{}", spell(shape)), move |bench| run(bench, shape)));
         }
+    }
+    for (shape, axes) in STEPS {
+        let name = format!("step/{}", spell(shape));
+        cases.push(case(&name, move |bench| replays::step(bench, shape, axes)));
     }
     for [signal, kernel] in CONVOLUTIONS {
         let name = format!("conv/{}-{}", spell(signal), spell(kernel));

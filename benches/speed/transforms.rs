@@ -8,6 +8,7 @@ use crate::peers::{peers, vkfft};
 use crate::race::Outcome;
 use crate::raw::{Plan, handle};
 use crate::reference::{C32, Probes, dft_row, inverse_row, outer, phases, pick};
+use cuguard::bytemuck::cast_slice;
 use cuguard::expr::{Expr, Map, View};
 use cuguard::fft::{Direction, FftPlan, Fused, Real, Scaling};
 use cuguard::{BoxAt, DeviceBuffer, DeviceSliceMut};
@@ -53,6 +54,25 @@ pub fn inverse(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
             // SAFETY: both arrays have the plan's shape, and are used on this stream only.
             let run = move |output| unsafe { plan.inverse(input.as_raw(), output) };
             Ok(move || bench.complete(len, |out| run(out.as_raw())))
+        })
+        .race_with_copy()
+}
+
+pub fn rfft(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
+    let (Bench { context, stream, .. }, (shape, axes, len)) = (bench, batched(lengths));
+    let (last, input) = (lengths.len(), bench.input.as_slice().cast::<f32>()?.slice(..len)?);
+    let halved = [&shape[..last], &[shape[last] / 2 + 1]].concat();
+    let probes = Probes::separable(cast_slice::<_, f32>(&bench.data), (&shape, &halved), |axis, k| match axis {
+        0 => pick(k),
+        _ => dft_row(shape[axis], k, |_, weight| weight),
+    });
+    let builder = FftPlan::<Real<f32>>::builder(&shape).axes(&axes).only(Direction::Forward);
+    let build = |fusion| Ok(builder.clone().fusion(fusion).build(context)?);
+    // The copy moves as many bytes as the read and the write do together.
+    let written = halved.iter().product::<usize>();
+    Contest::<f32>::new(bench, (len / 2 + written) / 2, &probes)
+        .cuguard(build, FftPlan::fusion, |plan| {
+            bench.complete(written, |out| Ok(plan.forward(stream, input, out)?))
         })
         .race_with_copy()
 }

@@ -136,6 +136,7 @@ pub(super) struct Block {
     pub has_free_warps: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Estimate {
     /// That should fit on a multiprocessor at once.
     pub blocks: usize,
@@ -177,7 +178,22 @@ impl Block {
         let groups = if self.has_free_warps { blocks * warps.min(4) } else { blocks };
         let cost =
             memory.max(on_chip) + memory.min(on_chip) / groups.min(16) as f64 + 0.05 * on_chip;
-        let _ = (size, self.barriers, self.element_bytes);
-        Some(Estimate { blocks, cost, memory_cost: memory })
+        let estimate = Estimate { blocks, cost, memory_cost: memory };
+        crate::engine::native::sweep::note(self, &estimate);
+        Some(size.0.map_or(estimate, |log| self.alone(hardware, 1 << log, blocks)))
+    }
+
+    /// For a pass over `bytes` that the cache holds, of which `resident` blocks fit on a multiprocessor.
+    fn alone(&self, hardware: &Hardware, bytes: usize, resident: usize) -> Estimate {
+        let each = bytes.div_ceil(self.bytes).div_ceil(hardware.multiprocessors);
+        let elements = (self.bytes / self.element_bytes) as f64;
+        let of_thread = self.effort.instructions * elements / self.threads as f64;
+        let warps = (each * self.threads.div_ceil(WARP)) as f64;
+        let waves = each.div_ceil(resident) as f64;
+        let penalty = (self.penalties[0] + self.penalties[1]) / 2.0;
+        let memory = 1500.0 + (each * self.bytes) as f64 * penalty * 0.03;
+        let time = memory + waves * (of_thread * 1.2 + 40.0 * self.barriers as f64) + of_thread * warps * 0.14;
+        let copy = bytes as f64 / 2000.0;
+        Estimate { blocks: resident.min(each), cost: time / copy, memory_cost: memory / copy }
     }
 }
