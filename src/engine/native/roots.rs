@@ -6,6 +6,8 @@ use num_complex::Complex;
 
 /// More roots than this are the products of two tables' entries.
 const LARGEST_TABLE: usize = 1024;
+/// More than this take three tables, since two would be most of a kernel's text and of its time to compile.
+const MOST_FROM_TWO_TABLES: usize = 1 << 26;
 
 pub(super) fn table<'k, F: PtxFloat>(
     k: Kernel<'k>,
@@ -17,31 +19,34 @@ pub(super) fn table<'k, F: PtxFloat>(
 /// The forward `n`th root of unity to any power up to a limit.
 pub(super) struct Roots<'k, F> {
     k: Kernel<'k>,
-    fine: Floats<'k, F, ReadOnly>,
-    /// With the power that its entries are apart.
-    coarse: Option<(Floats<'k, F, ReadOnly>, u32)>,
+    /// One for each digit of a power, lowest first.
+    tables: Vec<Floats<'k, F, ReadOnly>>,
+    base: u32,
 }
 
 impl<'k, F: PtxFloat> Roots<'k, F> {
     pub fn new(k: Kernel<'k>, n: usize, highest: usize) -> Self {
         let count = highest + 1;
-        let step = if count <= LARGEST_TABLE { count } else { count.isqrt().next_power_of_two() };
-        let coarse = (0..count).step_by(step).map(|power| root(power, n));
-        Self {
-            k,
-            fine: table(k, (0..step).map(|power| root(power, n))),
-            coarse: (step < count).then(|| (table(k, coarse), step as u32)),
-        }
+        let (digits, base) = match count {
+            _ if count <= LARGEST_TABLE => (1, count),
+            _ if count <= MOST_FROM_TWO_TABLES => (2, count.isqrt().next_power_of_two()),
+            _ => (3, 1 << count.ilog2().div_ceil(3)),
+        };
+        let of_digit = |digit: u32| {
+            let end = if digit + 1 < digits { base.pow(digit + 1) } else { count };
+            table(k, (0..end).step_by(base.pow(digit)).map(|power| root(power, n)))
+        };
+        Self { k, tables: (0..digits).map(of_digit).collect(), base: base as u32 }
     }
 
     pub fn at(&self, power: Value<'k, u32>) -> ComplexValue<'k, F> {
-        let entry = |table: Floats<'k, F, ReadOnly>, index| {
+        let entry = |(digit, table): (usize, &Floats<'k, F, ReadOnly>)| {
+            let rest = power / self.base.pow(digit as u32);
+            let index = if digit + 1 < self.tables.len() { rest % self.base } else { rest };
             table.step(index, 2).load_complex(self.k.always())
         };
-        match self.coarse {
-            None => entry(self.fine, power),
-            Some((coarse, step)) => entry(self.fine, power % step) * entry(coarse, power / step),
-        }
+        let entries = self.tables.iter().enumerate().map(entry);
+        entries.reduce(|product, entry| product * entry).expect("there is a table")
     }
 }
 
