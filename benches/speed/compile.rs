@@ -1,10 +1,14 @@
 //! Compiling a tensor-core kernel: `raw` misses the disk cache, and `cuguard` hits it. Then
-//! the cost of adding an entry to a cache that holds many, and to one that holds few.
+//! the cost of adding an entry to a cache that holds many, and to one that holds few. Then planning a long
+//! transform whose length has a large prime factor.
 
 use crate::bench::Bench;
+use crate::contest::Contest;
 use crate::failure::Result;
 use crate::race::{Outcome, Side, race};
-use crate::reference::Probes;
+use crate::reference::{C32, Probes, dft_row, pick};
+use cuguard::bytemuck::cast_slice;
+use cuguard::fft::{FftPlan, Form, Kind, Real};
 use cuguard::{Compiled, DiskCache, LaunchConfig, Source};
 use std::cell::Cell;
 use std::time::Instant;
@@ -29,6 +33,8 @@ pub fn cases() -> Vec<crate::race::Case> {
     vec![
         crate::race::case("compile-cache", cache),
         crate::race::case("compile-cache-write", cache_write),
+        crate::race::case("awkward-plan/4194303", awkward_real),
+        crate::race::case("awkward-plan/10000019", awkward_complex),
     ]
 }
 
@@ -79,4 +85,40 @@ fn cache_write(bench: &Bench) -> Result<Vec<Outcome>> {
     };
     let sides = vec![side("cuguard", 20_000)?, side("cuguard-few", 20)?];
     race(bench, 30, sides, |side| (side.sample)().map(drop))
+}
+
+fn awkward_real(bench: &Bench) -> Result<Vec<Outcome>> {
+    const LEN: usize = 4_194_303;
+    let shapes: (&[usize], &[usize]) = (&[2, LEN], &[2, LEN / 2 + 1]);
+    let probes =
+        Probes::separable(cast_slice::<_, f32>(&bench.data), shapes, |axis, k| match axis {
+            0 => pick(k),
+            _ => dft_row(LEN, k, |_, weight| weight),
+        });
+    plan_rows::<Real<f32>>(bench, [2, LEN], 2 * (LEN / 2 + 1), &probes)
+}
+
+fn awkward_complex(bench: &Bench) -> Result<Vec<Outcome>> {
+    const SHAPE: [usize; 2] = [1, 10_000_019];
+    plan_rows::<C32>(bench, SHAPE, SHAPE[1], &Probes::transform(&bench.data, &SHAPE, &[1]))
+}
+
+/// It plans both directions, and checks the `len` results of the forward one. The side `cuguard-generated` checks
+/// the crate's own tables even if the default takes cuFFT.
+fn plan_rows<K: Kind<Scalar = f32>>(
+    bench: &Bench,
+    shape: [usize; 2],
+    len: usize,
+    probes: &Probes,
+) -> Result<Vec<Outcome>> {
+    let input = bench.input.as_slice().cast::<K::Signal>()?.slice(..shape[0] * shape[1])?;
+    let builder = FftPlan::<K>::builder(&shape).axes(&[1]);
+    let build = |fusion| Ok(builder.clone().fusion(fusion).build(&bench.context)?);
+    let sample = |plan: &FftPlan<K>| {
+        bench.complete(len, |out| Ok(plan.forward(&bench.stream, input, out)?))
+    };
+    Contest::<f32>::new(bench, len, probes)
+        .cuguard(build, FftPlan::fusion, sample)
+        .pinned(("cuguard-generated", Form::Generated), build, sample)
+        .race()
 }

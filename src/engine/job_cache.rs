@@ -3,8 +3,8 @@
 
 use super::cufft::CufftPlan;
 use super::hook::{Callbacks, Hook, HookCode};
-use super::native::table_values;
 use super::recipe::{CufftCall, Table, UserHook};
+use super::table_memory::make_table;
 use crate::driver::Context;
 use crate::error::Result;
 use crate::memory::Allocation;
@@ -73,15 +73,6 @@ impl JobCache {
         table: Table,
         format: Format,
     ) -> Result<Arc<Allocation>> {
-        self.tables.get((table, format), || {
-            let values = table_values(table);
-            let parts: &[f64] = bytemuck::cast_slice(&values);
-            match format {
-                Format::F64 => context.upload_settled(bytemuck::cast_slice(parts)),
-                _ => context.upload_settled(bytemuck::cast_slice(&Vec::from_iter(
-                    parts.iter().map(|&part| part as f32),
-                ))),
-            }
-        })
+        self.tables.get((table, format), || make_table(context, table, format))
     }
 }

@@ -14,5 +14,6 @@ pub(crate) mod options;
 pub(crate) mod prepared;
 pub(crate) mod recipe;
 pub(crate) mod run;
+mod table_memory;
 pub(crate) mod wisdom;
 pub(crate) mod work_area;

@@ -1,6 +1,8 @@
 //! Seeded random transforms through cuFFT: kind, precision, shape, axes, layout, placement and
-//! scaling. The module `native` does the same for the crate's own kernels.
+//! scaling. The module `native` does the same for the crate's own kernels, apart from the tables of long
+//! axes, which are checked here.
 
+use crate::support::reference::{C64, assert_close};
 use crate::support::transforms::*;
 use crate::support::*;
 use cuguard::fft::*;
@@ -11,6 +13,10 @@ tests! {
     measured_forms,
     odd_real_rows_leave_their_padding_alone,
     prime_lengths,
+    chirps_on_either_side_of_the_hosts_limit,
+    a_chirp_whose_phases_outgrow_64_bits [Gpu],
+    only_long_chirps_take_a_kernel_which_they_share [Simulator],
+    an_impulse_gives_the_roots_of_a_long_axis,
     a_prime_above_a_million [Gpu],
     large_calls_repeat_over_a_second_batch_axis,
     half_precision [Half],
@@ -60,6 +66,54 @@ fn prime_lengths() -> Outcome {
 
 fn a_prime_above_a_million() -> Outcome {
     in_each_kind(&[(&[1_000_003], &[0])], &[false])
+}
+
+fn check_generated(cases: &[(bool, usize)]) -> Outcome {
+    let case = |&(real, len): &(bool, usize)| Case {
+        fusion: GENERATED,
+        ..Case::dense(real, &[len], &[0])
+    };
+    let all = cases.iter().map(case).flat_map(|case| PRECISIONS.map(|check| (case.clone(), check)));
+    assert_eq!(check_all(all)?, 2 * cases.len());
+    Ok(())
+}
+
+/// The device writes the tables above 8192 points. The chirp's sign at its ends follows the length's parity, and
+/// those ends share a place if the padded length is `2 * len - 2`, as it is for 8193 and for 8506.
+fn chirps_on_either_side_of_the_hosts_limit() -> Outcome {
+    check_generated(&[(false, 8189), (false, 8193), (true, 8194), (false, 8506), (true, 20_011)])
+}
+
+fn a_chirp_whose_phases_outgrow_64_bits() -> Outcome {
+    check_generated(&[(true, 4_194_303)])
+}
+
+fn only_long_chirps_take_a_kernel_which_they_share() -> Outcome {
+    let (context, folder) = (cuguard::Context::primary(0)?, tempfile::tempdir()?);
+    set_variable("CUGUARD_DUMP_PTX", folder.path());
+    for (len, expected) in [(8189, 0), (8193, 1), (20_011, 1)] {
+        FftPlan::<Real<f32>>::builder(&[len]).fusion(GENERATED).build(&context)?;
+        let names = folder.path().read_dir()?.flatten().map(|file| file.file_name());
+        let chirps = names.filter(|name| name.to_string_lossy().starts_with("cuguard_chirp"));
+        assert_eq!(chirps.count(), expected, "after {len} points");
+    }
+    Ok(())
+}
+
+/// On a GPU the axis is long enough for its twiddles to come from three tables.
+fn an_impulse_gives_the_roots_of_a_long_axis() -> Outcome {
+    const SAMPLED: usize = 4096;
+    let (stream, len) = (cuguard::Context::primary(0)?.new_stream()?, effort(1 << 16, 1 << 27));
+    let plan = FftPlan::<C64>::builder(&[len]).only(Direction::Forward).fusion(GENERATED);
+    let (mut data, place) = (stream.zeros::<C64>(len)?, len - 12_345);
+    stream.fill(data.slice_mut(place..=place)?, C64::ONE)?;
+    plan.build(stream.context())?.forward_in_place(&stream, &mut data)?;
+    let root = |k: usize| C64::cis(-std::f64::consts::TAU * (k * place % len) as f64 / len as f64);
+    for start in [0, len / 3, len - SAMPLED] {
+        let actual = stream.download(data.slice(start..start + SAMPLED)?)?;
+        assert_close(&actual, &Vec::from_iter((start..start + SAMPLED).map(root)), 5e-15, start);
+    }
+    Ok(())
 }
 
 fn large_calls_repeat_over_a_second_batch_axis() -> Outcome {

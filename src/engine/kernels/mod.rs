@@ -1,6 +1,7 @@
-//! The element-wise kernels and direct sums that go with transforms. They take shapes and strides as
+//! The element-wise kernels, tables and direct sums that go with transforms. They take shapes and strides as
 //! parameters, so a few variants serve every array.
 
+mod chirp;
 mod direct;
 mod hermitian;
 mod multiply;
@@ -8,6 +9,7 @@ mod screen;
 mod tiles;
 mod trial_data;
 
+pub(crate) use chirp::ChirpTable;
 pub(crate) use direct::{Blocking, DirectSum, SumAxis};
 pub(crate) use hermitian::{Hermitian, MirrorAxis};
 pub(crate) use multiply::Multiply;

@@ -27,6 +27,7 @@ pub(super) fn generator_powers(prime: usize) -> Vec<usize> {
     (1..prime).map(cycle).find(|powers| powers.len() == prime - 1).expect("a prime has a generator")
 }
 
+/// For a table that is short enough to be worked out here.
 pub(crate) fn table_values(table: Table) -> Vec<Complex<f64>> {
     match table {
         Table::Chirp { len } => (0..len).map(|index| chirp(index, len)).collect(),
