@@ -15,6 +15,8 @@ use cuguard::{DeviceAttribute, DeviceSlice, DeviceSliceMut};
 use std::f64::consts::PI;
 
 const SAMPLES: usize = ELEMENTS / 4;
+/// Ten seconds of sound.
+const CLIP: usize = 480_000;
 
 pub fn cases() -> Vec<Case> {
     vec![
@@ -24,7 +26,10 @@ pub fn cases() -> Vec<Case> {
         case("welch", welch),
         case("dct/1024", |bench| dct(bench, &[1024])),
         case("dct/1024x1024", |bench| dct(bench, &[1024, 1024])),
-        case("resample", resample),
+        case("resample", |bench| resample(bench, SAMPLES, [160, 147])),
+        case("decimate/48", |bench| resample(bench, CLIP, [1, 48])),
+        case("decimate/100", |bench| resample(bench, CLIP, [1, 100])),
+        case("decimate/4800", |bench| resample(bench, CLIP, [1, 4800])),
         case("gate", gate),
     ]
 }
@@ -194,21 +199,22 @@ fn dct(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
     contest.race_with_copy()
 }
 
-fn resample(bench: &Bench) -> Result<Vec<Outcome>> {
+fn resample(bench: &Bench, count: usize, [up, down]: [usize; 2]) -> Result<Vec<Outcome>> {
+    let (factor, middle) = (up.max(down), 10 * up.max(down));
     let ((values, input), mut taps) =
-        (samples(bench, SAMPLES)?, Window::Kaiser(5.0).symmetric(3201));
-    let resampler = Resampler::<Real<f32>>::builder(1, 160, 147).build(&bench.context)?;
-    for (at, tap) in taps.iter_mut().enumerate().filter(|(at, _)| *at != 1600) {
-        let angle = PI * (at as f64 - 1600.0) / 160.0;
+        (samples(bench, count)?, Window::Kaiser(5.0).symmetric(2 * middle + 1));
+    let resampler = Resampler::<Real<f32>>::builder(1, up, down).build(&bench.context)?;
+    for (at, tap) in taps.iter_mut().enumerate().filter(|(at, _)| *at != middle) {
+        let angle = PI * (at as f64 - middle as f64) / factor as f64;
         *tap *= angle.sin() / angle;
     }
-    let (len, gain) = (resampler.output_samples(SAMPLES), 160.0 / taps.iter().sum::<f64>());
+    let (len, gain) = (resampler.output_samples(count), up as f64 / taps.iter().sum::<f64>());
     let expected = |at: usize| {
-        let time = 147 * at + 1600;
+        let time = down * at + middle;
         let term = |age: usize| {
-            Some(gain * taps[age] * f64::from(*values.get(time.checked_sub(age)? / 160)?))
+            Some(gain * taps[age] * f64::from(*values.get(time.checked_sub(age)? / up)?))
         };
-        (time % 160..taps.len()).step_by(160).filter_map(term).sum()
+        (time % up..taps.len()).step_by(up).filter_map(term).sum()
     };
     contest(bench, len, &probes(len, 64, expected), |out| {
         resampler.resample(&bench.stream, input, out)

@@ -1,6 +1,7 @@
 //! A change of the sample rate by a ratio of whole numbers.
 
 use super::history::History;
+use super::phases::Phases;
 use super::polyphase::Polyphase;
 use super::window::{Window, check_values};
 use crate::driver::{Context, Stream};
@@ -130,18 +131,14 @@ impl<K: SignalKind> ResamplerBuilder<K> {
             "the filter has {} taps; make them at most 2^30",
             values.len()
         );
-        let filter = Polyphase { format: format_of::<K>(), up, down, len: values.len() };
-        let (middle, taps) = ((values.len() - 1) / 2, filter.taps());
+        let parts = size_of::<K::Signal>() / size_of::<K::Scalar>();
+        let phases = Phases { format: format_of::<K>(), parts, up, down, len: values.len() };
+        let (filter, middle) = (Polyphase::new(phases), (values.len() - 1) / 2);
         let table = |shift: usize| {
-            let tap = |at: usize| {
-                values
-                    .get(at / up * up + (at % up * down + shift) % up)
-                    .map_or(0.0, |tap| tap * up as f64)
-            };
-            Owned::rounded(context, (0..taps * up).map(tap))
+            Owned::rounded(context, filter.arrange(&values, shift).map(|tap| tap * up as f64))
         };
         Ok(Resampler {
-            history: History::new(context, channels, taps - 1)?,
+            history: History::new(context, channels, phases.taps() - 1)?,
             filter,
             taps: [table(middle)?, table(middle % down)?],
             middle,
@@ -173,20 +170,21 @@ impl<K: SignalKind> Resampler<K> {
     /// The number of output samples for a channel with this many input samples: `samples * up / down`,
     /// rounded up.
     pub fn output_samples(&self, samples: usize) -> usize {
-        let count = (samples as u128 * self.filter.up as u128).div_ceil(self.filter.down as u128);
+        let Phases { up, down, .. } = self.filter.phases;
+        let count = (samples as u128 * up as u128).div_ceil(down as u128);
         count.try_into().unwrap_or(usize::MAX)
     }
 
     /// The number of input samples that chunks come in multiples of. In every chunk but the last, each
     /// channel must have a multiple of this many.
     pub fn period(&self) -> usize {
-        self.filter.down
+        self.filter.phases.down
     }
 
     /// The number of samples by which the output of chunks is late: this many come out of each channel
     /// before the first sample that [`resample`](Self::resample) would give.
     pub fn delay(&self) -> usize {
-        self.middle / self.filter.down
+        self.middle / self.filter.phases.down
     }
 
     /// Resamples a whole signal, with a row for each channel. It neither uses nor changes what is
@@ -294,7 +292,7 @@ impl<K: Kind> fmt::Debug for Resampler<K> {
         write!(
             f,
             "Resampler({} channels, by {}/{})",
-            self.history.channels, self.filter.up, self.filter.down
+            self.history.channels, self.filter.phases.up, self.filter.phases.down
         )
     }
 }

@@ -69,17 +69,37 @@ fn designed(factor: usize) -> Vec<f64> {
 }
 
 fn check_resampler<K: Signal>(stream: &Stream, rng: &mut Rng) -> Outcome {
-    let ratio @ [up, down] = one_of(
+    let ratio = one_of(
         rng,
         &[[160, 147], [1, 3], [2, 1], [3, 7], [1, 1], [441, 320], [1, 40], [1031, 900]],
     );
-    let (channels, len) = (rng.usize(1..4), one_of(rng, &[1, 13, 700, 20_000]));
+    let shape = [rng.usize(1..4), one_of(rng, &[1, 13, 700, 20_000])];
+    check_ratio::<K>(stream, rng, ratio, shape, 4 * ratio[0] + 9)
+}
+
+/// Their outputs take a part of a warp, a warp, a part of a block, a block, and two blocks.
+fn check_long_filter<K: Signal>(stream: &Stream, rng: &mut Rng) -> Outcome {
+    for ratio @ [up, down] in [[1031, 4000], [1, 48], [3, 310], [1, 1700], [2, 13_201]] {
+        let shape = [rng.usize(1..3), rng.usize(1..=4 * down)];
+        check_ratio::<K>(stream, rng, ratio, shape, 20 * down + up)?;
+    }
+    Ok(())
+}
+
+/// A third of the time, the filter is random and has fewer taps than `most_taps`.
+fn check_ratio<K: Signal>(
+    stream: &Stream,
+    rng: &mut Rng,
+    ratio @ [up, down]: [usize; 2],
+    [channels, len]: [usize; 2],
+    most_taps: usize,
+) -> Outcome {
     let (mut builder, mut taps) =
         (Resampler::<K>::builder(channels, 6 * up, 6 * down), designed(up.max(down)));
     if up == down {
         taps = vec![1.0];
     } else if rng.u8(..3) == 0 {
-        taps = Vec::from_iter((0..rng.usize(1..4 * up + 9)).map(|_| rng.f64()));
+        taps = Vec::from_iter((0..rng.usize(1..most_taps)).map(|_| rng.f64()));
         builder = builder.taps(&taps);
     }
     let (mut resampler, signal) =
@@ -130,7 +150,46 @@ pub fn resamplers_follow_their_definition() -> Outcome {
     sweep(40, each_kind!(check_resampler))
 }
 
-/// Replays and plain calls take turns, on streams that take turns.
+pub fn long_filters_follow_their_definition() -> Outcome {
+    sweep(effort(4, 24), each_kind!(check_long_filter))
+}
+
+/// Each signal is longer than its filter, whose taps all count as much, and is replayed from a graph when whole.
+pub fn chunks_of_long_filters_have_the_bits_of_the_whole() -> Outcome {
+    let (stream, mut rng) = (Context::primary(0)?.new_stream()?, Rng::with_seed(2));
+    for (down, count) in [(70, 301), (999, 4000), (50_001, 140_000)] {
+        let [taps, signal] = [count, 6 * down].map(|len| R32::random(&mut rng, len));
+        let builder = Resampler::<R32>::builder(1, 1, down);
+        let mut resampler =
+            builder.taps(&Vec::from_iter(taps.iter().map(|tap| tap.re))).build(stream.context())?;
+        let (samples, delay) = (R32::upload(&stream, &signal)?, resampler.delay());
+        let (mut whole, mut joined) = (stream.zeros(6)?, stream.zeros(6 + delay)?);
+        let graph =
+            stream.context().record(|stream| resampler.resample(stream, &samples, &mut whole))?;
+        graph.replay(&stream)?;
+        let expected = filtered(&signal, &taps, [1, down], (count as isize - 1) / 2, 6);
+        R32::check(&stream, &whole, &expected, down)?;
+        for outputs in [0..1, 1..4] {
+            let chunk = samples.slice(outputs.start * down..outputs.end * down)?;
+            resampler.process(&stream, chunk, joined.slice_mut(outputs)?)?;
+        }
+        resampler.finish(&stream, samples.slice(4 * down..)?, joined.slice_mut(4..)?)?;
+        assert_eq!(stream.download(&joined)?[delay..], stream.download(&whole)?, "by 1/{down}");
+    }
+    Ok(())
+}
+
+pub fn a_long_filters_padding_spreads_nothing() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    let tripling = Resampler::<R32>::builder(1, 3, 1).taps(&[1.0; 901]).build(stream.context())?;
+    let (mut samples, mut output) = ([1.0; 400], stream.zeros(1200)?);
+    samples[200] = f32::NAN;
+    tripling.resample(&stream, &stream.upload(&samples)?, &mut output)?;
+    let output = stream.download(&output)?;
+    assert!((0..1200).filter(|&at| output[at].is_nan()).eq(150..1051));
+    Ok(())
+}
+
 pub fn a_sample_reaches_only_its_own_outputs() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let halving =
@@ -147,6 +206,7 @@ pub fn a_sample_reaches_only_its_own_outputs() -> Outcome {
     Ok(())
 }
 
+/// Replays and plain calls take turns, on streams that take turns.
 pub fn replays_carry_a_signal_on() -> Outcome {
     const CHUNK: usize = 300;
     let (rig, mut rng) = (Rig::primary()?, Rng::with_seed(1));
