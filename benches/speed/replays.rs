@@ -8,8 +8,8 @@ use crate::race::{Outcome, Side, race};
 use crate::reference::{C32, C64, Probes, outer, phases, sample_indices};
 use crate::response::Response;
 use cuguard::bytemuck::cast_slice;
-use cuguard::expr::{Expr, InPlace, Map, View, ViewMut};
-use cuguard::fft::{FftPlan, Filter, Fusion, Precision, Real, Scaling};
+use cuguard::expr::{Expr, Float, InPlace, Map, View, ViewMut};
+use cuguard::fft::{FftPlan, Filter, Fusion, Real, Scaling};
 use cuguard::job::{Job, repeat};
 use cuguard::{Complex, DeviceSliceMut, Graph, Stream};
 
@@ -36,11 +36,11 @@ impl Bench {
     }
 }
 
-fn kick<T: Precision>(u: Field<T>) -> Field<T> {
+fn kick<T: Float>(u: Field<T>) -> Field<T> {
     u * Expr::cis(u.norm_sqr() * 0.1)
 }
 
-fn split_steps<T: Precision>(axes: isize) -> Job<(Field<T>, Field<T>), Field<T>> {
+fn split_steps<T: Float>(axes: isize) -> Job<(Complex<T>, Complex<T>), Complex<T>> {
     Job::new(move |u: Field<T>, h: Field<T>| {
         repeat(RECORDED, u, |u| (h * kick(u).fft(-axes..)).ifft(-axes..))
     })

@@ -1,7 +1,7 @@
 //! How many passes over memory cuFFT takes, roughly, as measured on Hopper. Where it varies from one
 //! length to the next, these are its better figures, so that the default does not lose to it.
 
-use super::step::CufftCall;
+use super::cufft_call::CufftCall;
 use crate::engine::lengths::prime_factors;
 use crate::shape::Format;
 

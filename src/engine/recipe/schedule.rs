@@ -7,7 +7,8 @@
 use super::array::Array;
 use super::buffer::Buffer;
 use super::layout::Layout;
-use super::step::{Action, CufftCall, Embedding, RecipeStep};
+use super::cufft_call::{CufftCall, Embedding};
+use super::step::{Action, RecipeStep};
 use super::transform::Weight;
 use crate::engine::kernels::Multiply;
 use crate::engine::lengths::prime_factors;

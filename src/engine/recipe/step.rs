@@ -2,6 +2,7 @@
 
 use super::buffer::{Arena, Buffer};
 use super::chunks::Chunks;
+use super::cufft_call::CufftCall;
 use super::cufft_cost::call_passes;
 use super::transform::UserHook;
 use crate::engine::kernels::{Blocking, Hermitian, Multiply, Tiling};
@@ -109,25 +110,4 @@ pub(crate) enum Action {
     /// A kernel that calls the user's function for each element of a walk.
     User(UserHook, Dims),
     Pass(Box<Pass>),
-}
-
-/// The arguments of one cuFFT plan.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct CufftCall {
-    pub format: Format,
-    pub lengths: Vec<usize>,
-    pub batch: usize,
-    pub input: Embedding,
-    pub output: Embedding,
-    /// The user's functions that cuFFT links into its kernels.
-    pub callbacks: Vec<UserHook>,
-}
-
-/// One array in cuFFT's terms.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Embedding {
-    pub complex: bool,
-    pub embed: Vec<usize>,
-    pub stride: usize,
-    pub distance: usize,
 }
