@@ -120,6 +120,8 @@ def small_job_targets() -> Iterator[Target]:
     yield Target("step/", ("raw",), ">=", 2.2, mean=True)
     yield Target("step/", ("raw",), ">=", 1.8)
     yield Target("single/", ("cuguard-off",), ">=", 1.8, mean=True)
+    yield Target("new-length/", (), "<=", 1)
+    yield Target("fir-chunks", ("cuguard-equal",), "<=", 2)
     yield Target("tiny/", ("cuguard-off",), "<=", 1.1)
     groups = {
         "to 64x64": "8x8 32x32 64x64 16x16x16 real-32x32 real-64x64",

@@ -43,7 +43,6 @@ impl<'a, T: Scalar> Contest<'a, T> {
         // The default goes first, so that it finds none of its kernels loaded.
         let default = Side::attempt("cuguard", |name| {
             self.bench.caches.empty()?;
-            // The context keeps a kernel while a plan holds it, which would hide the disk cache.
             drop(self.time_planning("plan-cold", || build(Fusion::default()))?);
             Ok(side(name, self.time_planning("plan-cached", || build(Fusion::default()))?))
         });
@@ -77,7 +76,8 @@ impl<'a, T: Scalar> Contest<'a, T> {
 
     fn time_planning<P>(&mut self, side: &'static str, build: impl Fn() -> Result<P>) -> Result<P> {
         self.bench.stream.synchronize()?;
-        self.bench.context.release_finished();
+        // The kernels that the context keeps would hide the disk cache.
+        self.bench.context.trim()?;
         let start = Instant::now();
         let plan = build()?;
         let timing = Timing::of(vec![start.elapsed().as_secs_f64()]);

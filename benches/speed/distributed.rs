@@ -36,6 +36,6 @@ pub fn one_rank(bench: &Bench) -> Result<Vec<Outcome>> {
     race(bench, ROUNDS, sides, |side| {
         stream.fill(&mut *output.borrow_mut(), POISON)?;
         (side.sample)()?;
-        probes.check_device::<f32>(stream, output.borrow().as_slice().cast()?, 1.0)
+        probes.check_device::<f32>(stream, output.borrow().as_slice().cast()?, [1.0; 2])
     })
 }

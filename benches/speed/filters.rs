@@ -33,7 +33,8 @@ pub fn real(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
 }
 
 pub fn real_neighbour(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
-    let (batch, data) = (Batch::of(bench, Element::Real32, lengths)?, cast_slice::<_, f32>(&bench.data));
+    let (batch, data) =
+        (Batch::of(bench, Element::Real32, lengths)?, cast_slice::<_, f32>(&bench.data));
     filter::<Real<f32>>(bench, batch, data, Rivals::OnlyOff)
 }
 

@@ -6,6 +6,7 @@ mod batch;
 mod bench;
 mod caches;
 mod calls;
+mod clips;
 mod compile;
 mod contest;
 mod convolutions;
@@ -17,6 +18,7 @@ mod failure;
 mod filters;
 mod graphs;
 mod growth;
+mod lengths;
 mod options;
 mod passes;
 mod peers;
@@ -24,6 +26,7 @@ mod pipeline;
 mod race;
 mod raw;
 mod reference;
+mod refit;
 mod replays;
 mod response;
 mod service;
@@ -155,6 +158,7 @@ fn cases() -> Vec<Case> {
         #[cfg(unix)]
         case("service-cpu", service::long_wait),
     ]);
+    cases.extend(lengths::cases());
     cases.extend(growth::cases());
     cases.extend(compile::cases());
     cases
@@ -172,6 +176,9 @@ fn run() -> Result<ExitCode> {
     log::set_max_level(log::LevelFilter::Debug);
     // SAFETY: nothing has started a thread yet.
     let bench = Bench::new(&options, unsafe { Caches::isolate() }?)?;
+    if options.refit {
+        return refit::refit(&bench).map(|()| ExitCode::SUCCESS);
+    }
     let absences = peers::load(!options.no_fused_peers);
     let setup = [&[bench.describe()?], absences].concat().join(", ");
     let mut table = table::Table::new(&setup, options.rows.as_deref())?;

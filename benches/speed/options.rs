@@ -1,4 +1,4 @@
-//! The command line: `speed [--rows FILE] [--list] [--measured] [--no-fused-peers] [FILTER...]`.
+//! The command line: `speed [--rows FILE] [--list] [--refit] [--measured] [--no-fused-peers] [FILTER...]`.
 
 use crate::failure::Result;
 
@@ -8,6 +8,8 @@ pub struct Options {
     pub rows: Option<String>,
     /// Only print the names of the selected cases.
     pub list: bool,
+    /// Only measure the constants of the cost model.
+    pub refit: bool,
     /// Add the side `cuguard-measured`, whose planning takes seconds for each case.
     pub measured: bool,
     pub no_fused_peers: bool,
@@ -27,6 +29,7 @@ impl Options {
                 "--bench" => {}
                 "--rows" => options.rows = Some(arguments.next().ok_or("--rows needs a file")?),
                 "--list" => options.list = true,
+                "--refit" => options.refit = true,
                 "--measured" => options.measured = true,
                 "--no-fused-peers" => options.no_fused_peers = true,
                 _ => options.filters.push(argument),

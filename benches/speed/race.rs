@@ -10,13 +10,15 @@ pub struct Side<'a> {
     pub note: String,
     /// The side's output is this many times the expected one.
     pub gain: f64,
+    /// How many times over it does what another case does once, each of which adds to its error.
+    pub steps: usize,
     /// Does the work, waits for it, and returns the seconds that one call took.
     pub sample: Box<dyn FnMut() -> Result<f64> + 'a>,
 }
 
 impl<'a> Side<'a> {
     pub fn new(name: &'static str, sample: impl FnMut() -> Result<f64> + 'a) -> Self {
-        Self { name, note: String::new(), gain: 1.0, sample: Box::new(sample) }
+        Self { name, note: String::new(), gain: 1.0, steps: 1, sample: Box::new(sample) }
     }
 
     /// The side that `prepare` makes for this name, or else one that fails with its error.
@@ -95,7 +97,11 @@ impl Bench {
         self.with_output(ELEMENTS, |output| Ok(self.stream.fill(output, POISON)?))?;
         (side.sample)()?;
         self.with_output(ELEMENTS, |output| {
-            probes.check_device::<T>(&self.stream, output.as_slice().cast()?, side.gain)
+            probes.check_device::<T>(
+                &self.stream,
+                output.as_slice().cast()?,
+                [side.gain, side.steps as f64],
+            )
         })
     }
 

@@ -147,27 +147,31 @@ impl Probes {
     }
 
     pub fn check_host(&self, output: &[f32]) -> Result {
-        self.check(1.0, |index| Ok(output[index]))
+        self.check([1.0; 2], |index| Ok(output[index]))
     }
 
-    /// `output` should hold the expected values times `gain`.
+    /// `output` should hold the expected values times `gain`, with the rounding of `steps` transforms.
     pub fn check_device<T: Scalar>(
         &self,
         stream: &Stream,
         output: DeviceSlice<T>,
-        gain: f64,
+        [gain, steps]: [f64; 2],
     ) -> Result {
-        self.check(gain, |index| Ok(stream.download(output.slice(index..=index)?)?[0]))
+        self.check([gain, steps], |index| Ok(stream.download(output.slice(index..=index)?)?[0]))
     }
 
-    fn check<T: Scalar>(&self, gain: f64, read: impl Fn(usize) -> Result<T>) -> Result {
+    fn check<T: Scalar>(
+        &self,
+        [gain, steps]: [f64; 2],
+        read: impl Fn(usize) -> Result<T>,
+    ) -> Result {
         let (mut error, mut norm) = (0.0, 0.0);
         for &(index, expected) in &self.0 {
             error += (read(index)?.into() / gain - expected).powi(2);
             norm += expected.powi(2);
         }
         match (error / norm).sqrt() {
-            relative if relative <= T::TOLERANCE => Ok(()),
+            relative if relative <= T::TOLERANCE * steps.sqrt() => Ok(()),
             relative => {
                 Err(format!("wrong output, with a relative error of {relative:.1e}").into())
             }

@@ -65,9 +65,13 @@ pub fn step(bench: &Bench, shape: &[usize], axes: usize) -> Result<Vec<Outcome>>
     let (len, lengths) = (shape.iter().product(), &shape[first..]);
     let dispersion = outer::<f32>(&Vec::from_iter(lengths.iter().map(|&n| phases(n))));
     let (scale, dispersion) = (1.0 / dispersion.len() as f32, stream.upload(&dispersion)?);
-    let (start, h) = (View::new(bench.input.slice(..len)?, shape)?, View::new(&dispersion, lengths)?);
+    let (start, h) =
+        (View::new(bench.input.slice(..len)?, shape)?, View::new(&dispersion, lengths)?);
     let probes = stepped_exactly(stream, &start, &h)?;
-    let side = |name, graph: Graph| Side::new(name, move || bench.replay(&graph));
+    let side = |name, graph: Graph| Side {
+        steps: RECORDED,
+        ..Side::new(name, move || bench.replay(&graph))
+    };
 
     let ours = Side::attempt("cuguard", |name| {
         let plan = split_steps::<f32>(axes as isize).plan(context, &[shape, lengths])?;
@@ -103,7 +107,8 @@ pub fn single(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
     let (Bench { context, stream, .. }, len) = (bench, lengths.iter().product::<usize>() / 2);
     let batch = Batch { element: Element::Real32, lengths, input: bench.input.slice(..len)? };
     let (response, data) = (Response::random(&batch), cast_slice::<_, f32>(&bench.data));
-    let (probes, values) = (response.probes(data, &batch.shape()), stream.upload(&response.values())?);
+    let (probes, values) =
+        (response.probes(data, &batch.shape()), stream.upload(&response.values())?);
     let build = |fusion| {
         let mut filter = Filter::<Real<f32>>::builder(lengths).fusion(fusion).build(context)?;
         filter.set_response(stream, &values)?;

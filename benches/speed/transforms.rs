@@ -62,10 +62,14 @@ pub fn rfft(bench: &Bench, lengths: &[usize]) -> Result<Vec<Outcome>> {
     let (Bench { context, stream, .. }, (shape, axes, len)) = (bench, batched(lengths));
     let (last, input) = (lengths.len(), bench.input.as_slice().cast::<f32>()?.slice(..len)?);
     let halved = [&shape[..last], &[shape[last] / 2 + 1]].concat();
-    let probes = Probes::separable(cast_slice::<_, f32>(&bench.data), (&shape, &halved), |axis, k| match axis {
-        0 => pick(k),
-        _ => dft_row(shape[axis], k, |_, weight| weight),
-    });
+    let probes = Probes::separable(
+        cast_slice::<_, f32>(&bench.data),
+        (&shape, &halved),
+        |axis, k| match axis {
+            0 => pick(k),
+            _ => dft_row(shape[axis], k, |_, weight| weight),
+        },
+    );
     let builder = FftPlan::<Real<f32>>::builder(&shape).axes(&axes).only(Direction::Forward);
     let build = |fusion| Ok(builder.clone().fusion(fusion).build(context)?);
     // The copy moves as many bytes as the read and the write do together.

@@ -83,6 +83,16 @@ impl<'k> Kernel<'k> {
         Dynamic::of(self.constant(0u32), Primitive::Unsigned(4)).constant(primitive, bits)
     }
 
+    /// A reserved number, taken as the bits of a register that is no predicate.
+    pub fn dynamic_reserved(self, primitive: Primitive, word: usize) -> Dynamic<'k> {
+        match register_of(primitive).0 {
+            Class::Bits64 => Dynamic::of(self.reserved::<u64>(word), primitive),
+            Class::Float64 => Dynamic::of(self.reserved::<f64>(word), primitive),
+            Class::Float32 => Dynamic::of(self.reserved::<f32>(word), primitive),
+            _ => Dynamic::of(self.reserved::<u32>(word), primitive),
+        }
+    }
+
     /// The launch's next address, taken as the bits of a register.
     pub fn dynamic_argument(self, primitive: Primitive) -> Dynamic<'k> {
         match register_of(primitive).0 {

@@ -31,6 +31,14 @@ struct PtxModule {
 
 const PARAMETERS: [&str; 2] = ["addresses", "numbers"];
 
+/// One of the launch's first numbers, which a kernel [reserves](Kernel::reserve_parameters).
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub(crate) struct Parameter {
+    pub word: usize,
+    /// Whether it is sure to be.
+    pub is_even: bool,
+}
+
 /// The kernel that is being written.
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel<'k> {
@@ -78,7 +86,11 @@ impl<'k> Kernel<'k> {
 
     fn next_word<T: PtxNumber>(self, parameter: usize) -> Value<'k, T> {
         let words = &self.module.words[parameter];
-        let place = format!("[{}+{}]", PARAMETERS[parameter], 8 * words.replace(words.get() + 1));
+        self.word(parameter, words.replace(words.get() + 1))
+    }
+
+    fn word<T: PtxNumber>(self, parameter: usize, word: usize) -> Value<'k, T> {
+        let place = format!("[{}+{}]", PARAMETERS[parameter], 8 * word);
         Value::computed(self.listing(), format_args!("ld.param.{}", T::TYPE), place)
     }
 
@@ -97,6 +109,20 @@ impl<'k> Kernel<'k> {
     /// The launch's next number, from the low bits of its word.
     pub fn parameter<T: PtxNumber>(self) -> Value<'k, T> {
         self.next_word(1)
+    }
+
+    /// Sets the launch's first numbers aside for [`Self::reserved`].
+    pub fn reserve_parameters(self, count: usize) {
+        assert_eq!(self.module.words[1].replace(count), 0);
+    }
+
+    pub fn reserved<T: PtxNumber>(self, word: usize) -> Value<'k, T> {
+        self.word(1, word)
+    }
+
+    /// A number that is compiled in, unless it has a parameter.
+    pub fn count(self, fixed: usize, parameter: Option<Parameter>) -> Value<'k, u32> {
+        parameter.map_or_else(|| self.constant(fixed as u32), |it| self.reserved(it.word))
     }
 
     /// Constants that are loaded with the kernel, aligned for any access. Equal tables are one.
@@ -197,7 +223,7 @@ impl<'k> Kernel<'k> {
     /// barriers, and its values may be used afterwards.
     pub fn rounds<T: PtxNumber>(
         self,
-        count: u32,
+        count: Value<'k, u32>,
         initial: Vec<Value<'k, T>>,
         body: impl FnOnce(Value<'k, u32>, &[Value<'k, T>]) -> Vec<Value<'k, T>>,
     ) -> Vec<Value<'k, T>> {

@@ -51,7 +51,7 @@ pub(crate) use dynamic::{Dynamic, Operation};
 pub(crate) use floats::{Floats, with_float};
 #[cfg(feature = "expr")]
 pub(crate) use group::ReducedAngle;
-pub(crate) use kernel::{Kernel, Ptx, WARP};
+pub(crate) use kernel::{Kernel, Parameter, Ptx, WARP};
 pub(crate) use number::{PtxFloat, PtxInteger, Stored};
 pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space, Streamable, Writable};
 pub(crate) use value::{Predicate, Value};

@@ -9,7 +9,7 @@ use crate::raw::{
 use crate::sync::lock;
 use crate::sys::fork;
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::atomic::AtomicUsize;
@@ -37,6 +37,8 @@ pub struct Context(pub(super) Arc<ContextState>);
 // Fields drop in order: caches, then what they left in the release queue, then the context.
 pub(super) struct ContextState {
     pub attachments: Mutex<HashMap<u64, Arc<dyn Any + Send + Sync>>>,
+    /// The crate's own kernels that were last asked for, oldest first.
+    recent_kernels: Mutex<VecDeque<Arc<dyn Any + Send + Sync>>>,
     pub pooled_streams: [OnceLock<Arc<RawStream>>; POOLED_STREAMS],
     pub next_pooled: AtomicUsize,
     pub default_stream: OnceLock<Arc<RawStream>>,
@@ -129,6 +131,7 @@ impl Context {
         let pool = Pool::new(&raw, limits.total_memory, limits.has_pools);
         let shared = Arc::new(ContextState {
             attachments: Mutex::default(),
+            recent_kernels: Mutex::default(),
             pooled_streams: Default::default(),
             next_pooled: AtomicUsize::new(0),
             default_stream: OnceLock::new(),
@@ -225,10 +228,23 @@ impl Context {
         self.pool().apply_retention();
     }
 
+    /// Keeps a kernel for the plans to come, until many others have been asked for or memory is wanted back.
+    #[cfg(feature = "expr")]
+    pub(crate) fn keep_loaded<T: Send + Sync + 'static>(&self, kernel: &Arc<T>) {
+        const MOST_KEPT: usize = 128;
+        let mut recent = lock(&self.0.recent_kernels);
+        recent.retain(|it| !std::ptr::addr_eq(Arc::as_ptr(it), Arc::as_ptr(kernel)));
+        recent.push_back(kernel.clone());
+        let oldest = (recent.len() > MOST_KEPT).then(|| recent.pop_front());
+        drop((recent, oldest));
+    }
+
     /// Waits for the last uses of what has been dropped, and releases it. It never waits for a
     /// recording, and leaves the foreign owners and exports that cannot be released beside one.
     pub(crate) fn release_dropped(&self) -> Result<()> {
         fork::check()?;
+        let unused = std::mem::take(&mut *lock(&self.0.recent_kernels));
+        drop(unused);
         if self.0.unfenced.backlog().0 > 0
             && let Some(permit) = self.raw().gate.try_enter()
         {

@@ -226,6 +226,10 @@ pub(crate) struct Limits {
     pub shared_memory_per_multiprocessor: usize,
     pub threads_per_multiprocessor: usize,
     pub l2_bytes: usize,
+    pub clock_khz: usize,
+    pub memory_clock_khz: usize,
+    pub memory_bus_bits: usize,
+    pub f32_to_f64_ratio: usize,
     pub has_pools: bool,
 }
 
@@ -246,6 +250,10 @@ impl Limits {
             )?,
             threads_per_multiprocessor: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
             l2_bytes: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
+            clock_khz: get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,
+            memory_clock_khz: get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?,
+            memory_bus_bits: get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?,
+            f32_to_f64_ratio: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
             has_pools: get(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
         })
     }

@@ -2,13 +2,13 @@
 
 use super::cufft::CufftPlan;
 use super::job_cache::JobCache;
-use super::native::{Emitted, Hardware, Pass};
+use super::native::{Hardware, Needs, Pass, Rates, Reported};
 use super::options::Direction;
 use super::recipe::{Action, Buffer, Recipe, RecipeStep};
 use crate::driver::Context;
 use crate::error::{Result, error};
-use crate::exec::{Function, LaunchConfig};
-use crate::kernels::{Launch, Loadable, Numbers};
+use crate::exec::{Function, LaunchConfig, RawFunction};
+use crate::kernels::{Compiled, Families, Identity, Launch, Lookup, Numbers};
 use crate::memory::Allocation;
 use crate::raw::{Access, Resource};
 use smallvec::SmallVec;
@@ -47,10 +47,21 @@ pub(crate) struct Loaded {
     _tables: Vec<Arc<Allocation>>,
 }
 
+/// The most numbers that a pass's kernel takes as parameters. That leaves room for its addresses.
+const MOST_PARAMETERS: usize = 128;
+
+static PASSES: Families<Needs> = Families::new();
+
+enum PassKernel {
+    Loaded(Arc<RawFunction>),
+    New(Compiled, Identity),
+}
+
 pub(crate) struct CompiledPass {
-    kernel: Loadable,
-    buffers: Vec<Buffer>,
-    shared_bytes: usize,
+    kernel: PassKernel,
+    needs: Needs,
+    /// Those of its parameters.
+    words: Vec<u64>,
 }
 
 pub(crate) fn hardware_of(context: &Context) -> Hardware {
@@ -61,6 +72,15 @@ pub(crate) fn hardware_of(context: &Context) -> Hardware {
         threads_per_multiprocessor: limits.threads_per_multiprocessor,
         multiprocessors: limits.multiprocessors,
         cache_bytes: limits.l2_bytes,
+        rates: Rates::of(Reported {
+            architecture: 10 * limits.compute_capability.major()
+                + limits.compute_capability.minor(),
+            multiprocessors: limits.multiprocessors,
+            clock_khz: limits.clock_khz,
+            memory_clock_khz: limits.memory_clock_khz,
+            memory_bus_bits: limits.memory_bus_bits,
+            f32_to_f64_ratio: limits.f32_to_f64_ratio,
+        }),
     }
 }
 
@@ -77,22 +97,31 @@ pub(crate) fn compile_passes<'a>(
     context: &Context,
     recipes: impl IntoIterator<Item = (&'a Recipe, usize)>,
 ) -> Result<impl Iterator<Item = CompiledPass>> {
-    let compile = |(pass, alignment): (&Pass, usize)| {
-        let Emitted { ptx, buffers, shared_bytes } = pass.emit(alignment);
-        Ok(CompiledPass { kernel: Loadable::compile(context, ptx)?, buffers, shared_bytes })
-    };
+    let passes = recipes
+        .into_iter()
+        .flat_map(|(it, alignment)| it.passes().map(move |pass| (pass, alignment)));
     let compiled = thread::scope(|scope| {
-        let spawn = |pass| thread::Builder::new().spawn_scoped(scope, move || compile(pass));
-        let threads = recipes
-            .into_iter()
-            .flat_map(|(it, alignment)| it.passes().map(move |pass| (pass, alignment)))
-            .map(spawn)
-            .collect::<Result<Vec<_>, _>>();
-        let threads = threads
-            .map_err(|cause| error!(Other, "cannot start a thread to compile on: {cause}"))?;
-        let results =
-            threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        results.collect::<Result<Vec<_>>>()
+        let mut pending: Vec<Box<dyn FnOnce() -> Result<CompiledPass>>> = Vec::new();
+        for (pass, alignment) in passes {
+            pending.push(match PASSES.find(context, (pass, alignment), MOST_PARAMETERS)? {
+                (Lookup::Loaded(kernel, needs), words) => Box::new(move || {
+                    Ok(CompiledPass { kernel: PassKernel::Loaded(kernel), needs, words })
+                }),
+                (Lookup::Missing(template, identity), words) => {
+                    let compile = move || {
+                        let (ptx, needs) = template.emit(words.len(), alignment);
+                        let kernel = PassKernel::New(Compiled::new(context, ptx)?, identity);
+                        Ok(CompiledPass { kernel, needs, words })
+                    };
+                    let thread = thread::Builder::new().spawn_scoped(scope, compile);
+                    let thread = thread.map_err(|cause| {
+                        error!(Other, "cannot start a thread to compile on: {cause}")
+                    })?;
+                    Box::new(move || thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                }
+            });
+        }
+        pending.into_iter().map(|finish| finish()).collect::<Result<Vec<_>>>()
     });
     compiled.map(Vec::into_iter)
 }
@@ -100,13 +129,22 @@ pub(crate) fn compile_passes<'a>(
 impl CompiledPass {
     /// A launch for each of these numbers of lines.
     fn load(self, context: &Context, pass: &Pass, line_counts: Vec<usize>) -> Result<Vec<Launch>> {
-        let kernel = self.kernel.load(context)?;
-        Function::new(context, kernel.clone()).allow_shared_memory(self.shared_bytes)?;
+        let (shared_bytes, words) = (self.needs.shared_bytes, self.words);
+        let kernel = match self.kernel {
+            PassKernel::Loaded(kernel) => kernel,
+            PassKernel::New(compiled, identity) => {
+                let kernel = compiled.load(context)?;
+                Function::new(context, kernel.clone()).allow_shared_memory(shared_bytes)?;
+                PASSES.add(context, identity, &kernel, self.needs)?;
+                kernel
+            }
+        };
         let launch = |lines: usize| {
-            let ([blocks, threads], mut numbers) = (pass.geometry(lines), Numbers::default());
+            let ([blocks, threads], mut numbers) =
+                (pass.geometry(lines), Numbers::starting_with(&words));
             numbers.push([lines]);
             let config = LaunchConfig::new([blocks, 1, 1], [threads, 1, 1]);
-            Launch::new(kernel.clone(), config.shared_memory(self.shared_bytes), numbers)
+            Launch::new(kernel.clone(), config.shared_memory(shared_bytes), numbers)
         };
         Ok(line_counts.into_iter().map(launch).collect())
     }
@@ -168,7 +206,7 @@ impl Prepared {
                         .chunks
                         .as_ref()
                         .map(|chunks| lines * chunks.rows_of_last() / chunks.rows);
-                    buffers.clone_from(&compiled.buffers);
+                    buffers = pass.buffers_for(&compiled.needs.buffers).into();
                     compiled.load(context, pass, [lines].into_iter().chain(last).collect())?
                 }
             };

@@ -117,6 +117,7 @@ impl<'k> Progress<'k, '_> {
                 self.given.positions[index].cast(Primitive::Signed(8))
             }
             Node::Constant(primitive, bits) => k.dynamic_constant(primitive, bits),
+            Node::Parameter(primitive, word) => k.dynamic_reserved(primitive, word),
             Node::Apply(Operation::Load(primitive), _) => {
                 Cells::<Input>::at(operands[0], primitive).load(1, operands[1].typed())[0]
             }

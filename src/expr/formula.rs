@@ -19,6 +19,8 @@ pub(crate) enum Node {
         axis: usize,
     },
     Constant(Primitive, u64),
+    /// A constant that the kernel takes from this word of its launch.
+    Parameter(Primitive, usize),
     /// Its operands are earlier nodes.
     Apply(Operation, SmallVec<[usize; 3]>),
     /// An address, a condition and a value. It is needed although it gives nothing.
@@ -80,7 +82,7 @@ impl FormulaNodes {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Formula {
     /// Those that no result needs are left out.
     pub(super) nodes: Vec<Option<Node>>,

@@ -62,6 +62,7 @@ impl JobTape {
         self.check_size()?;
         Ok(match node {
             Node::Constant(primitive, bits) => self.graph.add(NodeOp::Constant(primitive, bits)),
+            Node::Parameter(..) => unreachable!("only a kernel's template has parameters"),
             Node::Apply(operation, operands) => {
                 self.common_shape(&operands)?;
                 self.graph.add(NodeOp::Apply(operation, operands))

@@ -2,17 +2,19 @@
 
 use super::binding::Binding;
 use super::formula::Formula;
+use super::formula_kernels::FormulaKernels;
 use super::layout::PerAxis;
 use super::walk::{
-    Elements, IndexType, OperandWalk, Reader, WalkVariant, check_shape, push_walk, strides_along,
-    unroll,
+    Elements, IndexType, OperandWalk, Reader, WalkVariant, check_shape, push_walk, spare_words,
+    strides_along, unroll,
 };
-use crate::codegen::{Kernel, Output, Ptx};
+use crate::codegen::{Kernel, Output};
 use crate::driver::Context;
 use crate::error::{Result, ensure};
 use crate::exec::LaunchConfig;
-use crate::kernels::{Catalog, Launch, Numbers, THREADS};
+use crate::kernels::{Launch, THREADS};
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 /// For each thread. On Hopper, both half and twice as many are slower.
 const BYTES_IN_FLIGHT: usize = 32;
@@ -24,14 +26,14 @@ pub(crate) struct Mapping {
     /// binding's elements in row-major order.
     pub follows_output: bool,
     unroll: usize,
-    kernels: Catalog<WalkVariant>,
+    kernels: FormulaKernels<WalkVariant>,
 }
 
 impl Mapping {
     pub fn new(formula: Formula) -> Self {
         let (follows_output, unroll) =
             (!formula.outputs().is_empty(), unroll(&formula, BYTES_IN_FLIGHT));
-        Self { formula, follows_output, unroll, kernels: Catalog::new() }
+        Self { formula, follows_output, unroll, kernels: FormulaKernels::new() }
     }
 
     /// Refuses a binding that [`Self::prepare`] would.
@@ -54,12 +56,13 @@ impl Mapping {
             binding.shape
         );
         let arrangement = WalkVariant::of(formula, binding);
-        let kernel = self.kernels.get_with(context, &arrangement, || {
-            Ptx::emit("cuguard_map".into(), |k| match arrangement.is_wide {
-                false => self.write::<u32>(k, &arrangement),
-                true => self.write::<u64>(k, &arrangement),
-            })
-        })?;
+        let write = |k: Kernel, formula: &Formula| match arrangement.is_wide {
+            false => self.write::<u32>(k, formula, &arrangement),
+            true => self.write::<u64>(k, formula, &arrangement),
+        };
+        let (wanted, name) = ((formula, &arrangement, ()), || "cuguard_map".into());
+        let (kernel, mut numbers) =
+            self.kernels.get(context, wanted, spare_words(formula, binding), (name, write))?;
         let mut order = PerAxis::new();
         (0..arrangement.rank).for_each(|axis| order.push(axis));
         match binding.strides.len().checked_sub(order.len()).filter(|_| self.follows_output) {
@@ -68,7 +71,6 @@ impl Mapping {
             }
             None => order.reverse(),
         }
-        let mut numbers = Numbers::default();
         numbers.push([count]);
         let axis = |&axis: &usize| (binding.shape[axis], strides_along(formula, binding, axis));
         push_walk(&mut numbers, arrangement.is_wide, order.iter().map(axis));
@@ -76,8 +78,8 @@ impl Mapping {
         Ok(Some(Launch::new(kernel, config, numbers)))
     }
 
-    fn write<I: IndexType>(&self, k: Kernel, arrangement: &WalkVariant) {
-        let (formula, WalkVariant { roles, rank, .. }) = (&self.formula, arrangement);
+    fn write<I: IndexType>(&self, k: Kernel, formula: &Formula, arrangement: &WalkVariant) {
+        let WalkVariant { roles, rank, .. } = arrangement;
         let reader = Reader::new(k, formula, roles);
         let outputs = formula.outputs().iter().zip(&roles[formula.inputs().len()..]);
         let outputs =
@@ -106,5 +108,11 @@ impl Mapping {
 impl fmt::Debug for Mapping {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.formula.fmt(f)
+    }
+}
+
+impl Hash for Mapping {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.formula.hash(state);
     }
 }

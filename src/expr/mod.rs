@@ -32,6 +32,7 @@ mod complex_math;
 mod element;
 mod evaluation;
 mod formula;
+mod formula_kernels;
 mod indexed;
 mod job_tape;
 mod layout;

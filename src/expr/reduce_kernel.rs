@@ -8,7 +8,7 @@
 use super::binding::OperandKind;
 use super::formula::Formula;
 use super::walk::{Elements, IndexType, OperandWalk, Reader, WalkVariant};
-use crate::codegen::{Cells, Dynamic, Kernel, Operation, Output, Predicate, Ptx, Value, WARP};
+use crate::codegen::{Cells, Dynamic, Kernel, Operation, Output, Predicate, Value, WARP};
 use crate::graph::Reducer;
 use crate::kernels::THREADS;
 use crate::shape::{ElementType, Format, Primitive};
@@ -108,7 +108,7 @@ pub(crate) fn combine_elements<'k>(
 }
 
 /// One of the reductions that a kernel does.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub(crate) struct Term {
     pub reducer: Reducer,
     /// That of its partial results, apart from their indices.
@@ -132,7 +132,7 @@ impl Term {
 }
 
 /// What a kernel is compiled for, besides its formula.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(super) struct ReduceKernel {
     pub arrangement: WalkVariant,
     pub reduced_rank: usize,
@@ -158,14 +158,11 @@ pub(super) struct Level<'a> {
 type Results<'k> = Vec<Vec<Dynamic<'k>>>;
 
 impl Level<'_> {
-    pub fn emit(&self) -> Ptx {
-        let names = Vec::from_iter(self.terms.iter().map(|term| term.reducer.name()));
-        Ptx::emit(format!("cuguard_{}", names.join("_")), |k| {
-            match self.variant.arrangement.is_wide {
-                false => self.write::<u32>(k),
-                true => self.write::<u64>(k),
-            }
-        })
+    pub fn emit(&self, k: Kernel) {
+        match self.variant.arrangement.is_wide {
+            false => self.write::<u32>(k),
+            true => self.write::<u64>(k),
+        }
     }
 
     fn write<I: IndexType>(&self, k: Kernel) {

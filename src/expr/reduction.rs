@@ -2,14 +2,15 @@
 
 use super::binding::{Binding, Call, OperandKind, Words};
 use super::formula::Formula;
+use super::formula_kernels::FormulaKernels;
 use super::layout::PerAxis;
 use super::reduce_kernel::{Level, MOST_ROUNDS, ReduceKernel, SHARED_BYTES, Term};
-use super::walk::{WalkVariant, check_shape, push_walk, strides_along, unroll};
-use crate::codegen::WARP;
+use super::walk::{WalkVariant, check_shape, push_walk, spare_words, strides_along, unroll};
+use crate::codegen::{Kernel, WARP};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::exec::LaunchConfig;
-use crate::kernels::{Catalog, Launch, Numbers, THREADS};
+use crate::kernels::{Launch, THREADS};
 use crate::memory::Allocation;
 use crate::raw::{Access, Claim};
 use crate::shape::{ElementType, check_axes};
@@ -21,9 +22,6 @@ const ENOUGH_BLOCKS: usize = 2048;
 const BYTES_IN_FLIGHT: usize = 64;
 const ALIGNED: OperandKind = OperandKind::Array { aligned: true };
 
-/// The kernels that combine partial results, which all reductions of the same kinds and types share.
-static LATER_LEVELS: Catalog<(Vec<Term>, ReduceKernel)> = Catalog::new();
-
 /// Some reductions of one formula's results, along the same axes.
 pub(crate) struct Reduction {
     pub terms: Vec<Term>,
@@ -33,7 +31,7 @@ pub(crate) struct Reduction {
     round_lens: [usize; 2],
     /// Those of the call's arguments and of its outputs.
     types: Vec<ElementType>,
-    kernels: Catalog<ReduceKernel>,
+    kernels: [FormulaKernels<ReduceKernel>; 2],
 }
 
 /// The elements of one level, and its axes, each innermost first.
@@ -138,7 +136,7 @@ impl Reduction {
             terms,
             formulas: [formula, later],
             round_lens,
-            kernels: Catalog::new(),
+            kernels: [FormulaKernels::new(), FormulaKernels::new()],
         }
     }
 
@@ -258,11 +256,15 @@ impl Reduction {
             round_len: self.round_lens[usize::from(!is_first)],
             outputs: roles,
         };
-        let emit = || Level { terms, formula, variant: &variant }.emit();
-        let kernel = match is_first {
-            true => self.kernels.get_with(context, &variant, emit),
-            false => LATER_LEVELS.get_with(context, &(terms.clone(), variant.clone()), emit),
-        }?;
+        let write =
+            |k: Kernel, formula: &Formula| Level { terms, formula, variant: &variant }.emit(k);
+        let name = || {
+            terms.iter().fold("cuguard".to_owned(), |name, term| name + "_" + term.reducer.name())
+        };
+        let room = spare_words(formula, binding).saturating_sub(outputs.strides.len());
+        let kernels = &self.kernels[usize::from(!is_first)];
+        let (kernel, mut numbers) =
+            kernels.get(context, (formula, &variant, terms), room, (name, write))?;
 
         let Geometry { team_size, along_rows, blocks_across, segment_len, segments } = *geometry;
         let blocks = blocks_across.saturating_mul(segments);
@@ -272,7 +274,6 @@ impl Reduction {
             binding.shape
         );
         let shifts = if along_rows { [team_size, 1] } else { [1, THREADS / team_size] };
-        let mut numbers = Numbers::default();
         numbers.push([task.count(&task.kept), task.count(&task.reduced), segment_len, segments]);
         numbers.push([blocks_across, team_size]);
         numbers.push(shifts.map(|step| step.ilog2() as usize));

@@ -61,12 +61,23 @@ pub(super) fn unroll(formula: &Formula, in_flight: usize) -> usize {
     1 << most.max(1).ilog2()
 }
 
+#[inline]
+fn words(formula: &Formula, binding: &Binding) -> usize {
+    binding.strides.len() + binding.shape.len() * (formula.positions.len() + 3)
+}
+
+/// The parameters that are left for a formula's constants.
+#[inline]
+pub(super) fn spare_words(formula: &Formula, binding: &Binding) -> usize {
+    MOST_STRIDES.saturating_sub(words(formula, binding))
+}
+
 /// Refuses a shape that lacks a position's axis, or whose strides would not fit in a kernel's parameters.
 #[inline]
 pub(super) fn check_shape(formula: &Formula, binding: &Binding) -> Result<()> {
     let rank = binding.shape.len();
     ensure!(
-        binding.strides.len() + rank * (formula.positions.len() + 3) <= MOST_STRIDES,
+        words(formula, binding) <= MOST_STRIDES,
         "with {rank} axes, a call takes at most {} arrays and positions",
         MOST_STRIDES / rank - 3
     );
@@ -235,7 +246,7 @@ impl<'k, 'a> Reader<'k, 'a> {
 }
 
 /// What a kernel of a formula is compiled for.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(super) struct WalkVariant {
     pub roles: SmallVec<[OperandKind; 16]>,
     pub rank: usize,

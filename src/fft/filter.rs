@@ -5,7 +5,7 @@ use super::kind::{Kind, format_of, is_real};
 use super::routine::{Options, Routine, Signature};
 use crate::driver::{Context, Stream};
 use crate::engine::options::Scaling;
-use crate::engine::options::{Direction, Form, Fusion};
+use crate::engine::options::{Direction, Fusion};
 use crate::engine::recipe::{Array, Layout, Multiplication, Request};
 use crate::engine::work_area::WorkArea;
 use crate::error::{Result, ensure, error};
@@ -175,11 +175,13 @@ impl<K: Kind> FilterBuilder<K> {
         };
         let name = format!("filter of {:?}", layout.shape);
         let rules = PlanRules { name, can_be_direct: false, reserves_temporaries: false };
-        let source =
-            signature.source((rules, layout.favoured_form(&[&output.signal]).map(|_| Form::Generated)), |graph, all| {
+        let source = signature.source(
+            (rules, layout.favoured_form(&[&output.signal], true)),
+            |graph, all| {
                 let kind = ConvolutionKind::Circular { axes: layout.axes.clone() };
                 graph.convolve([all[0].clone(), all[1].clone()], kind, &output.shape)
-            });
+            },
+        );
         let routine = Routine::alone(context, (signature, source), options)?;
         Ok(Filter {
             routine,

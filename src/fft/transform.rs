@@ -40,9 +40,17 @@ pub(super) fn transform_job(
     };
     let name = format!("{direction:?} FFT of {:?}", layout.signal.shape);
     let rules = PlanRules { name, can_be_direct: false, reserves_temporaries: true };
-    let source = signature.source((rules, layout.favoured_form(&[])), |graph, mut arguments| {
-        let operand = arguments.remove(0);
-        graph.add_whole(NodeOp::Transform { operand, axes, direction, is_real, screen: None, ends })
-    });
+    let source =
+        signature.source((rules, layout.favoured_form(&[], false)), |graph, mut arguments| {
+            let operand = arguments.remove(0);
+            graph.add_whole(NodeOp::Transform {
+                operand,
+                axes,
+                direction,
+                is_real,
+                screen: None,
+                ends,
+            })
+        });
     (signature, source)
 }

@@ -45,7 +45,7 @@ impl Bands {
                 .into_iter()
                 .chain(weights.iter().map(|it| it.to_bits()))
         });
-        bands.chain([self.len as u64])
+        [self.len as u64, self.bands.len() as u64].into_iter().chain(bands)
     }
 }
 

@@ -6,7 +6,7 @@ use super::trial::Trial;
 use crate::driver::Context;
 use crate::engine::options::{Form, Fusion};
 use crate::engine::prepared::hardware_of;
-use crate::engine::recipe::{Method, WORTHWHILE};
+use crate::engine::recipe::{Method, Recipe, WORTHWHILE};
 use crate::engine::wisdom::Wisdom;
 use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::schedule::Schedule;
@@ -70,6 +70,20 @@ fn reason_to_report(mut failures: Vec<(Method, Error)>, policy: Policy) -> Error
     if policy == Policy::Pinned { error.during(format_args!("use {method}")) } else { error }
 }
 
+/// Where the model's times were not measured, only what is sure to help counts.
+fn is_worth_generating(own: &Schedule, cufft: &Schedule) -> bool {
+    /// The two ways to count a real transform's butterflies differ by this much.
+    const SAME_ARITHMETIC: f64 = 1.05;
+    let share = |measure: &dyn Fn(&Recipe) -> f64| own.total(measure) / cufft.total(measure);
+    match own.method.hardware.rates.is_fitted {
+        true => share(&|it| it.cost() + it.launch_cost()) < WORTHWHILE,
+        false => {
+            share(&Recipe::moved_bytes) < WORTHWHILE
+                && share(&Recipe::arithmetic) <= SAME_ARITHMETIC
+        }
+    }
+}
+
 pub(crate) struct Chooser<'a> {
     pub context: &'a Context,
     pub source: &'a JobSource,
@@ -113,6 +127,10 @@ impl Chooser<'_> {
                 }?
             }
             (_, Some(Form::Direct)) => Choice::new([self.method(Form::Direct)], Policy::Preferred),
+            // That a job is best fused is known only where the model was fitted.
+            (_, Some(Form::Generated)) if plan.is_none() && !generated.hardware.rates.is_fitted => {
+                self.by_cost([generated, self.method(Form::Unfused)])
+            }
             (_, Some(Form::Generated)) => {
                 Choice::new([generated].into_iter().chain(cufft), Policy::Preferred)
             }
@@ -136,9 +154,11 @@ impl Chooser<'_> {
 
     fn by_cost(&self, mut methods: [Method; 2]) -> Choice {
         let mut schedules = methods.map(|method| self.traced.schedule(method).ok());
-        let [own, cufft] =
-            schedules.each_ref().map(|it| it.as_ref().map_or(f64::INFINITY, Schedule::cost));
-        if own >= WORTHWHILE * cufft {
+        let is_better = match &schedules {
+            [Some(own), Some(cufft)] => is_worth_generating(own, cufft),
+            [own, _] => own.is_some(),
+        };
+        if !is_better {
             methods.reverse();
             schedules.reverse();
         }

@@ -165,7 +165,7 @@ impl FusedBuilder {
             );
             fusion = forms[0].pinned();
         }
-        let preferred = layout.favoured_form(&[]);
+        let preferred = layout.favoured_form(&[], true);
         let (axes, lengths) =
             (layout.axes.clone(), Vec::from_iter(layout.axes.iter().map(|&it| layout.shape[it])));
         let (is_real, mappings, directions) =

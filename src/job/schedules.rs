@@ -2,7 +2,7 @@
 
 use super::layouts::{completed, dense};
 use super::*;
-use crate::engine::native::Hardware;
+use crate::engine::native::{Hardware, Rates};
 use crate::engine::options::Form;
 use crate::engine::recipe::Method;
 use crate::expr::{Closure, Expr, graph_of, types_of};
@@ -18,6 +18,7 @@ const HOPPER: Hardware = Hardware {
     threads_per_multiprocessor: 2048,
     multiprocessors: 132,
     cache_bytes: 50 << 20,
+    rates: Rates::HOPPER,
 };
 
 fn scheduled<A, C: Closure<A>>(closure: C, shapes: &[&[usize]]) -> Schedule {

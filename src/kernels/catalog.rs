@@ -40,7 +40,7 @@ impl<V: Clone + PartialEq + Send + Sync + 'static> Catalog<V> {
 
 #[cfg(feature = "expr")]
 fn load(context: &Context, ptx: Ptx) -> Result<Arc<RawFunction>> {
-    super::load::Loadable::compile(context, ptx)?.load(context)
+    super::load::Compiled::new(context, ptx)?.load(context)
 }
 
 /// The core has only a few small copy kernels, which are not worth the disk cache's dependencies.

@@ -14,6 +14,11 @@ pub(crate) struct Numbers(SmallVec<[u64; 32]>);
 
 impl Numbers {
     #[inline]
+    pub fn starting_with(words: &[u64]) -> Self {
+        Self(SmallVec::from_slice(words))
+    }
+
+    #[inline]
     pub fn push(&mut self, values: impl IntoIterator<Item = usize>) {
         // For a few values, this is several times as quick as `extend`.
         for value in values {

@@ -2,56 +2,33 @@
 
 use crate::cache::{DiskCache, digest, stamp};
 use crate::codegen::Ptx;
-use crate::driver::{Context, PerContext};
+use crate::driver::Context;
 use crate::error::Result;
 use crate::exec::{Image, Module, RawFunction};
-use crate::sync::lock;
-use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 /// Names a folder that gets the PTX of every kernel that is loaded.
 const DUMP_VARIABLE: &str = "CUGUARD_DUMP_PTX";
 
-/// Kernels by the digest of their text, for as long as some plan holds them.
-type InUse = Mutex<HashMap<String, Weak<RawFunction>>>;
-
-static IN_USE: PerContext<InUse> = PerContext::new();
-
 /// A kernel that is ready to be loaded. Threads can compile side by side, but not load.
-pub(crate) enum Loadable {
-    InUse(Arc<RawFunction>),
-    New { name: String, digest: String, image: Image },
+pub(crate) struct Compiled {
+    name: String,
+    image: Image,
 }
 
-fn in_use(context: &Context) -> Result<Arc<InUse>> {
-    IN_USE.get(context, || Ok(Mutex::default()))
-}
-
-impl Loadable {
-    pub fn compile(context: &Context, ptx: Ptx) -> Result<Self> {
+impl Compiled {
+    pub fn new(context: &Context, ptx: Ptx) -> Result<Self> {
         let digest = digest(&ptx.text);
-        if let Some(kernel) = lock(&*in_use(context)?).get(&digest).and_then(Weak::upgrade) {
-            return Ok(Self::InUse(kernel));
-        }
         dump(&ptx, &digest);
         let image = compile(context, &ptx, &digest).map_err(|error| {
             error.during(format_args!("compile cuguard's own kernel `{}`", ptx.name))
         })?;
-        Ok(Self::New { name: ptx.name, digest, image })
+        Ok(Self { name: ptx.name, image })
     }
 
     pub fn load(self, context: &Context) -> Result<Arc<RawFunction>> {
-        let (name, digest, image) = match self {
-            Self::InUse(kernel) => return Ok(kernel),
-            Self::New { name, digest, image } => (name, digest, image),
-        };
-        let kernel = Module::load(context, &image, &[])?.function(&name)?.kernel;
-        let in_use = in_use(context)?;
-        let mut in_use = lock(&in_use);
-        in_use.retain(|_, kernel| kernel.strong_count() > 0);
-        in_use.insert(digest, Arc::downgrade(&kernel));
-        Ok(kernel)
+        Ok(Module::load(context, &self.image, &[])?.function(&self.name)?.kernel)
     }
 }
 

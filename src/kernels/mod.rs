@@ -17,6 +17,10 @@ pub(crate) use walk::{
 };
 
 #[cfg(feature = "expr")]
+mod families;
+#[cfg(feature = "expr")]
 mod load;
 #[cfg(feature = "expr")]
-pub(crate) use load::Loadable;
+pub(crate) use families::{Families, Identity, Lookup, Opener, Template};
+#[cfg(feature = "expr")]
+pub(crate) use load::Compiled;

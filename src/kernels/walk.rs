@@ -5,7 +5,7 @@
 //! works out one set of offsets for several loads in flight.
 
 use super::launch::Numbers;
-use crate::codegen::{Kernel, Predicate, PtxInteger, Value, WARP};
+use crate::codegen::{Kernel, Parameter, Predicate, PtxInteger, Value, WARP};
 use crate::exec::LaunchConfig;
 use crate::shape::{Dim, Dims, MAX_RANK};
 
@@ -37,10 +37,22 @@ pub(crate) struct Divisor<'k, I = u64> {
 }
 
 impl<'k, I: PtxInteger> Divisor<'k, I> {
-    pub fn push(numbers: &mut Numbers, len: usize) {
+    pub fn words(len: usize) -> [usize; 3] {
         let power = len.next_power_of_two();
         let multiplier = (((power - len) as u128) << (8 * size_of::<I>())) / len as u128 + 1;
-        numbers.push([len, multiplier as usize, power.trailing_zeros() as usize]);
+        [len, multiplier as usize, power.trailing_zeros() as usize]
+    }
+
+    pub fn push(numbers: &mut Numbers, len: usize) {
+        numbers.push(Self::words(len));
+    }
+
+    pub fn reserved(k: Kernel<'k>, [len, multiplier, shift]: [Parameter; 3]) -> Self {
+        Self {
+            len: k.reserved(len.word),
+            multiplier: k.reserved(multiplier.word),
+            shift: k.reserved(shift.word),
+        }
     }
 
     pub fn read(k: Kernel<'k>) -> Self {

@@ -78,7 +78,8 @@ impl Context {
     }
 
     /// Gives back what the context holds but does not use: the pool's spare memory, the staging
-    /// buffers, and dropped modules, plans and pinned buffers, whose last use it waits for.
+    /// buffers, the kernels that it has kept for later plans, and dropped modules, plans and pinned
+    /// buffers, whose last use it waits for.
     ///
     /// A dropped buffer's memory is spare only once its stream has been synchronised.
     ///

@@ -41,7 +41,7 @@ pub(crate) use operands::{ArrayLayout, CallOperand, Terms};
 pub(crate) use tasks::{Task, TaskTree};
 
 use crate::engine::options::Form;
-use crate::engine::recipe::Method;
+use crate::engine::recipe::{Method, Recipe};
 use crate::error::{ErrorKind, Result, error};
 use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL, NodeOp};
 use rustc_hash::FxHashSet;
@@ -62,9 +62,9 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    /// The bytes that a copy would move one way in the time of a call, roughly.
-    pub fn cost(&self) -> f64 {
-        TaskTree::tasks(&self.main).iter().map(|task| task.recipe.cost()).sum()
+    /// The sum of a measure over the recipes of a call.
+    pub fn total(&self, measure: impl Fn(&Recipe) -> f64) -> f64 {
+        TaskTree::tasks(&self.main).iter().map(|task| measure(&task.recipe)).sum()
     }
 
     /// A line for each task of a call.

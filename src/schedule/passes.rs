@@ -400,7 +400,7 @@ impl Lowering<'_> {
             writer.store(partial, &Index::identity(&partial_shape), &parts, Writing::Replaces);
             let after =
                 self.port(planning, writer.finish(), Vec::new(), (element, &partial_shape), true);
-            let sweep = Sweep { label, frames, run: frames.div_ceil(partial_len), overlap: None };
+            let sweep = Sweep::new(label, [frames, frames.div_ceil(partial_len)], None);
             let terms = ports.pop().expect("a chain has a last stage");
             ports.push(terms.summed_into(Sum::Sweep(sweep), after, space.label()));
         }

@@ -47,5 +47,5 @@ pub(super) fn overlaps(
     let lead = len.div_ceil(hop) - 1;
     let run = hops.div_ceil(runs).max(lead).min(hops);
     let overlap = FrameOverlap { hop, hops, lead: if run == hops { 0 } else { lead } };
-    Sum::Sweep(Sweep { label, frames, run, overlap: Some(overlap) })
+    Sum::Sweep(Sweep::new(label, [frames, run], Some(overlap)))
 }

@@ -99,10 +99,10 @@ impl Segments {
         }
         let [first, mut second] =
             [0, self.count - lines].map(|start| segments.re().slice(1, start..start + lines));
-        // The last segments start in the middle, which an odd number of them would have twice.
-        if self.count % 2 == 1 {
-            second = arange(lines).insert_axis(1).eq(0).select(Expr::literal(0.0), second);
-        }
+        // The last segments start in the middle, which an odd number of them would have twice. One
+        // formula serves both cases, so that they share their kernels.
+        let doubled = (arange(lines).insert_axis(1) + self.count as i64) * 2 + 1;
+        second = doubled.lt(4 * lines as i64).select(Expr::literal(0.0), second);
         let both = sum(Expr::<Complex<K::Scalar>>::complex(first, second).fft((-1, self.fft_len)));
         let [own, opposite] =
             [both, both.flip(1).roll(1, 1)].map(|it| it.slice(1, ..bins::<K>(self.fft_len)));

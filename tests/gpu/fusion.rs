@@ -117,7 +117,11 @@ fn the_default_generates_kernels_only_where_they_repay_it() -> Outcome {
     let (context, rows) = (Context::primary(0)?, |rows| [rows, 1024]);
     let filter =
         |shape: [usize; 2]| Filter::<Complex<f32>>::builder(&shape).axes(&[1]).build(&context);
-    assert_eq!((filter(rows(4))?.fusion(), filter(rows(512))?.fusion()), (UNFUSED, GENERATED));
+    assert_eq!([filter(rows(4))?.fusion(), filter(rows(512))?.fusion()], [GENERATED; 2]);
+    assert_eq!(
+        FftPlan::<Complex<f32>>::builder(&rows(4)).axes(&[1]).build(&context)?.fusion(),
+        UNFUSED
+    );
     // cuFFT's forward transform is one pass already, but its inverse needs another for the scale.
     let plan = FftPlan::<Complex<f32>>::builder(&rows(512)).axes(&[1]).build(&context)?;
     assert_eq!(plan.fusion(), pinned(Form::Unfused, Form::Generated));

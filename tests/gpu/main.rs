@@ -33,6 +33,7 @@ mod memory;
 mod memory_kinds;
 mod model;
 mod native;
+mod new_lengths;
 mod ordering;
 mod releases;
 mod scarce_memory;
@@ -55,6 +56,7 @@ fn main() {
         jobs::TESTS,
         expr::TESTS,
         signal::TESTS,
+        new_lengths::TESTS,
         distributed::TESTS,
         arrays::TESTS,
         cache::TESTS,

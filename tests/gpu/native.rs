@@ -226,5 +226,21 @@ fn on(gpu: &str) -> Outcome {
     }
     FILTERS[2](&stream, (&[4096], &[0]), GENERATED)?;
     FILTERS[0](&stream, (&[1024, 17], &[0]), GENERATED)?;
+    defaults_are_cautious(stream.context())?;
     Ok(check_all([(generated(true, &[16_384], &[0]), PRECISIONS[0])].into_iter()).map(drop)?)
+}
+
+/// The model was not fitted on this GPU, so the crate's kernels must save a pass at no more arithmetic.
+fn defaults_are_cautious(context: &Context) -> Outcome {
+    let filter = |len| {
+        Filter::<Complex<f64>>::builder(&[512, len]).axes(&[1]).build(context).map(|it| it.fusion())
+    };
+    // 1184 is 32 times 37, which the crate would pad to twice the length.
+    assert_eq!([filter(1024)?, filter(1184)?], [GENERATED, UNFUSED]);
+    let plan = FftPlan::<Complex<f32>>::builder(&[512, 1024]).axes(&[1]).build(context)?;
+    assert_eq!(plan.fusion(), Fusion::Exact { forward: Form::Unfused, inverse: Form::Generated });
+    let job = job::Job::new(|z: expr::Expr<Complex<f64>>| z.fft(-1).powi(2).ifft(-1));
+    let form = |len| job.plan(context, &[&[512, len]]).map(|it| it.fusion());
+    assert_eq!([form(1024)?, form(1184)?], [GENERATED, UNFUSED]);
+    Ok(())
 }

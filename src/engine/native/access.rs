@@ -4,7 +4,7 @@
 //! guards are decided on the host, and the rest take one comparison.
 
 use super::arrangement::ThreadIndex;
-use super::linear::{IMAGE, Label, Lengths, Linear, PART};
+use super::linear::{IMAGE, Label, Lengths, Linear, ONE, PART};
 use super::pass::Pass;
 use super::port::{Bound, MemoryView};
 use super::stages::LineElement;
@@ -13,6 +13,7 @@ use crate::codegen::{
     Cells, ComplexValue, Dynamic, Kernel, Predicate, PtxFloat, Shared, Space, Streamable, Value,
     Writable,
 };
+use crate::kernels::Divisor;
 
 /// A thread's value of each index. Along the line, that is its first element's.
 #[derive(Clone)]
@@ -54,16 +55,19 @@ impl<'k> Position<'k> {
         for (at, (&(label, len), numbered)) in
             pass.across.iter().zip(pass.numbered_lengths()).enumerate()
         {
-            let mut index = rest;
-            if at + 1 < pass.across.len() {
+            let (mut index, is_inner) = (rest, at + 1 < pass.across.len());
+            let open = pass.open_lengths[at].filter(|_| is_inner);
+            if let Some(open) = open {
+                index = Divisor::reserved(k, open.numbered).take(&mut rest);
+            } else if is_inner {
                 (index, rest) = (rest % numbered as u32, rest / numbered as u32);
             }
             if at == 0 && pass.pairs_lines() {
                 let (exists, paired) = from_both_ends(index, len as u32, pass.design.lines as u32);
                 (has_line, index) = (has_line & exists, paired);
-            } else if numbered > len {
-                (has_line, index) =
-                    (has_line & index.is_below(len as u32), index.min(len as u32 - 1));
+            } else if numbered > len || (at == 0 && open.is_some()) {
+                let len = k.count(len, open.map(|it| it.len));
+                (has_line, index) = (has_line & index.is_below(len), index.min(len - 1));
             }
             indices.push((label, index));
         }
@@ -101,15 +105,19 @@ impl<'k> Position<'k> {
         Self { along: phase.along, ..position }
     }
 
-    /// The position in one round of a sweep, where its index takes `count` values. A line that has
-    /// none of those redoes the last.
-    pub fn in_round(&self, sweep: &Sweep, round: Value<'k, u32>, count: usize) -> Self {
-        let run = Linear::of(sweep.label) * sweep.run as isize + -(sweep.lead() as isize);
-        let (index, mut position) = (self.value(&run) + round, self.clone());
+    /// The position in one round of a sweep, where its index counts frames, or `is_hop`s. A line that has none of
+    /// those redoes the last.
+    pub fn in_round(&self, sweep: &Sweep, round: Value<'k, u32>, is_hop: bool) -> Self {
+        let (k, [frames, run, hops]) = (self.k, sweep.open);
+        let (most, open) =
+            sweep.overlap.filter(|_| is_hop).map_or((sweep.frames, frames), |it| (it.hops, hops));
+        let first =
+            self.value(&Linear::of(sweep.label)) * k.count(sweep.run, run) - sweep.lead() as u32;
+        let (index, count, mut position) = (first + round, k.count(most, open), self.clone());
         position.indices.retain(|&(label, _)| label != sweep.label);
-        position.indices.push((sweep.label, index.min(count as u32 - 1)));
-        position.lengths.insert(sweep.label, count);
-        position.has_line = self.has_line & index.is_below(count as u32);
+        position.indices.push((sweep.label, index.min(count - 1)));
+        position.lengths.insert(sweep.label, most);
+        position.has_line = self.has_line & index.is_below(count);
         position
     }
 
@@ -131,9 +139,21 @@ impl<'k> Position<'k> {
 
     /// The thread's value of a sum that is known to fit.
     pub fn value(&self, sum: &Linear) -> Value<'k, u32> {
-        let start = self.k.constant(sum.origin as u32);
+        let start = self.open_part(sum).cast::<u32>() + sum.origin as u32;
         self.indices.iter().fold(start, |total, &(label, index)| {
             index.mul_add(sum.coefficient(label) as u32, total)
+        })
+    }
+
+    /// The thread's value of the terms of a sum that have parameters.
+    fn open_part(&self, sum: &Linear) -> Value<'k, i64> {
+        sum.open.iter().fold(self.k.constant(0), |total, &(label, by)| {
+            let by = self.k.reserved::<i64>(by.word);
+            match self.indices.iter().find(|&&(own, _)| own == label) {
+                Some((_, index)) => index.cast::<i64>().mul_add(by, total),
+                None if label == ONE => total + by,
+                None => total,
+            }
         })
     }
 
@@ -158,7 +178,8 @@ struct ExcessRange<'k, 'a> {
 
 impl<'k, 'a> ExcessRange<'k, 'a> {
     fn new(position: &Position<'k>, bound: &'a Bound) -> Self {
-        let start = position.k.constant(-bound.index.origin as i64);
+        let start =
+            position.k.constant(-bound.index.origin as i64) - position.open_part(&bound.index);
         let term = |total, &(label, index): &(Label, Value<'k, u32>)| match -bound
             .index
             .coefficient(label)
@@ -174,15 +195,24 @@ impl<'k, 'a> ExcessRange<'k, 'a> {
             bound,
             range: position.range(&bound.index),
             first: narrow(first),
-            end: narrow(first + bound.len as i64),
+            end: narrow(
+                first
+                    + bound
+                        .open_len
+                        .map_or(first.with(bound.len as i64), |it| position.k.reserved(it.word)),
+            ),
         }
     }
 
     fn admits(&self, position: &Position<'k>, offset: usize, part: isize) -> Predicate<'k> {
-        let (k, Bound { index, len }) = (position.k, self.bound);
+        let (k, Bound { index, len, open_len }) = (position.k, self.bound);
         let excess = position.excess(index, offset) + part * index.coefficient(PART);
-        let (least, greatest, len) = (self.range.0 + excess, self.range.1 + excess, *len as isize);
-        if greatest < 0 || least >= len {
+        let (least, greatest, len) = (
+            self.range.0.saturating_add(excess),
+            self.range.1.saturating_add(excess),
+            *len as isize,
+        );
+        if greatest < 0 || (least >= len && open_len.is_none()) {
             return k.constant(false);
         }
         let excess = i32::try_from(excess).expect("axes and tiles are shorter than 2^30");
@@ -224,6 +254,7 @@ impl<'k, 'a> Reach<'k, 'a> {
             if view.complex { Some(1) } else { has_parts.then(|| view.offset.coefficient(PART)) };
         let is_even = |sum: &Linear| {
             sum.origin % 2 == 0
+                && sum.open.iter().all(|(_, by)| by.is_even)
                 && sum
                     .terms
                     .iter()
@@ -231,7 +262,9 @@ impl<'k, 'a> Reach<'k, 'a> {
         };
         let keeps_pairs = |bound: &Bound| {
             bound.index.coefficient(PART) == 0
-                || (is_even(&bound.index) && bound.len.is_multiple_of(2))
+                || (is_even(&bound.index)
+                    && bound.len.is_multiple_of(2)
+                    && bound.open_len.is_none_or(|it| it.is_even))
         };
         let together = aligned
             && gap == Some(1)
@@ -272,7 +305,10 @@ impl<'k, 'a, S: Space> ThreadView<'k, 'a, S> {
         view: &'a MemoryView,
         aligned: bool,
     ) -> Self {
-        let array = array.offset(view.offset.origin);
+        let mut array = array.offset(view.offset.origin);
+        if !view.offset.open.is_empty() {
+            array = array.far_step(position.open_part(&view.offset).cast(), 1);
+        }
         let start = (position.indices.iter())
             .fold(array, |at, &(label, index)| at.step(index, view.offset.coefficient(label)));
         Self { reach: Reach::new(position, view, aligned), start }
@@ -291,7 +327,12 @@ impl<'k, 'a, S: Space> ThreadView<'k, 'a, S> {
         element: &LineElement<'k, F>,
     ) -> (Vec<(Cells<'k, S>, Predicate<'k>)>, usize) {
         let reach @ &Reach { position, view, gap, together, .. } = &self.reach;
-        let real = self.start.offset(position.excess(&view.offset, element.offset));
+        let mut real = self.start.offset(position.excess(&view.offset, element.offset));
+        if let Some((_, stride)) =
+            view.offset.open.iter().find(|&&(label, _)| label == position.along)
+        {
+            real = real.far_step(position.k.reserved(stride.word), element.offset);
+        }
         let access = |part: usize| {
             let guard =
                 reach.admissions(element.offset, part).fold(element.exists, |all, one| all & one);

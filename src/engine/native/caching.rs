@@ -1,6 +1,7 @@
 //! How a job's passes use the caches. Each rule here was measured on Hopper.
 
 use super::design::Design;
+use super::model::arithmetic;
 use super::pass::{Caching, Pass};
 use super::port::{MemoryView, Op};
 
@@ -15,12 +16,35 @@ impl Pass {
     pub fn cost(&self) -> f64 {
         let Design { cost, memory_cost, .. } = self.design;
         let copies = match self.caching.lookahead {
+            _ if self.requirements.size.is_small() => cost,
             0 => (PLAIN_TIME * cost).max(1.0),
             _ => (PREFETCHED_TIME * cost).max(memory_cost),
         };
-        copies
-            * self.line_count() as f64
-            * (self.requirements.len * self.requirements.element_bytes) as f64
+        copies * self.requirements.size.bytes().map_or(self.moved_bytes(), |bytes| bytes as f64)
+    }
+
+    /// One way.
+    pub fn moved_bytes(&self) -> f64 {
+        self.line_count() as f64 * (self.requirements.len * self.requirements.element_bytes) as f64
+    }
+
+    /// Whether its cost has its launch in it.
+    pub fn is_small(&self) -> bool {
+        self.requirements.size.is_small()
+    }
+
+    /// The instructions of all its butterflies.
+    pub fn arithmetic(&self) -> f64 {
+        let of_line = |it: &Self| {
+            (it.requirements.transforms * it.requirements.len) as f64
+                * arithmetic(it.requirements.len)
+        };
+        let of_image = self
+            .phases
+            .iter()
+            .map(|it| of_line(it) * it.design.lines as f64 / self.design.lines as f64);
+        self.line_count() as f64
+            * if self.phases.is_empty() { of_line(self) } else { of_image.sum() }
     }
 
     /// Whether each block takes some lines from the start of a row and as many from its end. Those
@@ -46,9 +70,13 @@ impl Pass {
         let block_bytes = design.lines * requirements.len * requirements.element_bytes;
         // A pass that reorders its lines is fastest with half as much.
         let share = PREFETCHED_SHARE << u8::from(requirements.reorders);
-        let lookahead = if requirements.strided[0] { 0 } else { cache_bytes / share / block_bytes };
+        let lookahead = if requirements.strided[0] || self.is_small() {
+            0
+        } else {
+            cache_bytes / share / block_bytes
+        };
         // A line that fills the multiprocessor leaves its own cache barely room for the response.
-        let streams = design.blocks == 1 && requirements.transforms == 2;
+        let streams = design.blocks == 1 && requirements.transforms == 2 && !self.is_small();
         self.caching = Caching { lookahead, streams_reads: streams, streams_writes: streams };
     }
 }

@@ -1,11 +1,13 @@
 //! How a block's threads share the lines of a pass, chosen by a model of its time.
 
-use super::model::{Block, Effort, Estimate, Hardware, Size, run_penalty};
+use super::hardware::Hardware;
+use super::model::{Block, Effort, Estimate, Size};
 use crate::codegen::WARP;
 use crate::engine::lengths::prime_factors;
 use crate::sync::lock;
 use lru::LruCache;
 use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
 use std::num::NonZero;
 use std::ops::Add;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -59,6 +61,13 @@ pub(crate) struct Design {
     pub cost: f64,
     /// What the cost would be if computing took no time.
     pub memory_cost: f64,
+}
+
+/// Its kernel does not depend on its cost.
+impl Hash for Design {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.radices, self.threads, self.lines, self.blocks).hash(state);
+    }
 }
 
 fn by_cost(a: &Design, b: &Design) -> Ordering {
@@ -221,9 +230,9 @@ impl Requirements {
             bytes: lines * len * self.element_bytes,
             effort: self.effort(radices, threads) + Effort::ENDS,
             element_bytes: self.element_bytes,
-            penalties: self.strided.map(|strided| {
+            runs: self.strided.map(|strided| {
                 let halved = if strided { self.takes_scalars } else { self.reorders };
-                run_penalty(
+                (
                     ((if strided { lines } else { threads }) >> u8::from(halved))
                         * self.element_bytes,
                     strided,

@@ -11,25 +11,27 @@ use crate::engine::recipe::Buffer;
 
 const CACHE_LINE_BYTES: usize = 128;
 
-/// A pass's kernel, with what its launch needs.
-pub(crate) struct Emitted {
-    pub ptx: Ptx,
+/// What the launch of a pass's kernel needs.
+#[derive(Clone, Default)]
+pub(crate) struct Needs {
     /// One for each of the kernel's addresses.
     pub buffers: Vec<Buffer>,
     pub shared_bytes: usize,
 }
 
 impl Pass {
-    /// `alignment` is that of the caller's input and output, in bytes.
-    pub fn emit(&self, alignment: usize) -> Emitted {
-        let mut needs = Default::default();
+    /// The kernel of a template with this many parameters. `alignment` is that of the caller's input and output, in
+    /// bytes.
+    pub fn emit(&self, parameters: usize, alignment: usize) -> (Ptx, Needs) {
+        let mut needs = Needs::default();
         let ptx = Ptx::emit(format!("cuguard_pass_{}", self.requirements.len), |k| {
-            needs = match self.requirements.element_bytes {
+            k.reserve_parameters(parameters);
+            (needs.buffers, needs.shared_bytes) = match self.requirements.element_bytes {
                 16 => write::<f64>(k, self, alignment),
                 _ => write::<f32>(k, self, alignment),
             }
         });
-        Emitted { ptx, buffers: needs.0, shared_bytes: needs.1 }
+        (ptx, needs)
     }
 
     /// How many places along the reduced axis the threads' first elements take, if it ends in reductions.
@@ -147,20 +149,25 @@ fn write_sweep<'k, F: PtxFloat>(writer: &mut Writer<'k, '_, F>, sweep: &Sweep) {
     if before.iter().any(|op| matches!(op, Op::Unpack)) {
         zeros.push(writer.highest(zeros[0].value));
     }
-    let sums = k.rounds((sweep.lead() + sweep.run) as u32, parts(&zeros), |round, sums| {
-        writer.round = Some(round);
-        let (position, line) = read_and_apply(writer, before);
-        let added = |(&sum, part): (&Value<'k, F>, _)| position.has_line.select(sum + part, sum);
-        let sums = Vec::from_iter(sums.iter().zip(parts(&line)).map(added));
-        let Some(overlap) = sweep.overlap else { return sums };
+    let sums = k.rounds(
+        k.count(sweep.run, sweep.open[1]) + sweep.lead() as u32,
+        parts(&zeros),
+        |round, sums| {
+            writer.round = Some(round);
+            let (position, line) = read_and_apply(writer, before);
+            let added =
+                |(&sum, part): (&Value<'k, F>, _)| position.has_line.select(sum + part, sum);
+            let sums = Vec::from_iter(sums.iter().zip(parts(&line)).map(added));
+            let Some(overlap) = sweep.overlap else { return sums };
 
-        let line = with_parts(line, &sums);
-        let mut position = writer.position_of_line().in_round(sweep, round, overlap.hops);
-        position.has_line = position.has_line & !round.is_below(overlap.lead as u32);
-        writer.apply(&position, after, line.clone());
-        let is_packed = pass.write.offset.coefficient(PART) != 0;
-        writer.group.moved_up(&line, places, overlap.hop << u8::from(!is_packed))
-    });
+            let line = with_parts(line, &sums);
+            let mut position = writer.position_of_line().in_round(sweep, round, true);
+            position.has_line = position.has_line & !round.is_below(overlap.lead as u32);
+            writer.apply(&position, after, line.clone());
+            let is_packed = pass.write.offset.coefficient(PART) != 0;
+            writer.group.moved_up(&line, places, overlap.hop << u8::from(!is_packed))
+        },
+    );
     if sweep.overlap.is_none() {
         let line = with_parts(zeros, &sums);
         writer.apply(&writer.position_of_line(), after, line);
@@ -182,7 +189,7 @@ fn prefetch<F: PtxFloat>(writer: &mut Writer<F>) {
     let span = design.threads + (group - 1) * gap;
     let of_block = |block| writer.position_in(block, thread_index, span);
     let later = match pass.sweep().zip(writer.round) {
-        Some((sweep, round)) => of_block(k.block()).in_round(&sweep, round + 1, sweep.frames),
+        Some((sweep, round)) => of_block(k.block()).in_round(&sweep, round + 1, false),
         None => of_block((k.block() + caching.lookahead as u32).min(k.block_count() - 1)),
     };
     let read = Some(&pass.read).filter(|view| view.buffer != Buffer::Nowhere);

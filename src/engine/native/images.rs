@@ -5,7 +5,8 @@
 //! rows there or back with neighbouring threads.
 
 use super::design::{BANK_BYTES, Design, MOST_THREADS, Requirements};
-use super::model::{Block, Effort, Estimate, Hardware, Size, run_penalty};
+use super::hardware::Hardware;
+use super::model::{Block, Effort, Estimate, Size};
 use crate::codegen::WARP;
 
 /// What a thread may hold of a line, in bytes. The most lets one thread transform 64 points of `f32`.
@@ -139,7 +140,7 @@ impl ImageDesign {
         let (extents, element_bytes) = (extents(work), work[0].requirements.element_bytes);
         let phase = |ImageWork { axis, shapes, requirements }: &ImageWork| {
             let time = |(radices, threads): &(Vec<usize>, usize)| {
-                requirements.effort(radices, *threads).time()
+                requirements.effort(radices, *threads).time(hardware.rates, element_bytes)
             };
             let stagings = requirements.stagings(held_bytes);
             let all = stagings.filter_map(|(radices, shares)| Some((radices, *shares.first()?)));
@@ -152,18 +153,18 @@ impl ImageDesign {
         };
         let images = (wanted / most_threads(&phases, 1)).max(1);
 
-        let (mut staged, mut penalties, last) = ([false; 2], [1.0; 2], phases.len() - 1);
+        let (mut staged, mut runs, last) =
+            ([false; 2], [(WARP * element_bytes, false); 2], phases.len() - 1);
         for (end, at) in [0, last].into_iter().enumerate() {
             let (phase, row) = (&mut phases[at], *extents.last()?);
             if work[at].axis + 1 == extents.len() {
                 let run = phase.design.threads * element_bytes;
                 staged[end] = run < SHORTEST_RUN_BYTES;
                 if !staged[end] {
-                    (phase.requirements.strided, penalties[end]) =
-                        ([false; 2], run_penalty(run, false));
+                    (phase.requirements.strided, runs[end].0) = ([false; 2], run);
                 }
             } else {
-                penalties[end] = run_penalty(row * element_bytes, false);
+                runs[end].0 = row * element_bytes;
             }
         }
         let room = [images, most_threads(&phases, images).next_multiple_of(WARP)];
@@ -182,7 +183,7 @@ impl ImageDesign {
             bytes: images * elements * element_bytes,
             element_bytes,
             effort: Effort::ENDS + Effort::TRIP * (phases.len() - 1) as f64,
-            penalties,
+            runs,
             barriers: phases.len() - 1,
             has_free_warps: false,
         };

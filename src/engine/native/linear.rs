@@ -1,5 +1,6 @@
 //! Sums of labelled indices, which give a pass its addresses and bounds.
 
+use crate::codegen::Parameter;
 use std::collections::BTreeMap;
 use std::ops;
 
@@ -13,19 +14,24 @@ pub(super) const PART: Label = usize::MAX;
 /// Says which of a block's images an element is in, where those stay on chip.
 pub(super) const IMAGE: Label = usize::MAX - 1;
 
+/// Is always 1.
+pub(super) const ONE: Label = usize::MAX - 2;
+
 /// How many values each index takes. One that is not listed is always 0.
 pub(crate) type Lengths = BTreeMap<Label, usize>;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub(crate) struct Linear {
     pub(super) origin: isize,
     /// None is 0.
     pub(super) terms: BTreeMap<Label, isize>,
+    /// Further terms, whose coefficients the kernel takes as parameters. Only a pass's template has any.
+    pub(super) open: Vec<(Label, Parameter)>,
 }
 
 impl Linear {
     pub fn of(label: Label) -> Self {
-        Self { origin: 0, terms: [(label, 1)].into() }
+        Self { terms: [(label, 1)].into(), ..Self::default() }
     }
 
     pub(super) fn coefficient(&self, label: Label) -> isize {
@@ -40,9 +46,12 @@ impl Linear {
 
     /// The least and the greatest value.
     pub(super) fn range(&self, lengths: &Lengths) -> (isize, isize) {
+        if !self.open.is_empty() {
+            return (isize::MIN, isize::MAX);
+        }
         lengths.iter().fold((self.origin, self.origin), |(least, greatest), (&label, &len)| {
-            let reach = self.coefficient(label) * (len as isize - 1);
-            (least + reach.min(0), greatest + reach.max(0))
+            let reach = self.coefficient(label).saturating_mul(len as isize - 1);
+            (least.saturating_add(reach.min(0)), greatest.saturating_add(reach.max(0)))
         })
     }
 }
@@ -55,6 +64,7 @@ impl ops::Add for Linear {
             *self.terms.entry(label).or_default() += coefficient;
         }
         self.terms.retain(|_, coefficient| *coefficient != 0);
+        self.open.extend(other.open);
         self + other.origin
     }
 }
@@ -71,7 +81,12 @@ impl ops::Mul<isize> for Linear {
     type Output = Self;
 
     fn mul(self, by: isize) -> Self {
+        assert!(self.open.is_empty());
         let terms = self.terms.into_iter().map(|(label, coefficient)| (label, coefficient * by));
-        Self { origin: self.origin * by, terms: terms.filter(|_| by != 0).collect() }
+        Self {
+            origin: self.origin * by,
+            terms: terms.filter(|_| by != 0).collect(),
+            open: self.open,
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! A model of the time that a pass takes. Its unit is the time of a plain copy of the same elements in a large
 //! array.
 
+use super::hardware::{Hardware, Rates};
 use crate::codegen::WARP;
 use crate::engine::lengths::prime_factors;
 use std::ops::{Add, Mul};
@@ -8,26 +9,32 @@ use std::ops::{Add, Mul};
 const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
 /// Shared memory that the system takes for each block, at most.
 const RESERVED_SHARED_BYTES: usize = 1024;
-/// In the time that a copy takes for an element, its multiprocessor can run this many instructions on it, or its
-/// first-level cache can work for this many cycles.
-const INSTRUCTIONS_IN_A_COPY: f64 = 115.0;
-const CACHE_CYCLES_IN_A_COPY: f64 = 28.6;
+/// The instructions that take as long as one cycle of the first-level cache.
+const INSTRUCTIONS_IN_A_CACHE_CYCLE: f64 = 4.02;
 /// What a multiprocessor has to have on its way from memory to keep that busy.
 const BYTES_IN_FLIGHT: f64 = 65536.0;
 
-/// The limits that differ between GPUs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Hardware {
-    pub shared_per_block: usize,
-    pub shared_per_multiprocessor: usize,
-    pub threads_per_multiprocessor: usize,
-    pub multiprocessors: usize,
-    /// Of the second level, which all of them share.
-    pub cache_bytes: usize,
-}
+/// What a copy of a large array moves one way.
+const COPIED_BYTES_PER_NS: f64 = 2050.0;
+/// From one small kernel's start to the next one's, in a graph.
+const LAUNCH_NS: f64 = 1400.0;
+pub(crate) const LAUNCH_BYTES: f64 = LAUNCH_NS * COPIED_BYTES_PER_NS;
 
-/// The bytes that a pass works on, to the nearest power of two, unless they are too many to matter. A small pass is
-/// over before it has filled the GPU, so what counts is how long one block takes.
+/// The parts of a small pass's time, as fitted to 1,200 designs. The first is for starting it.
+const START_NS: f64 = 860.0;
+/// For each block that a multiprocessor starts, and for each byte of its share of the array.
+const BLOCK_NS: f64 = 87.0;
+const CACHED_BYTE_NS: f64 = 0.043;
+/// For each instruction and each barrier of one thread, which nothing hides.
+const WAITED_INSTRUCTION_NS: f64 = 0.57;
+const BARRIER_NS: f64 = 40.0;
+/// For each instruction of each warp, and what a block that is alone adds to that.
+const ISSUED_INSTRUCTION_NS: f64 = 0.122;
+const LONE_BLOCK_SHARE: f64 = 0.28;
+
+/// The bytes that a pass works on, unless they are too many to matter. A small pass is over before it has filled the
+/// GPU, so what counts is how long one block takes. They are rounded to an odd power of two, so that signals of many
+/// lengths share a design.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Size(Option<u8>);
 
@@ -35,12 +42,16 @@ impl Size {
     pub const LARGE: Self = Self(None);
 
     pub fn of(bytes: usize, hardware: &Hardware) -> Self {
-        let log = (bytes.max(1) as f64).log2().round() as u8;
-        Self((bytes <= hardware.cache_bytes / 2).then_some(log))
+        let log = (bytes.max(1) as f64).log2().round() as u8 | 1;
+        Self((log <= 23 && bytes <= hardware.cache_bytes / 2).then_some(log))
     }
 
     pub fn is_small(self) -> bool {
         self.0.is_some()
+    }
+
+    pub(super) fn bytes(self) -> Option<usize> {
+        self.0.map(|log| 1 << log)
     }
 }
 
@@ -69,14 +80,27 @@ impl Effort {
     pub fn of_stage(radix: usize, has_twiddles: bool) -> Self {
         let primes = prime_factors(radix, radix).0;
         let repeats = primes.windows(2).filter(|pair| pair[0] == pair[1] && pair[0] > 2).count();
-        let each = |&prime: &usize| if prime == 2 { 2.3 } else { prime as f64 + 1.5 };
-        let butterfly = primes.iter().map(each).sum::<f64>() + 2.5 * repeats as f64;
+        let butterfly = arithmetic(radix) + 2.5 * repeats as f64;
         Self { instructions: butterfly + if has_twiddles { 9.0 } else { 2.0 }, cache_cycles: 0.0 }
     }
 
-    pub fn time(self) -> f64 {
-        (self.instructions / INSTRUCTIONS_IN_A_COPY).max(self.cache_cycles / CACHE_CYCLES_IN_A_COPY)
+    /// For elements of this size.
+    pub fn time(self, rates: Rates, element_bytes: usize) -> f64 {
+        let busiest = (self.instructions * slowdown(rates, element_bytes))
+            .max(self.cache_cycles * INSTRUCTIONS_IN_A_CACHE_CYCLE);
+        busiest / rates.instructions_in_a_copy as f64
     }
+}
+
+fn slowdown(rates: Rates, element_bytes: usize) -> f64 {
+    if element_bytes == 16 { rates.f64_slowdown as f64 } else { 1.0 }
+}
+
+/// The instructions for each point of a transform's butterflies, however they are grouped.
+pub(crate) fn arithmetic(len: usize) -> f64 {
+    let each = |prime: usize| if prime == 2 { 2.3 } else { prime as f64 + 1.5 };
+    let (primes, rest) = prime_factors(len, len.isqrt());
+    primes.into_iter().chain((rest > 1).then_some(rest)).map(each).sum()
 }
 
 impl Add for Effort {
@@ -100,7 +124,7 @@ impl Mul<f64> for Effort {
 
 /// How much slower memory is when threads touch runs of only this many bytes. If the rest of the
 /// cache line goes to the same block, it costs less.
-pub(super) fn run_penalty(bytes: usize, strided: bool) -> f64 {
+fn run_penalty(bytes: usize, strided: bool) -> f64 {
     match (bytes, strided) {
         (256.., _) | (128.., false) => 1.0,
         (128.., true) => 1.085,
@@ -128,15 +152,14 @@ pub(super) struct Block {
     pub bytes: usize,
     pub element_bytes: usize,
     pub effort: Effort,
-    /// The [`run_penalty`] of its read and of its write.
-    pub penalties: [f64; 2],
+    /// For its read and its write: the bytes that neighbouring threads take in a row, and whether they are strided.
+    pub runs: [(usize, bool); 2],
     /// How often its threads wait for each other.
     pub barriers: usize,
     /// Whether its warps never wait for each other.
     pub has_free_warps: bool,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Estimate {
     /// That should fit on a multiprocessor at once.
     pub blocks: usize,
@@ -159,6 +182,9 @@ impl Block {
         // The extras must not decide whether a line fits on chip.
         let by_registers =
             fitting(registers + self.extras * words * 5 / 8).max(fitting(registers).min(1));
+        // A thread that holds very much does with few others sooner than leave its block alone.
+        let by_registers =
+            by_registers.max(if words > 80 { fitting(words + 40).min(2) } else { 0 });
         let by_shared =
             hardware.shared_per_multiprocessor / (self.shared_bytes + RESERVED_SHARED_BYTES);
         by_registers.min(by_shared.max(1)).min(16)
@@ -170,30 +196,48 @@ impl Block {
         if blocks == 0 || self.shared_bytes > hardware.shared_per_block {
             return None;
         }
-        let on_chip = self.effort.time() * (warps * WARP) as f64 / self.threads as f64;
-        let penalty = (self.penalties[0] + self.penalties[1]) / 2.0;
+        if let Some(bytes) = size.bytes() {
+            return Some(self.in_cache(hardware, bytes, blocks));
+        }
+        let on_chip = self.effort.time(hardware.rates, self.element_bytes) * (warps * WARP) as f64
+            / self.threads as f64;
+        let penalty =
+            self.runs.iter().map(|&(bytes, strided)| run_penalty(bytes, strided)).sum::<f64>()
+                / 2.0;
         let memory = penalty / ((blocks * self.bytes) as f64 / BYTES_IN_FLIGHT).min(1.0).sqrt();
         // While one group waits for memory, the others compute. The warps of one block start
         // together and are replaced together, so only a few count.
         let groups = if self.has_free_warps { blocks * warps.min(4) } else { blocks };
         let cost =
             memory.max(on_chip) + memory.min(on_chip) / groups.min(16) as f64 + 0.05 * on_chip;
-        let estimate = Estimate { blocks, cost, memory_cost: memory };
-        crate::engine::native::sweep::note(self, &estimate);
-        Some(size.0.map_or(estimate, |log| self.alone(hardware, 1 << log, blocks)))
+        Some(Estimate { blocks, cost, memory_cost: memory })
     }
 
-    /// For a pass over `bytes` that the cache holds, of which `resident` blocks fit on a multiprocessor.
-    fn alone(&self, hardware: &Hardware, bytes: usize, resident: usize) -> Estimate {
+    /// For a small pass over `bytes`, of whose blocks `resident` fit on a multiprocessor.
+    fn in_cache(&self, hardware: &Hardware, bytes: usize, resident: usize) -> Estimate {
         let each = bytes.div_ceil(self.bytes).div_ceil(hardware.multiprocessors);
-        let elements = (self.bytes / self.element_bytes) as f64;
-        let of_thread = self.effort.instructions * elements / self.threads as f64;
-        let warps = (each * self.threads.div_ceil(WARP)) as f64;
-        let waves = each.div_ceil(resident) as f64;
-        let penalty = (self.penalties[0] + self.penalties[1]) / 2.0;
-        let memory = 1500.0 + (each * self.bytes) as f64 * penalty * 0.03;
-        let time = memory + waves * (of_thread * 1.2 + 40.0 * self.barriers as f64) + of_thread * warps * 0.14;
-        let copy = bytes as f64 / 2000.0;
-        Estimate { blocks: resident.min(each), cost: time / copy, memory_cost: memory / copy }
+        let (blocks, waves) = (resident.min(each), each.div_ceil(resident) as f64);
+        let held = (self.bytes / self.element_bytes) as f64 / self.threads as f64;
+        // Here an instruction takes its time however many bytes it works on.
+        let wide = (self.element_bytes / 8) as f64 * slowdown(hardware.rates, self.element_bytes);
+        let (of_thread, warps) =
+            (self.effort.instructions * held, each * self.threads.div_ceil(WARP));
+        // No block stays long enough to use the rest of a cache line.
+        let penalty =
+            self.runs.iter().map(|&(bytes, _)| run_penalty(bytes, true)).sum::<f64>() / 2.0;
+        let memory =
+            START_NS + CACHED_BYTE_NS * penalty * bytes as f64 / hardware.multiprocessors as f64;
+        let waiting =
+            waves * (WAITED_INSTRUCTION_NS * of_thread + BARRIER_NS * self.barriers as f64);
+        let issuing = ISSUED_INSTRUCTION_NS
+            * wide
+            * of_thread
+            * warps as f64
+            * (1.0 + LONE_BLOCK_SHARE / blocks as f64);
+        let (time, copy) = (
+            memory + BLOCK_NS * each as f64 + waiting + issuing,
+            bytes as f64 / COPIED_BYTES_PER_NS,
+        );
+        Estimate { blocks, cost: time / copy, memory_cost: memory / copy }
     }
 }

@@ -3,16 +3,18 @@
 use super::design::{Design, Requirements};
 use super::images::ImageDesign;
 use super::linear::{IMAGE, Label, Linear};
+use super::model::Size;
 use super::port::{MemoryView, Op, Port};
 use super::sums::Sweep;
+use crate::codegen::Parameter;
 use crate::engine::recipe::Buffer;
 use crate::error::{Result, error};
 use crate::shape::Format;
 
 /// A pass numbers its lines, and the blocks that take them, in 32 bits.
-const MOST_LINES: usize = 1 << 30;
+pub(super) const MOST_LINES: usize = 1 << 30;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Pass {
     pub(super) read: MemoryView,
     pub(super) ops: Vec<Op>,
@@ -21,8 +23,10 @@ pub(crate) struct Pass {
     pub(super) along: Label,
     /// The other indices, innermost first, with their lengths.
     pub(super) across: Vec<(Label, usize)>,
+    /// In a template, these may take the places of those lengths.
+    pub(super) open_lengths: Vec<Option<OpenLength>>,
     /// The last of those before neighbours were merged.
-    outermost: Option<Label>,
+    pub(super) outermost: Option<Label>,
     pub(super) requirements: Requirements,
     pub(super) design: Design,
     pub(super) caching: Caching,
@@ -32,13 +36,20 @@ pub(crate) struct Pass {
     pub(super) image_bytes: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub(super) struct Caching {
     /// A block asks the cache for the lines of the one this far ahead, unless it is 0.
     pub lookahead: usize,
     /// Whether what is read should leave the caches first.
     pub streams_reads: bool,
     pub streams_writes: bool,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(super) struct OpenLength {
+    pub len: Parameter,
+    /// The divisor of its [numbered length](Pass::numbered_lengths).
+    pub numbered: [Parameter; 3],
 }
 
 impl Pass {
@@ -86,6 +97,7 @@ impl Pass {
             along,
             outermost: across.last().map(|&(label, _)| label),
             across,
+            open_lengths: Vec::new(),
             requirements,
             design,
             caching: Caching::default(),
@@ -101,7 +113,13 @@ impl Pass {
         ImageDesign { block, strides, elements, .. }: ImageDesign,
     ) -> Result<Self> {
         let element_bytes = phases[0].requirements.element_bytes;
-        let requirements = Requirements::new(elements, element_bytes, 1, [false; 2]);
+        let size = phases
+            .iter()
+            .map(|it| it.requirements.size)
+            .find(|it| it.is_small())
+            .unwrap_or(Size::LARGE);
+        let requirements =
+            Requirements { size, ..Requirements::new(elements, element_bytes, 1, [false; 2]) };
         let image_bytes = block.lines * strides[strides.len() - 1] * element_bytes;
         let nowhere = Port::new(MemoryView::new(Buffer::Nowhere, Format::F32, true, []), &[]);
         let across = batch.rev().filter(|&(_, len)| len > 1).collect();
@@ -150,6 +168,13 @@ impl Pass {
 
     pub(super) fn sweep(&self) -> Option<Sweep> {
         self.ops.iter().find_map(Op::sweep)
+    }
+
+    pub(super) fn visit_views(&mut self, visit: &mut dyn FnMut(&mut MemoryView)) {
+        visit(&mut self.read);
+        visit(&mut self.write);
+        self.ops.iter_mut().for_each(|op| op.visit_views(visit));
+        self.phases.iter_mut().for_each(|phase| phase.visit_views(visit));
     }
 
     fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {

@@ -2,9 +2,10 @@
 
 use super::caching::plan_caching;
 use super::design::{Requirements, is_smooth};
+use super::hardware::Hardware;
 use super::images::PhaseDesign;
 use super::linear::{IMAGE, Label, Lengths, PART};
-use super::model::{Hardware, Size};
+use super::model::Size;
 use super::pass::Pass;
 use super::port::{MemoryView, Op, Port};
 use crate::engine::lengths::{fast_lengths, prime_factors};

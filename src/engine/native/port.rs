@@ -2,6 +2,7 @@
 
 use super::linear::{Label, Lengths, Linear};
 use super::sums::{Sum, Sweep};
+use crate::codegen::Parameter;
 use crate::engine::kernels::TileAxis;
 use crate::engine::options::Direction;
 use crate::engine::recipe::Buffer;
@@ -12,14 +13,16 @@ use crate::shape::{ElementType, Format, Primitive};
 use std::sync::Arc;
 
 /// An element exists where `index` is at least 0 and below `len`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(super) struct Bound {
     pub index: Linear,
     pub len: usize,
+    /// In a template, it may take the place of `len`.
+    pub open_len: Option<Parameter>,
 }
 
 /// Elements in memory. Those outside the bounds read as zero, and are not written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct MemoryView {
     pub(super) buffer: Buffer,
     pub(super) primitive: Primitive,
@@ -66,7 +69,7 @@ impl MemoryView {
 
     /// Leaves only the elements where `index` is at least 0 and below `len`.
     pub fn bounded(mut self, index: Linear, len: usize) -> Self {
-        self.bounds.push(Bound { index, len });
+        self.bounds.push(Bound { index, len, open_len: None });
         self
     }
 
@@ -83,7 +86,7 @@ impl MemoryView {
 }
 
 /// What a real transform of `n` points does with an element and its mirror image.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub(crate) enum Folding {
     /// Gives the whole spectrum from its first half.
     Extend,
@@ -94,12 +97,13 @@ pub(crate) enum Folding {
 }
 
 /// One step in the work on a line.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) enum Op {
     Transform(Direction),
     /// The transform of a prime number of points, as a convolution of one fewer with this response.
     Rader(Direction, MemoryView),
-    Scale(f64),
+    /// By the `f64` with these bits.
+    Scale(u64),
     Conjugate,
     /// [`screen`](crate::engine::kernels::screen), with the flag in this buffer.
     Screen(Buffer),
@@ -133,7 +137,7 @@ pub(crate) enum Op {
 }
 
 /// A user's closure, as each element of a line meets it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Evaluation {
     pub(super) mapping: Arc<Mapping>,
     /// The array of what it takes from the line or gives to it. Only its type and bounds count.
@@ -146,7 +150,7 @@ pub(crate) struct Evaluation {
     pub(super) reducers: Vec<Reducer>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) enum OperandPlace {
     Carried,
     Scalar {
@@ -169,6 +173,19 @@ pub(crate) enum OperandPlace {
 }
 
 impl Evaluation {
+    pub(super) fn visit_views(&mut self, visit: &mut dyn FnMut(&mut MemoryView)) {
+        visit(&mut self.domain);
+        for slot in &mut self.slots {
+            match slot {
+                OperandPlace::Array { view, .. } => visit(view),
+                OperandPlace::Patches { views, in_order, .. } => {
+                    views.iter_mut().chain(in_order).for_each(&mut *visit)
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// The arrays that it reads, which are whole or are not.
     fn sources(&self, whole: bool) -> impl Iterator<Item = &MemoryView> {
         let read =
@@ -227,23 +244,12 @@ impl Op {
         if let Self::Sum(Sum::Sweep(sweep)) = self { Some(*sweep) } else { None }
     }
 
-    fn visit_views(&mut self, visit: &mut dyn FnMut(&mut MemoryView)) {
+    pub(super) fn visit_views(&mut self, visit: &mut dyn FnMut(&mut MemoryView)) {
         match self {
             Self::Weigh(view) | Self::Rader(_, view) => visit(view),
             Self::Packed(ops) => ops.iter_mut().for_each(|op| op.visit_views(visit)),
             Self::Loop { ops, .. } => ops.iter_mut().for_each(|op| op.visit_views(visit)),
-            Self::Map(work) => {
-                visit(&mut work.domain);
-                for slot in &mut work.slots {
-                    match slot {
-                        OperandPlace::Array { view, .. } => visit(view),
-                        OperandPlace::Patches { views, in_order, .. } => {
-                            views.iter_mut().chain(in_order).for_each(&mut *visit)
-                        }
-                        _ => {}
-                    }
-                }
-            }
+            Self::Map(work) => work.visit_views(visit),
             Self::Fold { mirror, .. } => mirror.visit_views(visit),
             _ => {}
         }
@@ -252,6 +258,18 @@ impl Op {
     pub(super) fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
         self.visit_views(&mut |view| view.visit_sums(visit));
         self.visit_indices(visit);
+    }
+
+    /// The sums whose ranges decide which roots of unity its kernel has tables of.
+    pub(super) fn table_indices(&self) -> Vec<&Linear> {
+        match self {
+            Self::Twiddle { other, .. } => vec![other],
+            Self::Fold { frequency, mirror, .. } => {
+                mirror.ops.iter().flat_map(Self::table_indices).chain([frequency]).collect()
+            }
+            Self::Loop { ops, .. } => ops.iter().flat_map(Self::table_indices).collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// The sums that belong to no view.
@@ -278,7 +296,7 @@ impl MemoryView {
 }
 
 /// One end of some passes: an array, with the work that follows its read or precedes its write.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Port {
     pub(super) view: MemoryView,
     pub ops: Vec<Op>,
@@ -373,7 +391,9 @@ impl Port {
     }
 
     pub(super) fn bound(&mut self, index: Linear, len: usize) {
-        self.visit_views(&mut |view| view.bounds.push(Bound { index: index.clone(), len }));
+        self.visit_views(&mut |view| {
+            view.bounds.push(Bound { index: index.clone(), len, open_len: None })
+        });
     }
 
     /// Puts `value` in the place of an index. `lengths` has those of the indices in `value`.

@@ -116,7 +116,7 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
     pub fn position(&self) -> Position<'k> {
         let position = self.position_of_line();
         match self.pass.sweep().zip(self.round) {
-            Some((sweep, round)) => position.in_round(&sweep, round, sweep.frames),
+            Some((sweep, round)) => position.in_round(&sweep, round, false),
             None => position,
         }
     }
@@ -173,7 +173,7 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
             Op::Rader(direction, response) => {
                 oriented(self.rader(oriented(line, *direction), response), *direction)
             }
-            Op::Scale(scale) => map(line, |element| element.value.scaled(*scale)),
+            Op::Scale(scale) => map(line, |element| element.value.scaled(f64::from_bits(*scale))),
             Op::Conjugate => map(line, |element| element.value.conj()),
             Op::Screen(flag) => {
                 self.buffers.push(*flag);
@@ -204,10 +204,11 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
             Op::Sum(Sum::Bands(bands)) => sum_bands(self.k, &mut self.group, &line, bands),
             Op::Loop { count, ops } => {
                 self.group.repeats = true;
-                let last = self.k.rounds(*count as u32, parts(&line), |_, carried| {
-                    let line = with_parts(line.clone(), carried);
-                    parts(&ops.iter().fold(line, |line, op| self.apply(position, op, line)))
-                });
+                let last =
+                    self.k.rounds(self.k.constant(*count as u32), parts(&line), |_, carried| {
+                        let line = with_parts(line.clone(), carried);
+                        parts(&ops.iter().fold(line, |line, op| self.apply(position, op, line)))
+                    });
                 with_parts(line, &last)
             }
             Op::Sum(Sum::Sweep(_)) => unreachable!("a sweep is a loop around the work before it"),

@@ -1,6 +1,6 @@
 //! The names by which a recipe knows memory.
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub(crate) enum Buffer {
     Input,
     Output,
@@ -24,7 +24,7 @@ pub(crate) enum Buffer {
 }
 
 /// Complex constants that are made when a job is planned.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub(crate) enum Table {
     /// `exp(-πi j² / len)`.
     Chirp { len: usize },

@@ -3,11 +3,11 @@
 
 use super::cufft_call::CufftCall;
 use crate::engine::lengths::prime_factors;
+use crate::engine::native::arithmetic;
 use crate::shape::Format;
 
-/// cuFFT can do all the axes of a transform this small in one kernel.
-const FUSED_POINTS: usize = 1 << 14;
-const FUSED_PASSES: f64 = 1.2;
+/// Lengths with a larger prime factor take Bluestein's algorithm.
+const LARGEST_PRIME: usize = 127;
 /// Most real transforms unpack in a kernel of their own, unless they are powers of two.
 const UNPACKING_PASSES: f64 = 0.2;
 /// Each of many calls leaves the GPU partly idle as it starts and ends.
@@ -23,7 +23,7 @@ pub(super) fn axis_passes(len: usize, strided: bool, format: Format) -> f64 {
         (..=0x8000, _) => 2.2,
         _ => 3.3,
     };
-    match prime_factors(len, 127) {
+    match prime_factors(len, LARGEST_PRIME) {
         (primes, 1) if primes.iter().all(|&prime| prime <= 31) => passes,
         (_, 1) => 1.3 * passes,
         _ => 4.0 * passes,
@@ -38,11 +38,22 @@ pub(super) fn call_passes(call: &CufftCall, repeats: usize) -> f64 {
     };
     let mut passes: f64 = lengths.iter().enumerate().map(of_axis).sum();
     let points: usize = lengths.iter().product();
-    if points <= FUSED_POINTS && points.is_power_of_two() && lengths.len() > 1 {
-        passes = FUSED_PASSES;
-    }
     if input.complex != output.complex && !points.is_power_of_two() {
         passes += UNPACKING_PASSES;
     }
     passes * if repeats > 1 { REPEATED_CALL_TIME } else { 1.0 }
+}
+
+/// The instructions of a call's butterflies.
+pub(super) fn call_arithmetic(call: &CufftCall) -> f64 {
+    let of_axis = |&len: &usize| match prime_factors(len, LARGEST_PRIME) {
+        (_, 1) => arithmetic(len),
+        _ => {
+            let padded = (2 * len).next_power_of_two();
+            2.0 * arithmetic(padded) * padded as f64 / len as f64
+        }
+    };
+    let points = call.batch as f64 * call.lengths.iter().product::<usize>() as f64;
+    let share = if call.input.complex == call.output.complex { 1.0 } else { 0.5 };
+    share * points * call.lengths.iter().map(of_axis).sum::<f64>()
 }

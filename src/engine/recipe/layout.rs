@@ -116,10 +116,10 @@ impl Layout {
     }
 
     /// The form that the default takes without comparing costs, for these arrays and any `others`.
-    pub fn favoured_form(&self, others: &[&Array]) -> Option<Form> {
+    pub fn favoured_form(&self, others: &[&Array], fuses: bool) -> Option<Form> {
         let arrays = [&[&self.signal, &self.spectrum], others].concat();
         // The way round cuFFT's pairing takes several slow passes.
-        favoured_form(&arrays).or(self.has_odd_real_rows().then_some(Form::Generated))
+        favoured_form(&arrays, fuses).or(self.has_odd_real_rows().then_some(Form::Generated))
     }
 
     /// cuFFT transforms such rows in pairs, so that one row's NaN or rounding spoils another.

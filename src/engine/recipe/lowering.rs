@@ -134,7 +134,7 @@ impl Convolve {
     /// The form that the default takes without comparing the costs of the two engines.
     pub fn favoured_form(&self, hardware: Hardware) -> Option<Form> {
         let [signal, _, output] = &self.arrays;
-        let favoured = favoured_form(&[signal, output]);
+        let favoured = favoured_form(&[signal, output], true);
         let cost_of = |form| {
             let lowered = self.lower(&Method::new(form, hardware), FULLY_ALIGNED);
             lowered.ok().map(|lowered| lowered.main.cost())
@@ -143,8 +143,7 @@ impl Convolve {
         let of_transforms = || {
             let of_cufft = cost_of(Form::Unfused).filter(|_| favoured != Some(Form::Generated));
             let to_beat = of_cufft.map_or(f64::INFINITY, |cost| WORTHWHILE * cost);
-            let is_settled = of_cufft.is_some() && favoured.is_some();
-            let own = (!is_settled).then(|| cost_of(Form::Generated)).flatten();
+            let own = cost_of(Form::Generated);
             own.filter(|&cost| cost < to_beat).or(of_cufft).unwrap_or(0.0)
         };
         let sum = || Blocking::new(self.direct_sum(), hardware.multiprocessors);

@@ -4,18 +4,23 @@ use super::array::Array;
 use crate::engine::native::{Hardware, RANKED_DESIGNS};
 use crate::engine::options::Form;
 
-/// Below this many elements, a job would have to run very often to repay a compilation.
+/// Below this many elements, only launches count. A plain transform saves none, and would not repay a compilation.
 const SMALLEST_GENERATED: usize = 1 << 18;
 /// The generated form must promise this share of cuFFT's time, since both are estimates.
 pub(crate) const WORTHWHILE: f64 = 0.95;
 
-/// The form that the default takes for a plan with these arrays, unless the costs are to decide.
-pub(super) fn favoured_form(arrays: &[&Array]) -> Option<Form> {
+/// The form that the default takes for a plan with these arrays, unless the costs are to decide. It `fuses` if it does
+/// more than transform.
+pub(super) fn favoured_form(arrays: &[&Array], fuses: bool) -> Option<Form> {
     let is_small = |array: &&Array| array.shape.iter().product::<usize>() < SMALLEST_GENERATED;
     match arrays[0].format.is_half() {
         // cuFFT sums halves as halves, which overflow.
         true => Some(Form::Generated),
-        false => arrays.iter().all(is_small).then_some(Form::Unfused),
+        false => arrays.iter().all(is_small).then_some(if fuses {
+            Form::Generated
+        } else {
+            Form::Unfused
+        }),
     }
 }
 

@@ -6,8 +6,8 @@
 
 use super::array::Array;
 use super::buffer::Buffer;
-use super::layout::Layout;
 use super::cufft_call::{CufftCall, Embedding};
+use super::layout::Layout;
 use super::step::{Action, RecipeStep};
 use super::transform::Weight;
 use crate::engine::kernels::Multiply;

@@ -3,10 +3,10 @@
 use super::buffer::{Arena, Buffer};
 use super::chunks::Chunks;
 use super::cufft_call::CufftCall;
-use super::cufft_cost::call_passes;
+use super::cufft_cost::{call_arithmetic, call_passes};
 use super::transform::UserHook;
 use crate::engine::kernels::{Blocking, Hermitian, Multiply, Tiling};
-use crate::engine::native::{Pass, Planner};
+use crate::engine::native::{LAUNCH_BYTES, Pass, Planner};
 use crate::engine::options::Direction;
 use crate::expr::{Binding, Mapping, ReduceLevel, Reduction};
 use crate::shape::{Dims, Format};
@@ -55,8 +55,39 @@ impl Recipe {
 
     /// The bytes that a copy would move one way in the same time, roughly.
     pub fn cost(&self) -> f64 {
+        self.bytes_with(Pass::cost) * if self.chunks.is_some() { CHUNKED_TIME } else { 1.0 }
+    }
+
+    /// What it moves one way, however long its arithmetic takes.
+    pub fn moved_bytes(&self) -> f64 {
+        self.bytes_with(Pass::moved_bytes)
+    }
+
+    /// What its launches add to its cost.
+    pub fn launch_cost(&self) -> f64 {
+        let launches = |step: &RecipeStep| match &step.action {
+            Action::Pass(pass) if pass.is_small() => 0.0,
+            Action::Cufft { call, repeats, .. } => {
+                repeats.count() as f64 * call_passes(call, 1).round()
+            }
+            _ => 1.0,
+        };
+        LAUNCH_BYTES * self.steps.iter().map(launches).sum::<f64>()
+    }
+
+    /// The instructions of its butterflies.
+    pub fn arithmetic(&self) -> f64 {
         let step = |step: &RecipeStep| match &step.action {
-            Action::Pass(pass) => pass.cost(),
+            Action::Pass(pass) => pass.arithmetic(),
+            Action::Cufft { call, repeats, .. } => repeats.count() as f64 * call_arithmetic(call),
+            _ => 0.0,
+        };
+        self.steps.iter().map(step).sum::<f64>() * self.chunks.as_ref().map_or(1.0, Chunks::repeats)
+    }
+
+    fn bytes_with(&self, of_pass: fn(&Pass) -> f64) -> f64 {
+        let step = |step: &RecipeStep| match &step.action {
+            Action::Pass(pass) => of_pass(pass),
             Action::Cufft { call, repeats, .. } => {
                 let is_real = call.input.complex != call.output.complex;
                 let count = repeats.count() * call.batch * call.lengths.iter().product::<usize>();
@@ -74,8 +105,7 @@ impl Recipe {
             // A sum beside transforms has nothing to do for finite samples.
             Action::Hermitian(_) | Action::Reduce(..) | Action::User(..) | Action::Sum(_) => 0.0,
         };
-        self.steps.iter().map(step).sum::<f64>()
-            * self.chunks.as_ref().map_or(1.0, |it| CHUNKED_TIME * it.repeats())
+        self.steps.iter().map(step).sum::<f64>() * self.chunks.as_ref().map_or(1.0, Chunks::repeats)
     }
 }
 

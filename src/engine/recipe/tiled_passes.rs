@@ -139,7 +139,7 @@ impl Passes {
         // The setup ends by scaling the response, and putting it in the order that its pass reads.
         let (stored, stored_bytes) = response.stored.expect("one pass reads the response");
         let points: f64 = circles.circles.iter().map(|circle| circle.len as f64).product();
-        response.natural.ops.push(Op::Scale(points.recip()));
+        response.natural.ops.push(Op::Scale(points.recip().to_bits()));
         product.setup.copy(response.natural, stored.moved_to(Buffer::Output))?;
         Ok(Self { stored_bytes, ..product })
     }

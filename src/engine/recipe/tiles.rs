@@ -10,6 +10,8 @@ const LINE: usize = 32;
 const SHORTEST_TILE: usize = 32;
 /// How many powers of two are tried as an axis's tile.
 const TILE_SIZES: usize = 8;
+/// Signals up to this length come in many lengths, and a tile that fitted each would need a kernel of its own.
+const LONGEST_CLIP: usize = 1 << 22;
 
 /// How the signal, the kernel and the output lie in the tiles along one axis.
 pub(super) type Tiles = [TileAxis; 3];
@@ -42,13 +44,15 @@ impl ConvolvedAxis {
     }
 
     /// Whole lengths are even, which real transforms need to be fast.
-    fn options(&self) -> Vec<Tiles> {
+    fn options(&self, only_powers: bool) -> Vec<Tiles> {
         let (whole, shortest) = (self.whole(), (self.kernel + self.kernel / 4).max(SHORTEST_TILE));
         let powers = (0..TILE_SIZES)
             .map_while(|doublings| shortest.next_power_of_two().checked_mul(1 << doublings));
-        let single = fast_lengths(whole.div_ceil(2))
-            .into_iter()
-            .map(|half| if whole == 1 { 1 } else { 2 * half });
+        let halves = match only_powers {
+            true => vec![whole.div_ceil(2).next_power_of_two()],
+            false => fast_lengths(whole.div_ceil(2)),
+        };
+        let single = halves.into_iter().map(|half| if whole == 1 { 1 } else { 2 * half });
         let powers: Vec<_> = powers.take_while(|&tile| tile < whole).collect();
         // Where even the longest of those is too short, its overlap is next to nothing.
         let single = single.filter(|_| powers.len() < TILE_SIZES);
@@ -59,8 +63,9 @@ impl ConvolvedAxis {
 impl Convolve {
     /// The tiles, one entry for each axis, for which `cost` is least.
     pub(super) fn cheapest_tiles(&self, mut cost: impl FnMut(&[Tiles]) -> f64) -> Vec<Tiles> {
+        let only_powers = self.axes.len() == 1 && self.arrays[2].len <= LONGEST_CLIP;
         let extend = |partial: Vec<Vec<Tiles>>, axis: &ConvolvedAxis| {
-            let options = axis.options();
+            let options = axis.options(only_powers);
             partial
                 .iter()
                 .flat_map(|outer| options.iter().map(|tiles| [outer, &[*tiles][..]].concat()))

@@ -30,6 +30,8 @@ pub struct Gpu {
     /// What the system takes from an SM's shared memory for each block.
     pub shared_reserved: u32,
     l2: u32,
+    /// Its clock and its memory's in MHz, the bits of its bus, and how much faster `f32` is than `f64`.
+    speeds: [u32; 4],
 }
 
 impl Gpu {
@@ -39,22 +41,22 @@ impl Gpu {
 }
 
 /// The fields of [`Gpu`] in order, with shared memory in KiB and L2 in MiB.
-const GPUS: [[u32; 8]; 8] = [
-    [61, 20, 2048, 32, 48, 96, 0, 2],     // GTX 1080
-    [70, 80, 2048, 32, 96, 96, 0, 6],     // V100
-    [75, 40, 1024, 16, 64, 64, 0, 4],     // T4
-    [80, 108, 2048, 32, 163, 164, 1, 40], // A100
-    [86, 82, 1536, 16, 99, 100, 1, 6],    // RTX 3090
-    [89, 128, 1536, 24, 99, 100, 1, 72],  // RTX 4090
-    [90, 132, 2048, 32, 227, 228, 1, 50], // H100
-    [120, 170, 1536, 24, 99, 100, 1, 96], // RTX 5090
+const GPUS: [[u32; 12]; 8] = [
+    [61, 20, 2048, 32, 48, 96, 0, 2, 1733, 5005, 256, 32], // GTX 1080
+    [70, 80, 2048, 32, 96, 96, 0, 6, 1530, 877, 4096, 2],  // V100
+    [75, 40, 1024, 16, 64, 64, 0, 4, 1590, 5001, 256, 32], // T4
+    [80, 108, 2048, 32, 163, 164, 1, 40, 1410, 1215, 5120, 2], // A100
+    [86, 82, 1536, 16, 99, 100, 1, 6, 1695, 9751, 384, 64], // RTX 3090
+    [89, 128, 1536, 24, 99, 100, 1, 72, 2520, 10501, 384, 64], // RTX 4090
+    [90, 132, 2048, 32, 227, 228, 1, 50, 1980, 2619, 5120, 2], // H100
+    [120, 170, 1536, 24, 99, 100, 1, 96, 2407, 14001, 512, 64], // RTX 5090
 ];
 
 /// The GPU that every device presents as.
 pub static GPU: LazyLock<Gpu> = LazyLock::new(|| {
     let name = std::env::var("CUGUARD_SIM_GPU").unwrap_or_else(|_| "sm_90".into());
     let row = GPUS.into_iter().find(|row| name == format!("sm_{}", row[0]));
-    let [arch, sms, threads_per_sm, blocks_per_sm, opt_in, per_sm, reserved, l2] = row
+    let [arch, sms, threads_per_sm, blocks_per_sm, opt_in, per_sm, reserved, l2, speeds @ ..] = row
         .unwrap_or_else(|| {
             panic!("CUGUARD_SIM_GPU is {name}, not sm_ and one of {:?}", GPUS.map(|row| row[0]))
         });
@@ -67,6 +69,7 @@ pub static GPU: LazyLock<Gpu> = LazyLock::new(|| {
         shared_per_sm: per_sm << 10,
         shared_reserved: reserved << 10,
         l2: l2 << 20,
+        speeds,
     }
 });
 
@@ -104,12 +107,12 @@ fn attribute(attribute: usize, device: i32) -> u32 {
         9 | 12 | 82 => 65536, // constant memory; registers per block and per SM
         10 => 32,             // warp size
         11 => i32::MAX as u32, // pitch
-        13 => 1_980_000,      // clock, kHz
+        13 => 1000 * GPU.speeds[0], // clock, kHz
         14 => TEXTURE_ALIGNMENT,
         16 => GPU.sms,
-        33 => 1 + device as u32, // PCI bus
-        36 => 2_619_000,         // memory clock, kHz
-        37 => 5120,              // memory bus width
+        33 => 1 + device as u32,    // PCI bus
+        36 => 1000 * GPU.speeds[1], // memory clock, kHz
+        37 => GPU.speeds[2],        // memory bus width
         38 => GPU.l2,
         39 => GPU.threads_per_sm,
         40 => 3, // copy engines
@@ -123,6 +126,7 @@ fn attribute(attribute: usize, device: i32) -> u32 {
         81 => GPU.shared_per_sm,
         // Managed memory and its concurrent use, registration, virtual memory, sharing.
         83 | 89 | 99 | 102 | 125 => has_memory_kinds().into(),
+        87 => GPU.speeds[3], // f32 to f64
         88 => setting("CUGUARD_SIM_PAGEABLE_ACCESS", 0) as u32,
         97 => GPU.shared_opt_in,
         106 => GPU.blocks_per_sm,
