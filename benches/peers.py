@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 import numpy as np
@@ -108,10 +109,10 @@ def race(sides: dict[str, Sample], rounds: int = ROUNDS) -> dict[str, Timing]:
 
 def time_whole_job(case: str, peer: Peer) -> Timing:
     # That module imports PyTorch, which a run with no Python sides need not have.
-    work = import_module("whole_jobs").checked(case)
+    variants = import_module("whole_jobs").checked(case)
     calls, rounds = SLOW if case.startswith("job/flow") else (CALLS, ROUNDS)
 
-    def sample() -> float:
+    def sample(work: Callable[[], Array]) -> float:
         peer.synchronize()
         start = time.perf_counter()
         for _ in range(calls):
@@ -119,7 +120,9 @@ def time_whole_job(case: str, peer: Peer) -> Timing:
         peer.synchronize()
         return (time.perf_counter() - start) / calls
 
-    return race({"torch": sample}, rounds)["torch"]
+    timings = race({name: partial(sample, it) for name, it in variants.items()}, rounds)
+    best = min(timings, key=lambda name: timings[name].median_ns)
+    return replace(timings[best], note=best)
 
 
 def add(results: Results, case: str, side: str, timing: Timing) -> None:

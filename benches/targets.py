@@ -150,19 +150,10 @@ def signal_targets() -> Iterator[Target]:
 
 
 def whole_job_targets() -> Iterator[Target]:
-    # The milliseconds on an H200 of each job with its passes scheduled by hand, and of PyTorch.
-    by_hand = {
-        "sense": (0.94, 2.22),
-        "ptycho": (0.67, 2.31),
-        "long_convolution-4096": (0.25, 0.79),
-        "long_convolution-32768": (0.47, 0.86),
-        "filter_bank": (0.59, 0.88),
-        "matched": (2.39, 6.33),
-        "flow-256": (64, 123),
-        "flow-512": (114, 220),
-    }
-    for name, (ours, theirs) in by_hand.items():
-        yield Target(f"job/{name}", ("torch",), ">=", theirs / ours)
+    names = "sense ptycho long_convolution-4096 long_convolution-32768 filter_bank"
+    scope = " ".join(f"job/{it}" for it in f"{names} matched flow-256 flow-512".split())
+    yield Target(scope, ("torch",), ">=", 3.5, mean=True, title="job/")
+    yield Target(scope, ("torch",), ">=", 2, title="job/")
     for name in ("matvec", "beams"):
         yield Target(f"job/einsum-{name}", ("torch",), ">=", 1)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -19,7 +19,7 @@ class Problem:
     job: Callable[..., Array]
     inputs: list[Array]
     tolerance: float = 2e-5
-    is_replayed: bool = False
+    has_loop: bool = False
 
     def run(self) -> Array:
         return self.job(*self.inputs)
@@ -57,7 +57,7 @@ def sense(is_full: bool) -> Problem:
     mask = (real(side, side) > 1 / 3).float()
     job = partial(definitions.sense, steps=steps, weight=0.01)
     inputs = [maps, mask, complex_(coils, side, side) * mask]
-    return Problem(job, inputs, 1e-4, is_replayed=True)
+    return Problem(job, inputs, 1e-4, has_loop=True)
 
 
 def ptycho(is_full: bool) -> Problem:
@@ -110,7 +110,7 @@ def flow(full_side: int, is_full: bool) -> Problem:
     weights += [first - 3 * second + 4 * third, 2 * second - 4 * third]
     inputs = [w.contiguous(), slopes, torch.stack([*weights, 4 * third - second])]
     job = partial(definitions.flow, steps=steps)
-    return Problem(job, inputs, 1e-11, is_replayed=True)
+    return Problem(job, inputs, 1e-11, has_loop=True)
 
 
 def matrix_times_vector(is_full: bool) -> Problem:
@@ -157,13 +157,20 @@ def recorded(problem: Problem) -> Callable[[], Array]:
     return replay
 
 
-def checked(case: str) -> Callable[[], Array]:
-    """What runs the job once at full size, if it gives the host's answer at a reduced one."""
+def checked(case: str) -> dict[str, Callable[[], Array]]:
+    """The ways to run the job once at full size, if it gives the host's answer at a reduced one."""
     torch.manual_seed(1)
     reduced, full = PROBLEMS[case](False), PROBLEMS[case](True)
     reduced.compare(reduced.run(), reduced.on_host())
-    if full.is_replayed:
-        return recorded(full)
-    # This refuses a NaN, and leaves the plans made.
-    full.compare(full.run(), full.run())
-    return full.run
+    # The compiler would unroll a loop, and could fuse none of its complex arithmetic.
+    if full.has_loop:
+        return {"graphed": recorded(full)}
+    compiled = replace(full, job=torch.compile(full.job, dynamic=False))
+    # This also refuses a NaN, and leaves the plans made.
+    full.compare(compiled.run(), full.run())
+    return {
+        "eager": full.run,
+        "graphed": recorded(full),
+        "compiled": compiled.run,
+        "compiled and graphed": recorded(compiled),
+    }

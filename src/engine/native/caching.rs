@@ -70,13 +70,16 @@ impl Pass {
         let block_bytes = design.lines * requirements.len * requirements.element_bytes;
         // A pass that reorders its lines is fastest with half as much.
         let share = PREFETCHED_SHARE << u8::from(requirements.reorders);
-        let lookahead = if requirements.strided[0] || self.is_small() {
-            0
-        } else {
-            cache_bytes / share / block_bytes
+        let (is_image, is_strided) = (!self.phases.is_empty(), requirements.strided[0]);
+        let asks_ahead = !is_strided && !(is_image && design.blocks == 1);
+        let lookahead = if asks_ahead { cache_bytes / share / block_bytes } else { 0 };
+        // Lines that fill the multiprocessor leave its own cache barely room for a factor. So do strided ones, which
+        // take a whole cache line for each short run.
+        let filters = |pass: &Pass| pass.requirements.transforms == 2;
+        let streams = match is_image {
+            true => design.blocks <= 2 && self.phases.iter().any(filters),
+            false => filters(self) && (design.blocks == 1 || is_strided),
         };
-        // A line that fills the multiprocessor leaves its own cache barely room for the response.
-        let streams = design.blocks == 1 && requirements.transforms == 2 && !self.is_small();
         self.caching = Caching { lookahead, streams_reads: streams, streams_writes: streams };
     }
 }
@@ -84,7 +87,7 @@ impl Pass {
 /// In chunks, the cache should keep only what one pass writes for the next.
 pub(super) fn plan_caching(passes: &mut [Pass], in_chunks: bool, cache_bytes: usize) {
     match passes {
-        [only] => only.cache_alone(cache_bytes),
+        [only] if !only.is_small() => only.cache_alone(cache_bytes),
         [.., last] if in_chunks => {
             last.caching.streams_writes = true;
             passes.iter_mut().for_each(|pass| pass.caching.streams_reads = pass.reads_once());
