@@ -111,6 +111,8 @@ def fft_targets() -> Iterator[Target]:
     planned = "filter/ rfilter/ filter64/ fir/ forward/ inverse/ irfft/ conv/"
     for side, bound in (("plan-cold", 1000), ("plan-cached", 20)):
         yield Target(planned, (), "<=", bound, side=side, title="planning")
+    for side, bound in (("plan-cold", 1000), ("plan-cached", 100)):
+        yield Target("awkward-plan/", (), "<=", bound, side=side)
     every_job = f"{planned} neighbour/ propagate axis/"
     title = f"none slower than Off, with {NOISE - 1:.0%} for noise"
     yield Target(every_job, ("cuguard-off",), "<=", NOISE, title=title)
@@ -146,6 +148,7 @@ def signal_targets() -> Iterator[Target]:
     yield Target("dct/1024", FUSED, ">=", 1)
     yield Target("dct/1024x1024", ("vkfft",), ">=", 1)
     yield Target("resample", PYTHON, ">=", 2.5)
+    yield Target("decimate/", ("cuguard",), "<=", 3, rival_case="decimate/48")
     yield Target("gate", ("torch",), ">=", 4)
 
 
