@@ -9,6 +9,7 @@ Use NVRTC 12.4, whose PTX every supported driver accepts.
 import ctypes
 import re
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -19,6 +20,9 @@ SOURCES = [MATH] + [
     for folder in ("benches", "examples", "tests")
     for source in sorted((ROOT / folder).rglob("kernels.cu"))
 ]
+
+# A branch keeps a thread's elements from overlapping, and these take little longer with none.
+STRAIGHTENED = r"cuguard_((exp|log|log2|log10|atan|atan2)_f64|(pow|sinh|tanh|sinpi|cospi|atan2)_f32)"
 
 
 def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> bytes:
@@ -59,6 +63,56 @@ def as_block(function: str) -> str:
     return body
 
 
+def straightened(body: str) -> str:
+    """Runs every block in turn. Only a write to a register that another block has written is guarded."""
+    # Each block has its lines, and the blocks that lead to it with the tests that they pass on the way.
+    lines, ways, current = {}, {0: []}, 0
+    labels = {name: -1 - index for index, name in enumerate(re.findall(r"^(\$\w+):", body, re.M))}
+    for line in body.splitlines()[1:-1]:
+        if label := re.match(r"(\$\w+):", line):
+            if current is not None:
+                ways.setdefault(labels[label[1]], []).append((current, None))
+            current = labels[label[1]]
+        elif jump := re.match(r"\s*(?:@(%\w+) )?bra(?:\.uni)?\s+(\$\w+);", line):
+            ways.setdefault(labels[jump[2]], []).append((current, jump[1]))
+            following = len(ways) if jump[1] else None
+            if jump[1]:
+                ways[following] = [(current, f"!{jump[1]}")]
+            current = following
+        elif line.strip():
+            lines.setdefault(current, []).append(line)
+    if re.search(r"\b(ld|st|call)\.", body):
+        sys.exit(f"this function cannot be straightened:\n{body}")
+
+    order = TopologicalSorter({block: [it for it, _ in own] for block, own in ways.items()})
+    text, guards, written = [], {}, set()
+
+    def predicate(instruction: str, *inputs: str) -> str:
+        text.append(f"\t{instruction}.pred %way{len(text)}, {', '.join(inputs)};")
+        return f"%way{len(text) - 1}"
+
+    def guard(block: int) -> str | None:
+        """Holds where the block would have run. It is `None` for the first."""
+        if block not in guards:
+            guards[block] = None
+            for source, test in ways[block]:
+                test = predicate("not", test[1:]) if test and test[0] == "!" else test
+                way = guard(source)
+                way = predicate("and", way, test) if way and test else way or test
+                guards[block] = predicate("or", guards[block], way) if guards[block] else way
+        return guards[block]
+
+    for block in order.static_order():
+        for line in lines.get(block, []):
+            target = re.match(r"\s*\w\S*\s+(\{.*?\}|%\w+),", line)
+            targets = set(re.findall(r"%[a-z]+\d+", target[1])) if target else set()
+            if targets & written and guard(block):
+                line = f"\t@{guard(block)} {line.strip()}"
+            written |= targets
+            text.append(line)
+    return "\n".join(["{", f"\t.reg .pred %way<{len(text)}>;", *text, "}"])
+
+
 def as_library(ptx: bytes) -> bytes:
     """Puts each definition after its name, and after those it needs, with no other comments."""
     text = re.sub(r"\s*//.*", "", ptx.decode()).replace(".visible ", "")
@@ -67,7 +121,9 @@ def as_library(ptx: bytes) -> bytes:
     functions = list(re.finditer(header + r"(?s:.*?)^\}$", text, re.MULTILINE))
     ours = [it for it in functions if it[1].startswith("cuguard_")]
     items = [(it[1], it[0]) for it in [*tables, *functions] if it not in ours]
-    items += [(it[1], as_block(it[0])) for it in ours]
+    for function in ours:
+        name, body = function[1], as_block(function[0])
+        items.append((name, straightened(body) if re.fullmatch(STRAIGHTENED, name) else body))
     library = "".join(f"// {name}\n{item}\n" for name, item in items)
     return re.sub(r"\n\s*\n", "\n", library).encode()
 

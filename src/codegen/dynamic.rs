@@ -55,14 +55,14 @@ pub(crate) enum Operation {
 pub(crate) struct Dynamic<'k> {
     listing: &'k Listing,
     /// Always a register.
-    operand: Operand,
+    pub(super) operand: Operand,
     pub primitive: Primitive,
     /// Invariant, as a [`Value`]'s is.
     kernel: PhantomData<fn(&'k ()) -> &'k ()>,
 }
 
 /// The register that holds a primitive, and the type that instructions see in it.
-fn register_of(primitive: Primitive) -> (Class, &'static str) {
+pub(super) fn register_of(primitive: Primitive) -> (Class, &'static str) {
     fn of<T: Scalar>() -> (Class, &'static str) {
         (T::CLASS, T::TYPE)
     }
@@ -96,11 +96,14 @@ impl<'k> Kernel<'k> {
 }
 
 impl<'k> Dynamic<'k> {
+    pub(super) fn new(listing: &'k Listing, operand: Operand, primitive: Primitive) -> Self {
+        Self { listing, operand, primitive, kernel: PhantomData }
+    }
+
     /// `value` is in the register of `primitive`, and is one of its values.
     pub fn of<T: Scalar>(value: Value<'k, T>, primitive: Primitive) -> Self {
         assert!(T::CLASS == register_of(primitive).0);
-        let (listing, operand) = (value.listing, value.in_register().operand);
-        Self { listing, operand, primitive, kernel: PhantomData }
+        Self::new(value.listing, value.in_register().operand, primitive)
     }
 
     /// `T` has the same register.

@@ -1,7 +1,7 @@
 //! The operations that several elements of a thread take together, so that they share a branch.
 
 use super::angle::{self, Circular};
-use super::dynamic::{Dynamic, Operation};
+use super::dynamic::Dynamic;
 use super::kernel::Kernel;
 use super::precision::Precision;
 use super::quotient::quotients;
@@ -40,7 +40,7 @@ impl<'k> Kernel<'k> {
         }
     }
 
-    /// The quotient of each dividend and divisor, which are all of one type.
+    /// The quotient of each dividend and divisor, which are floats of one type.
     pub fn divide(self, pairs: &[[Dynamic<'k>; 2]]) -> Vec<Dynamic<'k>> {
         fn typed<'k, F: Precision>(k: Kernel<'k>, pairs: &[[Dynamic<'k>; 2]]) -> Vec<Dynamic<'k>> {
             let operands = Vec::from_iter(pairs.iter().map(|pair| pair.map(Dynamic::typed)));
@@ -49,8 +49,7 @@ impl<'k> Kernel<'k> {
         }
         match pairs[0][0].primitive {
             DOUBLE => typed::<f64>(self, pairs),
-            Primitive::Float(_) => typed::<f32>(self, pairs),
-            _ => pairs.iter().map(|&[a, b]| a.apply(Operation::Div, &[b])).collect(),
+            _ => typed::<f32>(self, pairs),
         }
     }
 }

@@ -113,6 +113,12 @@ impl<'k> Kernel<'k> {
         Pointer::new(Base::Wide(Value::computed(self.listing(), format_args!("mov.u64"), name)))
     }
 
+    /// Puts `text` before the kernel, and after all that has been declared so far.
+    #[cfg(feature = "expr")]
+    pub(super) fn declare(self, text: String) {
+        self.module.declarations.borrow_mut().push(text);
+    }
+
     /// The start of the shared memory that the launch gives each block.
     pub fn shared<T: Stored>(self) -> Pointer<'k, T, Shared> {
         const DECLARATION: &str = ".extern .shared .align 16 .b8 shared_bytes[];\n";

@@ -93,6 +93,17 @@ impl Listing {
         result
     }
 
+    /// Returns what `write` appends as the body of another function, with registers of its own.
+    #[cfg(feature = "expr")]
+    pub fn apart(&self, write: impl FnOnce()) -> String {
+        let (text, counts) = (self.text.take(), self.registers.each_ref().map(Cell::take));
+        write();
+        let body = self.finish();
+        self.text.replace(text);
+        self.registers.iter().zip(counts).for_each(|(register, count)| register.set(count));
+        body
+    }
+
     /// The declarations of the registers, then the instructions.
     pub fn finish(&self) -> String {
         let used = CLASSES.iter().zip(&self.registers).filter(|(_, count)| count.get() > 0);

@@ -13,7 +13,7 @@ ONE(exp) ONE(log) ONE(log2) ONE(log10)
 ONE(asin) ONE(acos) ONE(atan)
 ONE(sinpi) ONE(cospi) ONE(sinh) ONE(cosh) ONE(tanh)
 ONE(erf) ONE(cyl_bessel_i0)
-TWO(pow) TWO(atan2) TWO(fmod) TWO(copysign)
+TWO(pow) TWO(fmod) TWO(copysign)
 
 extern "C" __device__ double cuguard_hypot_f64(double a, double b) { return hypot(a, b); }
 
@@ -59,6 +59,39 @@ extern "C" __device__ double cuguard_reciprocal_f64(double a) {
     double error = fma(-a, estimate, 1.0), closer = fma(fma(error, error, error), estimate, estimate);
     double refined = fma(fma(-a, closer, 1.0), closer, closer);
     return isfinite(refined) ? refined : estimate;
+}
+
+// It is within a unit in the last place, for a divisor that `reciprocal` takes.
+template <class T> static __device__ T quotient(T a, T b, T inverse) {
+    T estimate = a * inverse, refined = fma(fma(-b, estimate, a), inverse, estimate);
+    return isnan(refined) ? estimate : copysign(refined, estimate);
+}
+
+extern "C" __device__ float cuguard_quotient_f32(float a, float b) {
+    return quotient(a, b, cuguard_reciprocal_f32(b));
+}
+
+extern "C" __device__ double cuguard_quotient_f64(double a, double b) {
+    return quotient(a, b, cuguard_reciprocal_f64(b));
+}
+
+template <class T, T (*divide)(T, T)> static __device__ T angle_of(T y, T x) {
+    const T pi = 3.141592653589793;
+    bool steep = fabs(y) > fabs(x);
+    T large = steep ? fabs(y) : fabs(x), small = steep ? fabs(x) : fabs(y);
+    T scale = large > T(0x1p60) ? T(0x1p-4) : large < T(0x1p-60) ? T(0x1p64) : T(1);
+    T slope = divide(small * scale, large * scale);
+    T angle = atan(small != large ? slope : large == 0 ? T(0) : T(1));
+    angle = steep ? pi / 2 - angle : angle;
+    return copysign(signbit(x) ? pi - angle : angle, y);
+}
+
+extern "C" __device__ float cuguard_atan2_f32(float y, float x) {
+    return angle_of<float, cuguard_quotient_f32>(y, x);
+}
+
+extern "C" __device__ double cuguard_atan2_f64(double y, double x) {
+    return angle_of<double, cuguard_quotient_f64>(y, x);
 }
 
 extern "C" __device__ float cuguard_hypot_f32(float a, float b) {

@@ -24,6 +24,8 @@ mod fallback;
 #[cfg(feature = "expr")]
 mod floats;
 #[cfg(feature = "expr")]
+mod frame;
+#[cfg(feature = "expr")]
 mod group;
 #[cfg(feature = "expr")]
 mod huge_angle;
@@ -37,6 +39,8 @@ mod pointer;
 mod precision;
 #[cfg(feature = "expr")]
 mod quotient;
+#[cfg(feature = "expr")]
+mod size;
 mod value;
 
 #[cfg(feature = "expr")]
@@ -49,6 +53,8 @@ pub(crate) use complex::ComplexValue;
 pub(crate) use dynamic::{Dynamic, Operation};
 #[cfg(feature = "expr")]
 pub(crate) use floats::{Floats, with_float};
+#[cfg(feature = "expr")]
+pub(crate) use frame::Frame;
 #[cfg(feature = "expr")]
 pub(crate) use group::ReducedAngle;
 pub(crate) use kernel::{Kernel, Ptx, WARP};

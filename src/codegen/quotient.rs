@@ -12,6 +12,9 @@ pub(super) fn quotients<'k, F: Precision>(
     k: Kernel<'k>,
     operands: &[[Value<'k, F>; 2]],
 ) -> Vec<Value<'k, F>> {
+    if let [[dividend, divisor]] = *operands {
+        return vec![dividend / divisor];
+    }
     // Below this, a remainder could be subnormal and so not exact.
     let least = F::power_of_two(F::FRACTION_BITS as i32 + 4 - F::BIAS as i32);
     let usual = |[dividend, divisor]: [Value<'k, F>; 2]| {

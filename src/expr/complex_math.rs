@@ -87,6 +87,11 @@ fn reciprocal<T: Float>(x: Expr<T>) -> Expr<T> {
     Expr::apply(Operation::Call("reciprocal"), [x])
 }
 
+/// Unlike `/`, it has no branch for rare operands. It takes the divisors that [`reciprocal`] does.
+fn divided<T: Float>(dividend: Expr<T>, divisor: Expr<T>) -> Expr<T> {
+    Expr::apply(Operation::Call("quotient"), [dividend, divisor])
+}
+
 pub(super) fn product<T: Float>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
     let ([a, b], [c, d]) = (parts(x), parts(y));
     pair(a.mul_add(c, -(b * d)), a.mul_add(d, b * c))
@@ -106,7 +111,7 @@ pub(super) fn quotient<T: Float>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
     let is_flat = c.abs().ge(d.abs());
     let ordered = |p: Expr<T>, q: Expr<T>| [is_flat.select::<T>(p, q), is_flat.select(q, p)];
     let ([large, small], [first, second]) = (ordered(c, d), ordered(a, b));
-    let ratio = small / large;
+    let ratio = divided(small, large);
     let [minuend, subtrahend] = ordered(second, first * ratio);
     let scaled = pair(first + second * ratio, minuend - subtrahend)
         .scaled(reciprocal(large + small * ratio))
@@ -119,7 +124,7 @@ pub(super) fn sqrt<T: Float>(z: Pair<T>) -> Pair<T> {
     let [x, y] = parts(z.scaled(scale.factor::<T>()));
     let large = ((x.hypot(y) + x.abs()) * constant::<T>(0.5)).sqrt()
         * scale.map::<T>(|exponent| 2f64.powi(-exponent / 2));
-    let small = is_zero(large).select::<T>(large, im.abs() / (large + large));
+    let small = is_zero(large).select::<T>(large, divided(im.abs(), large + large));
     let is_right = re.ge(constant(0.0));
     let root = pair(is_right.select(large, small), is_right.select::<T>(small, large).copysign(im));
     is_infinite(im).select(pair(im.abs(), im), root)

@@ -4,12 +4,18 @@
 //! group takes that step together, with one branch for rare operands.
 
 use super::formula::{Formula, Node, Writing};
-use crate::codegen::{Cells, Dynamic, Input, Kernel, Operation, Output, Predicate, ReducedAngle};
-use crate::shape::Primitive;
+use super::pieces::{Pieces, Place};
+use crate::codegen::{
+    Cells, Dynamic, Frame, Input, Kernel, Operation, Output, Predicate, ReducedAngle,
+};
+use crate::shape::{ElementType, Primitive};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 
 /// More elements than this overlap no better.
 const LARGEST_GROUP: usize = 8;
+/// With fewer, a pass would have so many branches that it compiled for long. It is half as many in `f64`.
+const SMALLEST_GROUP: usize = 4;
 /// The registers that a group may hold across a branch, beside a pass's line.
 const GROUP_REGISTERS: usize = 40;
 
@@ -22,65 +28,72 @@ pub(crate) struct ElementInputs<'k> {
 }
 
 impl Formula {
-    /// The nodes that a group takes together, in order.
-    fn joint_steps(&self) -> Vec<usize> {
+    /// Those of `nodes` that a group takes together, in order.
+    fn joint_steps(&self, nodes: Range<usize>) -> Vec<usize> {
         let mut angles = FxHashSet::default();
         let is_joint = |&index: &usize| match &self.nodes[index] {
             Some(Node::Apply(Operation::Circular(_), operands)) => angles.insert(operands[0]),
-            node => matches!(node, Some(Node::Apply(Operation::Div, _))),
+            Some(Node::Apply(Operation::Div, _)) => self.primitives[index].is_float(),
+            _ => false,
         };
-        (0..self.nodes.len()).filter(is_joint).collect()
+        nodes.filter(is_joint).collect()
     }
 
     /// How many elements should be evaluated together, or `None` if they would share nothing.
     pub fn group_len(&self) -> Option<usize> {
-        let mut last_use = vec![0; self.nodes.len()];
-        for (index, node) in self.nodes.iter().enumerate() {
-            node.iter().flat_map(Node::operands).for_each(|&it| last_use[it] = index);
-        }
-        self.results.iter().for_each(|&it| last_use[it] = usize::MAX);
-        let is_computed = |index: usize| matches!(self.nodes[index], Some(Node::Apply(..)));
-        let held = |step| (0..step).filter(|&it| last_use[it] >= step && is_computed(it)).count();
-        // The step adds up to two values of its own.
-        let values = self.joint_steps().into_iter().map(held).max()? + 2;
-        let words = self.types.iter().map(|it| it.primitive.bytes().div_ceil(4)).max();
-        let fitting = GROUP_REGISTERS / (values * words.unwrap_or(1));
-        Some(1 << fitting.clamp(1, LARGEST_GROUP).ilog2())
+        let last_uses = self.last_uses();
+        let words = |node: usize| self.primitives[node].bytes().div_ceil(4);
+        let fitting = |step: usize| {
+            let is_held = |&it: &usize| {
+                last_uses[it] >= step && matches!(self.nodes[it], Some(Node::Apply(..)))
+            };
+            // The step adds up to two values of its own.
+            let held = (0..step).filter(is_held).chain([step; 2]).map(words).sum::<usize>();
+            (GROUP_REGISTERS / held).clamp(SMALLEST_GROUP / words(step), LARGEST_GROUP)
+        };
+        let steps = self.joint_steps(0..self.nodes.len());
+        steps.into_iter().map(fitting).min().map(|len| 1 << len.ilog2())
     }
 
     /// Writes the code for one group of elements.
-    pub fn evaluate_group<'k>(
+    pub fn evaluate<'k>(
         &self,
         k: Kernel<'k>,
         elements: &[ElementInputs<'k>],
     ) -> Vec<Evaluated<'k>> {
-        let mut group = Vec::from_iter(elements.iter().map(|given| Progress {
-            formula: self,
-            given,
-            values: Vec::new(),
-            angles: FxHashMap::default(),
-            stores: Vec::new(),
-        }));
-        for step in self.joint_steps() {
-            group.iter_mut().for_each(|element| element.advance(k, step));
+        let mut group = Vec::from_iter(elements.iter().map(|given| Progress::new(self, given)));
+        match Pieces::of(self) {
+            Some(pieces) => group.iter_mut().for_each(|element| element.call(k, &pieces)),
+            None => self.compute(k, &mut group, 0..self.nodes.len()),
+        }
+        group.into_iter().map(|element| element.finish(k)).collect()
+    }
+
+    fn compute<'k>(&self, k: Kernel<'k>, group: &mut [Progress<'k, '_>], nodes: Range<usize>) {
+        let mut next = nodes.start;
+        for step in self.joint_steps(nodes.clone()) {
+            group.iter_mut().for_each(|element| element.advance(k, next..step));
             match self.nodes[step].as_ref().expect("the step is needed") {
                 Node::Apply(Operation::Div, operands) => {
-                    let pairs = group.iter().map(|it| [0, 1].map(|at| it.value(operands[at])));
-                    let quotients = k.divide(&Vec::from_iter(pairs));
+                    let pair =
+                        |it: &mut Progress<'k, '_>| [0, 1].map(|at| it.value(k, operands[at]));
+                    let quotients = k.divide(&Vec::from_iter(group.iter_mut().map(pair)));
                     for (element, quotient) in group.iter_mut().zip(quotients) {
-                        element.values.push(Some(quotient));
+                        element.values.insert(step, quotient);
                     }
+                    next = step + 1;
                 }
                 function => {
                     let angle = function.operands()[0];
-                    let angles = Vec::from_iter(group.iter().map(|it| it.value(angle)));
+                    let angles = Vec::from_iter(group.iter_mut().map(|it| it.value(k, angle)));
                     for (element, reduced) in group.iter_mut().zip(k.reduce_angles(&angles)) {
                         element.angles.insert(angle, reduced);
                     }
+                    next = step;
                 }
             }
         }
-        group.into_iter().map(|element| element.finish(k)).collect()
+        group.iter_mut().for_each(|element| element.advance(k, next..nodes.end));
     }
 }
 
@@ -89,55 +102,74 @@ struct Progress<'k, 'a> {
     formula: &'a Formula,
     given: &'a ElementInputs<'k>,
     /// Those of the nodes so far.
-    values: Vec<Option<Dynamic<'k>>>,
+    values: FxHashMap<usize, Dynamic<'k>>,
     /// By the node that has the angle.
     angles: FxHashMap<usize, ReducedAngle<'k>>,
-    stores: Vec<(Writing, [Dynamic<'k>; 3])>,
 }
 
-impl<'k> Progress<'k, '_> {
-    fn value(&self, node: usize) -> Dynamic<'k> {
-        self.values[node].expect("what is needed has been computed")
+impl<'k, 'a> Progress<'k, 'a> {
+    fn new(formula: &'a Formula, given: &'a ElementInputs<'k>) -> Self {
+        Self { formula, given, values: Default::default(), angles: Default::default() }
     }
 
-    /// Computes the nodes before `end`.
-    fn advance(&mut self, k: Kernel<'k>, end: usize) {
-        for node in &self.formula.nodes[self.values.len()..end] {
-            let value = node.as_ref().and_then(|node| self.compute(k, node));
-            self.values.push(value);
+    /// A node with no operands is made when it is first wanted.
+    fn value(&mut self, k: Kernel<'k>, node: usize) -> Dynamic<'k> {
+        let (formula, given) = (self.formula, self.given);
+        *self.values.entry(node).or_insert_with(|| match formula.nodes[node] {
+            Some(Node::Input { slot, part }) => given.inputs[slot][part],
+            Some(Node::Position { axis }) => {
+                let index = formula.positions.iter().take_while(|&&it| it != axis).count();
+                given.positions[index].cast(Primitive::Signed(8))
+            }
+            Some(Node::Constant(primitive, bits)) => k.dynamic_constant(primitive, bits),
+            _ => unreachable!("what is needed has been computed"),
+        })
+    }
+
+    fn advance(&mut self, k: Kernel<'k>, nodes: Range<usize>) {
+        for node in nodes {
+            let Some(Node::Apply(operation, own)) = &self.formula.nodes[node] else { continue };
+            let operands = Vec::from_iter(own.iter().map(|&it| self.value(k, it)));
+            let value = match *operation {
+                Operation::Load(primitive) => {
+                    Cells::<Input>::at(operands[0], primitive).load(1, operands[1].typed())[0]
+                }
+                Operation::Circular(function) => self.angles[&own[0]].apply(function),
+                operation => operands[0].apply(operation, &operands[1..]),
+            };
+            self.values.insert(node, value);
         }
     }
 
-    fn compute(&mut self, k: Kernel<'k>, node: &Node) -> Option<Dynamic<'k>> {
-        let operands = Vec::from_iter(node.operands().iter().map(|&it| self.value(it)));
-        Some(match *node {
-            Node::Input { slot, part } => self.given.inputs[slot][part],
-            Node::Position { axis } => {
-                let index = self.formula.positions.iter().take_while(|&&it| it != axis).count();
-                self.given.positions[index].cast(Primitive::Signed(8))
-            }
-            Node::Constant(primitive, bits) => k.dynamic_constant(primitive, bits),
-            Node::Apply(Operation::Load(primitive), _) => {
-                Cells::<Input>::at(operands[0], primitive).load(1, operands[1].typed())[0]
-            }
-            Node::Apply(Operation::Circular(function), ref angle) => {
-                self.angles[&angle[0]].apply(function)
-            }
-            Node::Apply(operation, _) => operands[0].apply(operation, &operands[1..]),
-            Node::Store(writing, _) => {
-                self.stores.push((writing, [operands[0], operands[1], operands[2]]));
-                return None;
-            }
-        })
+    /// Computes each piece in a function of its own.
+    fn call(&mut self, k: Kernel<'k>, pieces: &Pieces) {
+        let (formula, frame) = (self.formula, Frame::new(k, pieces.slots));
+        let load = |frame: Frame<'k>, places: &[Place]| {
+            let value = |it: &Place| (it.node, frame.load(it.slot, formula.primitives[it.node]));
+            FxHashMap::from_iter(places.iter().map(value))
+        };
+        pieces.inputs.iter().for_each(|it| frame.store(it.slot, self.value(k, it.node)));
+        for piece in &pieces.all {
+            frame.call(|frame| {
+                let values = load(frame, &piece.takes);
+                let mut own = [Self { values, ..Self::new(formula, self.given) }];
+                formula.compute(k, &mut own, piece.nodes.clone());
+                piece.leaves.iter().for_each(|it| frame.store(it.slot, own[0].values[&it.node]));
+            });
+        }
+        self.values = load(frame, &pieces.results);
     }
 
     fn finish(mut self, k: Kernel<'k>) -> Evaluated<'k> {
         let formula = self.formula;
-        self.advance(k, formula.nodes.len());
-        let mut results = formula.results.iter().map(|&it| self.value(it));
-        let outputs =
-            formula.outputs().iter().map(|it| results.by_ref().take(it.parts()).collect());
-        Evaluated { outputs: outputs.collect(), stores: self.stores }
+        let mut results = formula.results.iter().map(|&it| self.value(k, it));
+        let parts = |element: &ElementType| results.by_ref().take(element.parts()).collect();
+        let outputs = formula.outputs().iter().map(parts).collect();
+        let store = |node: &Node| match *node {
+            Node::Store(writing, operands) => Some((writing, operands.map(|it| self.value(k, it)))),
+            _ => None,
+        };
+        Evaluated { outputs, stores: formula.nodes.iter().flatten().filter_map(store).collect() }
     }
 }
 

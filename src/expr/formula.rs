@@ -5,9 +5,6 @@ use crate::shape::{ElementType, Primitive};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// A function of the math library is about as much code as this many plain operations.
-const CALL_SIZE: usize = 50;
-
 /// One real value. Complex arithmetic is spelled out while tracing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Node {
@@ -41,16 +38,31 @@ impl Node {
         }
     }
 
-    pub fn size(&self) -> usize {
+    /// How much code it becomes, given the types of all the nodes.
+    pub(super) fn size(&self, primitives: &[Primitive]) -> usize {
         match self {
-            Self::Apply(Operation::Call("reciprocal" | "copysign"), _) => 1,
-            Self::Apply(Operation::Call("sinpi" | "cospi"), _) => CALL_SIZE / 3,
-            Self::Apply(Operation::Circular(_), _) => CALL_SIZE / 3,
-            Self::Apply(Operation::Call(_) | Operation::Rem, _) => CALL_SIZE,
+            Self::Apply(operation, operands) => operation.size(primitives[operands[0]]),
             Self::Input { .. } => 0,
             _ => 1,
         }
     }
+}
+
+/// The type of each node.
+fn primitives_of(nodes: &[Node], inputs: &[ElementType]) -> Vec<Primitive> {
+    use Operation::*;
+    let mut all = Vec::<Primitive>::new();
+    for node in nodes {
+        all.push(match *node {
+            Node::Input { slot, .. } => inputs[slot].primitive,
+            Node::Position { .. } => Primitive::Signed(8),
+            Node::Constant(own, _) | Node::Apply(Cast(own) | Load(own), _) => own,
+            Node::Apply(Less | LessOrEqual | Equal, _) => Primitive::Bool,
+            Node::Apply(Select, ref operands) => all[operands[1]],
+            _ => all[node.operands()[0]],
+        });
+    }
+    all
 }
 
 /// A formula that is being written. Equal nodes are one.
@@ -58,16 +70,21 @@ impl Node {
 pub(crate) struct FormulaNodes {
     nodes: Vec<Node>,
     known: FxHashMap<Node, usize>,
-    pub size: usize,
+    inputs: usize,
 }
 
 impl FormulaNodes {
     pub fn add(&mut self, node: Node) -> usize {
         *self.known.entry(node).or_insert_with_key(|node| {
-            self.size += node.size();
+            self.inputs += usize::from(matches!(node, Node::Input { .. }));
             self.nodes.push(node.clone());
             self.nodes.len() - 1
         })
+    }
+
+    /// How many there are, apart from the inputs.
+    pub(super) fn operations(&self) -> usize {
+        self.nodes.len() - self.inputs
     }
 
     pub(super) fn stores(&self) -> bool {
@@ -84,6 +101,8 @@ impl FormulaNodes {
 pub(crate) struct Formula {
     /// Those that no result needs are left out.
     pub(super) nodes: Vec<Option<Node>>,
+    /// The type of each.
+    pub(super) primitives: Vec<Primitive>,
     /// The parts of each output in turn.
     pub(super) results: Vec<usize>,
     /// Those of its inputs, and then of its outputs.
@@ -93,7 +112,7 @@ pub(crate) struct Formula {
     pub positions: Vec<usize>,
     /// For each input, whether a result depends on it.
     reads: Vec<bool>,
-    /// Its operations, as a measure of the code that it becomes.
+    /// How much code it becomes, in the units of [`Operation::size`].
     pub size: usize,
 }
 
@@ -106,7 +125,7 @@ impl Formula {
         let mut is_needed =
             Vec::from_iter(nodes.iter().map(|node| matches!(node, Node::Store(..))));
         results.iter().for_each(|&result| is_needed[result] = true);
-        let (mut positions, mut reads, mut size) = (Vec::new(), vec![false; inputs.len()], 0);
+        let (mut positions, mut reads) = (Vec::new(), vec![false; inputs.len()]);
         for (index, node) in nodes.iter().enumerate().rev() {
             match node {
                 _ if !is_needed[index] => continue,
@@ -114,11 +133,13 @@ impl Formula {
                 Node::Position { axis } => positions.push(*axis),
                 _ => node.operands().iter().for_each(|&it| is_needed[it] = true),
             }
-            size += node.size();
         }
+        let primitives = primitives_of(&nodes, &inputs);
         let nodes = nodes.into_iter().zip(is_needed).map(|(node, needed)| needed.then_some(node));
         let (input_count, types) = (inputs.len(), [inputs, outputs].concat());
-        Self { nodes: nodes.collect(), results, types, input_count, positions, reads, size }
+        let nodes = Vec::from_iter(nodes);
+        let size = nodes.iter().flatten().map(|node| node.size(&primitives)).sum();
+        Self { nodes, primitives, results, types, input_count, positions, reads, size }
     }
 
     /// The formula whose outputs are its inputs.
@@ -137,6 +158,17 @@ impl Formula {
 
     pub fn outputs(&self) -> &[ElementType] {
         &self.types[self.input_count..]
+    }
+
+    /// For each node, the last that takes it. A result or a store's operand is taken after them all.
+    pub(super) fn last_uses(&self) -> Vec<usize> {
+        let (end, mut uses) = (self.nodes.len(), vec![0; self.nodes.len()]);
+        for (index, node) in self.nodes.iter().enumerate() {
+            let user = if matches!(node, Some(Node::Store(..))) { end } else { index };
+            node.iter().flat_map(Node::operands).for_each(|&it| uses[it] = uses[it].max(user));
+        }
+        self.results.iter().for_each(|&it| uses[it] = end);
+        uses
     }
 
     pub fn reads(&self, slot: usize) -> bool {

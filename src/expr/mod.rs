@@ -42,6 +42,7 @@ mod ndarray;
 mod operands;
 mod operators;
 mod padded;
+mod pieces;
 mod powers;
 mod reduce;
 mod reduce_kernel;

@@ -14,7 +14,7 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// In the units of [`Node::size`]. Compiling this much takes seconds.
+/// In the units of [`Operation::size`]. Compiling this much takes seconds.
 const LARGEST_SIZE: usize = 16_384;
 const MOST_OPERANDS: usize = 64;
 
@@ -56,6 +56,14 @@ fn with_tape<R>(work: impl FnOnce(&mut Tape) -> R) -> Option<R> {
     TAPE.try_with(|tape| tape.borrow_mut().as_mut().map(work)).ok().flatten()
 }
 
+fn check_size(size: usize) -> Result<()> {
+    ensure!(
+        size <= LARGEST_SIZE,
+        "the closure has more than {LARGEST_SIZE} operations, where a division or a function counts as many; split it into several"
+    );
+    Ok(())
+}
+
 impl Tape {
     fn node_of(&self, symbol: Symbol) -> Result<NodeId> {
         ensure!(
@@ -94,11 +102,7 @@ impl Tape {
             Recorded::Job(job) => job.add(node),
             Recorded::Formula(nodes) => {
                 let added = nodes.add(node);
-                ensure!(
-                    nodes.size <= LARGEST_SIZE,
-                    "the closure has more than {LARGEST_SIZE} operations; split it into several"
-                );
-                Ok(added)
+                check_size(nodes.operations()).map(|()| added)
             }
         }
     }
@@ -250,7 +254,8 @@ pub(super) fn trace_formula(run: impl FnOnce(&mut [Slots; 2])) -> Result<Formula
         count <= MOST_OPERANDS,
         "the closure has {count} arguments and results, and the limit is {MOST_OPERANDS}"
     );
-    Ok(nodes.finish(results, [inputs.types, outputs.types]))
+    let formula = nodes.finish(results, [inputs.types, outputs.types]);
+    check_size(formula.size).map(|()| formula)
 }
 
 /// The types that `declare` lists.

@@ -230,7 +230,7 @@ impl<'k, 'a> Reader<'k, 'a> {
         };
         let given = Vec::from_iter(elements.iter().map(given));
         let groups = given.chunks(self.formula.group_len().unwrap_or(1));
-        groups.flat_map(|group| self.formula.evaluate_group(self.k, group)).collect()
+        groups.flat_map(|group| self.formula.evaluate(self.k, group)).collect()
     }
 }
 

@@ -191,7 +191,7 @@ impl Cutter<'_> {
                 false => node
                     .operands
                     .iter()
-                    .fold(Extent { size: size_of_op(&node.op), ..Extent::default() }, add),
+                    .fold(Extent { size: size_of_op(graph, &node.op), ..Extent::default() }, add),
             });
         }
         // The bounds count a shared operand twice. Measuring only now and then keeps the time linear.

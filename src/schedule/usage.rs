@@ -1,7 +1,6 @@
 //! What it takes to compute some scalar nodes in one kernel: which arrays that reads and where, and how much code
 //! it is.
 
-use crate::expr::Node;
 use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -58,9 +57,9 @@ pub(super) struct Usage {
 }
 
 /// That of one scalar node, without its operands.
-pub(super) fn size_of_op(op: &NodeOp) -> usize {
+pub(super) fn size_of_op(graph: &ArrayGraph, op: &NodeOp) -> usize {
     match op {
-        NodeOp::Apply(operation, _) => Node::Apply(*operation, Default::default()).size(),
+        NodeOp::Apply(operation, operands) => operation.size(graph[operands[0]].element.primitive),
         NodeOp::View(_, reindex) => {
             let atoms: usize = reindex.indices.iter().map(Index::complexity).sum();
             ATOM_SIZE * (atoms + usize::from(reindex.pads)) / 2
@@ -96,7 +95,7 @@ impl Usage {
                 return None;
             }
             let node = &graph[id];
-            usage.size += size_of_op(&node.op);
+            usage.size += size_of_op(graph, &node.op);
             let mut operand = |operand: NodeId| {
                 (operand, places.broadcast(place, &node.shape, &graph[operand].shape))
             };

@@ -72,7 +72,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         let mut pending = (0..line.len()).flat_map(given).peekable();
         while pending.peek().is_some() {
             let group = Vec::from_iter(pending.by_ref().take(group_len.unwrap_or(1)));
-            computed.extend(formula.evaluate_group(k, &group));
+            computed.extend(formula.evaluate(k, &group));
         }
         drop(pending);
         drop(sources);
