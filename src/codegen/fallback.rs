@@ -39,7 +39,7 @@ fn in_turn<'k, T: PtxNumber, const N: usize, const M: usize>(
         |values: &[Value<'k, T>]| Vec::from_iter(values.iter().copied().cycle().take(width));
     let queue = elements.iter().flat_map(|operands| padded(operands)).collect();
     let queue = k.rounds(elements.len() as u32, queue, |_, queue| {
-        k.listing().line(format_args!("\t.pragma \"nounroll\";"));
+        k.forbid_unrolling();
         [&queue[width..], &padded(&function(std::array::from_fn(|index| queue[index])))].concat()
     });
     queue.chunks(width).flat_map(|results| &results[..M]).copied().collect()

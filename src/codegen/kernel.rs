@@ -217,6 +217,12 @@ impl<'k> Kernel<'k> {
         carried
     }
 
+    /// Keeps ptxas from unrolling the loop whose body starts here.
+    #[cfg(feature = "expr")]
+    pub fn forbid_unrolling(self) {
+        self.listing().line(format_args!("\t.pragma \"nounroll\";"));
+    }
+
     /// A loop on the device, over `first`, `first + step` and so on below `end`. `body` takes the
     /// index and the values that the last round gave, and the loop returns those of its last.
     pub fn repeat<I: PtxInteger, T: PtxNumber, const N: usize>(

@@ -11,7 +11,7 @@ impl Operation {
         use Operation::*;
         let [narrow, wide] = match self {
             Div | Rem if !operand.is_float() => [40, 60],
-            Div => [20, 35],
+            Div => [23, 40],
             Rem => [120, 300],
             Sqrt => [12, 25],
             Min | Max => [2, 4],

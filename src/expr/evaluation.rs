@@ -66,7 +66,22 @@ impl Formula {
             Some(pieces) => group.iter_mut().for_each(|element| element.call(k, &pieces)),
             None => self.compute(k, &mut group, 0..self.nodes.len()),
         }
-        group.into_iter().map(|element| element.finish(k)).collect()
+        group.iter_mut().map(|element| self.evaluated(|node| element.value(k, node))).collect()
+    }
+
+    /// `value` gives that of each node which is a result or a store's operand.
+    pub(super) fn evaluated<'k>(
+        &self,
+        mut value: impl FnMut(usize) -> Dynamic<'k>,
+    ) -> Evaluated<'k> {
+        let mut results = self.results.iter().map(|&it| value(it));
+        let parts = |element: &ElementType| results.by_ref().take(element.parts()).collect();
+        let outputs = self.outputs().iter().map(parts).collect();
+        let store = |node: &Node| match *node {
+            Node::Store(writing, operands) => Some((writing, operands.map(&mut value))),
+            _ => None,
+        };
+        Evaluated { outputs, stores: self.nodes.iter().flatten().filter_map(store).collect() }
     }
 
     fn compute<'k>(&self, k: Kernel<'k>, group: &mut [Progress<'k, '_>], nodes: Range<usize>) {
@@ -159,18 +174,6 @@ impl<'k, 'a> Progress<'k, 'a> {
         }
         self.values = load(frame, &pieces.results);
     }
-
-    fn finish(mut self, k: Kernel<'k>) -> Evaluated<'k> {
-        let formula = self.formula;
-        let mut results = formula.results.iter().map(|&it| self.value(k, it));
-        let parts = |element: &ElementType| results.by_ref().take(element.parts()).collect();
-        let outputs = formula.outputs().iter().map(parts).collect();
-        let store = |node: &Node| match *node {
-            Node::Store(writing, operands) => Some((writing, operands.map(|it| self.value(k, it)))),
-            _ => None,
-        };
-        Evaluated { outputs, stores: formula.nodes.iter().flatten().filter_map(store).collect() }
-    }
 }
 
 pub(crate) struct Evaluated<'k> {
@@ -180,6 +183,11 @@ pub(crate) struct Evaluated<'k> {
 }
 
 impl<'k> Evaluated<'k> {
+    pub(super) fn values(&self) -> Vec<Dynamic<'k>> {
+        let stored = self.stores.iter().flat_map(|(_, operands)| operands);
+        self.outputs.iter().flatten().chain(stored).copied().collect()
+    }
+
     pub fn scatters(&self) -> bool {
         !self.stores.is_empty()
     }

@@ -10,6 +10,7 @@ mod model;
 mod quotients;
 mod reductions;
 mod series;
+mod sizes;
 mod trees;
 mod types;
 
@@ -24,6 +25,7 @@ use integer_pairs::*;
 use maps::*;
 use quotients::*;
 use reductions::*;
+use sizes::*;
 use trees::*;
 use types::*;
 
@@ -39,6 +41,9 @@ tests! {
     fused_jobs_are_recorded_and_ordered,
     fused_jobs_refuse_what_they_cannot_do,
     a_long_closure_runs_beside_the_passes,
+    functions_in_a_pass_have_no_branch_for_each_element [Simulator],
+    long_closures_keep_a_pass_small,
+    the_largest_maps_are_compiled_in_pieces,
     fused_inputs_are_whole_unless_viewed,
     random_trees_agree_with_the_host,
     real_functions_are_accurate,

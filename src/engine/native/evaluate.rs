@@ -9,8 +9,9 @@ use crate::codegen::{
     ComplexValue, Dynamic, Input, Kernel, Output, PtxFloat, ReadOnly, Space, Value,
 };
 use crate::engine::recipe::Buffer;
-use crate::expr::{ElementInputs, combine_elements};
+use crate::expr::{ElementInputs, Evaluated, ThreadInputs, combine_elements};
 use crate::shape::{ElementType, Format, Primitive};
+use std::cell::RefCell;
 
 /// The views through which a pass takes an array. Two real elements that travel as one complex
 /// number are two *copies* of the closure's work, and a complex array needs a view for each.
@@ -44,38 +45,8 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         let (k, position, formula) = (self.k, self.position, &work.mapping.formula);
         let domain = Reach::new(position, &work.domain, false);
         let copies = if work.domain.complex { 1 } else { domain.parts() };
-        let (inputs, outputs) = work.slots.split_at(formula.inputs().len());
-        let views = Vec::from_iter(inputs.iter().map(|slot| match slot {
-            OperandPlace::Array { view, .. } => views_of(view, copies),
-            _ => Vec::new(),
-        }));
-        let group_len = formula.group_len();
-        let sources = self.sources(work, &views, &line, group_len.is_some());
-        let given = |at: usize| {
-            let loaded = Vec::from_iter(sources.iter().map(|source| source(at)));
-            let offset = line[at].offset;
-            (0..copies).map(move |copy| {
-                // What is the same for both copies has been loaded once.
-                let own = |(parts, element): (&Vec<Dynamic<'k>>, &ElementType)| {
-                    parts.chunks(element.parts()).cycle().nth(copy).unwrap_or(&[]).to_vec()
-                };
-                let positions = work.positions.iter().map(|sum| {
-                    let excess =
-                        position.excess(sum, offset) + copy as isize * sum.coefficient(PART);
-                    Dynamic::of(position.value(sum) + excess as u32, Primitive::Unsigned(4))
-                });
-                let inputs = loaded.iter().zip(formula.inputs()).map(own).collect();
-                ElementInputs { inputs, positions: positions.collect() }
-            })
-        };
-        let mut computed = Vec::new();
-        let mut pending = (0..line.len()).flat_map(given).peekable();
-        while pending.peek().is_some() {
-            let group = Vec::from_iter(pending.by_ref().take(group_len.unwrap_or(1)));
-            computed.extend(formula.evaluate(k, &group));
-        }
-        drop(pending);
-        drop(sources);
+        let outputs = &work.slots[formula.inputs().len()..];
+        let computed = self.compute(work, copies, &line);
 
         // For each element and output, the parts of each copy in turn.
         let mut results = vec![vec![Vec::new(); outputs.len()]; line.len()];
@@ -125,33 +96,98 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         ThreadView::new(self.position, view, aligned)
     }
 
-    /// One for each input. ptxas moves no load across a branch, so if the closure `branches`, only as much is
-    /// loaded at once as a line has registers for. The rest is loaded where it is needed.
+    /// The results for the copies of each element in turn.
+    fn compute<F: PtxFloat>(
+        &mut self,
+        work: &Evaluation,
+        copies: usize,
+        line: &[LineElement<'k, F>],
+    ) -> Vec<Evaluated<'k>> {
+        let (k, position, formula) = (self.k, self.position, &work.mapping.formula);
+        let (inputs, count) = (&work.slots[..formula.inputs().len()], line.len() * copies);
+        let views = Vec::from_iter(inputs.iter().map(|slot| match slot {
+            OperandPlace::Array { view, .. } => views_of(view, copies),
+            _ => Vec::new(),
+        }));
+        let (loops, group_len) = (formula.needs_rounds(count), formula.group_len());
+        let mut line = line.to_vec();
+        if loops {
+            let variable = |part| Dynamic::of(part, computed::<F>()).variable().typed();
+            for element in &mut line {
+                element.value = ComplexValue::from_parts(&element.value.parts().map(variable));
+            }
+        }
+        // ptxas moves no load across a branch, so a closure that has any loads ahead only what a line has registers for.
+        let ahead_bytes = match group_len {
+            _ if loops => 0,
+            None => usize::MAX,
+            Some(_) if inputs.iter().any(|slot| matches!(slot, OperandPlace::Carried)) => 0,
+            Some(_) => 2 * size_of::<F>(),
+        };
+        let sources = self.sources(work, &views, &line, ahead_bytes);
+
+        let last_loaded = RefCell::new(Vec::new());
+        let fetch = |index: usize| {
+            let (at, copy) = (index / copies, index % copies);
+            // The copies of an element are fetched in turn, and are in one group.
+            if copy == 0 {
+                last_loaded.replace(sources.iter().map(|source| source(at)).collect());
+            }
+            // What is the same for both copies has been loaded once.
+            let own = |(parts, element): (&Vec<Dynamic<'k>>, &ElementType)| {
+                parts.chunks(element.parts()).cycle().nth(copy).unwrap_or(&[]).to_vec()
+            };
+            let positions = work.positions.iter().map(|sum| {
+                let excess =
+                    position.excess(sum, line[at].offset) + copy as isize * sum.coefficient(PART);
+                Dynamic::of(position.value(sum) + excess as u32, Primitive::Unsigned(4))
+            });
+            let inputs = last_loaded.borrow().iter().zip(formula.inputs()).map(own).collect();
+            ElementInputs { inputs, positions: positions.collect() }
+        };
+        if loops {
+            let scalar = |(slot, source): (&OperandPlace, &Source<'k, '_>)| {
+                matches!(slot, OperandPlace::Scalar { .. }).then(|| source(0))
+            };
+            let spare = |index: usize| {
+                let parts = line[index / copies].value.parts().into_iter();
+                let own = parts.skip(index % copies).step_by(copies);
+                own.map(|part| Dynamic::of(part, computed::<F>())).collect()
+            };
+            let scalars = inputs.iter().zip(&sources).map(scalar).collect();
+            let spare = (0..count).map(spare).collect();
+            return formula.evaluate_in_rounds(k, ThreadInputs { fetch: &fetch, scalars, spare });
+        }
+        let len = group_len.unwrap_or(1);
+        let group = |first: usize| Vec::from_iter((first..count.min(first + len)).map(fetch));
+        (0..count).step_by(len).flat_map(|first| formula.evaluate(k, &group(first))).collect()
+    }
+
+    /// One for each input. Arrays are loaded now as far as `ahead_bytes` of each element go, and else when asked for.
     fn sources<'v, F: PtxFloat>(
         &mut self,
         work: &Evaluation,
         views: &'v [Vec<MemoryView>],
         line: &'v [LineElement<'k, F>],
-        branches: bool,
+        mut ahead_bytes: usize,
     ) -> Vec<Source<'k, 'v>>
     where
         'a: 'v,
     {
-        let is_carried = |slot: &OperandPlace| matches!(slot, OperandPlace::Carried);
-        let has_line = work.slots[..views.len()].iter().any(is_carried);
-        let mut free_bytes = if has_line { 0 } else { 2 * size_of::<F>() };
+        let formula = &work.mapping.formula;
         let source = |(index, (slot, views)): (usize, (&OperandPlace, &'v Vec<MemoryView>))| {
-            if !work.mapping.formula.reads(index) {
+            if !formula.reads(index) {
                 return Box::new(|_| Vec::new()) as Source;
             }
             let source = self.source(slot, &work.domain, views, line);
-            let bytes = views.len() * 2 * work.mapping.formula.inputs()[index].primitive.bytes();
+            // An array that is broadcast is likely to be in a cache.
             let is_whole = matches!(slot, OperandPlace::Array { is_whole: true, .. });
-            if branches && !(is_whole && free_bytes > 0) {
+            if ahead_bytes == 0 || (!is_whole && ahead_bytes <= 2 * size_of::<F>()) {
                 return source;
             }
-            free_bytes = free_bytes.saturating_sub(bytes);
             let loaded = Vec::from_iter((0..line.len()).map(source));
+            let bytes = views.len() * 2 * formula.inputs()[index].primitive.bytes();
+            ahead_bytes = ahead_bytes.saturating_sub(bytes);
             Box::new(move |at: usize| loaded[at].clone())
         };
         work.slots.iter().zip(views).enumerate().map(source).collect()

@@ -50,10 +50,17 @@ fn check_real<T: Float + Model>(stream: &Stream, tolerance: f64, tiny: f64) -> O
         |a, b| a.copysign(b.atan2(a).powi(3)),
     ];
     let mut rng = Rng::with_seed(1);
+    let most = if size_of::<T>() == 8 { 1080.0 } else { 150.0 };
     let mut value = |_| {
-        if rng.bool() { T::random(&mut rng) } else { T::narrow(Wide::Real(3.0 * rng.f64() - 1.0)) }
+        let (kind, small) = (rng.u8(..4), 3.0 * rng.f64() - 1.0);
+        match kind {
+            0 => T::random(&mut rng),
+            1 => T::narrow(Wide::Real(small)),
+            2 => T::narrow(Wide::Real(small * most)),
+            _ => T::narrow(Wide::Real(small * (most * (2.0 * rng.f64() - 1.0)).exp2())),
+        }
     };
-    let operands = [(); 2].map(|()| Vec::from_iter((0..400).map(&mut value)));
+    let operands = [(); 2].map(|()| Vec::from_iter((0..8000).map(&mut value)));
     for ((name, _, host), results) in functions.iter().zip(run_all(stream, &functions, &operands)?)
     {
         for ((a, b), actual) in operands[0].iter().zip(&operands[1]).zip(results) {
