@@ -22,7 +22,9 @@ SOURCES = [MATH] + [
 ]
 
 # A branch keeps a thread's elements from overlapping, and these take little longer with none.
-STRAIGHTENED = r"cuguard_((exp|log|log2|log10|atan|atan2)_f64|(pow|sinh|tanh|sinpi|cospi|atan2)_f32)"
+STRAIGHTENED = re.compile(
+    r"cuguard_((exp|log|log2|log10|atan|atan2|erf|sqrt|quotient)_f\d+|(pow|sinh|tanh|sinpi|cospi)_f32)"
+)
 
 
 def compile_ptx(nvrtc: ctypes.CDLL, source: Path) -> bytes:
@@ -123,7 +125,7 @@ def as_library(ptx: bytes) -> bytes:
     items = [(it[1], it[0]) for it in [*tables, *functions] if it not in ours]
     for function in ours:
         name, body = function[1], as_block(function[0])
-        items.append((name, straightened(body) if re.fullmatch(STRAIGHTENED, name) else body))
+        items.append((name, straightened(body) if STRAIGHTENED.fullmatch(name) else body))
     library = "".join(f"// {name}\n{item}\n" for name, item in items)
     return re.sub(r"\n\s*\n", "\n", library).encode()
 

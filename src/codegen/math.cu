@@ -1,5 +1,5 @@
-// The functions that expressions take from CUDA's math library. scripts/generate compiles them to
-// math.ptx.
+// The functions that expressions take from CUDA's math library, and a few of the crate's own.
+// scripts/generate compiles them to math.ptx, and takes the branches out of the short ones.
 
 #define ONE(name)                                                                  \
     extern "C" __device__ float cuguard_##name##_f32(float a) { return name##f(a); } \

@@ -21,7 +21,7 @@
 //! ```
 
 // A closure is traced to a `formula`. Each call's `operands` get a `binding` to one shape, which
-// the kernels cross with a `walk`.
+// the kernels cross with a `walk`. Its `evaluation` is the code for a group of elements.
 
 mod array;
 pub(crate) mod axes;

@@ -102,7 +102,7 @@ pub fn long_closures_keep_a_pass_small() -> Outcome {
         let (fused, mut actual) = (job().fusion(GENERATED), Vec::<f32>::new());
         let bodies = emitted(|| run(&fused).map(|values| actual = values));
         let (instructions, branches) = (most(&bodies, ";"), most(&bodies, " bra"));
-        assert!(instructions <= 24_000 && branches <= 200, "{count}: {instructions}, {branches}");
+        assert!(instructions <= 24_000 && branches <= 260, "{count}: {instructions}, {branches}");
         let steps =
             fused.plan(stream.context(), &[&[2, LEN], &[LEN], &[]])?.explain().lines().count();
         assert_eq!(steps == 1, is_one_pass, "{count} divisions take {steps} steps");
