@@ -8,11 +8,13 @@ use super::wholes::convolution;
 use crate::engine::options::Form;
 use crate::engine::recipe::{Buffer, FULLY_ALIGNED};
 use crate::graph::{ArrayGraph, Direction, FIXED_LEVEL, Loop, MAIN_LEVEL, NodeId, NodeOp, Parts};
+use crate::shape::{Format, Primitive};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// From these sizes on, storing beats computing for each of several kernels, and for each of several elements.
-const COSTLY_TO_SHARE: usize = 40;
-const COSTLY_TO_REPEAT: usize = 24;
+/// One division is below both. They are doubled for `f64`, which takes twice the memory.
+const COSTLY_TO_SHARE: usize = 48;
+const COSTLY_TO_REPEAT: usize = 32;
 /// A larger array that depends on no argument is not kept, unless it is also broadcast.
 const LARGEST_KEPT: usize = 1 << 22;
 /// What one value may take of a kernel's code, its parameters and the scheduler's stack.
@@ -303,7 +305,9 @@ fn is_worth_storing(graph: &ArrayGraph, parts: &[NodeId], demands: &[Demand]) ->
     }
     let Usage { reads, size } = Usage::of(graph, parts);
     let large = reads.iter().map(|read| &graph[read.whole]).filter(|it| 2 * it.count() > count);
-    size >= if is_spread || is_hoisted { COSTLY_TO_REPEAT } else { COSTLY_TO_SHARE }
+    let costly = if is_spread || is_hoisted { COSTLY_TO_REPEAT } else { COSTLY_TO_SHARE };
+    let is_double = graph.type_of(parts).primitive == Primitive::Float(Format::F64);
+    size >= costly << usize::from(is_double)
         || large.map(|it| it.element.bytes()).sum::<usize>() > 2 * graph.type_of(parts).bytes()
 }
 
