@@ -64,7 +64,8 @@ fn window<'k, F: Precision>(k: Kernel<'k>, exponent: Value<'k, u32>) -> [Value<'
         F::word(TWO_OVER_PI[(end as usize - 1) / 64] >> (end.wrapping_neg() % 64))
     };
     let count = (2 * F::BIAS + 1 - offset) / F::BITS + 3;
-    let table = k.table([F::word(0)].into_iter().chain((0..count).map(word)));
+    let words = [F::word(0)].into_iter().chain((0..count).map(word));
+    let table = k.named_table(&format!("two_over_pi_{}", F::BITS), words);
 
     let skipped = exponent - offset;
     let (start, shift) = (table.step(skipped / F::BITS, 1), skipped % F::BITS);

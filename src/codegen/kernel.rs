@@ -99,22 +99,29 @@ impl<'k> Kernel<'k> {
         self.next_word(1)
     }
 
-    /// Constants that are loaded with the kernel, aligned for any access. Equal tables are one.
+    /// Constants that are loaded with the kernel, aligned for any access. Equal tables stay apart, so
+    /// that ptxas does not hold what it has loaded from one in registers for the other.
     pub fn table<T: Stored>(self, values: impl Iterator<Item = T>) -> Pointer<'k, T, ReadOnly> {
-        let values: Vec<_> = values.map(T::constant).collect();
-        let mut declarations = self.module.declarations.borrow_mut();
-        let start = format!(".global .align 16 .{} ", T::TYPE);
-        let end = format!("[{}] = {{{}}};\n", values.len(), OperandList(&values));
-        let known = declarations.iter().position(|it| it.starts_with(&start) && it.ends_with(&end));
-        let name = format!("table{}", known.unwrap_or(declarations.len()));
-        if known.is_none() {
-            declarations.push(format!("{start}{name}{end}"));
+        let name = format!("table{}", self.module.declarations.borrow().len());
+        self.declare(table_declaration(&name, values));
+        Pointer::new(Base::Wide(Value::computed(self.listing(), format_args!("mov.u64"), name)))
+    }
+
+    /// A table that the kernel has once, however often it asks for this name.
+    #[cfg(feature = "expr")]
+    pub(super) fn named_table<T: Stored>(
+        self,
+        name: &str,
+        values: impl Iterator<Item = T>,
+    ) -> Pointer<'k, T, ReadOnly> {
+        let declaration = table_declaration(name, values);
+        if !self.module.declarations.borrow().contains(&declaration) {
+            self.declare(declaration);
         }
         Pointer::new(Base::Wide(Value::computed(self.listing(), format_args!("mov.u64"), name)))
     }
 
     /// Puts `text` before the kernel, and after all that has been declared so far.
-    #[cfg(feature = "expr")]
     pub(super) fn declare(self, text: String) {
         self.module.declarations.borrow_mut().push(text);
     }
@@ -249,6 +256,12 @@ impl<'k> Kernel<'k> {
             nothing
         });
     }
+}
+
+fn table_declaration<T: Stored>(name: &str, values: impl Iterator<Item = T>) -> String {
+    let values: Vec<_> = values.map(T::constant).collect();
+    let (kind, len, values) = (T::TYPE, values.len(), OperandList(&values));
+    format!(".global .align 16 .{kind} {name}[{len}] = {{{values}}};\n")
 }
 
 pub(super) fn assign<'k, T: Scalar>(variables: &[Value<'k, T>], values: &[Value<'k, T>]) {
