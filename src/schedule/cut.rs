@@ -19,6 +19,8 @@ const COSTLY_TO_REPEAT: usize = 32;
 const LARGEST_KEPT: usize = 1 << 22;
 /// What one value may take of a kernel's code, its parameters and the scheduler's stack.
 const LARGEST_VALUE: Extent = Extent { size: 512, reads: 16, depth: 80 };
+/// How far to look for the other values of one operation, such as a complex division.
+const NEARBY_NODES: usize = 128;
 
 /// Upper bounds on what a node takes in a kernel.
 #[derive(Clone, Copy, Default)]
@@ -155,6 +157,25 @@ fn demands(graph: &ArrayGraph, is_needed: &[bool], values: &Values) -> Vec<Deman
     demands
 }
 
+/// For each node, the last that takes it, or 0.
+fn last_uses(graph: &ArrayGraph, is_needed: &[bool]) -> Vec<NodeId> {
+    let mut uses = vec![0; graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate().filter(|(id, _)| is_needed[*id]) {
+        node.operands.iter().for_each(|&operand| uses[operand] = id);
+    }
+    uses
+}
+
+/// Whether the next nodes need nothing else that was computed just before this value. A cut anywhere else is followed
+/// by one for each of those others, and each of their kernels repeats the work that led to them.
+fn is_waist(graph: &ArrayGraph, parts: &[NodeId], last_uses: &[NodeId]) -> bool {
+    let last = last_of(parts);
+    let soon = last + 1..last + NEARBY_NODES;
+    let is_open =
+        |id: NodeId| matches!(graph[id].op, NodeOp::Apply(..)) && soon.contains(&last_uses[id]);
+    !(last.saturating_sub(NEARBY_NODES)..last).any(|id| is_open(id) && !parts.contains(&id))
+}
+
 struct Cutter<'a> {
     operands: &'a [CallOperand],
     engine: &'a mut Engine,
@@ -179,8 +200,15 @@ fn fitting_a_stage(graph: &mut ArrayGraph, value: &[NodeId]) -> Parts {
 }
 
 impl Cutter<'_> {
-    /// Whether a value takes more than `times` what it may.
-    fn is_too_large(&mut self, graph: &ArrayGraph, parts: &[NodeId], times: usize) -> bool {
+    /// Whether a value takes more than it may. It may take twice as much while it `waits` for its other part, and
+    /// twice as much code on the way to a good place for a cut.
+    fn is_too_large(
+        &mut self,
+        graph: &ArrayGraph,
+        parts: &[NodeId],
+        waits: bool,
+        is_good_place: impl Fn() -> bool,
+    ) -> bool {
         for node in &graph.nodes[self.extents.len()..] {
             let add = |sum: Extent, &operand: &NodeId| {
                 let Extent { size, reads, depth } = self.extents[operand];
@@ -204,7 +232,9 @@ impl Cutter<'_> {
                 let Usage { reads, size } = Usage::of(graph, &[part]);
                 *extent = Extent { size, reads: reads.len(), ..*extent };
             }
-            (is_due && extent.is_wider(times)) || extent.is_deeper(times)
+            let exceeds = |times| (is_due && extent.is_wider(times)) || extent.is_deeper(times);
+            let reads_many = is_due && extent.reads > LARGEST_VALUE.reads;
+            exceeds(2) || (exceeds(1) && !waits && (reads_many || is_good_place()))
         })
     }
 
@@ -321,6 +351,7 @@ pub(super) fn with_stores(
     let is_needed = graph.needed();
     let values = Values::new(graph, &is_needed, engine);
     let demands = demands(graph, &is_needed, &values);
+    let last_uses = last_uses(graph, &is_needed);
     let earlier_parts = FxHashSet::from_iter(values.by_last.values().flatten().copied());
     let mut cutter =
         Cutter { operands, engine, extents: Vec::new(), claimed: FxHashSet::default() };
@@ -335,7 +366,8 @@ pub(super) fn with_stores(
         let waits = earlier_parts.contains(&id) && !values.by_last.contains_key(&id);
         let old = values.by_last.get(&id).cloned().unwrap_or_else(|| [id].into_iter().collect());
         let (parts, demands) = (new.parts(&old), Vec::from_iter(old.iter().map(|&it| demands[it])));
-        if cutter.is_too_large(&new.graph, &parts, 1 + usize::from(waits))
+        let is_good_place = || is_waist(graph, &old, &last_uses);
+        if cutter.is_too_large(&new.graph, &parts, waits, is_good_place)
             || values.wanted.contains(&id)
             || (!waits && is_worth_storing(&new.graph, &parts, &demands))
         {

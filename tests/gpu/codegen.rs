@@ -40,6 +40,10 @@ fn use_every_kind_of_kernel(stream: &Stream) -> Outcome {
         ((InPlace(0), &stream.zeros(16)?), ()),
         &mut pairs,
     )?;
+    let in_pieces = |z: Expr<Complex<f64>>| {
+        (0..8).fold(z, |z, _| Expr::complex(z.im().tan(), z.re().powf(z.im()) / 3.0))
+    };
+    Map::new(in_pieces).run(stream, InPlace(0), &mut pairs)?;
     Reduce::argmax(|z: Expr<Complex<f64>>| z.arg().cast::<f32>().sin())
         .run(stream, &pairs, &mut index)?;
     Reduce::sum(|z: Expr<Complex<f64>>| z.cast::<Complex<f32>>().powf(0.3).re().cast::<i8>())

@@ -43,6 +43,7 @@ tests! {
     a_long_closure_runs_beside_the_passes,
     functions_in_a_pass_have_no_branch_for_each_element [Simulator],
     long_closures_keep_a_pass_small,
+    a_long_chain_is_cut_between_its_operations,
     the_largest_maps_are_compiled_in_pieces,
     fused_inputs_are_whole_unless_viewed,
     random_trees_agree_with_the_host,

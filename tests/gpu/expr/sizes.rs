@@ -115,3 +115,13 @@ pub fn long_closures_keep_a_pass_small() -> Outcome {
     }
     Ok(())
 }
+
+/// A cut inside a complex division would take a kernel for each value that is open there.
+pub fn a_long_chain_is_cut_between_its_operations() -> Outcome {
+    const COUNT: usize = 60;
+    let step = |z: Expr<C32>, by: usize| (z + by as f32) / (z.conj() - 2.0);
+    let job = Job::new(move |z: Expr<C32>| (0..COUNT).fold(z, step));
+    let explanation = job.plan(&Context::primary(0)?, &[&[64]])?.explain();
+    assert!(explanation.lines().count() <= COUNT / 8, "{explanation}");
+    Ok(())
+}
