@@ -59,7 +59,8 @@ fn with_tape<R>(work: impl FnOnce(&mut Tape) -> R) -> Option<R> {
 fn check_size(size: usize) -> Result<()> {
     ensure!(
         size <= LARGEST_SIZE,
-        "the closure has more than {LARGEST_SIZE} operations, where a division or a function counts as many; split it into several"
+        "the closure has more than {LARGEST_SIZE} operations, where a division or a function counts as many; \
+         split it into several"
     );
     Ok(())
 }

@@ -117,7 +117,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
                 element.value = ComplexValue::from_parts(&element.value.parts().map(variable));
             }
         }
-        // ptxas moves no load across a branch, so a closure that has any loads ahead only what a line has registers for.
+        // ptxas moves no load across a branch, so with branches, only a line's worth of registers is loaded ahead.
         let ahead_bytes = match group_len {
             _ if loops => 0,
             None => usize::MAX,
