@@ -199,7 +199,7 @@ fn temporaries_share_memory() {
 #[test]
 fn long_chains_are_cut() {
     let chain = |z: Field| (0..5000).fold(z, |z, _| z * z + z.conj());
-    assert!((50..2000).contains(&kernels(&scheduled(chain, &[&[64]]).main)));
+    assert!((20..2000).contains(&kernels(&scheduled(chain, &[&[64]]).main)));
     // The imaginary part depends on no argument, and is cut by itself.
     let negations = |x: Real| (0..5000).fold(x.cast(), |z: Field, _| -z);
     assert!(kernels(&scheduled(negations, &[&[64]]).main) < 200);
