@@ -137,6 +137,7 @@ impl<'k, 'a> Progress<'k, 'a> {
                 given.positions[index].cast(Primitive::Signed(8))
             }
             Some(Node::Constant(primitive, bits)) => k.dynamic_constant(primitive, bits),
+            Some(Node::Parameter(primitive, word)) => k.dynamic_reserved(primitive, word),
             _ => unreachable!("what is needed has been computed"),
         })
     }

@@ -16,6 +16,8 @@ pub(crate) enum Node {
         axis: usize,
     },
     Constant(Primitive, u64),
+    /// A constant that the kernel takes from this word of its launch.
+    Parameter(Primitive, usize),
     /// Its operands are earlier nodes.
     Apply(Operation, SmallVec<[usize; 3]>),
     /// An address, a condition and a value. It is needed although it gives nothing.
@@ -56,7 +58,9 @@ fn primitives_of(nodes: &[Node], inputs: &[ElementType]) -> Vec<Primitive> {
         all.push(match *node {
             Node::Input { slot, .. } => inputs[slot].primitive,
             Node::Position { .. } => Primitive::Signed(8),
-            Node::Constant(own, _) | Node::Apply(Cast(own) | Load(own), _) => own,
+            Node::Constant(own, _)
+            | Node::Parameter(own, _)
+            | Node::Apply(Cast(own) | Load(own), _) => own,
             Node::Apply(Less | LessOrEqual | Equal, _) => Primitive::Bool,
             Node::Apply(Select, ref operands) => all[operands[1]],
             _ => all[node.operands()[0]],
@@ -97,7 +101,7 @@ impl FormulaNodes {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Formula {
     /// Those that no result needs are left out.
     pub(super) nodes: Vec<Option<Node>>,

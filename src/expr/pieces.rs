@@ -60,8 +60,13 @@ impl Pieces {
             return None;
         }
         let (nodes, last_uses, mut slots) = (&formula.nodes, formula.last_uses(), Slots::default());
-        let is_given =
-            |&it: &usize| matches!(nodes[it], Some(Node::Input { .. } | Node::Position { .. }));
+        // Only the kernel itself can read these.
+        let is_given = |&it: &usize| {
+            matches!(
+                nodes[it],
+                Some(Node::Input { .. } | Node::Position { .. } | Node::Parameter(..))
+            )
+        };
         let is_computed = |&it: &usize| matches!(nodes[it], Some(Node::Apply(..)));
         let inputs = (0..nodes.len()).filter(is_given).map(|it| slots.fill(it)).collect();
         let piece = |range: Range<usize>| {

@@ -45,7 +45,7 @@ impl Formula {
         };
         let results = Vec::from_iter(given.spare.iter().map(places));
 
-        k.rounds::<u32>(count.div_ceil(len) as u32, Vec::new(), |round, _| {
+        k.rounds::<u32>(k.constant(count.div_ceil(len) as u32), Vec::new(), |round, _| {
             k.forbid_unrolling();
             let input = |(element, scalar): (&ElementType, &Option<Vec<Dynamic<'k>>>)| {
                 let variables = || (0..element.parts()).map(|_| variable(element.primitive));

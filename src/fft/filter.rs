@@ -175,11 +175,13 @@ impl<K: Kind> FilterBuilder<K> {
         };
         let name = format!("filter of {:?}", layout.shape);
         let rules = PlanRules { name, can_be_direct: false, reserves_temporaries: false };
-        let source =
-            signature.source((rules, layout.favoured_form(&[&output.signal])), |graph, all| {
+        let source = signature.source(
+            (rules, layout.favoured_form(&[&output.signal], true)),
+            |graph, all| {
                 let kind = ConvolutionKind::Circular { axes: layout.axes.clone() };
                 graph.convolve([all[0].clone(), all[1].clone()], kind, &output.shape)
-            });
+            },
+        );
         let routine = Routine::alone(context, (signature, source), options)?;
         Ok(Filter {
             routine,

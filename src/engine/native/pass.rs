@@ -1,16 +1,20 @@
 //! One kernel's work, as plain data.
 
 use super::design::{Design, Requirements};
-use super::linear::{Label, Linear};
+use super::images::ImageDesign;
+use super::linear::{IMAGE, Label, Linear};
+use super::model::Size;
 use super::port::{MemoryView, Op, Port};
 use super::sums::Sweep;
+use crate::codegen::Parameter;
 use crate::engine::recipe::Buffer;
 use crate::error::{Result, error};
+use crate::shape::Format;
 
 /// A pass numbers its lines, and the blocks that take them, in 32 bits.
-const MOST_LINES: usize = 1 << 30;
+pub(super) const MOST_LINES: usize = 1 << 30;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Pass {
     pub(super) read: MemoryView,
     pub(super) ops: Vec<Op>,
@@ -19,20 +23,33 @@ pub(crate) struct Pass {
     pub(super) along: Label,
     /// The other indices, innermost first, with their lengths.
     pub(super) across: Vec<(Label, usize)>,
+    /// In a template, these may take the places of those lengths.
+    pub(super) open_lengths: Vec<Option<OpenLength>>,
     /// The last of those before neighbours were merged.
-    outermost: Option<Label>,
+    pub(super) outermost: Option<Label>,
     pub(super) requirements: Requirements,
     pub(super) design: Design,
     pub(super) caching: Caching,
+    /// If it has any, they do its work. Its lines are then whole images, and its design's threads the block's.
+    pub(super) phases: Vec<Pass>,
+    /// The shared memory that its images take between phases.
+    pub(super) image_bytes: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub(super) struct Caching {
     /// A block asks the cache for the lines of the one this far ahead, unless it is 0.
     pub lookahead: usize,
     /// Whether what is read should leave the caches first.
     pub streams_reads: bool,
     pub streams_writes: bool,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(super) struct OpenLength {
+    pub len: Parameter,
+    /// The divisor of its [numbered length](Pass::numbered_lengths).
+    pub numbered: [Parameter; 3],
 }
 
 impl Pass {
@@ -53,27 +70,83 @@ impl Pass {
         across.sort_by_key(|&(label, _)| {
             Some(closest.stride(label)).filter(|&it| it > 0).unwrap_or(usize::MAX)
         });
-        let ops = [from.ops, ops, to.ops].concat();
+        let all = || from.ops.iter().chain(&ops).chain(&to.ops);
         // Neighbouring blocks share a factor that the cache could not keep for later ones.
         let is_large = |factor: &&MemoryView| factor.reach(&to.lengths) > cache_bytes / 4;
-        if let Some(factor) = ops.iter().flat_map(Op::factors).find(is_large)
+        if let Some(factor) = all().flat_map(Op::factors).find(is_large)
             && let Some(outer) = across.get_mut(1..)
         {
             outer.sort_by_key(|&(label, _)| factor.stride(label) > 0);
         }
-        let outermost = across.last().map(|&(label, _)| label);
-        let mut pass = Self {
+        let pass = Self::phase([from, to], ops, (along, across), (requirements, design));
+        debug_assert!(pass.keeps_lines_apart(), "blocks would race in {pass:?}");
+        pass.finished()
+    }
+
+    /// One whose lines are numbered as `across` says.
+    pub(super) fn phase(
+        [from, to]: [Port; 2],
+        ops: Vec<Op>,
+        (along, across): (Label, Vec<(Label, usize)>),
+        (requirements, design): (Requirements, Design),
+    ) -> Self {
+        Self {
             read: from.view,
-            ops,
+            ops: [from.ops, ops, to.ops].concat(),
             write: to.view,
             along,
+            outermost: across.last().map(|&(label, _)| label),
             across,
-            outermost,
+            open_lengths: Vec::new(),
             requirements,
             design,
             caching: Caching::default(),
-        };
-        debug_assert!(pass.keeps_lines_apart(), "blocks would race in {pass:?}");
+            phases: Vec::new(),
+            image_bytes: 0,
+        }
+    }
+
+    /// The pass over a `batch` of images, whose axes come outermost first.
+    pub(super) fn of_phases(
+        phases: Vec<Self>,
+        batch: impl DoubleEndedIterator<Item = (Label, usize)>,
+        ImageDesign { block, strides, elements, .. }: ImageDesign,
+    ) -> Result<Self> {
+        let element_bytes = phases[0].requirements.element_bytes;
+        let size = phases
+            .iter()
+            .map(|it| it.requirements.size)
+            .find(|it| it.is_small())
+            .unwrap_or(Size::LARGE);
+        let requirements =
+            Requirements { size, ..Requirements::new(elements, element_bytes, 1, [false; 2]) };
+        let image_bytes = block.lines * strides[strides.len() - 1] * element_bytes;
+        let nowhere = Port::new(MemoryView::new(Buffer::Nowhere, Format::F32, true, []), &[]);
+        let across = batch.rev().filter(|&(_, len)| len > 1).collect();
+        let whole = Self::phase(
+            [nowhere.clone(), nowhere],
+            Vec::new(),
+            (IMAGE, across),
+            (requirements, block),
+        );
+        let mut pass = Self { phases, image_bytes, ..whole }.finished()?;
+        // A phase that goes along the images finds them at equal distances.
+        for phase in pass.phases.iter_mut().filter(|phase| phase.along == IMAGE) {
+            let [(label, _)] = pass.across[..] else {
+                return Err(error!(
+                    Unsupported,
+                    "short rows go through shared memory only from one batch axis"
+                ));
+            };
+            phase.visit_sums(&mut |sum| {
+                sum.substitute(label, &(Linear::of(label) + Linear::of(IMAGE)))
+            });
+        }
+        Ok(pass)
+    }
+
+    fn finished(self) -> Result<Self> {
+        let mut pass = self;
         pass.merge_indices();
         let lengths = pass.across.iter().map(|&(_, len)| len);
         if lengths.fold(1, usize::saturating_mul) > MOST_LINES {
@@ -97,10 +170,18 @@ impl Pass {
         self.ops.iter().find_map(Op::sweep)
     }
 
+    pub(super) fn visit_views(&mut self, visit: &mut dyn FnMut(&mut MemoryView)) {
+        visit(&mut self.read);
+        visit(&mut self.write);
+        self.ops.iter_mut().for_each(|op| op.visit_views(visit));
+        self.phases.iter_mut().for_each(|phase| phase.visit_views(visit));
+    }
+
     fn visit_sums(&mut self, visit: &mut dyn FnMut(&mut Linear)) {
         self.read.visit_sums(visit);
         self.write.visit_sums(visit);
         self.ops.iter_mut().for_each(|op| op.visit_sums(visit));
+        self.phases.iter_mut().for_each(|phase| phase.visit_sums(visit));
     }
 
     /// Makes one index of neighbours that every sum sees as one.
@@ -151,6 +232,7 @@ impl Pass {
 
     /// The blocks of the grid for this many lines, and the threads of each.
     pub fn geometry(&self, lines: usize) -> [usize; 2] {
-        [lines.div_ceil(self.design.lines), self.design.lines * self.design.threads]
+        let groups = if self.phases.is_empty() { self.design.lines } else { 1 };
+        [lines.div_ceil(self.design.lines), groups * self.design.threads]
     }
 }

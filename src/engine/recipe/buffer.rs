@@ -1,6 +1,6 @@
 //! The names by which a recipe knows memory.
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub(crate) enum Buffer {
     Input,
     Output,
@@ -17,12 +17,14 @@ pub(crate) enum Buffer {
     Flag,
     /// This word of a call with closures: an array's address, or a part of a scalar.
     Operand(usize),
+    /// The shared memory of a pass's block.
+    Shared,
     /// Where a pass would have an array, a closure makes or takes the elements.
     Nowhere,
 }
 
 /// Complex constants that are made when a job is planned.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub(crate) enum Table {
     /// `exp(-πi j² / len)`.
     Chirp { len: usize },

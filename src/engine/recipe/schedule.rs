@@ -6,8 +6,9 @@
 
 use super::array::Array;
 use super::buffer::Buffer;
+use super::cufft_call::{CufftCall, Embedding};
 use super::layout::Layout;
-use super::step::{Action, CufftCall, Embedding, RecipeStep};
+use super::step::{Action, RecipeStep};
 use super::transform::Weight;
 use crate::engine::kernels::Multiply;
 use crate::engine::lengths::prime_factors;
