@@ -125,18 +125,31 @@ impl<'k> Kernel<'k> {
         parameter.map_or_else(|| self.constant(fixed as u32), |it| self.reserved(it.word))
     }
 
-    /// Constants that are loaded with the kernel, aligned for any access. Equal tables are one.
+    /// Constants that are loaded with the kernel, aligned for any access. Equal tables stay apart, so
+    /// that ptxas does not hold what it has loaded from one in registers for the other.
     pub fn table<T: Stored>(self, values: impl Iterator<Item = T>) -> Pointer<'k, T, ReadOnly> {
-        let values: Vec<_> = values.map(T::constant).collect();
-        let mut declarations = self.module.declarations.borrow_mut();
-        let start = format!(".global .align 16 .{} ", T::TYPE);
-        let end = format!("[{}] = {{{}}};\n", values.len(), OperandList(&values));
-        let known = declarations.iter().position(|it| it.starts_with(&start) && it.ends_with(&end));
-        let name = format!("table{}", known.unwrap_or(declarations.len()));
-        if known.is_none() {
-            declarations.push(format!("{start}{name}{end}"));
+        let name = format!("table{}", self.module.declarations.borrow().len());
+        self.declare(table_declaration(&name, values));
+        Pointer::new(Base::Wide(Value::computed(self.listing(), format_args!("mov.u64"), name)))
+    }
+
+    /// A table that the kernel has once, however often it asks for this name.
+    #[cfg(feature = "expr")]
+    pub(super) fn named_table<T: Stored>(
+        self,
+        name: &str,
+        values: impl Iterator<Item = T>,
+    ) -> Pointer<'k, T, ReadOnly> {
+        let declaration = table_declaration(name, values);
+        if !self.module.declarations.borrow().contains(&declaration) {
+            self.declare(declaration);
         }
         Pointer::new(Base::Wide(Value::computed(self.listing(), format_args!("mov.u64"), name)))
+    }
+
+    /// Puts `text` before the kernel, and after all that has been declared so far.
+    pub(super) fn declare(self, text: String) {
+        self.module.declarations.borrow_mut().push(text);
     }
 
     /// The start of the shared memory that the launch gives each block.
@@ -237,6 +250,12 @@ impl<'k> Kernel<'k> {
         carried
     }
 
+    /// Keeps ptxas from unrolling the loop whose body starts here.
+    #[cfg(feature = "expr")]
+    pub fn forbid_unrolling(self) {
+        self.listing().line(format_args!("\t.pragma \"nounroll\";"));
+    }
+
     /// A loop on the device, over `first`, `first + step` and so on below `end`. `body` takes the
     /// index and the values that the last round gave, and the loop returns those of its last.
     pub fn repeat<I: PtxInteger, T: PtxNumber, const N: usize>(
@@ -263,6 +282,12 @@ impl<'k> Kernel<'k> {
             nothing
         });
     }
+}
+
+fn table_declaration<T: Stored>(name: &str, values: impl Iterator<Item = T>) -> String {
+    let values: Vec<_> = values.map(T::constant).collect();
+    let (kind, len, values) = (T::TYPE, values.len(), OperandList(&values));
+    format!(".global .align 16 .{kind} {name}[{len}] = {{{values}}};\n")
 }
 
 pub(super) fn assign<'k, T: Scalar>(variables: &[Value<'k, T>], values: &[Value<'k, T>]) {

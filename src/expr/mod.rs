@@ -21,7 +21,7 @@
 //! ```
 
 // A closure is traced to a `formula`. Each call's `operands` get a `binding` to one shape, which
-// the kernels cross with a `walk`.
+// the kernels cross with a `walk`. Its `evaluation` is the code for a group of elements.
 
 mod array;
 pub(crate) mod axes;
@@ -43,10 +43,12 @@ mod ndarray;
 mod operands;
 mod operators;
 mod padded;
+mod pieces;
 mod powers;
 mod reduce;
 mod reduce_kernel;
 mod reduction;
+mod rounds;
 mod to_array;
 mod trace;
 mod value;
@@ -60,7 +62,7 @@ pub use closure::{Closure, Exprs};
 pub(crate) use closure::{arrays_of, graph_of, types_of, values_of};
 pub(crate) use element::nearest;
 pub use element::{Element, Float, Inexact, Integer, IntoExpr, Number, Ordered};
-pub(crate) use evaluation::ElementInputs;
+pub(crate) use evaluation::{ElementInputs, Evaluated};
 pub(crate) use formula::{Formula, FormulaNodes, Node, Writing};
 pub(crate) use indexed::{Indexed, Scattered, Whole};
 pub(crate) use layout::ViewLayout;
@@ -72,6 +74,7 @@ pub use padded::Padded;
 pub use reduce::Reduce;
 pub(crate) use reduce_kernel::{Term, combine_elements};
 pub(crate) use reduction::{ReduceLevel, Reduction};
+pub(crate) use rounds::ThreadInputs;
 pub(crate) use trace::{attempt, trace_arrays, with_job};
 pub use value::{Expr, position};
 pub use view::{View, ViewMut};
