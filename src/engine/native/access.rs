@@ -62,7 +62,7 @@ impl<'k> Position<'k> {
             } else if is_inner {
                 (index, rest) = (rest % numbered as u32, rest / numbered as u32);
             }
-            if at == 0 && pass.pairs_lines() {
+            if at == 0 && pass.pairs_lines {
                 let (exists, paired) = from_both_ends(index, len as u32, pass.design.lines as u32);
                 (has_line, index) = (has_line & exists, paired);
             } else if numbered > len || (at == 0 && open.is_some()) {

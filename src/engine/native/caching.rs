@@ -3,7 +3,6 @@
 use super::design::Design;
 use super::model::arithmetic;
 use super::pass::{Caching, Pass};
-use super::port::{MemoryView, Op};
 
 /// The share of the second-level cache that is asked for ahead. Four times as much does harm.
 const PREFETCHED_SHARE: usize = 12;
@@ -47,20 +46,8 @@ impl Pass {
             * if self.phases.is_empty() { of_line(self) } else { of_image.sum() }
     }
 
-    /// Whether each block takes some lines from the start of a row and as many from its end. Those
-    /// are each other's mirror images, so the block reads them from memory once.
-    pub(super) fn pairs_lines(&self) -> bool {
-        let [(label, _), _, ..] = self.across[..] else { return false };
-        let is_mirrored = |mirror: &MemoryView| mirror.offset.coefficient(label) < 0;
-        let Design { radices, lines, .. } = &self.design;
-        self.ops.iter().filter_map(Op::mirror).any(is_mirrored)
-            && matches!(radices[..], [radix] if radix > 1)
-            && lines.is_multiple_of(2)
-            && self.numbered_lengths()[0].is_multiple_of(*lines)
-    }
-
     fn reads_once(&self) -> bool {
-        self.pairs_lines() || self.ops.iter().all(|op| op.mirror().is_none())
+        self.pairs_lines || self.ops.iter().all(|op| op.mirror().is_none())
     }
 
     /// A job's only pass keeps memory busy while it computes. Among several, that would push out

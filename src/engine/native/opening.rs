@@ -56,6 +56,11 @@ impl Op {
             Self::Weigh(view) => view.open(opener, along),
             Self::Packed(ops) => ops.iter_mut().for_each(|op| op.open(opener, along)),
             Self::Loop { ops, .. } => ops.iter_mut().for_each(|op| op.open(opener, along)),
+            Self::Fold { mirror, .. } => {
+                mirror.lengths.clear();
+                mirror.view.open(opener, along);
+                mirror.ops.iter_mut().for_each(|op| op.open(opener, along));
+            }
             Self::Sum(Sum::Sweep(sweep)) => sweep.open(opener),
             Self::Map(work) => {
                 work.mapping = Arc::new(Mapping::new(work.mapping.formula.opened(opener)));
@@ -98,10 +103,9 @@ impl Pass {
         let tabled =
             self.ops.iter().flat_map(Op::table_indices).flat_map(|it| it.terms.keys().copied());
         let tabled = Vec::from_iter(tabled);
-        let pairs_lines = self.pairs_lines();
         for (at, ((label, len), &numbered)) in self.across.iter_mut().zip(&numbered).enumerate() {
             let is_outermost = at + 1 == self.open_lengths.len();
-            if tabled.contains(label) || (at == 0 && pairs_lines) {
+            if tabled.contains(label) || (at == 0 && self.pairs_lines) {
                 continue;
             }
             // The count of lines is all that ends the outermost index.

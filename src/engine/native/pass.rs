@@ -27,6 +27,9 @@ pub(crate) struct Pass {
     pub(super) open_lengths: Vec<Option<OpenLength>>,
     /// The last of those before neighbours were merged.
     pub(super) outermost: Option<Label>,
+    /// Whether each block takes some lines from the start of a row and as many from its end. Those are each other's
+    /// mirror images, so the block reads them from memory once.
+    pub(super) pairs_lines: bool,
     pub(super) requirements: Requirements,
     pub(super) design: Design,
     pub(super) caching: Caching,
@@ -98,6 +101,7 @@ impl Pass {
             outermost: across.last().map(|&(label, _)| label),
             across,
             open_lengths: Vec::new(),
+            pairs_lines: false,
             requirements,
             design,
             caching: Caching::default(),
@@ -148,11 +152,22 @@ impl Pass {
     fn finished(self) -> Result<Self> {
         let mut pass = self;
         pass.merge_indices();
+        pass.pairs_lines = pass.can_pair_lines();
         let lengths = pass.across.iter().map(|&(_, len)| len);
         if lengths.fold(1, usize::saturating_mul) > MOST_LINES {
             return Err(error!(Unsupported, "a generated kernel takes at most 2^30 lines"));
         }
         Ok(pass)
+    }
+
+    fn can_pair_lines(&self) -> bool {
+        let [(label, _), _, ..] = self.across[..] else { return false };
+        let is_mirrored = |mirror: &MemoryView| mirror.offset.coefficient(label) < 0;
+        let Design { radices, lines, .. } = &self.design;
+        self.ops.iter().filter_map(Op::mirror).any(is_mirrored)
+            && matches!(radices[..], [radix] if radix > 1)
+            && lines.is_multiple_of(2)
+            && self.numbered_lengths()[0].is_multiple_of(*lines)
     }
 
     /// Blocks run in any order, so in place each line may only move along itself.

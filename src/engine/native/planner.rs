@@ -22,6 +22,8 @@ const LONGEST_COLUMN: usize = 2048;
 /// The longest strided lines that one stage can do, and that take about as long as a copy.
 const SINGLE_STAGE_BYTES: usize = 256;
 const FAST_COLUMN_BYTES: usize = 8 << 10;
+/// What joins the two parts of a split axis, for each element.
+const TWIDDLE_OPERATIONS: usize = 12;
 /// Rows of temporary arrays start on cache lines, if they are this long.
 const SHORTEST_ALIGNED_ROW: usize = 100;
 
@@ -174,11 +176,12 @@ impl Planner {
             // A transform's last pass also puts the frequencies in order.
             let rest_strided = [strided[0], strided[1] || role == AxisWork::Transform];
             for first in likely_firsts(len, rest_strided) {
-                let parts = self.pass_cost(first, 1, [true; 2]).zip(self.split(
-                    len / first,
-                    rest_strided,
-                    role,
-                ));
+                let parts = self
+                    .best_cost(Requirements {
+                        operations: TWIDDLE_OPERATIONS,
+                        ..self.requirements(first, 1, [true; 2])
+                    })
+                    .zip(self.split(len / first, rest_strided, role));
                 let Some(cost) = parts.map(|(cost, rest)| first_visits * cost + rest.cost) else {
                     continue;
                 };

@@ -417,11 +417,11 @@ pub fn fused_closures_take_no_pass() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let (signal, spectrum) =
         (Map::new(|x: Expr<f32>| x.abs()), Map::new(|z: Expr<C32>, by: Expr<f32>| z * by));
-    for (shape, axes, passes) in [([4, 256], &[1][..], 1), ([32, 32], &[0, 1], 3)] {
+    for (shape, axes, passes) in [([4, 256], &[1][..], 1), ([256, 256], &[0, 1], 3)] {
         let filter = Filter::<Real<f32>>::builder(&shape).axes(axes).fusion(GENERATED);
         let (filter, mut data) = (
             filter.build_fused(stream.context(), &signal, &spectrum, &signal)?,
-            stream.zeros(1024)?,
+            stream.zeros(shape[0] * shape[1])?,
         );
         let compilations = || simulator().unwrap().call_count("cuLinkComplete");
         let (start, compiled) = (launches().unwrap(), compilations());

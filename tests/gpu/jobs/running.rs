@@ -107,7 +107,7 @@ pub fn arrays_and_plans_of_another_context_are_refused() -> Outcome {
 pub fn a_dropped_job_frees_its_kernels_and_memory() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let held = || -> Result<_> {
-        stream.context().synchronize()?;
+        stream.context().synchronize().and_then(|()| stream.context().trim())?;
         let objects = simulator().unwrap().live_objects();
         let count =
             |kind: &str| objects.iter().filter(|it| it.to_lowercase().contains(kind)).count();
