@@ -136,6 +136,24 @@ fn overlap_save_is_one_pass() {
 }
 
 #[test]
+fn small_images_take_one_pass() {
+    for image in [&[8, 8][..], &[32, 32], &[64, 64], &[128, 128], &[16, 16, 16]] {
+        let shape = [&[1 << 14], image].concat();
+        let filters = [
+            scheduled(|z: Field| z.fft(1..), &[&shape]),
+            scheduled(|x: Real| x.rfft(1..), &[&shape]),
+            scheduled(|z: Field| z.fft(1..).powi(2).ifft(1..), &[&shape]),
+            scheduled(|x: Real| x.rfft(1..).powi(2).irfft(1..), &[&shape]),
+        ];
+        assert_eq!(
+            filters.map(|it| (kernels(&it.main), it.temporary_bytes)),
+            [(1, [0, 0]); 4],
+            "{image:?}"
+        );
+    }
+}
+
+#[test]
 fn a_filter_bank_stores_no_powers() {
     let bank = |samples: Expr<Complex<i8>>, window: Real| {
         let taps = samples.cast::<Complex<f32>>().frames(0, 8, 1) * window;

@@ -23,6 +23,8 @@ tests! {
     real_rows_just_too_long_for_one_pass,
     filters_of_any_length,
     filters_over_several_axes,
+    small_images_in_ragged_batches,
+    a_filter_that_would_pad_beyond_any_array_is_refused,
     seeded_convolutions,
     long_padded_axes_beside_others,
     long_kernels_on_real_signals,
@@ -153,6 +155,30 @@ fn filters_over_several_axes() -> Outcome {
     Ok(FILTERS[..2]
         .iter()
         .try_for_each(|check| check(&stream, (frames, &[1, 2]), GENERATED).map(drop))?)
+}
+
+/// The last block of each batch has fewer images than it has room for.
+fn small_images_in_ragged_batches() -> Outcome {
+    let (stream, mut rng) = (Context::primary(0)?.new_stream()?, Rng::with_seed(28));
+    let seeded = (0..effort(8, 40))
+        .map(|index| Vec::from_iter((0..2 + index % 2).map(|_| rng.usize(2..[33, 14][index % 2]))));
+    let usual = [&[8, 8][..], &[32, 32], &[64, 64], &[16, 16, 16], &[128, 128], &[17], &[31]];
+    for (index, image) in seeded.chain(usual.map(Vec::from)).enumerate() {
+        // A GPU also takes batches that are too large for its cache, which get other designs.
+        let many = effort(5000, 2_500_000 * (index % 2)) / image.iter().product::<usize>();
+        let (shape, axes) = ([&[many + 3], &image[..]].concat(), Vec::from_iter(1..=image.len()));
+        FILTERS[index / 2 % 4](&stream, (&shape, &axes), GENERATED)?;
+        check_all(
+            [false, true].map(|real| (generated(real, &shape, &axes), PRECISIONS[0])).into_iter(),
+        )?;
+    }
+    Ok(())
+}
+
+fn a_filter_that_would_pad_beyond_any_array_is_refused() -> Outcome {
+    let filter = Filter::<Complex<f32>>::builder(&[37; 10]).fusion(GENERATED);
+    invalid(filter.build(&Context::primary(0)?), &["overflows"]);
+    Ok(())
 }
 
 fn seeded_convolutions() -> Outcome {
