@@ -206,7 +206,7 @@ impl Prepared {
                         .chunks
                         .as_ref()
                         .map(|chunks| lines * chunks.rows_of_last() / chunks.rows);
-                    buffers = pass.buffers_for(&compiled.needs.buffers).into();
+                    buffers = pass.buffers_for(&compiled.needs.buffers);
                     compiled.load(context, pass, [lines].into_iter().chain(last).collect())?
                 }
             };

@@ -49,6 +49,8 @@ mod reduce;
 mod reduce_kernel;
 mod reduction;
 mod rounds;
+#[cfg(feature = "nccl")]
+mod scattered;
 mod to_array;
 mod trace;
 mod value;
@@ -64,7 +66,7 @@ pub(crate) use element::nearest;
 pub use element::{Element, Float, Inexact, Integer, IntoExpr, Number, Ordered};
 pub(crate) use evaluation::{ElementInputs, Evaluated};
 pub(crate) use formula::{Formula, FormulaNodes, Node, Writing};
-pub(crate) use indexed::{Indexed, Scattered, Whole};
+pub(crate) use indexed::{Indexed, Whole};
 pub(crate) use layout::ViewLayout;
 pub use map::Map;
 pub(crate) use map_kernel::Mapping;
@@ -75,6 +77,8 @@ pub use reduce::Reduce;
 pub(crate) use reduce_kernel::{Term, combine_elements};
 pub(crate) use reduction::{ReduceLevel, Reduction};
 pub(crate) use rounds::ThreadInputs;
+#[cfg(feature = "nccl")]
+pub(crate) use scattered::Scattered;
 pub(crate) use trace::{attempt, trace_arrays, with_job};
 pub use value::{Expr, position};
 pub use view::{View, ViewMut};

@@ -9,11 +9,11 @@ use crate::driver::{Context, PerContext};
 use crate::error::Result;
 use crate::exec::RawFunction;
 use crate::sync::lock;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, Weak};
 
-/// The members of a family that have no parameters for their numbers. A program with two shapes loses nothing.
+/// How many sets of numbers a family compiles in, so that a program with two shapes loses nothing.
 const EXACT_MEMBERS: usize = 2;
 
 /// What a kernel is written from. Its hash must cover all that the kernel's text depends on.
@@ -28,7 +28,7 @@ pub(crate) trait Template: Hash {
 }
 
 /// What a kernel assumes of a number.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Assumption {
     Is(u64),
     Even,
@@ -157,7 +157,9 @@ impl<N: Clone + Send + 'static> Families<N> {
         }
         let is_open =
             |it: &Member<N>| it.assumptions.iter().any(|it| !matches!(it, Assumption::Is(_)));
-        let varies = members.clone().count() >= EXACT_MEMBERS || members.clone().any(is_open);
+        let others = members.clone().map(|it| &it.assumptions).filter(|it| **it != numbers);
+        let varies =
+            FxHashSet::from_iter(others).len() >= EXACT_MEMBERS || members.clone().any(is_open);
         let general = members.filter(|_| varies).fold(numbers.clone(), widened);
         let assumptions = if opened(&general).1.len() <= room { general } else { numbers };
         let (template, words) = opened(&assumptions);

@@ -39,3 +39,10 @@ impl Blocks {
         })
     }
 }
+
+/// Whether the spectra of all these frames take no more than a block. A job then needs no trial to show that it can
+/// do them at once.
+pub(super) fn fit_one_block<T>([channels, frames]: [usize; 2], fft_len: usize) -> bool {
+    [channels, frames, fft_len].into_iter().fold(2 * size_of::<T>(), usize::saturating_mul)
+        <= BLOCK_BYTES
+}

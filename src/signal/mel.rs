@@ -1,6 +1,6 @@
 //! Spectrograms whose frequencies are summed into bands of equal pitch.
 
-use super::blocks::BLOCK_BYTES;
+use super::blocks::{BLOCK_BYTES, fit_one_block};
 use super::framing::{Framing, StftRequest};
 use super::mel_bank::{Bank, MelScale, highest_frequency};
 use super::mel_blocks::MelBlocks;
@@ -162,9 +162,14 @@ where
             last.map_or(bands, |map| map.inlined(bands))
         });
         let job = job.fusion(GENERATED);
-        let way = match job.temporary_bytes(context, &[&framing.shape(&[framing.stored])]) {
-            Ok(..=BLOCK_BYTES) => MelEngine::AtOnce(job),
-            _ => MelEngine::InBlocks(MelBlocks::new(context, framing, bands)?, after.cloned()),
+        let is_small = fit_one_block::<T>([framing.channels(), framing.frames], framing.fft_len());
+        let way = match is_small
+            || matches!(
+                job.temporary_bytes(context, &[&framing.shape(&[framing.stored])]),
+                Ok(..=BLOCK_BYTES)
+            ) {
+            true => MelEngine::AtOnce(job),
+            false => MelEngine::InBlocks(MelBlocks::new(context, framing, bands)?, after.cloned()),
         };
         Ok(Mel {
             way,

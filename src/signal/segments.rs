@@ -1,5 +1,6 @@
 //! How Welch's method cuts a signal into segments, and takes away their trends.
 
+use super::blocks::fit_one_block;
 use super::transforms::{rounded, spectra};
 use crate::expr::Expr;
 use crate::fft::{Bin, SignalKind, bins, is_real};
@@ -55,6 +56,10 @@ impl Segments {
         let count = 1 + (len - window.len()) / hop;
         let window = window.iter().map(|value| value / gain / (count as f64).sqrt()).collect();
         Self { channels, len, count, hop, fft_len, window, detrend }
+    }
+
+    pub fn fit_one_block<K: SignalKind>(&self) -> bool {
+        fit_one_block::<K::Scalar>([self.channels, self.count], self.fft_len)
     }
 
     /// The samples that some neighbouring segments cover.

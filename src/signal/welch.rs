@@ -149,9 +149,12 @@ impl<K: SignalKind> WelchBuilder<K> {
         let spectra = [segments.count, bins, size_of::<K::Scalar>()]
             .into_iter()
             .fold(rows[0], usize::saturating_mul);
-        let power = match job.temporary_bytes(context, &[&rows]) {
-            Ok(bytes) if bytes <= BLOCK_BYTES.max(spectra / 2) => Power::AtOnce(job),
-            _ => Power::InBlocks(WelchBlocks::new(context, &segments, |[z]| z.norm_sqr())?),
+        let is_modest = |bytes: usize| bytes <= BLOCK_BYTES.max(spectra / 2);
+        let power = match segments.fit_one_block::<K>()
+            || job.temporary_bytes(context, &[&rows]).is_ok_and(is_modest)
+        {
+            true => Power::AtOnce(job),
+            false => Power::InBlocks(WelchBlocks::new(context, &segments, |[z]| z.norm_sqr())?),
         };
         Ok(Welch {
             power,

@@ -41,7 +41,12 @@ impl<K: SignalKind, V: Inexact<Real = K::Scalar>, const N: usize> WelchBlocks<K,
                     .scale(own.sides::<K>())
             });
         let (job, block) = (job.fusion(GENERATED), [height, segments.span(width)]);
-        job.temporary_bytes(context, &[&[&block[..]; N][..], &[&[], &[height, bins]]].concat())?;
+        if !segments.fit_one_block::<K>() {
+            job.temporary_bytes(
+                context,
+                &[&[&block[..]; N][..], &[&[], &[height, bins]]].concat(),
+            )?;
+        }
         Ok(Self { job, blocks })
     }
 

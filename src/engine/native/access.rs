@@ -215,7 +215,8 @@ impl<'k, 'a> ExcessRange<'k, 'a> {
         if greatest < 0 || (least >= len && open_len.is_none()) {
             return k.constant(false);
         }
-        let excess = i32::try_from(excess).expect("axes and tiles are shorter than 2^30");
+        // Only padding lies further out, and far beyond either edge.
+        let excess = excess.clamp((i32::MIN + 1) as isize, (i32::MAX - 1) as isize) as i32;
         let from_start = if least >= 0 { k.always() } else { self.first.is_below(excess + 1) };
         from_start & if greatest < len { k.always() } else { !self.end.is_below(excess + 1) }
     }

@@ -1,7 +1,7 @@
 //! How a job's passes use the caches. Each rule here was measured on Hopper.
 
 use super::design::Design;
-use super::model::arithmetic;
+use super::model::{LAUNCH_BYTES, arithmetic};
 use super::pass::{Caching, Pass};
 
 /// The share of the second-level cache that is asked for ahead. Four times as much does harm.
@@ -14,12 +14,15 @@ impl Pass {
     /// The bytes that a copy would move one way in the same time.
     pub fn cost(&self) -> f64 {
         let Design { cost, memory_cost, .. } = self.design;
+        if let Some(rounded) = self.requirements.size.bytes() {
+            let work = (cost * rounded as f64 - LAUNCH_BYTES).max(0.0);
+            return LAUNCH_BYTES + work * self.moved_bytes() / rounded as f64;
+        }
         let copies = match self.caching.lookahead {
-            _ if self.requirements.size.is_small() => cost,
             0 => (PLAIN_TIME * cost).max(1.0),
             _ => (PREFETCHED_TIME * cost).max(memory_cost),
         };
-        copies * self.requirements.size.bytes().map_or(self.moved_bytes(), |bytes| bytes as f64)
+        copies * self.moved_bytes()
     }
 
     /// One way.
@@ -58,8 +61,8 @@ impl Pass {
         // A pass that reorders its lines is fastest with half as much.
         let share = PREFETCHED_SHARE << u8::from(requirements.reorders);
         let (is_image, is_strided) = (!self.phases.is_empty(), requirements.strided[0]);
-        let asks_ahead = !is_strided && !(is_image && design.blocks == 1);
-        let lookahead = if asks_ahead { cache_bytes / share / block_bytes } else { 0 };
+        let is_futile = is_strided || (is_image && design.blocks == 1);
+        let lookahead = if is_futile { 0 } else { cache_bytes / share / block_bytes };
         // Lines that fill the multiprocessor leave its own cache barely room for a factor. So do strided ones, which
         // take a whole cache line for each short run.
         let filters = |pass: &Pass| pass.requirements.transforms == 2;

@@ -126,6 +126,10 @@ fn read_and_apply<'k, F: PtxFloat>(
         }
     }
     let mut line = writer.read(&position, &pass.read, places);
+    // A closure that only reads the line must not queue behind what a later block wants.
+    let only_reads = |op: &&Op| matches!(op, Op::Map(_)) && op.operations() == 0 && !op.reorders();
+    let (read, ops) = ops.split_at(ops.iter().take(1).take_while(only_reads).count());
+    line = read.iter().fold(line, |line, op| writer.apply(&position, op, line));
     prefetch(writer);
     for op in ops {
         line = writer.apply(&position, op, line);

@@ -140,6 +140,6 @@ impl Template for Pass {
     /// The design follows the size of the array.
     fn hash_family(&self, state: &mut impl Hasher) {
         (self.requirements, &self.read, &self.ops, &self.write).hash(state);
-        self.phases.iter().for_each(|phase| phase.requirements.len.hash(state));
+        self.phases.iter().for_each(|phase| phase.hash_family(state));
     }
 }

@@ -10,6 +10,8 @@ use crate::shape::Format;
 const LARGEST_PRIME: usize = 127;
 /// Most real transforms unpack in a kernel of their own, unless they are powers of two.
 const UNPACKING_PASSES: f64 = 0.2;
+/// The outermost axis of a volume is slower than a strided one elsewhere.
+const VOLUME_PASSES: f64 = 0.3;
 /// Each of many calls leaves the GPU partly idle as it starts and ends.
 const REPEATED_CALL_TIME: f64 = 1.5;
 
@@ -38,6 +40,9 @@ pub(super) fn call_passes(call: &CufftCall, repeats: usize) -> f64 {
     };
     let mut passes: f64 = lengths.iter().enumerate().map(of_axis).sum();
     let points: usize = lengths.iter().product();
+    if lengths.len() == 3 {
+        passes += VOLUME_PASSES;
+    }
     if input.complex != output.complex && !points.is_power_of_two() {
         passes += UNPACKING_PASSES;
     }

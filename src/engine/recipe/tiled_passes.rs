@@ -4,6 +4,7 @@ use super::buffer::Buffer;
 use super::convolve::Convolve;
 use super::method::Method;
 use super::tiles::Tiles;
+use crate::engine::kernels::TileAxis;
 use crate::engine::native::{
     AxisStep, AxisWork, CircularAxis, Label, Linear, MemoryView, Op, PREFETCHED_TIME, Packing,
     Planner, Port, Response,
@@ -107,7 +108,7 @@ impl Passes {
         };
         let tiles = problem.cheapest_tiles(|tiles| {
             let circles = circles_of(&mut product.main, tiles);
-            convolution_cost(&mut product.main, &circles, format)
+            convolution_cost(&mut product.main, &circles, (format, problem.is_clip()))
         });
         let circles = circles_of(&mut product.main, &tiles);
 
@@ -145,12 +146,20 @@ impl Passes {
     }
 }
 
-/// In passes over one signal. Each axis's passes see the array as the axes before it have tiled it.
-fn convolution_cost(planner: &mut Planner, circles: &CircularAxes, format: Format) -> f64 {
+/// In passes over one signal. Each axis's passes see the array as the axes before it have tiled it. What a
+/// clip's last tile wastes is left out.
+fn convolution_cost(
+    planner: &mut Planner,
+    circles: &CircularAxes,
+    (format, is_clip): (Format, bool),
+) -> f64 {
     let (innermost, mut volume, mut cost) = (circles.batch.len() - 1, 1.0, 0.0);
     for (index, circle) in circles.circles.iter().enumerate() {
         let tiles = if circle.paired { circle.count().next_multiple_of(2) } else { circle.count() };
-        volume *= tiles as f64 * circle.len as f64
+        let share =
+            |[_, output]: [TileAxis; 2]| (output.array as f64 / output.step as f64).max(1.0);
+        let tiles = circle.tiles.filter(|_| is_clip).map_or(tiles as f64, share);
+        volume *= tiles * circle.len as f64
             / circle.tiles.map_or(circle.len, |[input, _]| input.array) as f64;
         let role = if index + 1 == circles.circles.len() {
             AxisWork::Filter

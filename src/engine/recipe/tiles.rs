@@ -61,11 +61,15 @@ impl ConvolvedAxis {
 }
 
 impl Convolve {
+    /// Whether its tile should not follow its exact length.
+    pub(super) fn is_clip(&self) -> bool {
+        self.axes.len() == 1 && self.arrays[2].len <= LONGEST_CLIP
+    }
+
     /// The tiles, one entry for each axis, for which `cost` is least.
     pub(super) fn cheapest_tiles(&self, mut cost: impl FnMut(&[Tiles]) -> f64) -> Vec<Tiles> {
-        let only_powers = self.axes.len() == 1 && self.arrays[2].len <= LONGEST_CLIP;
         let extend = |partial: Vec<Vec<Tiles>>, axis: &ConvolvedAxis| {
-            let options = axis.options(only_powers);
+            let options = axis.options(self.is_clip());
             partial
                 .iter()
                 .flat_map(|outer| options.iter().map(|tiles| [outer, &[*tiles][..]].concat()))
