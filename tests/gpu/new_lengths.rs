@@ -6,6 +6,7 @@ mod clips;
 use crate::support::*;
 use clips::SERVICES;
 use cuguard::expr::{Expr, Map};
+use cuguard::job::{Boundary, Job};
 use cuguard::*;
 use fastrand::Rng;
 use tempfile::TempDir;
@@ -13,6 +14,7 @@ use tempfile::TempDir;
 tests! {
     new_lengths_load_nothing_and_change_no_bit,
     a_dropped_job_leaves_its_kernels_until_a_trim,
+    padding_may_reach_far_beyond_a_length_that_varies,
     closures_that_differ_in_a_constant_share_a_kernel,
 }
 
@@ -66,6 +68,23 @@ fn a_dropped_job_leaves_its_kernels_until_a_trim() -> Outcome {
     assert_eq!([loaded()?, loaded()?], [true, false]);
     stream.context().trim()?;
     assert!(loaded()?);
+    Ok(())
+}
+
+/// The line's padding would lie over 2^31 elements into the signal.
+fn padding_may_reach_far_beyond_a_length_that_varies() -> Outcome {
+    const ROW: usize = 1 << 20;
+    let stream = Context::primary(0)?.new_stream()?;
+    let sums = Job::new(|x: Expr<f32>| {
+        let rows = x.pad(0, 0, 4 * ROW - x.len_along(0), Boundary::Zero).reshape([4, -1]);
+        rows.slice(1, ..4).cast::<Complex<f32>>().fft((0, 4096))
+    });
+    let ones = stream.upload(&vec![1.0f32; 3 * ROW + 4])?;
+    for extra in 0..4 {
+        let spectra = stream.download(&sums.call(&stream, ones.slice(..3 * ROW + extra)?)?)?;
+        let expected = [0, 1, 2, 3].map(|column| if column < extra { 4.0 } else { 3.0 });
+        assert_eq!(spectra[..4], expected.map(Complex::from));
+    }
     Ok(())
 }
 

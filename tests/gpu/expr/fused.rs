@@ -584,6 +584,8 @@ pub fn real_filters_give_each_frequency_its_own_factor() -> Outcome {
 
 /// Both calls have one layout, but only the first may keep its data in the output between passes.
 pub fn an_output_holds_the_data_between_passes_unless_it_is_read() -> Outcome {
+    // Where `f64` is slow, these axes are split.
+    set_variable("CUGUARD_SIM_GPU", "sm_90");
     let (stream, shape) = (Context::primary(0)?.new_stream()?, [48, 300]);
     let plus = Map::new(|z: Expr<C64>, term: Expr<C64>| z + term);
     let plan = FftPlan::<C64>::builder(&shape).fusion(GENERATED);
