@@ -129,7 +129,10 @@ def small_job_targets() -> Iterator[Target]:
         "to 64x64": "8x8 32x32 64x64 16x16x16 real-32x32 real-64x64",
         "128x128": "128x128 real-128x128",
     }
-    for family, bounds in (("small-forward", (1.15, 1.3)), ("small-filter", (1.3, 1.7))):
+    for family, bounds in (
+        ("small-forward", (1.15, 1.3)),
+        ("small-filter", (1.3, 1.7)),
+    ):
         for (title, shapes), bound in zip(groups.items(), bounds, strict=True):
             scope = " ".join(f"{family}/{it}" for it in shapes.split())
             yield Target(scope, ("copy",), "<=", bound, title=f"{family}/ {title}")

@@ -69,7 +69,10 @@ def straightened(body: str) -> str:
     """Runs every block in turn. Only a write to a register that another block has written is guarded."""
     # Each block has its lines, and the blocks that lead to it with the tests that they pass on the way.
     lines, ways, current = {}, {0: []}, 0
-    labels = {name: -1 - index for index, name in enumerate(re.findall(r"^(\$\w+):", body, re.M))}
+    labels = {
+        name: -1 - index
+        for index, name in enumerate(re.findall(r"^(\$\w+):", body, re.M))
+    }
     for line in body.splitlines()[1:-1]:
         if label := re.match(r"(\$\w+):", line):
             if current is not None:
@@ -86,7 +89,9 @@ def straightened(body: str) -> str:
     if re.search(r"\b(ld|st|call)\.", body):
         sys.exit(f"this function cannot be straightened:\n{body}")
 
-    order = TopologicalSorter({block: [it for it, _ in own] for block, own in ways.items()})
+    order = TopologicalSorter(
+        {block: [it for it, _ in own] for block, own in ways.items()}
+    )
     text, guards, written = [], {}, set()
 
     def predicate(instruction: str, *inputs: str) -> str:
@@ -101,7 +106,9 @@ def straightened(body: str) -> str:
                 test = predicate("not", test[1:]) if test and test[0] == "!" else test
                 way = guard(source)
                 way = predicate("and", way, test) if way and test else way or test
-                guards[block] = predicate("or", guards[block], way) if guards[block] else way
+                guards[block] = (
+                    predicate("or", guards[block], way) if guards[block] else way
+                )
         return guards[block]
 
     for block in order.static_order():
@@ -125,7 +132,9 @@ def as_library(ptx: bytes) -> bytes:
     items = [(it[1], it[0]) for it in [*tables, *functions] if it not in ours]
     for function in ours:
         name, body = function[1], as_block(function[0])
-        items.append((name, straightened(body) if STRAIGHTENED.fullmatch(name) else body))
+        items.append(
+            (name, straightened(body) if STRAIGHTENED.fullmatch(name) else body)
+        )
     library = "".join(f"// {name}\n{item}\n" for name, item in items)
     return re.sub(r"\n\s*\n", "\n", library).encode()
 

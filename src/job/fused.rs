@@ -26,7 +26,7 @@ use std::sync::Arc;
 /// let filter = Job::new(|image: Expr<f32>, response: Expr<f32>| (image.rfft(..) * response).irfft(..));
 /// let plan = filter.plan(&context, &[&[8, 16], &[8, 9]])?;
 /// assert_eq!(plan.output_shape(), [8, 16]);
-/// assert_eq!(plan.explain().lines().count(), 3); // rows, columns there and back, and rows
+/// assert_eq!(plan.explain().lines().count(), 1); // so small an image stays on chip
 ///
 /// let (image, response) = (stream.upload(&[1.0f32; 8 * 16])?, stream.upload(&[2.0f32; 8 * 9])?);
 /// assert_eq!(stream.download(&plan.call(&stream, (&image, &response))?)?[0].round(), 2.0);
