@@ -71,7 +71,7 @@ def straightened(body: str) -> str:
     lines, ways, current = {}, {0: []}, 0
     labels = {
         name: -1 - index
-        for index, name in enumerate(re.findall(r"^(\$\w+):", body, re.M))
+        for index, name in enumerate(re.findall(r"^(\$\w+):", body, re.MULTILINE))
     }
     for line in body.splitlines()[1:-1]:
         if label := re.match(r"(\$\w+):", line):
