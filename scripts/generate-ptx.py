@@ -68,22 +68,24 @@ def as_block(function: str) -> str:
 def straightened(body: str) -> str:
     """Runs every block in turn. Only a write to a register that another block has written is guarded."""
     # Each block has its lines, and the blocks that lead to it with the tests that they pass on the way.
-    lines, ways, current = {}, {0: []}, 0
+    lines: dict[int, list[str]] = {}
+    ways: dict[int, list[tuple[int, str | None]]] = {0: []}
+    current, falls_through = 0, True
     labels = {
         name: -1 - index
         for index, name in enumerate(re.findall(r"^(\$\w+):", body, re.MULTILINE))
     }
     for line in body.splitlines()[1:-1]:
         if label := re.match(r"(\$\w+):", line):
-            if current is not None:
+            if falls_through:
                 ways.setdefault(labels[label[1]], []).append((current, None))
-            current = labels[label[1]]
+            current, falls_through = labels[label[1]], True
         elif jump := re.match(r"\s*(?:@(%\w+) )?bra(?:\.uni)?\s+(\$\w+);", line):
             ways.setdefault(labels[jump[2]], []).append((current, jump[1]))
-            following = len(ways) if jump[1] else None
-            if jump[1]:
+            if falls_through := bool(jump[1]):
+                following = len(ways)
                 ways[following] = [(current, f"!{jump[1]}")]
-            current = following
+                current = following
         elif line.strip():
             lines.setdefault(current, []).append(line)
     if re.search(r"\b(ld|st|call)\.", body):
@@ -92,7 +94,9 @@ def straightened(body: str) -> str:
     order = TopologicalSorter(
         {block: [it for it, _ in own] for block, own in ways.items()}
     )
-    text, guards, written = [], {}, set()
+    text: list[str] = []
+    guards: dict[int, str | None] = {}
+    written: set[str] = set()
 
     def predicate(instruction: str, *inputs: str) -> str:
         text.append(f"\t{instruction}.pred %way{len(text)}, {', '.join(inputs)};")
@@ -106,9 +110,8 @@ def straightened(body: str) -> str:
                 test = predicate("not", test[1:]) if test and test[0] == "!" else test
                 way = guard(source)
                 way = predicate("and", way, test) if way and test else way or test
-                guards[block] = (
-                    predicate("or", guards[block], way) if guards[block] else way
-                )
+                others = guards[block]
+                guards[block] = predicate("or", others, way) if others and way else way
         return guards[block]
 
     for block in order.static_order():
