@@ -41,8 +41,9 @@ impl<'k> Frame<'k> {
             return self.load(slot, FLAG).cast(primitive);
         }
         let (listing, class) = (self.k.listing(), register_of(primitive).0);
-        let opcode = format_args!("ld.local.{}", class.ptx_type());
-        Dynamic::new(listing, listing.compute(class, opcode, self.place(slot)), primitive)
+        let operand =
+            listing.compute(class, format_args!("ld.local.{}", class.ptx_type()), self.place(slot));
+        Dynamic::new(listing, operand, primitive)
     }
 
     /// Calls a new function, whose code `body` writes. No value may enter or leave it but through the frame.
