@@ -39,6 +39,8 @@ macro_rules! divisions {
 }
 
 pub fn functions_in_a_pass_have_no_branch_for_each_element() -> Outcome {
+    // The count of groups follows from the design that this GPU gets.
+    set_variable("CUGUARD_SIM_GPU", "sm_90");
     let context = Context::primary(0)?;
     let branches = |middle: fn(Expr<C32>) -> Expr<C32>| {
         let job = Job::new(move |x: Expr<C32>| middle(x.fft(-1)).ifft(-1)).fusion(GENERATED);
