@@ -39,7 +39,7 @@ macro_rules! divisions {
 }
 
 pub fn functions_in_a_pass_have_no_branch_for_each_element() -> Outcome {
-    // The count of groups follows from the design that this GPU gets.
+    // The branches follow from the design, which differs between GPUs.
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     let context = Context::primary(0)?;
     let branches = |middle: fn(Expr<C32>) -> Expr<C32>| {
