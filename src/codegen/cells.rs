@@ -55,10 +55,6 @@ impl<'k, S: Space> Cells<'k, S> {
 
     pub fn load(self, lanes: usize, guard: Predicate<'k>) -> Vec<Dynamic<'k>> {
         let Self { bytes, primitive } = self;
-        let extended = |word: Value<'k, u32>| match primitive {
-            Primitive::Bool => Dynamic::of(!word.equals(0), primitive),
-            _ => Dynamic::of(word, primitive).fitted(),
-        };
         macro_rules! each {
             ($array:expr, $convert:expr) => {
                 $array.load(lanes, guard).into_iter().map($convert).collect()
@@ -71,11 +67,36 @@ impl<'k, S: Space> Cells<'k, S> {
             (Primitive::Float(_), _) => {
                 each!(self.floats::<f32>(), |it| Dynamic::of(it, primitive))
             }
-            (_, 1) => each!(bytes, |it| extended(it.in_16_bits().cast())),
-            (_, 2) => each!(bytes.cast::<u16>(), |it| extended(it.cast())),
-            (_, 4) => each!(bytes.cast::<u32>(), extended),
-            _ => each!(bytes.cast::<u64>(), |it| Dynamic::of(it, primitive)),
+            (_, 4) => each!(bytes.cast::<u32>(), |it| Dynamic::of(it, primitive)),
+            (_, 8) => each!(bytes.cast::<u64>(), |it| Dynamic::of(it, primitive)),
+            (_, size) => {
+                let word = match size * lanes {
+                    1 => bytes.load(1, guard)[0].in_16_bits().cast(),
+                    2 => bytes.cast::<u16>().load(1, guard)[0].cast(),
+                    4 => bytes.cast::<u32>().load(1, guard)[0],
+                    _ => unreachable!("an element has at most two parts"),
+                };
+                (0..lanes).map(|lane| lane_of(word, lane, primitive)).collect()
+            }
         }
+    }
+}
+
+/// One of the narrow values in a word. Where ptxas sees how narrow an integer is, it takes a conversion to `f32` that
+/// has a quarter of the rate, and picking bytes hides that.
+fn lane_of(word: Value<u32>, lane: usize, primitive: Primitive) -> Dynamic {
+    const SIGN_OF: usize = 8;
+    const ZERO: usize = 4;
+    let own = lane * primitive.bytes()..(lane + 1) * primitive.bytes();
+    let above =
+        if matches!(primitive, Primitive::Signed(_)) { SIGN_OF + own.end - 1 } else { ZERO };
+    let picks =
+        own.chain([above; 3]).zip(0..4).fold(0, |all, (byte, place)| all | byte << (4 * place));
+    let operands = format!("{}, 0, {picks}", word.in_register().operand);
+    let value = Value::<u32>::computed(word.listing, format_args!("prmt.b32"), operands);
+    match primitive {
+        Primitive::Bool => Dynamic::of(!value.equals(0), primitive),
+        _ => Dynamic::of(value, primitive),
     }
 }
 
@@ -90,6 +111,15 @@ impl<'k, S: Writable> Cells<'k, S> {
         }
         match (primitive, primitive.bytes()) {
             (Primitive::Float(Format::F64), _) => each!(self.floats::<f64>(), Dynamic::typed),
+            // Its register holds a value of its own type, which needs no rounding.
+            (Primitive::Float(Format::Bf16), _) => {
+                each!(bytes.cast::<u16>(), |it| (it
+                    .cast(primitive)
+                    .typed::<f32>()
+                    .to_bits::<u32>()
+                    >> 16)
+                    .cast())
+            }
             (Primitive::Float(_), _) => each!(self.floats::<f32>(), Dynamic::typed),
             (_, 1) => each!(bytes, |it| word(it).cast::<u16>().low_byte()),
             (_, 2) => each!(bytes.cast::<u16>(), |it| word(it).cast()),
