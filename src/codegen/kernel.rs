@@ -17,8 +17,17 @@ pub(crate) const WARP: usize = 32;
 /// [`Kernel::array`], then the numbers that it asked for with [`Kernel::parameter`], if any.
 pub(crate) struct Ptx {
     pub name: String,
-    pub text: String,
+    /// The first architecture that has its instructions.
+    target: u32,
+    /// Up to the kernel's brace, and from there on.
+    head: String,
+    body: String,
 }
+
+/// Waits until the grid before has ended, and its writes can be seen. The return is never taken. It is there so that
+/// no load of what the compiler takes for constant moves up past the wait.
+const WAIT: &str = "\t{\n\t.reg .pred never;\n\t.reg .b32 blocks;\n\tgriddepcontrol.wait;\n\
+    \tmov.u32 blocks, %nctaid.x;\n\tsetp.eq.u32 never, blocks, 0;\n\t@never ret;\n\t}\n";
 
 #[derive(Default)]
 struct PtxModule {
@@ -58,15 +67,22 @@ impl Ptx {
             .collect();
         let helpers = math::declarations(&module.listing);
         let target = if module.listing.needs_pascal.get() { 60 } else { 50 };
-        let text = format!(
-            ".version 8.4\n.target sm_{target}\n.address_size 64\n\n{helpers}{}\n\
-             .visible .entry {name}({})\n{}{{\n{}\tret;\n}}\n",
+        let head = format!(
+            "{helpers}{}\n.visible .entry {name}({})\n{}",
             module.declarations.take().concat(),
             parameters.join(", "),
             module.directives.take(),
-            module.listing.finish()
         );
-        Self { name, text }
+        Self { name, target, head, body: module.listing.finish() }
+    }
+
+    /// Its text for any GPU. One that `may_start_early` first waits for the grid before it, which takes a newer GPU.
+    pub fn text(&self, may_start_early: bool) -> String {
+        let (target, wait) = if may_start_early { (90, WAIT) } else { (self.target, "") };
+        let Self { head, body, .. } = self;
+        format!(
+            ".version 8.4\n.target sm_{target}\n.address_size 64\n\n{head}{{\n{wait}{body}\tret;\n}}\n"
+        )
     }
 }
 

@@ -167,12 +167,13 @@ impl Prepared {
         })
     }
 
-    /// Loads the kernels for an input and an output of this alignment. `passes` starts with the recipe's.
+    /// Loads the kernels for an input and an output of this alignment. `passes` starts with the recipe's. Unless it
+    /// `is_first`, another recipe comes before it in its submission.
     pub fn load(
         &self,
         context: &Context,
         cache: &JobCache,
-        alignment: usize,
+        (alignment, is_first): (usize, bool),
         passes: &mut impl Iterator<Item = CompiledPass>,
     ) -> Result<Loaded> {
         let (mut steps, mut tables) = (Vec::new(), Vec::new());
@@ -180,7 +181,7 @@ impl Prepared {
             self.plans.iter().map(|plan| (plan.resource.clone(), Access::Keep)).collect();
         for RecipeStep { action, buffers } in &self.recipe.steps {
             let (mut buffers, mut user_hooks) = (buffers.clone(), Vec::new());
-            let launches = match action {
+            let mut launches = match action {
                 Action::Cufft { call, .. } => {
                     user_hooks.extend(&call.callbacks);
                     Vec::new()
@@ -210,6 +211,9 @@ impl Prepared {
                     compiled.load(context, pass, [lines].into_iter().chain(last).collect())?
                 }
             };
+            if !(is_first && steps.is_empty() || matches!(action, Action::User(..))) {
+                launches.iter_mut().for_each(|launch| launch.start_early(context));
+            }
             held.extend(
                 launches.first().map(|launch| (launch.kernel.module.clone(), Access::Keep)),
             );

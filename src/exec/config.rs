@@ -19,12 +19,21 @@ pub struct LaunchConfig {
     pub(super) shared_memory: usize,
     pub(super) cooperative: bool,
     pub(super) cluster: Option<[usize; 3]>,
+    /// Only for a kernel that waits for the grid before it, and has neither of those options.
+    pub(crate) starts_early: bool,
 }
 
 impl LaunchConfig {
     /// `grid` blocks of `block` threads, each as x, y and z.
     pub const fn new(grid: [usize; 3], block: [usize; 3]) -> Self {
-        Self { grid, block, shared_memory: 0, cooperative: false, cluster: None }
+        Self {
+            grid,
+            block,
+            shared_memory: 0,
+            cooperative: false,
+            cluster: None,
+            starts_early: false,
+        }
     }
 
     /// At least one thread for each of `count` elements, in blocks of 256.

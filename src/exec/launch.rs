@@ -170,6 +170,11 @@ impl RawFunction {
             attributes[1].value.clusterDim = CUlaunchAttributeValue_union__bindgen_ty_1 { x, y, z };
             launch.attrs = attributes.as_mut_ptr();
             launch.numAttrs = 1 + u32::from(config.cluster.is_some());
+        } else if config.starts_early {
+            attributes = [CUlaunchAttribute::default(); 2];
+            attributes[0].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            attributes[0].value.programmaticStreamSerializationAllowed = 1;
+            (launch.attrs, launch.numAttrs) = (attributes.as_mut_ptr(), 1);
         }
         // SAFETY: passed on to the caller; the attributes outlive the call.
         current.call_in_place("cuLaunchKernelEx", |calls| unsafe {

@@ -112,8 +112,10 @@ impl PreparedTasks {
         passes: &mut impl Iterator<Item = CompiledPass>,
         work_area: Option<Arc<WorkMemory>>,
     ) -> Result<LoadedTasks> {
+        let mut is_first = true;
         let trees = TaskTree::try_map(self.trees, &mut |task| {
-            let loaded = task.prepared.load(context, cache, task.alignment, passes)?;
+            let place = (task.alignment, std::mem::take(&mut is_first));
+            let loaded = task.prepared.load(context, cache, place, passes)?;
             Ok((task, loaded))
         })?;
         let tasks = TaskTree::tasks(&trees);

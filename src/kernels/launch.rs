@@ -68,6 +68,14 @@ impl Launch {
         Self { kernel, config, numbers }
     }
 
+    /// Lets the GPU set up its grid while the kernel before it ends, which saves about a third of a launch.
+    ///
+    /// Its kernel must be one that was compiled from the crate's own PTX, since only those wait.
+    #[cfg(feature = "fft")]
+    pub fn start_early(&mut self, context: &crate::driver::Context) {
+        self.config.starts_early = super::load::starts_kernels_early(context);
+    }
+
     /// The kernel takes as many of `addresses` as it has arrays.
     ///
     /// # Safety

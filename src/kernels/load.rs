@@ -17,11 +17,17 @@ pub(crate) struct Compiled {
     image: Image,
 }
 
+/// Whether the GPU can set up a grid while the one before it ends. Each compiled kernel then starts with a wait.
+pub(crate) fn starts_kernels_early(context: &Context) -> bool {
+    context.limits().compute_capability.major() >= 9
+}
+
 impl Compiled {
     pub fn new(context: &Context, ptx: Ptx) -> Result<Self> {
-        let digest = digest(&ptx.text);
+        let text = ptx.text(starts_kernels_early(context));
+        let digest = digest(&text);
         dump(&ptx, &digest);
-        let image = compile(context, &ptx, &digest).map_err(|error| {
+        let image = compile(context, &text, &digest).map_err(|error| {
             error.during(format_args!("compile cuguard's own kernel `{}`", ptx.name))
         })?;
         Ok(Self { name: ptx.name, image })
@@ -35,13 +41,15 @@ impl Compiled {
 fn dump(ptx: &Ptx, digest: &str) {
     if let Some(folder) = std::env::var_os(DUMP_VARIABLE).filter(|folder| !folder.is_empty()) {
         let path = Path::new(&folder).join(format!("{}-{}.ptx", ptx.name, &digest[..8]));
-        if let Err(error) = std::fs::create_dir_all(&folder).and(std::fs::write(&path, &ptx.text)) {
+        if let Err(error) =
+            std::fs::create_dir_all(&folder).and(std::fs::write(&path, ptx.text(false)))
+        {
             log::warn!("cannot write {}, as {DUMP_VARIABLE} asks: {error}", path.display());
         }
     }
 }
 
-fn compile(context: &Context, ptx: &Ptx, of_text: &str) -> Result<Image> {
+fn compile(context: &Context, text: &str, of_text: &str) -> Result<Image> {
     let (driver, capability) = (context.raw().driver, context.limits().compute_capability);
     let key = digest(&format!("{of_text} {} {} {capability}", driver.version, stamp(&driver.path)));
     let cache = DiskCache::from_env();
@@ -49,7 +57,7 @@ fn compile(context: &Context, ptx: &Ptx, of_text: &str) -> Result<Image> {
         // SAFETY: the cache's checksum shows that this is the whole output of the linker.
         return Ok(unsafe { Image::compiled(&cubin) });
     }
-    let image = Image::ptx(&ptx.text)?;
+    let image = Image::ptx(text)?;
     let cubin = context.retry_after_trim(None, || image.linked(context))?;
     cache.inspect(|cache| cache.write_or_warn(&key, cubin.as_bytes()));
     Ok(cubin)

@@ -12,6 +12,7 @@ use crate::status::{
 
 const COOPERATIVE: u32 = 2;
 const CLUSTER_DIMENSION: u32 = 4;
+const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
 
 /// `CUlaunchConfig`.
 #[repr(C)]
@@ -90,6 +91,12 @@ impl Shape {
                 if !divides || volume(cluster) > if function.large_clusters { 16 } else { 8 } {
                     return Err(INVALID_CLUSTER_SIZE);
                 }
+            }
+            // A GPU would let such a kernel race with the one before it.
+            PROGRAMMATIC_STREAM_SERIALIZATION
+                if !function.kernel.as_ref().is_some_and(|it| it.waits_for_grid) =>
+            {
+                return Err(NOT_SUPPORTED);
             }
             _ => {}
         }

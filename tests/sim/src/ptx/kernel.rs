@@ -42,6 +42,8 @@ pub struct Kernel {
     pub(super) shared_granule: usize,
     /// Whether it has a fence, an acquire or a release that reaches other blocks.
     pub(super) orders_blocks: bool,
+    /// Whether it waits for the grid before it, and so may be started early.
+    pub waits_for_grid: bool,
 }
 
 pub(super) struct Op {

@@ -126,6 +126,7 @@ fn statement(d: &mut Decoder, depth: usize) -> Parsed {
         return start.fail(format!("`{word}` requires .target sm_{oldest} or higher"));
     }
     d.orders_blocks |= form.orders_blocks();
+    d.waits_for_grid |= matches!(*form, Form::GridWait);
     match &*form {
         Form::Formula(formula) => instruction::formula(d, formula)?,
         Form::Move(formula) => instruction::move_or_pack(d, formula)?,
@@ -154,7 +155,7 @@ fn statement(d: &mut Decoder, depth: usize) -> Parsed {
             let target = d.target(Type::U32, false)?;
             d.out.push(Action::Read(Special::ActiveMask), &[target], &[]);
         }
-        Form::Fence | Form::Ignored => return d.cursor.skip_past(";"),
+        Form::Fence | Form::GridWait | Form::Ignored => return d.cursor.skip_past(";"),
     }
     d.cursor.expect(";")
 }

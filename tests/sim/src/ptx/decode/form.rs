@@ -24,6 +24,8 @@ pub enum Form {
     ActiveMask,
     /// One that reaches other blocks.
     Fence,
+    /// For the grid before, which here has always ended.
+    GridWait,
     /// Hints, and fences within a block, mean nothing where each access happens at once.
     Ignored,
 }
@@ -43,6 +45,7 @@ impl Form {
                 access: access(opcode)?,
                 has_result: !matches!(opcode.name, "st" | "red"),
             },
+            "griddepcontrol" if opcode.take("wait") => Form::GridWait,
             "bra" => Form::Branch,
             "call" => Form::Call,
             "ret" => Form::Return,
@@ -64,6 +67,7 @@ impl Form {
                 access: Access { transfer: Transfer::Update(_), element: Type::F64, .. },
                 ..
             } => 60,
+            Form::GridWait => 90,
             _ => 0,
         }
     }

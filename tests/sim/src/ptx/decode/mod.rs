@@ -120,6 +120,7 @@ fn kernel<'a>(
         source: source.clone(),
         shared_granule: shared_sizes.min().unwrap_or(16),
         orders_blocks: d.orders_blocks,
+        waits_for_grid: d.waits_for_grid,
         rows: rows::assign(&mut ops, d.out.last_register as usize + 1),
         ops,
         local_bytes: d.local_bytes,

@@ -20,6 +20,7 @@ pub struct Decoder<'a> {
     pub local_bytes: usize,
     pub shared_bytes: usize,
     pub orders_blocks: bool,
+    pub waits_for_grid: bool,
     /// The addresses of shared variables, by where they are declared.
     shared: FxHashMap<u32, usize>,
 }
@@ -42,6 +43,7 @@ impl<'a> Decoder<'a> {
             local_bytes: 0,
             shared_bytes: 0,
             orders_blocks: false,
+            waits_for_grid: false,
             shared: FxHashMap::default(),
         }
     }
