@@ -5,10 +5,10 @@ use super::formula::Formula;
 use super::formula_kernels::FormulaKernels;
 use super::layout::PerAxis;
 use super::walk::{
-    Elements, IndexType, OperandWalk, Reader, WalkVariant, check_shape, push_walk, spare_words,
+    IndexType, OperandWalk, Operands, WalkVariant, check_shape, push_walk, spare_words,
     strides_along, unroll,
 };
-use crate::codegen::{Kernel, Output};
+use crate::codegen::Kernel;
 use crate::driver::Context;
 use crate::error::{Result, ensure};
 use crate::exec::LaunchConfig;
@@ -80,10 +80,7 @@ impl Mapping {
 
     fn write<I: IndexType>(&self, k: Kernel, formula: &Formula, arrangement: &WalkVariant) {
         let WalkVariant { roles, rank, .. } = arrangement;
-        let reader = Reader::new(k, formula, roles);
-        let outputs = formula.outputs().iter().zip(&roles[formula.inputs().len()..]);
-        let outputs =
-            Vec::from_iter(outputs.map(|(&it, &role)| Elements::<Output>::read(k, it, role)));
+        let operands = Operands::new(k, formula, roles);
         let (count, rows) = (k.parameter::<I>(), arrangement.arrays() + formula.positions.len());
         let walk = OperandWalk::read(k, *rank, rows);
 
@@ -94,14 +91,7 @@ impl Mapping {
             let index = first + number(turn * THREADS);
             (index.is_below(count), walk.advance(vec![k.constant(number(0)); rows], index))
         };
-        let elements = Vec::from_iter((0..self.unroll).map(element));
-        for ((guard, offsets), results) in elements.iter().zip(reader.evaluate(&elements)) {
-            let offsets = &offsets[arrangement.arrays() - outputs.len()..];
-            for ((output, &offset), parts) in outputs.iter().zip(offsets).zip(&results.outputs) {
-                output.store(offset, parts, *guard);
-            }
-            results.scatter(*guard);
-        }
+        operands.evaluate(&Vec::from_iter((0..self.unroll).map(element)));
     }
 }
 

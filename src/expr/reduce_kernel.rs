@@ -7,7 +7,7 @@
 
 use super::binding::OperandKind;
 use super::formula::Formula;
-use super::walk::{Elements, IndexType, OperandWalk, Reader, WalkVariant};
+use super::walk::{Elements, IndexType, OperandWalk, Operands, WalkVariant};
 use crate::codegen::{Cells, Dynamic, Kernel, Operation, Output, Predicate, Value, WARP};
 use crate::graph::Reducer;
 use crate::kernels::THREADS;
@@ -143,9 +143,9 @@ pub(super) struct ReduceKernel {
 }
 
 /// One level of some reductions. Its formula gives a value for each term, followed by its index if the term
-/// finds one and the values are partial results.
+/// finds one and the values are partial results. Any outputs before those are arrays, which it writes as a map does.
 ///
-/// The launch's addresses are the formula's arguments, the outputs and the partial results. Its
+/// The launch's addresses are the formula's arguments and arrays, the outputs and the partial results. Its
 /// numbers are those that `write` reads, in that order.
 #[derive(Clone, Copy)]
 pub(super) struct Level<'a> {
@@ -174,7 +174,7 @@ impl Level<'_> {
             // With fewer registers, the compiler waits for the first loads before it starts the others.
             k.bound_launches(THREADS, 4);
         }
-        let reader = Reader::new(k, formula, &arrangement.roles);
+        let operands = Operands::new(k, formula, &arrangement.roles);
         let target = |(term, &role): (&Term, _)| Elements::<Output>::read(k, term.output, role);
         let targets = Vec::from_iter(terms.iter().zip(outputs).map(target));
         let partial = |element| Elements::<Output>::read(k, element, ALIGNED);
@@ -200,7 +200,7 @@ impl Level<'_> {
         let first = segment.mul_add(segment_len, member.cast::<I>());
         let end = exists.select(segment.mul_add(segment_len, segment_len).min(len), I::from(0));
 
-        let own = self.gather(k, &reader, &reduced, &start, [first, end, team_size.cast()]);
+        let own = self.gather(k, &operands, &reduced, &start, [first, end, team_size.cast()]);
         self.combine_team(k, &own, (team_size - 1) << member_shift);
 
         let (writes, is_last) = (exists & member.equals(0), segments.equals(I::from(1)));
@@ -224,13 +224,14 @@ impl Level<'_> {
     fn gather<'k, I: IndexType>(
         &self,
         k: Kernel<'k>,
-        reader: &Reader<'k, '_>,
+        operands: &Operands<'k, '_>,
         walk: &OperandWalk<'k, I>,
         start: &[Value<'k, I>],
         [first, end, step]: [Value<'k, I>; 3],
     ) -> Results<'k> {
         // A thread's own indices rise, and those that it reads from memory need not.
-        let (terms, in_order) = (self.terms, self.formula.outputs().len() == self.terms.len());
+        let (terms, stored) = (self.terms, operands.arrays_written());
+        let in_order = self.formula.outputs().len() == stored + terms.len();
         let neutral = |term: &Term| {
             let mut parts = term.reducer.neutral_parts(k, term.part_primitives());
             if in_order && term.reducer.finds_index() {
@@ -254,9 +255,9 @@ impl Level<'_> {
             let places = Vec::from_iter(indices.iter().map(place));
             let mut values = vec![Vec::new(); terms.len()];
             for ((evaluated, (guard, _)), &index) in
-                reader.evaluate(&places).iter().zip(&places).zip(&indices)
+                operands.evaluate(&places).iter().zip(&places).zip(&indices)
             {
-                let mut given = evaluated.outputs.iter().flatten();
+                let mut given = evaluated.outputs[stored..].iter().flatten();
                 for ((term, neutral), values) in terms.iter().zip(&neutral).zip(&mut values) {
                     let counts = in_order && term.reducer.finds_index();
                     let masked = |(other, part): (&Dynamic<'k>, &Dynamic<'k>)| {

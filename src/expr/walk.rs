@@ -8,7 +8,7 @@ use super::binding::{Binding, OperandKind};
 use super::evaluation::{ElementInputs, Evaluated};
 use super::formula::Formula;
 use crate::codegen::{
-    Cells, Dynamic, Input, Kernel, Predicate, PtxInteger, Space, Value, Writable,
+    Cells, Dynamic, Input, Kernel, Output, Predicate, PtxInteger, Space, Value, Writable,
 };
 use crate::error::{Result, ensure};
 use crate::kernels::{Divisor, Numbers};
@@ -199,14 +199,15 @@ enum KernelInput<'k> {
     Array(Elements<'k, Input>),
 }
 
-/// A formula's arguments, which are the launch's first addresses.
-pub(super) struct Reader<'k, 'a> {
+/// A formula's arguments and then the arrays that it writes, which are the launch's first addresses.
+pub(super) struct Operands<'k, 'a> {
     k: Kernel<'k>,
     formula: &'a Formula,
     arguments: Vec<KernelInput<'k>>,
+    outputs: Vec<Elements<'k, Output>>,
 }
 
-impl<'k, 'a> Reader<'k, 'a> {
+impl<'k, 'a> Operands<'k, 'a> {
     pub fn new(k: Kernel<'k>, formula: &'a Formula, roles: &[OperandKind]) -> Self {
         let argument = |(&element, &role): (&ElementType, &OperandKind)| match role {
             OperandKind::Scalar => KernelInput::Scalar(
@@ -214,11 +215,18 @@ impl<'k, 'a> Reader<'k, 'a> {
             ),
             OperandKind::Array { .. } => KernelInput::Array(Elements::read(k, element, role)),
         };
-        Self { k, formula, arguments: formula.inputs().iter().zip(roles).map(argument).collect() }
+        let arguments = formula.inputs().iter().zip(roles).map(argument).collect();
+        let outputs = formula.outputs().iter().zip(&roles[formula.inputs().len()..]);
+        let outputs = outputs.map(|(&it, &role)| Elements::read(k, it, role)).collect();
+        Self { k, formula, arguments, outputs }
+    }
+
+    pub fn arrays_written(&self) -> usize {
+        self.outputs.len()
     }
 
     /// The formula's outputs for several elements, each with its guard and with offsets that start
-    /// with those of the arrays and end with the positions. All the loads come first.
+    /// with those of the arrays and end with the positions. All the loads come first, and the writes last.
     pub fn evaluate<I: IndexType>(
         &self,
         elements: &[(Predicate<'k>, Vec<Value<'k, I>>)],
@@ -241,7 +249,17 @@ impl<'k, 'a> Reader<'k, 'a> {
         };
         let given = Vec::from_iter(elements.iter().map(given));
         let groups = given.chunks(self.formula.group_len().unwrap_or(1));
-        groups.flat_map(|group| self.formula.evaluate(self.k, group)).collect()
+        let all = Vec::from_iter(groups.flat_map(|group| self.formula.evaluate(self.k, group)));
+        for ((guard, offsets), results) in elements.iter().zip(&all) {
+            let first = offsets.len() - self.formula.positions.len() - self.outputs.len();
+            for ((output, &offset), parts) in
+                self.outputs.iter().zip(&offsets[first..]).zip(&results.outputs)
+            {
+                output.store(offset, parts, *guard);
+            }
+            results.scatter(*guard);
+        }
+        all
     }
 }
 

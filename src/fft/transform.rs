@@ -44,6 +44,7 @@ pub(super) fn transform_job(
         signature.source((rules, layout.favoured_form(&[], false)), |graph, mut arguments| {
             let operand = arguments.remove(0);
             graph.add_whole(NodeOp::Transform {
+                part_of: None,
                 operand,
                 axes,
                 direction,

@@ -61,6 +61,9 @@ pub(crate) enum NodeOp {
         /// The scalar argument with the address of a flag, if a pass is to screen the operand for NaNs.
         screen: Option<usize>,
         ends: Option<Box<Ends>>,
+        /// If its axis and the one before it are the two parts of a longer one, the length of that. It then has the
+        /// twiddles that join them.
+        part_of: Option<usize>,
     },
     /// The axes are sorted, and the result lacks them.
     Reduce {

@@ -127,6 +127,28 @@ fn a_long_convolution_passes_over_its_signal_once() {
 }
 
 #[test]
+fn long_spectra_are_never_put_in_order() {
+    let convolve = |u: Real, kernel: Real| {
+        let spectrum = u.rfft((-1, 1 << 16)) * kernel.rfft((-1, 1 << 16)).conj();
+        (spectrum / spectrum.abs()).irfft(-1).slice(-1, 100..30_000)
+    };
+    // The kernel takes two passes, and the signal three.
+    assert_eq!(kernels(&scheduled(convolve, &[&[2, 8, 30_000], &[8, 1 << 15]]).main), 5);
+}
+
+#[test]
+fn scatters_share_a_kernel_and_a_sum_that_of_its_map() {
+    let spread = |values: Field, index: Expr<i32>| {
+        let sums: Field = zeros(1000).scatter_add(0, index, values, Boundary::Zero);
+        sums / zeros::<f32>(1000).scatter_add(0, index, values.norm_sqr(), Boundary::Zero)
+    };
+    // They clear their arrays, scatter and divide.
+    assert_eq!(scheduled(spread, &[&[5000], &[5000]]).main.len(), 3);
+    let update = |r: Real, step: Real| (r - step, (r - step).powi(2).sum(..));
+    assert_eq!(kernels(&scheduled(update, &[&[1000], &[1000]]).main), 1);
+}
+
+#[test]
 fn overlap_save_is_one_pass() {
     let filter = |x: Real, response: Field| {
         (x.frames(1, 1024, 900).rfft(2) * response).irfft(2).slice(2, 124..).reshape([2, -1])

@@ -6,7 +6,7 @@ use crate::graph::{ArrayGraph, Index, NodeId, NodeOp};
 
 /// What a kernel without transforms may have.
 const LARGEST_MAP: usize = 1024;
-const MOST_READS: usize = 32;
+const MOST_READS: usize = 40;
 
 /// An array's indices in terms of a stage's. Elements outside the array are left out.
 pub(super) struct Inverse {
@@ -66,6 +66,12 @@ pub(super) struct Block {
     pub steps: Vec<Vec<Group>>,
     /// Arrays that could not be computed in their places, and are copied there at the end.
     pub copies: Vec<[usize; 2]>,
+}
+
+impl Group {
+    pub fn chain(&self) -> Option<&Chain> {
+        if let Self::Chain(chain) = self { Some(chain) } else { None }
+    }
 }
 
 impl Chain {

@@ -21,6 +21,8 @@ const LARGEST_KEPT: usize = 1 << 22;
 const LARGEST_VALUE: Extent = Extent { size: 512, reads: 16, depth: 80 };
 /// How far to look for the other values of one operation, such as a complex division.
 const NEARBY_NODES: usize = 128;
+/// The nodes from one part of a complex sum or product to the other. Cut by itself, each would read all that both do.
+const LONGEST_PART: usize = 2;
 
 /// Upper bounds on what a node takes in a kernel.
 #[derive(Clone, Copy, Default)]
@@ -352,7 +354,8 @@ pub(super) fn with_stores(
     let values = Values::new(graph, &is_needed, engine);
     let demands = demands(graph, &is_needed, &values);
     let last_uses = last_uses(graph, &is_needed);
-    let earlier_parts = FxHashSet::from_iter(values.by_last.values().flatten().copied());
+    let with_last = |parts: &Parts| parts.clone().into_iter().zip([last_of(parts); 2]);
+    let later_parts = FxHashMap::from_iter(values.by_last.values().flat_map(with_last));
     let mut cutter =
         Cutter { operands, engine, extents: Vec::new(), claimed: FxHashSet::default() };
     let mut new = graph.rewritten(|new, id, mut op| {
@@ -363,11 +366,12 @@ pub(super) fn with_stores(
         }
         new.renamed[id] = Some(added);
         // The earlier part of a complex value waits for the other, as long as it can.
-        let waits = earlier_parts.contains(&id) && !values.by_last.contains_key(&id);
+        let waits = later_parts.contains_key(&id) && !values.by_last.contains_key(&id);
         let old = values.by_last.get(&id).cloned().unwrap_or_else(|| [id].into_iter().collect());
         let (parts, demands) = (new.parts(&old), Vec::from_iter(old.iter().map(|&it| demands[it])));
         let is_good_place = || is_waist(graph, &old, &last_uses);
-        if cutter.is_too_large(&new.graph, &parts, waits, is_good_place)
+        let is_about_to_end = waits && later_parts[&id] - id <= LONGEST_PART;
+        if (!is_about_to_end && cutter.is_too_large(&new.graph, &parts, waits, is_good_place))
             || values.wanted.contains(&id)
             || (!waits && is_worth_storing(&new.graph, &parts, &demands))
         {

@@ -57,7 +57,15 @@ fn transformed(
         Ends { shape: shape.into(), scale: 1f64.to_bits(), hooks: Hooks::default() }.into()
     };
     let (axes, ends) = (axes.into(), shape.map(ends));
-    graph.add_whole(NodeOp::Transform { operand, axes, direction, is_real, screen: None, ends })
+    graph.add_whole(NodeOp::Transform {
+        operand,
+        axes,
+        direction,
+        is_real,
+        screen: None,
+        ends,
+        part_of: None,
+    })
 }
 
 fn made_complex(graph: &mut ArrayGraph, mut parts: Parts) -> Parts {

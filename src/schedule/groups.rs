@@ -46,10 +46,10 @@ enum Joining {
     Reduction { regrouping: Option<Regrouping>, swept: Option<usize> },
 }
 
-/// Whether a transform takes the product of two arrays.
-fn has_factor(graph: &ArrayGraph, id: NodeId) -> bool {
-    let factors = factors_of(graph, &graph[id].operands);
-    factors.is_some_and(|both| both.iter().all(|parts| graph.whole_of(parts).is_some()))
+/// The two arrays whose product a transform takes, if it does.
+pub(super) fn array_factors(graph: &ArrayGraph, id: NodeId) -> Option<[NodeId; 2]> {
+    let [first, second] = factors_of(graph, &graph[id].operands)?.map(|it| graph.whole_of(&it));
+    Some([first?, second?])
 }
 
 impl Grouper<'_> {
@@ -68,6 +68,7 @@ impl Grouper<'_> {
             NodeOp::Transform { .. }
             | NodeOp::Reduce { .. }
             | NodeOp::Summed { .. }
+            | NodeOp::Scatter { .. }
             | NodeOp::Assembled { .. } => self.graph.shape_of(&self.graph[id].operands),
             _ => &self.graph[id].shape,
         }
@@ -115,6 +116,10 @@ impl Grouper<'_> {
             NodeOp::Assembled { .. } | NodeOp::Writes(_) => {
                 (is_open && is_in_line).then_some(Joining::Store(None))
             }
+            // In a pass, its addresses would take the registers of the line.
+            NodeOp::Scatter { .. } => {
+                (is_open && is_in_line && chain.line.is_none()).then_some(Joining::Store(None))
+            }
             NodeOp::Summed { .. } => {
                 let (line, &last) = chain.line.zip(chain.links.last())?;
                 let fits = is_open
@@ -127,8 +132,12 @@ impl Grouper<'_> {
             }
             NodeOp::Reduce { reducer, axes, operand, .. } => {
                 let Some(line) = chain.line else {
-                    let is_alike =
-                        chain.reductions.first().is_some_and(|&it| reduced_axes(graph, it) == axes);
+                    // A map that feeds it can write its arrays on the way, if that reads them in their order.
+                    let is_inner = axes.last().is_some_and(|&last| last + 1 == shape.len());
+                    let is_alike = match chain.reductions.first() {
+                        Some(&first) => reduced_axes(graph, first) == axes,
+                        None => is_inner && !own.is_empty(),
+                    };
                     return (is_alike && is_in_line && chain.reductions.len() < MOST_REDUCTIONS)
                         .then_some(Joining::Reduction { regrouping: None, swept: None });
                 };
@@ -181,7 +190,8 @@ impl Grouper<'_> {
                     && [line.direction, link.direction] == [Direction::Forward, Direction::Inverse]
                     && is_smooth(link.along.len)
                     && (!link.is_real
-                        || (has_factor(graph, id) && self.engine.can_split_real(link)));
+                        || (array_factors(graph, id).is_some()
+                            && self.engine.real_split(link).is_some()));
                 (follows && (is_filter || self.engine.stays_on_chip(link, &shape)))
                     .then_some(Joining::Link(link))
             }
@@ -203,6 +213,7 @@ impl Grouper<'_> {
                     | NodeOp::Reduce { .. }
                     | NodeOp::Summed { .. }
                     | NodeOp::Assembled { .. }
+                    | NodeOp::Scatter { .. }
                     | NodeOp::Writes(_)
             );
 

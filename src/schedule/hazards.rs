@@ -72,7 +72,7 @@ fn turns_of(
                             .map(|it| it.along.axis)
                             .filter(|_| chain.keeps_its_lines(graph))
                             .filter(keeps_others);
-                        let reduces = chain.line.is_some() && chain.reductions.contains(&id);
+                        let reduces = chain.reductions.contains(&id);
                         (
                             id,
                             Turn { stages, in_line: [in_line || reduces, in_line], along, ..alone },

@@ -15,7 +15,7 @@ fn plain_line(graph: &ArrayGraph, chain: &Chain) -> Option<LineTransform> {
     let is_plain = chain.reductions.is_empty()
         && chain.regrouping.is_none()
         && chain.links.iter().all(is_transform);
-    chain.line.filter(|_| is_plain)
+    chain.line.filter(|line| is_plain && line.part_of.is_none())
 }
 
 /// The first axis of the images that two chains would share, if the result of the first goes only to the second,

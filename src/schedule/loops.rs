@@ -26,6 +26,7 @@ pub(super) struct LineTransform {
     pub direction: Direction,
     pub is_real: bool,
     pub format: Format,
+    pub part_of: Option<usize>,
 }
 
 pub(super) fn format_of(graph: &ArrayGraph, id: NodeId) -> Format {
@@ -52,7 +53,7 @@ impl Engine {
 
     /// What a node does, if it is a transform in a pass.
     pub fn line_transform(&self, graph: &ArrayGraph, id: NodeId) -> Option<LineTransform> {
-        let NodeOp::Transform { ref axes, direction, is_real, .. } = graph[id].op else {
+        let NodeOp::Transform { ref axes, direction, is_real, part_of, .. } = graph[id].op else {
             return None;
         };
         let format = format_of(graph, id);
@@ -61,6 +62,7 @@ impl Engine {
             direction,
             is_real,
             format,
+            part_of,
         })
     }
 
@@ -71,9 +73,12 @@ impl Engine {
         self.planners[usize::from(format == Format::F64)].chains_on_chip(len, is_real, strided)
     }
 
-    /// Whether a real filter of this length could be split so that it takes three passes.
-    pub fn can_split_real(&mut self, LineTransform { along, format, .. }: LineTransform) -> bool {
-        self.planners[usize::from(format == Format::F64)].real_split(along.len).is_some()
+    /// The length of the first part, if a real filter of this length could be split so that it takes three passes.
+    pub fn real_split(
+        &mut self,
+        LineTransform { along, format, .. }: LineTransform,
+    ) -> Option<usize> {
+        self.planners[usize::from(format == Format::F64)].real_split(along.len)
     }
 
     /// The smooth length that is cheapest for a filter of an array of this shape to pad an axis to.
@@ -89,8 +94,9 @@ impl Engine {
 
     /// Whether a pass of this many such transforms could add up its lines.
     pub fn can_sum(&mut self, transform: LineTransform, links: usize, shape: &[usize]) -> bool {
-        let LineTransform { along: AxisTransform { axis, len }, is_real, direction, format } =
-            transform;
+        let LineTransform {
+            along: AxisTransform { axis, len }, is_real, direction, format, ..
+        } = transform;
         self.stays_on_chip(transform, shape)
             || (links == 1
                 && shape[axis + 1..].iter().all(|&len| len == 1)

@@ -3,7 +3,7 @@
 //! | Stage | File | What it decides |
 //! |---|---|---|
 //! | 0 | `choices`, `filters` | which sums are part of a pass, and how far a filter pads its axes |
-//! | 1 | `order` | the order of each transform's axes, so that neighbours meet along one |
+//! | 1 | `order`, `spectra` | the order of each transform's axes, so that neighbours meet along one, and which long axes stay split |
 //! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
@@ -27,6 +27,7 @@ mod operands;
 mod order;
 mod passes;
 mod ports;
+mod spectra;
 mod storage;
 mod summing;
 mod tasks;
@@ -111,7 +112,7 @@ fn schedule_chosen(
 ) -> Result<Schedule> {
     let method @ Method { form, .. } = engine.method;
     let graph = match form {
-        Form::Generated => &loops::rotated(&order::by_axes(traced), engine),
+        Form::Generated => &loops::rotated(&spectra::split(order::by_axes(traced), engine), engine),
         _ => traced,
     };
     let graph = &cut::with_stores(graph, operands, engine);

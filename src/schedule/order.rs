@@ -35,7 +35,7 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
     let mut orders = FxHashMap::<NodeId, Vec<AxisTransform>>::default();
     let mut results = FxHashMap::<NodeId, Parts>::default();
     graph.rewritten(|new, id, op| {
-        let NodeOp::Transform { operand, axes, direction, is_real, screen, ends } = op else {
+        let NodeOp::Transform { operand, axes, direction, is_real, screen, ends, .. } = op else {
             return match graph[id].op {
                 NodeOp::Part { whole, part } if results.contains_key(&whole) => {
                     results[&whole][part]
@@ -110,6 +110,7 @@ impl Steps<'_> {
                 is_real,
                 screen,
                 ends: None,
+                part_of: None,
             });
             // What is cut off is neither written nor transformed again.
             let mut kept = graph.shape_of(&operand).to_vec();

@@ -46,7 +46,8 @@ impl Space<'_> {
 }
 
 fn link_of(line: LineTransform) -> Link {
-    Link::Transform { direction: line.direction, len: line.along.len, is_real: line.is_real }
+    let LineTransform { along, direction, is_real, part_of, .. } = line;
+    Link::Transform { direction, len: along.len, is_real, part_of }
 }
 
 fn reducer_of(op: &NodeOp) -> Reducer {
@@ -69,10 +70,7 @@ fn space_of(chain: &Chain) -> Space<'_> {
 impl Lowering<'_> {
     /// One recipe for the chains' passes, and one to finish the reductions of each.
     pub(super) fn passes(&mut self, step: &[Group]) -> Result<Vec<Task<Place>>> {
-        let chains = Vec::from_iter(step.iter().filter_map(|group| match group {
-            Group::Chain(chain) => Some(chain),
-            _ => None,
-        }));
+        let chains = Vec::from_iter(step.iter().filter_map(Group::chain));
         let shapes = chains.iter().flat_map(|chain| &chain.stages).map(|stage| &stage.shape);
         if let Some(shape) =
             shapes.clone().find(|shape| shape.iter().any(|&len| len > LONGEST_AXIS))

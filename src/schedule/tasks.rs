@@ -109,13 +109,14 @@ impl Lowering<'_> {
     pub fn tasks_of(&mut self, block: &Block) -> Result<Vec<TaskTree<Task<Place>>>> {
         let mut trees = Vec::new();
         for step in &block.steps {
+            trees.extend(self.zeroing(step).map(TaskTree::Run));
             let tasks = match &step[0] {
                 Group::Chain(chain) if chain.line.is_some() => self.passes(step)?,
                 Group::Chain(chain) if chain.reductions.is_empty() => {
                     Vec::from_iter(self.map(chain))
                 }
                 Group::Chain(chain) => vec![self.reduce(chain)],
-                Group::Single(id) => vec![self.single(*id)?],
+                Group::Single(id) => vec![self.whole(*id)?],
                 Group::Loop(id, body) => {
                     self.storages.depth += 1;
                     trees.push(TaskTree::Repeat {
@@ -155,6 +156,9 @@ impl Lowering<'_> {
                 NodeOp::Assembled { pieces, .. } => {
                     let storage = storage.expect("something reads it");
                     pieces.iter().for_each(|piece| writer.place(storage, piece, Writing::Replaces))
+                }
+                NodeOp::Scatter { added, .. } => {
+                    writer.place(storage.expect("something reads it"), added, Writing::Adds)
                 }
                 NodeOp::Writes(writes) => writer.write_by_address(writes),
                 _ => {
@@ -235,7 +239,8 @@ impl Lowering<'_> {
 
     fn map_task(&mut self, name: &str, shape: &[usize], body: Body) -> Option<Task<Place>> {
         let mut words = Addresses::default();
-        let step = (!shape.contains(&0)).then(|| self.map_step(shape, body, &mut words))?;
+        let is_idle = shape.contains(&0) || body.operands.is_empty();
+        let step = (!is_idle).then(|| self.map_step(shape, body, &mut words))?;
         Some(self.task(
             Recipe::of_steps(format!("{name} of {shape:?}"), Format::F32, vec![step]),
             words.0,
@@ -285,6 +290,7 @@ impl Lowering<'_> {
     fn reduce(&mut self, chain: &Chain) -> Task<Place> {
         let (graph, shape) = (self.graph, &chain.stages[0].shape);
         let mut writer = BodyWriter::new(graph, &self.storages, shape, false);
+        self.write_stores(&mut writer, &chain.stages[0], &Index::identity(shape));
         for operand in chain.reductions.iter().map(|&id| &graph[id].operands) {
             let parts = writer.values(operand, &Index::identity(shape));
             writer.output(graph.type_of(operand), BodyOperand::Carried, &parts);
@@ -292,7 +298,7 @@ impl Lowering<'_> {
         self.reduce_task(&chain.reductions, shape, writer.finish())
     }
 
-    /// `body` gives the terms of `reductions` over `shape`, or their partial results.
+    /// `body` gives the terms of `reductions` over `shape`, or their partial results, after any arrays that it writes.
     pub fn reduce_task(
         &mut self,
         reductions: &[NodeId],
@@ -305,8 +311,8 @@ impl Lowering<'_> {
             let NodeOp::Reduce { ref operand, reducer, .. } = graph[id].op else { unreachable!() };
             Term::new(reducer, graph.type_of(operand), graph[id].element)
         };
-        let (binding, mut buffers) =
-            self.bind(shape, &body.operands[..body.formula.inputs().len()], &mut words);
+        let arrays = body.operands.iter().take_while(|it| **it != BodyOperand::Carried).count();
+        let (binding, mut buffers) = self.bind(shape, &body.operands[..arrays], &mut words);
         let writer = BodyWriter::new(graph, &self.storages, &first.shape, false);
         let output = |id| {
             writer
@@ -353,24 +359,17 @@ impl Lowering<'_> {
         )
     }
 
-    fn single(&mut self, id: NodeId) -> Result<Task<Place>> {
-        let (graph, output) = (self.graph, Place::start(self.storages.of[&id]));
-        Ok(match &graph[id].op {
-            NodeOp::Scatter { added, shape: result } => {
-                let (shape, mut words) = (graph.shape_of(&added.values), Addresses::default());
-                let mut writer = BodyWriter::new(graph, &self.storages, shape, false);
-                writer.place(output.storage, added, Writing::Adds);
-                let bytes = graph[id].count() * graph[id].element.bytes();
-                let mut steps = vec![RecipeStep {
-                    action: Action::Zero { bytes },
-                    buffers: vec![words.add(output)],
-                }];
-                let body = Some(writer.finish()).filter(|body| !body.operands.is_empty());
-                steps.extend(body.map(|body| self.map_step(shape, body, &mut words)));
-                let name = format!("scatter of {shape:?} into {result:?}");
-                self.task(Recipe::of_steps(name, Format::F32, steps), words.0)
-            }
-            _ => self.whole(id)?,
-        })
+    /// Clears the arrays that the scatters of a step add to.
+    fn zeroing(&mut self, step: &[Group]) -> Option<Task<Place>> {
+        let members = step.iter().filter_map(Group::chain).flat_map(Chain::members);
+        let scatters =
+            members.filter(|&(id, ..)| matches!(self.graph[id].op, NodeOp::Scatter { .. }));
+        let mut words = Addresses::default();
+        let steps = Vec::from_iter(scatters.map(|(id, ..)| RecipeStep {
+            action: Action::Zero { bytes: self.graph[id].count() * self.graph[id].element.bytes() },
+            buffers: vec![words.add(Place::start(self.storages.of[&id]))],
+        }));
+        let recipe = Recipe::of_steps("zeros to scatter into".into(), Format::F32, steps);
+        (!words.0.is_empty()).then(|| self.task(recipe, words.0))
     }
 }

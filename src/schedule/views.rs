@@ -2,6 +2,7 @@
 
 use super::chain::{Inverse, Regrouping};
 use crate::graph::{Atom, Index};
+use crate::shape::spliced;
 
 /// The indices of an array of `own` in terms of those of `shape`, if it reads each element of that at most once.
 pub(super) fn inverse(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Inverse> {
@@ -11,8 +12,27 @@ pub(super) fn inverse(read: &[Index], own: &[usize], shape: &[usize]) -> Option<
     let of_axes = || Some(Inverse { indices: of_axes(read, own, shape)?, window: Vec::new() });
     match of_box {
         Some(whole) if whole.window.is_empty() => Some(whole),
-        _ => of_axes().or(of_box),
+        _ => of_axes().or(of_box).or_else(|| of_merged_axes(read, own, shape)),
     }
+}
+
+/// For a view that takes two neighbouring axes as one.
+fn of_merged_axes(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Inverse> {
+    let merged = |indices: &[Index], axis: usize| {
+        let pair = axis..axis + 2;
+        spliced(indices, pair.clone(), &[Index::flat(&indices[pair.clone()], &shape[pair])])
+    };
+    let is_merged =
+        |&axis: &usize| read[axis].complexity() > 0 && merged(read, axis)[axis].complexity() == 0;
+    let axis = (0..shape.len().checked_sub(1)?).find(is_merged)?;
+    let lengths = spliced(shape, axis..axis + 2, &[shape[axis] * shape[axis + 1]]);
+    let Inverse { indices, window } = inverse(&merged(read, axis), own, &lengths)?;
+    let at = merged(&Index::identity(shape), axis);
+    let split = |index: &Index| index.substituted(&at, shape, &mut |node| node);
+    Some(Inverse {
+        indices: indices.iter().map(split).collect(),
+        window: window.iter().map(|(index, len)| (split(index), *len)).collect(),
+    })
 }
 
 /// For a view that takes all the elements of a box in their order.
@@ -28,7 +48,11 @@ fn of_reshaped_box(read: &[Index], own: &[usize], shape: &[usize]) -> Option<Inv
     let is_in_order = lengths.iter().product::<usize>() == own.iter().product()
         && Index::flat(&in_box(read), &lengths) == Index::flat(&Index::identity(own), own);
     let places = in_box(&Index::identity(shape));
-    let indices = is_in_order.then(|| Index::flat(&places, &lengths).unravelled(own, shape))?;
+    // Only places within the box count, and their narrower ranges save divisions.
+    let within = is_in_order
+        .then(|| Index::flat(&Index::identity(&lengths), &lengths).unravelled(own, &lengths))?;
+    let indices =
+        within.iter().map(|index| index.substituted(&places, shape, &mut |node| node)).collect();
     let window =
         places.into_iter().zip(lengths).filter(|(place, len)| !place.is_within(*len, shape));
     Some(Inverse { indices, window: window.collect() })

@@ -144,3 +144,8 @@ mod tests {
         }
     }
 }
+
+/// The list with `others` in the place of a range of it.
+pub(crate) fn spliced<T: Clone>(list: &[T], range: std::ops::Range<usize>, others: &[T]) -> Vec<T> {
+    [&list[..range.start], others, &list[range.end..]].concat()
+}

@@ -33,6 +33,7 @@ tests! {
     random_reductions_agree_with_the_host,
     random_loops_agree_with_the_host,
     random_long_transforms_agree_with_the_host,
+    random_work_on_long_spectra_agrees_with_the_host,
     random_mixtures_agree_with_the_host,
     a_filter_bank_adds_up_its_powers_in_the_pass,
     turned_loops_and_those_on_chip_do_each_round_once,

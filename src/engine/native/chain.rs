@@ -3,7 +3,7 @@
 use super::axis::{AxisStep, fold_on_read, on_both_halves, pack_pairs, packs};
 use super::cascade::{CircularAxis, Packing, Response};
 use super::design::is_smooth;
-use super::linear::Label;
+use super::linear::{Label, Linear};
 use super::model::Size;
 use super::planner::{AxisWork, Planner};
 use super::port::{MemoryView, Op, Port};
@@ -17,13 +17,11 @@ pub(crate) enum Link {
         direction: Direction,
         len: usize,
         is_real: bool,
+        /// The length of the axis whose first part is the label before this one, if the line is its second part.
+        part_of: Option<usize>,
     },
     /// An even number of complex transforms, with a stage before each and after the last, done `count` times.
-    Loop {
-        count: usize,
-        stages: Vec<Port>,
-        directions: Vec<Direction>,
-    },
+    Loop { count: usize, stages: Vec<Port>, directions: Vec<Direction> },
 }
 
 /// Transforms along one axis. They are one, a smooth one and its inverse, or any that stay on chip. Real ones take
@@ -84,7 +82,7 @@ impl Planner {
         }
         let is_summed = to.ops.iter().any(|op| matches!(op, Op::Sum(_)));
         match links[..] {
-            [Link::Transform { direction, len, is_real }]
+            [Link::Transform { direction, len, is_real, part_of: None }]
                 if !(is_summed && self.chains_on_chip(len, is_real, from.is_strided(label))) =>
             {
                 let earlier = self.passes.len();
@@ -98,7 +96,7 @@ impl Planner {
                 };
             }
             [
-                Link::Transform { direction: Forward, len, is_real },
+                Link::Transform { direction: Forward, len, is_real, part_of: None },
                 Link::Transform { direction: Inverse, .. },
             ] if !is_summed
                 && (!is_real || !self.chains_on_chip(len, true, from.is_strided(label))) =>
@@ -119,10 +117,10 @@ impl Planner {
                 }?;
                 return Ok(store_in.map(|_| response));
             }
-            [Link::Transform { direction: Forward, len, is_real: true }, ..] => {
+            [Link::Transform { direction: Forward, len, is_real: true, .. }, ..] => {
                 pack_pairs(&mut from, label, len)
             }
-            [Link::Transform { direction: Inverse, len, is_real: true }, ..] => {
+            [Link::Transform { direction: Inverse, len, is_real: true, .. }, ..] => {
                 fold_on_read(&mut from, label, len);
             }
             [Link::Transform { len, .. }, ..] => from.resize(label, len),
@@ -131,9 +129,13 @@ impl Planner {
         let (mut ops, mut stages) = (Vec::new(), stages.into_iter().map(Port::with_its_work));
         for link in links {
             let (direction, len) = match link {
-                Link::Transform { direction, len, is_real: true } => (direction, len),
-                Link::Transform { direction, .. } => {
-                    ops.push(Op::Transform(direction));
+                Link::Transform { direction, len, is_real: true, .. } => (direction, len),
+                Link::Transform { direction, part_of, .. } => {
+                    let twiddle =
+                        part_of.map(|n| Op::Twiddle { other: Linear::of(label - 1), n, direction });
+                    let mut both = [twiddle, Some(Op::Transform(direction))];
+                    both.rotate_left(usize::from(direction == Inverse));
+                    ops.extend(both.into_iter().flatten());
                     ops.extend(stages.next().into_iter().flat_map(|stage| stage.ops));
                     continue;
                 }

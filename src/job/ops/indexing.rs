@@ -1,15 +1,15 @@
 //! Reading and adding at indices that may lie outside an axis.
 
-use super::recording::{added, parts_of, reindexed, shape_of, spliced, with_len};
+use super::recording::{added, parts_of, reindexed, shape_of, with_len};
 use super::sources::arange;
 use super::views::stepped;
 use crate::error::{Result, ensure};
 use crate::expr::axes::{axes_of, axis_of, check_broadcast};
 use crate::expr::{Axes, Element, Expr, Int, Integer, Number, with_job};
 use crate::graph::{
-    ArrayGraph, Atom, Index, NodeId, NodeOp, Piece, Placed, converted, filled_with_zeros,
+    ArrayGraph, Atom, Index, NodeId, NodeOp, Parts, Piece, Placed, converted, filled_with_zeros,
 };
-use crate::shape::{Primitive, count_of};
+use crate::shape::{Primitive, count_of, spliced};
 
 /// What lies beyond the ends of an axis: the modes of NumPy's `pad` and `take`.
 ///
@@ -93,6 +93,20 @@ fn is_zero(graph: &ArrayGraph, id: NodeId) -> bool {
 /// The indices in an array whose `axis` is read at `node`, from those of the result, which has `rank` axes there.
 fn indexed(own: &[Index], axis: usize, rank: usize, node: NodeId) -> Vec<Index> {
     spliced(own, axis..axis + rank, &[Index::of(Atom::Value(node))])
+}
+
+/// Each part has an array of its own, so that neighbouring threads add to neighbouring words.
+pub(super) fn scattered(
+    graph: &mut ArrayGraph,
+    Placed { values, indices }: Placed,
+    shape: &[usize],
+) -> Parts {
+    let sums = Parts::from_iter(values.iter().map(|&part| {
+        let added = Placed { values: Parts::from_slice(&[part]), indices: indices.clone() };
+        graph.add_whole(NodeOp::Scatter { added, shape: shape.into() })[0]
+    }));
+    graph.note_pair(&sums);
+    sums
 }
 
 impl<T: Element> Expr<T> {
@@ -210,10 +224,7 @@ impl<T: Number> Expr<T> {
                     graph.broadcast_to(&values, &taken),
                     indexed(&Index::identity(&taken), axis, own.len(), node),
                 );
-                let sums = graph.add_whole(NodeOp::Scatter {
-                    added: Placed { values, indices },
-                    shape: shape.into(),
-                });
+                let sums = scattered(graph, Placed { values, indices }, shape);
                 Ok(converted(graph, &sums, T::TYPE.primitive))
             })?;
             let parts = parts_of(self)?;

@@ -1,13 +1,13 @@
 //! Arrays that are put together from others, or from overlapping frames.
 
 use super::indexing::Boundary;
-use super::recording::{added, made, parts_of, reindexed, shape_of, spliced, with_len};
+use super::recording::{added, made, parts_of, reindexed, shape_of, with_len};
 use super::sources::along;
 use crate::error::{Result, ensure, error};
 use crate::expr::axes::axis_of;
 use crate::expr::{Element, Expr, Int, Number};
 use crate::graph::{Index, NodeOp, Summing};
-use crate::shape::count_of;
+use crate::shape::{count_of, spliced};
 
 /// Joins arrays along an axis. Their other lengths must be equal.
 ///

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::expr::{Element, Expr, arrays_of, attempt, values_of, with_job};
 use crate::graph::{ArrayGraph, Index, NodeId, Parts, Reindex, filled_with_zeros};
-use crate::shape::count_of;
+use crate::shape::{count_of, spliced};
 
 pub(super) fn parts_of<T: Element>(value: Expr<T>) -> Result<Parts> {
     Ok(arrays_of(value)?.swap_remove(0))
@@ -66,8 +66,4 @@ pub(super) fn reindexed(
 
 pub(super) fn with_len(shape: &[usize], axis: usize, len: usize) -> Vec<usize> {
     spliced(shape, axis..axis + 1, &[len])
-}
-
-pub(super) fn spliced<T: Clone>(list: &[T], range: std::ops::Range<usize>, others: &[T]) -> Vec<T> {
-    [&list[..range.start], others, &list[range.end..]].concat()
 }

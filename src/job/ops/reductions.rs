@@ -6,11 +6,14 @@ use crate::error::{Result, ensure};
 use crate::expr::axes::axes_of;
 use crate::expr::{Axes, Element, Expr, Ordered};
 use crate::graph::{
-    ArrayGraph, NodeOp, Parts, Reducer, converted, filled_with_zeros, with_constant,
+    ArrayGraph, NodeId, NodeOp, Parts, Reducer, converted, filled_with_zeros, with_constant,
 };
+use std::ops::Range;
 
 /// A sum of up to this many terms is element-wise work, which joins its neighbours' kernel.
 const MOST_UNROLLED: usize = 16;
+/// So many terms are added in turn, and not in pairs.
+const LONGEST_RUN: usize = 8;
 /// A thread that adds up a longer row by itself reads memory too far from its neighbours, which tells from this
 /// many rows on.
 const LONGEST_UNROLLED_ROW_BYTES: usize = 32;
@@ -18,17 +21,52 @@ const MANY_ROWS: usize = 1 << 12;
 /// With this many results, a pass that adds up such a sum on chip has enough lines to fill a GPU.
 const FEWEST_SWEPT: usize = 1 << 20;
 
-fn added_pairwise(graph: &mut ArrayGraph, terms: &[Parts]) -> Parts {
-    if let [only] = terms {
-        return only.clone();
+/// The sum of some indices along an axis.
+fn added_pairwise(
+    graph: &mut ArrayGraph,
+    terms: &Parts,
+    axis: usize,
+    range: Range<usize>,
+) -> Result<Parts> {
+    if range.len() == 1 {
+        return at_index(graph, terms, axis, range.start);
     }
-    let (front, back) = terms.split_at(terms.len() / 2);
-    let pairs = added_pairwise(graph, front).into_iter().zip(added_pairwise(graph, back));
-    let sum = Parts::from_iter(
-        pairs.map(|(a, b)| graph.add(NodeOp::Apply(Operation::Add, [a, b][..].into()))),
-    );
+    let (factors, shape) = (factors_of_parts(graph, terms), graph.shape_of(terms).to_vec());
+    // Each product of a short run is added by the instruction that multiplies.
+    let (operation, operands) = match factors.filter(|_| range.len() <= LONGEST_RUN) {
+        Some(factors) => {
+            let earlier = added_pairwise(graph, terms, axis, range.start..range.end - 1)?;
+            let [a, b] = factors.map(|parts| {
+                let spread =
+                    Parts::from_iter(parts.iter().map(|&it| graph.broadcast_to(&[it], &shape)[0]));
+                at_index(graph, &spread, axis, range.end - 1)
+            });
+            (Operation::MulAdd, vec![a?, b?, earlier])
+        }
+        None => {
+            let middle = range.start + range.len() / 2;
+            let [front, back] = [range.start..middle, middle..range.end]
+                .map(|it| added_pairwise(graph, terms, axis, it));
+            (Operation::Add, vec![front?, back?])
+        }
+    };
+    let of_part =
+        |part| graph.add(NodeOp::Apply(operation, operands.iter().map(|it| it[part]).collect()));
+    let sum = Parts::from_iter((0..terms.len()).map(of_part));
     graph.note_pair(&sum);
-    sum
+    Ok(sum)
+}
+
+/// The two sides of a value whose every part is a product.
+fn factors_of_parts(graph: &ArrayGraph, parts: &Parts) -> Option<[Parts; 2]> {
+    let side = |side: usize| {
+        let factor = |&part: &NodeId| match &graph[part].op {
+            NodeOp::Apply(Operation::Mul, factors) => Some(factors[side]),
+            _ => None,
+        };
+        parts.iter().map(factor).collect::<Option<Parts>>()
+    };
+    Some([side(0)?, side(1)?])
 }
 
 fn reduced(
@@ -62,9 +100,7 @@ fn reduced(
         _ if total == 1 || (reducer.adds() && is_short) => {
             let mut sum = converted(graph, operand, partial.primitive);
             for &axis in axes.iter().rev() {
-                let terms = (0..shape[axis]).map(|index| at_index(graph, &sum, axis, index));
-                let terms = terms.collect::<Result<Vec<_>>>()?;
-                sum = added_pairwise(graph, &terms);
+                sum = added_pairwise(graph, &sum, axis, 0..shape[axis])?;
             }
             sum
         }

@@ -173,6 +173,7 @@ pub(in crate::job) fn transformed(
             is_real,
             screen,
             ends: None,
+            part_of: None,
         });
     }
     if scale != 1.0 {

@@ -1,12 +1,13 @@
 //! Views, which become addresses in the kernels that read them.
 
-use super::recording::{reindexed, shape_of, spliced, with_len};
+use super::recording::{reindexed, shape_of, with_len};
 use crate::error::{Result, ensure, error};
 use crate::expr::axes::{
     self, axes_of, axis_of, check_broadcast, permutation_of, place_of, range_of, reshaped,
 };
 use crate::expr::{Axes, Element, Expr, Int, Ints, Span, attempt};
 use crate::graph::{ArrayGraph, Index, NodeId, Parts};
+use crate::shape::spliced;
 
 /// The elements `first`, `first + step` and so on along an axis. Any beyond its ends are zeros.
 pub(in crate::job) fn stepped(

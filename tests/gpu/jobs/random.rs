@@ -45,6 +45,10 @@ pub fn random_long_transforms_agree_with_the_host() -> Outcome {
     agree(Theme::LongAxes, effort(10, 40))
 }
 
+pub fn random_work_on_long_spectra_agrees_with_the_host() -> Outcome {
+    agree(Theme::LongSpectra, effort(12, 30))
+}
+
 pub fn random_mixtures_agree_with_the_host() -> Outcome {
     agree(Theme::Everything, effort(50, 40))
 }

@@ -12,6 +12,7 @@ pub enum Theme {
     Reductions,
     Loops,
     LongAxes,
+    LongSpectra,
     Everything,
     /// Many steps on few elements, with values that are needed again much later.
     Sprawl,
@@ -25,6 +26,7 @@ enum Motif {
     Single,
     Filters,
     Inherit,
+    Correlate,
     Spectral,
     Reduce,
     Centre,
@@ -47,13 +49,14 @@ impl Builder {
     fn first_shape(&mut self, theme: Theme) -> Vec<usize> {
         let mut shape = match theme {
             Theme::LongAxes => vec![self.pick(&LONG_LENGTHS)],
+            Theme::LongSpectra => vec![self.pick(&[6000, 16_384, 19_683, 20_000, 32_768])],
             Theme::Views | Theme::Everything if self.one_in(20) => return Vec::new(),
             _ => vec![self.pick(&LENGTHS)],
         };
         for _ in 0..self.pick(&[0, 1, 1, 1, 2, 2, 3]) {
             let len = match theme {
                 _ if self.one_in(50) => 0,
-                Theme::LongAxes => self.rng.usize(1..4),
+                Theme::LongAxes | Theme::LongSpectra => self.rng.usize(1..4),
                 Theme::Reductions if self.rng.bool() => self.pick(&[18, 20, 34, 36]),
                 _ => self.pick(&LENGTHS[..18]),
             };
@@ -106,6 +109,37 @@ impl Builder {
         let response = self.fresh_partner(&self.shape(spectrum));
         let product = self.push(Op::Binary(Binary::Mul), &[spectrum, response]);
         self.push(transform(true), &[product])
+    }
+
+    /// Work on the half spectra of two arrays along the longest axis, and some of its inverse.
+    fn correlation(&mut self, id: ValueId) -> ValueId {
+        let mut shape = self.shape(id);
+        let Some(axis) = (0..shape.len()).max_by_key(|&axis| shape[axis]) else { return id };
+        let len = shape[axis].max(1) << self.rng.u8(..2);
+        shape.iter_mut().filter(|_| self.rng.bool()).for_each(|len| *len = (*len).min(1));
+        shape[axis] = self.pick(&[len, len.div_ceil(3)]);
+        let spectra = [id, self.input(&shape, false)].map(|signal| {
+            let spectrum = self.transform_to(signal, (Transform::Real, false), &[axis], &[len]);
+            if self.rng.bool() { self.element_wise(spectrum) } else { spectrum }
+        });
+        let mut id = self.push(Op::Binary(Binary::Mul), &spectra);
+        id = self.some_work(id);
+        let is_summed = axis == 1 && self.one_in(3);
+        if is_summed {
+            // So many terms are not element-wise work.
+            let copies = Op::Pad {
+                axes: vec![0],
+                before: self.pick(&[0, 17]),
+                after: 0,
+                border: Border::Zero,
+            };
+            id = self.push(copies, &[id]);
+            id = self.push(Op::Reduce(Reducer::Sum, vec![0]), &[id]);
+        }
+        let axis = axis - usize::from(is_summed);
+        id = self.transform_to(id, (Transform::Real, true), &[axis], &[len]);
+        let (start, end) = (self.pick(&[0, 0, len / 7]), self.pick(&[len, len / 2, len - len / 5]));
+        self.push(Op::Slice { axis, start, end }, &[id])
     }
 
     fn filters(&mut self, id: ValueId) -> ValueId {
@@ -226,6 +260,7 @@ impl Builder {
                 Work, Rearrange, Single, Single, Filters, Filters, Inherit, Spectral, Spectral,
                 Convolve, Repeat,
             ],
+            Theme::LongSpectra => &[Correlate],
             Theme::Everything => &[
                 Work, Work, Rearrange, Rearrange, Extend, Extend, Single, Filters, Inherit,
                 Spectral, Reduce, Centre, Convolve, Convolve, Repeat,
@@ -236,6 +271,7 @@ impl Builder {
             Extend => self.extension(id),
             Single => self.transform(id),
             Filters => self.filters(id),
+            Correlate => self.correlation(id),
             Inherit => self.inheriting_filter(id),
             Spectral => self.reduced_transform(id),
             Reduce => {
@@ -259,6 +295,7 @@ pub fn program(seed: u64, theme: Theme) -> Program {
     let is_single = !seed.is_multiple_of(3);
     let most_elements = match theme {
         Theme::LongAxes => 82_000,
+        Theme::LongSpectra => 200_000,
         Theme::Sprawl => 600,
         _ => 3000,
     };
@@ -270,6 +307,7 @@ pub fn program(seed: u64, theme: Theme) -> Program {
         Theme::Views => 9,
         Theme::Everything => 6,
         Theme::Transforms => 4,
+        Theme::LongSpectra => 1,
         _ => 2,
     };
     for _ in 0..builder.rng.usize(1..=most_motifs) {
