@@ -12,7 +12,7 @@
 ONE(exp) ONE(log) ONE(log2) ONE(log10)
 ONE(asin) ONE(acos) ONE(atan)
 ONE(sinpi) ONE(cospi) ONE(sinh) ONE(cosh) ONE(tanh)
-ONE(erf) ONE(cyl_bessel_i0)
+ONE(erf) ONE(cyl_bessel_i0) ONE(cyl_bessel_i1)
 TWO(pow) TWO(fmod) TWO(copysign)
 
 extern "C" __device__ double cuguard_hypot_f64(double a, double b) { return hypot(a, b); }

@@ -27,7 +27,7 @@ impl Operation {
             Call("sinpi" | "cospi") => [25, 60],
             Call("acos" | "sinh" | "tanh") => [30, 130],
             Call("atan2") => [45, 100],
-            Call("cyl_bessel_i0") => [70, 200],
+            Call("cyl_bessel_i0" | "cyl_bessel_i1") => [70, 200],
             Call("pow") => [90, 150],
             Call(name) => unreachable!("math.cu has no {name}"),
             _ => [1, 1],

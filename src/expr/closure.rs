@@ -2,10 +2,10 @@
 
 use super::element::Element;
 use super::formula::{Formula, Node};
-use super::trace::{Slots, Symbol, trace_arrays, trace_formula, trace_types};
+use super::trace::{Slots, Symbol, trace_formula, trace_types};
 use super::value::Expr;
 use crate::error::Result;
-use crate::graph::{ArrayGraph, Parts};
+use crate::graph::Parts;
 use crate::shape::ElementType;
 
 pub(super) mod sealed {
@@ -62,15 +62,11 @@ pub(super) fn formula_of<A>(closure: impl Closure<A>) -> Result<Formula> {
     trace_formula(|slots| closure.run(slots))
 }
 
-pub(crate) fn graph_of<A>(
-    closure: impl Closure<A>,
-    arguments: &[(ElementType, &[usize])],
-) -> Result<ArrayGraph> {
-    trace_arrays(arguments, |arrays| {
-        let mut slots = [Slots::giving(&arrays), Slots::empty()];
-        closure.run(&mut slots);
-        slots[1].arrays()
-    })
+/// The results of a closure for some arrays of the job that is being traced.
+pub(crate) fn applied<A>(closure: impl Closure<A>, arrays: &[Parts]) -> Result<Vec<Parts>> {
+    let mut slots = [Slots::giving(arrays), Slots::empty()];
+    closure.run(&mut slots);
+    slots[1].arrays()
 }
 
 /// Those of its arguments, and those of its results.

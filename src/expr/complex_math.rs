@@ -5,8 +5,10 @@
 //! zeros follow NumPy, whose `exp`, `ln` and `sqrt` are those of Annex G of the C standard.
 
 use super::element::Float;
+use super::trace::Symbol;
 use super::value::{Expr, Pair, pair, parts};
 use crate::codegen::Operation;
+use crate::graph::{ComplexFunction, Function};
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_E};
 
 fn constant<T: Float>(value: f64) -> Expr<T> {
@@ -92,15 +94,29 @@ fn divided<T: Float>(dividend: Expr<T>, divisor: Expr<T>) -> Expr<T> {
     Expr::apply(Operation::Call("quotient"), [dividend, divisor])
 }
 
+/// `result`, which a gradient is to take as this function of these parts.
+fn noted<T: Float, const N: usize>(
+    function: ComplexFunction,
+    inputs: [Expr<T>; N],
+    result: Pair<T>,
+) -> Pair<T> {
+    Symbol::note(Function::Complex(function), &inputs.map(|it| it.parts[0]), &result.parts);
+    result
+}
+
 pub(super) fn product<T: Float>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
     let ([a, b], [c, d]) = (parts(x), parts(y));
-    pair(a.mul_add(c, -(b * d)), a.mul_add(d, b * c))
+    noted(ComplexFunction::Product, [a, b, c, d], pair(a.mul_add(c, -(b * d)), a.mul_add(d, b * c)))
 }
 
 /// One reciprocal serves both parts, as in NumPy.
 pub(super) fn quotient_by_real<T: Float>(z: Pair<T>, divisor: Expr<T>) -> Pair<T> {
     let factor = Scale::for_quotients(divisor.abs()).factor::<T>();
-    z.scaled(factor).scaled(reciprocal(divisor * factor))
+    let result = z.scaled(factor).scaled(reciprocal(divisor * factor));
+    for (part, quotient) in z.parts.into_iter().zip(result.parts) {
+        Symbol::note(Function::Quotient, &[part, divisor.parts[0]], &[quotient]);
+    }
+    result
 }
 
 /// Smith's algorithm, which divides by the larger part first and so squares nothing.
@@ -116,7 +132,8 @@ pub(super) fn quotient<T: Float>(x: Pair<T>, y: Pair<T>) -> Pair<T> {
     let scaled = pair(first + second * ratio, minuend - subtrahend)
         .scaled(reciprocal(large + small * ratio))
         .scaled(below.factor::<T>() * above.inverse::<T>());
-    is_zero(larger_part(y)).select(x.scaled(constant::<T>(f64::INFINITY)), scaled)
+    let result = is_zero(larger_part(y)).select(x.scaled(constant::<T>(f64::INFINITY)), scaled);
+    noted(ComplexFunction::Quotient, [parts(x)[0], parts(x)[1], parts(y)[0], parts(y)[1]], result)
 }
 
 pub(super) fn sqrt<T: Float>(z: Pair<T>) -> Pair<T> {
@@ -127,7 +144,7 @@ pub(super) fn sqrt<T: Float>(z: Pair<T>) -> Pair<T> {
     let small = is_zero(large).select::<T>(large, divided(im.abs(), large + large));
     let is_right = re.ge(constant(0.0));
     let root = pair(is_right.select(large, small), is_right.select::<T>(small, large).copysign(im));
-    is_infinite(im).select(pair(im.abs(), im), root)
+    noted(ComplexFunction::Sqrt, [re, im], is_infinite(im).select(pair(im.abs(), im), root))
 }
 
 /// The squared magnitude of a scaled number, to twice the precision. Near the unit circle, the
@@ -167,13 +184,17 @@ impl<T: Float> SquaredMagnitude<T> {
 
 pub(super) fn ln<T: Float>(z: Pair<T>) -> Pair<T> {
     let [re, im] = parts(z);
-    pair(SquaredMagnitude::of(z).ln_magnitude(), im.atan2(re))
+    noted(ComplexFunction::Ln, [re, im], pair(SquaredMagnitude::of(z).ln_magnitude(), im.atan2(re)))
 }
 
 pub(super) fn from_polar<T: Float>(magnitude: Expr<T>, angle: Expr<T>) -> Pair<T> {
     // The sine of 0 is exact, so not even an infinite magnitude leaves the real axis.
     let height = is_zero(angle).select::<T>(constant::<T>(1.0).copysign(magnitude), magnitude);
-    pair(angle.cos() * magnitude, angle.sin() * height)
+    noted(
+        ComplexFunction::FromPolar,
+        [magnitude, angle],
+        pair(angle.cos() * magnitude, angle.sin() * height),
+    )
 }
 
 /// A point on the unit circle times the magnitude whose `logarithm` is given. That comes as
@@ -197,7 +218,9 @@ pub(super) fn exp<T: Float>(z: Pair<T>) -> Pair<T> {
         rest = is_large.select(rest - constant::<T>(step), rest);
         is_large.select::<T>(constant::<T>(step.exp()), constant::<T>(1.0))
     });
-    stretched(pair(angle.cos(), angle.sin()), parts(z)[0], &[first, second, rest.exp()])
+    let result =
+        stretched(pair(angle.cos(), angle.sin()), parts(z)[0], &[first, second, rest.exp()]);
+    noted(ComplexFunction::Exp, parts(z), result)
 }
 
 /// The point on the unit circle at `exponent` times the angle of `z`. Angles are measured from the
@@ -243,5 +266,6 @@ pub(super) fn powf<T: Float>(z: Pair<T>, exponent: Expr<T>) -> Pair<T> {
     let of_zero = exponent.gt(zero).select::<T>(zero, constant::<T>(f64::NAN));
     let power: Pair<T> = is_zero(larger_part(z)).select(pair(of_zero, of_zero), power);
     let power: Pair<T> = exponent.eq(one).select(z, power);
-    is_zero(exponent).select(pair(one, zero), power)
+    let ([re, im], power) = (parts(z), is_zero(exponent).select(pair(one, zero), power));
+    noted(ComplexFunction::Power, [re, im, exponent], power)
 }

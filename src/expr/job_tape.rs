@@ -34,7 +34,7 @@ impl JobTape {
         (Self { graph, arguments, writes: Vec::new(), open_loops: Vec::new() }, arrays)
     }
 
-    pub(super) fn check_size(&self) -> Result<()> {
+    pub fn check_size(&self) -> Result<()> {
         ensure!(
             self.graph.nodes.len() <= MOST_NODES,
             "the job has more than {MOST_NODES} operations; write its loops with `repeat`, or split it"

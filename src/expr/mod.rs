@@ -61,7 +61,7 @@ pub use array::Array;
 pub use axes::{Axes, Int, Ints, Span};
 pub(crate) use binding::{Binding, Call, NARROW, OperandKind, Words};
 pub use closure::{Closure, Exprs};
-pub(crate) use closure::{arrays_of, graph_of, types_of, values_of};
+pub(crate) use closure::{applied, arrays_of, types_of, values_of};
 pub(crate) use element::nearest;
 pub use element::{Element, Float, Inexact, Integer, IntoExpr, Number, Ordered};
 pub(crate) use evaluation::{ElementInputs, Evaluated};

@@ -8,8 +8,9 @@ use super::formula::{Formula, FormulaNodes, Node};
 use super::job_tape::JobTape;
 use crate::codegen::Operation;
 use crate::error::{Error, Result, ensure, error};
-use crate::graph::{ArrayGraph, NodeId, Parts};
+use crate::graph::{ArrayGraph, Function, NodeId, Parts};
 use crate::shape::ElementType;
+use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -155,6 +156,20 @@ impl Symbol {
             let nodes = operands.iter().map(|&it| tape.node_of(it)).collect::<Result<Vec<_>>>();
             if let Err(error) = nodes.and_then(|nodes| job.common_shape(&nodes)) {
                 tape.fail(error, Some(caller));
+            }
+        });
+    }
+
+    /// Tells a job's gradient what `outputs` are.
+    pub(super) fn note(function: Function, inputs: &[Self], outputs: &[Self]) {
+        with_tape(|tape| {
+            let [inputs, outputs] = [inputs, outputs].map(|all| {
+                all.iter().map(|&it| tape.node_of(it)).collect::<Result<SmallVec<[_; 4]>>>()
+            });
+            if let (Recorded::Job(job), Ok(inputs), Ok(outputs)) =
+                (&mut tape.recorded, inputs, outputs)
+            {
+                job.graph.note_composite(function, &inputs, &outputs);
             }
         });
     }

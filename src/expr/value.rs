@@ -6,6 +6,7 @@ use super::formula::Node;
 use super::trace::Symbol;
 use crate::codegen::Circular::{Cos, Sin, Tan};
 use crate::codegen::Operation::{self, *};
+use crate::graph::Function;
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
@@ -257,7 +258,14 @@ impl<T: Ordered> Expr<T> {
     /// `self.max(least).min(greatest)`.
     #[track_caller]
     pub fn clamp(self, least: impl IntoExpr<Self>, greatest: impl IntoExpr<Self>) -> Self {
-        self.max(least).min(greatest)
+        let bounds = [least.lift(), greatest.lift()];
+        let clamped = self.max(bounds[0]).min(bounds[1]);
+        Symbol::note(
+            Function::Clamp,
+            &[self, bounds[0], bounds[1]].map(|it| it.parts[0]),
+            &clamped.parts[..1],
+        );
+        clamped
     }
 }
 
@@ -345,6 +353,11 @@ impl<T: Float> Expr<T> {
 
     pub(crate) fn sin_pi(self) -> Self {
         Self::apply(Call("sinpi"), [self])
+    }
+
+    /// The derivative of [`Self::i0`].
+    pub(crate) fn i1(self) -> Self {
+        Self::apply(Call("cyl_bessel_i1"), [self])
     }
 }
 

@@ -39,6 +39,21 @@ impl Bands {
         PaddedBands { bands, len: self.len, width }
     }
 
+    /// Those of the transposed matrix.
+    pub fn transposed(&self) -> Self {
+        let mut columns = vec![Band::new(0, []); self.len];
+        for (row, Band { first, weights }) in self.bands.iter().enumerate() {
+            for (column, &weight) in columns[*first..].iter_mut().zip(weights) {
+                if column.weights.is_empty() {
+                    column.first = row;
+                }
+                column.weights.resize(row - column.first, 0.0);
+                column.weights.push(weight);
+            }
+        }
+        Self { len: self.bands.len(), bands: columns }
+    }
+
     fn words(&self) -> impl Iterator<Item = u64> {
         let bands = self.bands.iter().flat_map(|Band { first, weights }| {
             [*first as u64, weights.len() as u64]

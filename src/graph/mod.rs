@@ -5,6 +5,7 @@
 //! them. A whole node is an array that takes a kernel's work, or that lies in memory. Scalars read it by part.
 
 mod bands;
+mod composite;
 mod elementwise;
 mod index;
 mod node;
@@ -14,6 +15,7 @@ mod rewrite;
 
 pub use bands::Band;
 pub(crate) use bands::Bands;
+pub(crate) use composite::{ComplexFunction, Composite, CosineLine, Cosines, Function};
 pub(crate) use elementwise::{converted, factors_of, filled_with_zeros, product, with_constant};
 pub(crate) use index::{Atom, Index, Piece};
 pub(crate) use node::{

@@ -93,6 +93,11 @@ pub(crate) enum NodeOp {
         added: Placed,
         shape: Vec<usize>,
     },
+    /// `base` with some elements replaced. In a loop that has no other use for it, only those are written.
+    Updated {
+        placed: Placed,
+        base: Parts,
+    },
     Convolve(Box<Convolving>),
     /// What a convolution makes of its kernel before it starts, in `len` complex numbers.
     Response {
@@ -294,6 +299,10 @@ impl NodeOp {
             | Transform { operand: parts, .. }
             | Reduce { operand: parts, .. } => parts.iter_mut().for_each(visit),
             Scatter { added, .. } => added.visit_operands(visit),
+            Updated { placed, base } => {
+                placed.visit_operands(visit);
+                base.iter_mut().for_each(visit)
+            }
             Assembled { pieces, .. } => pieces.iter_mut().for_each(|it| it.visit_operands(visit)),
             Convolve(it) => {
                 it.signal.iter_mut().chain(&mut it.kernel).chain(&mut it.response).for_each(visit)

@@ -1,5 +1,6 @@
 //! The graph, which works out each node's shape and type as it is added, and merges equal nodes.
 
+use super::composite::{Composite, Function};
 use super::index::Index;
 use super::node::{
     AxisTransform, ConvolutionKind, Convolved, Convolving, Loop, NodeId, NodeOp, Parts, Reindex,
@@ -62,6 +63,8 @@ pub(crate) struct ArrayGraph {
     known: FxHashMap<NodeOp, NodeId>,
     /// The parts of the complex values that it was written with. Those that are stored are kept together.
     pub pairs: Vec<[NodeId; 2]>,
+    /// Only a graph that has just been traced has these.
+    pub composites: Vec<Composite>,
     pub results: Vec<Parts>,
     /// The node of its writes by address, if it has any.
     pub writes: Option<NodeId>,
@@ -178,6 +181,20 @@ impl ArrayGraph {
         }
     }
 
+    /// Notes that each of `outputs` is a function of all the `inputs`, unless it was there without them.
+    pub fn note_composite(&mut self, function: Function, inputs: &[NodeId], outputs: &[NodeId]) {
+        let follows = |&output: &NodeId| {
+            inputs.iter().all(|&it| it < output && self[it].level() <= self[output].level())
+        };
+        if outputs.iter().all(follows) {
+            self.composites.push(Composite {
+                function,
+                inputs: inputs.into(),
+                outputs: outputs.into(),
+            });
+        }
+    }
+
     /// The first elements of a value, with zeros beyond its ends.
     pub fn resized(&mut self, parts: &[NodeId], shape: &[usize]) -> Parts {
         let pads = shape.iter().zip(self.shape_of(parts)).any(|(new, old)| new > old);
@@ -260,6 +277,7 @@ impl ArrayGraph {
                 (vec![*len], ElementType { complex: true, ..self.type_of(kernel) })
             }
             Scatter { added, shape } => (shape.clone(), self.type_of(&added.values)),
+            Updated { base, .. } => (self.shape_of(base).into(), self.type_of(base)),
             Convolve(it) => (it.shape.clone(), self.type_of(&it.signal)),
             Loop(_) => (Vec::new(), real(Primitive::Bool)),
             Final { state, .. } => (self[*state].shape.clone(), self[*state].element),

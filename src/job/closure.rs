@@ -2,17 +2,27 @@
 
 use super::executable::Executable;
 use super::fused::Fused;
+use super::gradient::{Seeds, differentiated};
 use super::planner::JobPlanner;
 use super::results::Results;
 use super::source::JobSource;
 use crate::driver::{Context, PerContext, Stream};
 use crate::engine::options::{Form, Fusion};
 use crate::error::Result;
-use crate::expr::{Arguments, Call, Closure, Outputs, Words, graph_of, types_of};
+use crate::expr::{
+    Arguments, Call, Closure, Exprs, Float, Outputs, Words, applied, arrays_of, attempt,
+    trace_arrays, types_of, values_of,
+};
+use crate::graph::Parts;
 use crate::raw::Listed;
+use crate::shape::ElementType;
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+
+/// Takes the arguments' arrays to the results', in the job that is being traced.
+type ArrayFunction = dyn Fn(&[Parts]) -> Result<Vec<Parts>> + Send + Sync;
 
 /// A closure over whole arrays, which runs as a few fused kernels.
 ///
@@ -33,6 +43,7 @@ use std::sync::Arc;
 /// The first call with each set of shapes and strides runs the closure and compiles, so keep the job. It keeps the
 /// kernels of the last 32 such sets in each context. A new scalar compiles nothing.
 pub struct Job<I, O> {
+    function: AssertUnwindSafe<Arc<ArrayFunction>>,
     source: Arc<JobSource>,
     fusion: Fusion,
     planners: Arc<PerContext<JobPlanner>>,
@@ -45,11 +56,23 @@ impl<I, O> Job<I, O> {
     where
         C: Closure<A, Inputs = I, Outputs = O> + Clone + Send + Sync + 'static,
     {
-        let (types, form) = (types_of::<A, C>(), Some(Form::Generated));
-        let source =
-            Arc::new(JobSource::new(types, form, move |all| graph_of(closure.clone(), all)));
-        let planners = Arc::new(PerContext::new());
-        Self { source, fusion: Fusion::default(), planners, types: PhantomData }
+        Self::of_function(
+            types_of::<A, C>(),
+            Arc::new(move |arrays| applied(closure.clone(), arrays)),
+        )
+    }
+
+    fn of_function(types: [Vec<ElementType>; 2], function: Arc<ArrayFunction>) -> Self {
+        let own = function.clone();
+        let trace = move |all: &[(ElementType, &[usize])]| trace_arrays(all, |arrays| own(&arrays));
+        Self {
+            // Each trace runs a clone of the user's closure, and one that panics leaves nothing behind.
+            function: AssertUnwindSafe(function),
+            source: Arc::new(JobSource::new(types, Some(Form::Generated), trace)),
+            fusion: Fusion::default(),
+            planners: Arc::new(PerContext::new()),
+            types: PhantomData,
+        }
     }
 
     /// Which kernels do its transforms. By default they are the crate's own, unless an axis is too long for those.
@@ -149,9 +172,96 @@ impl<I, O> Job<I, O> {
     }
 }
 
+impl<I: Results + 'static, O: Results + 'static> Job<I, O> {
+    /// Does the job's work inside the closure of another, with which it is then fused.
+    ///
+    /// ```
+    /// # use cuguard::{*, expr::*, job::*}; cuguard_doctest::start!(context, stream);
+    /// let centre = Job::new(|x: Expr<f32>| x - x.mean(..));
+    /// let variance = Job::new(move |x: Expr<f32>| centre.apply(x).powi(2).mean(..));
+    /// assert_eq!(stream.download(&variance.call(&stream, &stream.upload(&[1.0f32, 5.0])?)?)?, [4.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[track_caller]
+    pub fn apply(&self, arguments: I::Exprs) -> O::Exprs {
+        let results = attempt(|| arrays_of(arguments)).map(|arrays| (self.function)(&arrays));
+        values_of(&attempt(|| results.transpose()).flatten().unwrap_or_default())
+    }
+
+    /// The job that gives this one's vector-Jacobian product, which for a linear job is its adjoint.
+    ///
+    /// It takes this job's arguments, and then a *seed* for each result, which broadcasts to that. It gives the gradient
+    /// of the sum of each result times its seed, for each argument that `choose` picks. Complex values, and
+    /// the corners of `abs`, `max` and their like, are treated as in PyTorch.
+    ///
+    /// ```
+    /// # use cuguard::{*, expr::*, job::*}; cuguard_doctest::start!(context, stream);
+    /// let delay = Job::new(|x: Expr<f32>, gain: Expr<f32>| x.roll(0, 1) * gain);
+    /// let adjoint = delay.vjp(|(x, _)| x);
+    /// let (x, seed) = (stream.zeros::<f32>(3)?, stream.upload(&[1.0f32, 2.0, 3.0])?);
+    /// assert_eq!(stream.download(&adjoint.call(&stream, ((&x, 10.0), &seed))?)?, [20.0, 30.0, 10.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// Its calls fail with `ErrorKind::InvalidArgument` if `choose` gives anything but arguments that are floats or
+    /// complex floats, or if a seed does not broadcast to its result.
+    pub fn vjp<G: Exprs + 'static>(
+        &self,
+        choose: impl Fn(I::Exprs) -> G + Send + Sync + 'static,
+    ) -> Job<(I, O), G::Elements> {
+        self.derivative(Seeds::Given, choose)
+    }
+
+    /// The job that gives this one's result, which is one number, and its gradient for each argument that `choose`
+    /// picks.
+    ///
+    /// ```
+    /// # use cuguard::{*, expr::*, job::*}; cuguard_doctest::start!(context, stream);
+    /// let error = Job::new(|x: Expr<f32>, target: Expr<f32>| (x - target).powi(2).sum(..));
+    /// let x = stream.upload(&[1.0f32, 5.0])?;
+    /// let (value, slope) = error.value_and_gradient(|(x, _)| x).call(&stream, (&x, 2.0))?;
+    /// assert_eq!((stream.download(&value)?, stream.download(&slope)?), (vec![10.0], vec![-2.0, 6.0]));
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// Its calls fail as those of a [`vjp`](Self::vjp) do, and if the result has any axes.
+    pub fn value_and_gradient<G: Exprs + 'static>(
+        &self,
+        choose: impl Fn(I::Exprs) -> G + Send + Sync + 'static,
+    ) -> Job<I, (O, G::Elements)>
+    where
+        O: Float,
+    {
+        self.derivative(Seeds::One, choose)
+    }
+
+    fn derivative<G: Exprs + 'static, J, P>(
+        &self,
+        seeds: Seeds,
+        choose: impl Fn(I::Exprs) -> G + Send + Sync + 'static,
+    ) -> Job<J, P> {
+        let (all, [arguments, gradients]) =
+            (&self.source.types, types_of::<_, fn(I::Exprs) -> G>());
+        let (count, function) = (arguments.len(), self.function.clone());
+        let types = match seeds {
+            Seeds::Given => [all.clone(), gradients],
+            Seeds::One => [arguments, [&all[count..], &gradients].concat()],
+        };
+        let derivative = move |arrays: &[Parts]| {
+            differentiated(
+                [&*function, &|own| applied(&choose, own)],
+                arrays.split_at(count),
+                seeds,
+            )
+        };
+        Job::of_function(types, Arc::new(derivative)).fusion(self.fusion)
+    }
+}
+
 impl<I, O> Clone for Job<I, O> {
     fn clone(&self) -> Self {
-        Self { source: self.source.clone(), planners: self.planners.clone(), ..*self }
+        let function = AssertUnwindSafe(self.function.clone());
+        Self { function, source: self.source.clone(), planners: self.planners.clone(), ..*self }
     }
 }
 

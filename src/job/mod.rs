@@ -25,6 +25,7 @@ mod choose;
 mod closure;
 mod executable;
 mod fused;
+mod gradient;
 mod layouts;
 mod maps;
 mod ops;
@@ -43,11 +44,11 @@ pub(crate) use executable::{Executable, Resources};
 pub use fused::Fused;
 pub(crate) use layouts::CallLayout;
 pub(crate) use maps::FusedBuilder;
-pub(crate) use ops::ScreenFlag;
 pub use ops::{
     Along, Boundary, arange, concatenate, constant, fftfreq, normal, repeat, rfftfreq, stack,
     uniform, zeros,
 };
+pub(crate) use ops::{ScreenFlag, made};
 pub(crate) use planner::JobPlanner;
 pub use results::Results;
 pub(crate) use source::{JobSource, PlanRules};

@@ -1,7 +1,7 @@
 //! The new arrays that a call returns.
 
 use crate::driver::Context;
-use crate::expr::{Array, Element, ViewLayout};
+use crate::expr::{Array, Element, Expr, Exprs, ViewLayout};
 use crate::memory::{Allocation, DeviceBuffer};
 
 pub(super) mod sealed {
@@ -20,10 +20,12 @@ pub(super) mod sealed {
 
 use sealed::{Filled, Wrap};
 
-/// The element types of a job's results, such as `f32` or `(f32, [i64; 2])`. This trait is sealed.
-pub trait Results: Wrap<Self::Arrays> {
+/// The element types of a job's results or arguments, such as `f32` or `(f32, [i64; 2])`. This trait is sealed.
+pub trait Results: Wrap<Self::Arrays> + Sized {
     /// The same arrangement of [`Array`]s. One of `bool` holds `u8`.
     type Arrays;
+    /// The same arrangement of [`Expr`]s.
+    type Exprs: Exprs<Elements = Self>;
 }
 
 impl<T: Element> Wrap<Array<T::Stored>> for T {
@@ -35,6 +37,7 @@ impl<T: Element> Wrap<Array<T::Stored>> for T {
 
 impl<T: Element> Results for T {
     type Arrays = Array<T::Stored>;
+    type Exprs = Expr<T>;
 }
 
 impl<R: Results, const N: usize> Wrap<[R::Arrays; N]> for [R; N] {
@@ -45,6 +48,7 @@ impl<R: Results, const N: usize> Wrap<[R::Arrays; N]> for [R; N] {
 
 impl<R: Results, const N: usize> Results for [R; N] {
     type Arrays = [R::Arrays; N];
+    type Exprs = [R::Exprs; N];
 }
 
 macro_rules! tuples {
@@ -58,6 +62,7 @@ macro_rules! tuples {
 
         impl<$first: Results, $($rest: Results),+> Results for ($first, $($rest),+) {
             type Arrays = ($first::Arrays, $($rest::Arrays),+);
+            type Exprs = ($first::Exprs, $($rest::Exprs),+);
         }
 
         tuples!($($rest)+);

@@ -5,7 +5,7 @@ use super::*;
 use crate::engine::native::{Hardware, Rates};
 use crate::engine::options::Form;
 use crate::engine::recipe::Method;
-use crate::expr::{Closure, Expr, graph_of, types_of};
+use crate::expr::{Closure, Expr, applied, trace_arrays, types_of};
 use crate::schedule::{Address, CallOperand, Schedule, Task, TaskTree, schedule};
 use num_complex::Complex;
 
@@ -23,9 +23,8 @@ const HOPPER: Hardware = Hardware {
 
 fn scheduled<A, C: Closure<A>>(closure: C, shapes: &[&[usize]]) -> Schedule {
     let [arguments, results] = types_of::<A, C>();
-    let graph =
-        graph_of(closure, &Vec::from_iter(arguments.into_iter().zip(shapes.iter().copied())))
-            .unwrap();
+    let arguments = Vec::from_iter(arguments.into_iter().zip(shapes.iter().copied()));
+    let graph = trace_arrays(&arguments, |arrays| applied(closure, &arrays)).unwrap();
     let operand =
         |shape: &&[usize]| if shape.is_empty() { CallOperand::Scalar } else { dense(shape) };
     let layout =

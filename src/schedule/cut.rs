@@ -285,6 +285,9 @@ impl Cutter<'_> {
                     self.dense(graph, &padded)
                 };
             }
+            NodeOp::Updated { base, .. } if graph.whole_of(base).is_none() => {
+                *base = stored(graph, base)
+            }
             NodeOp::Convolve(it) => {
                 it.signal = self.dense(graph, &it.signal);
                 let kernel = self.dense(graph, &it.kernel);

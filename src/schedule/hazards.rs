@@ -140,6 +140,9 @@ impl<'a> Hazards<'a> {
             let by_row = reads_in_line && reading.group < writing.group && writing.along.is_some();
             let in_one_step = || match overlay {
                 _ if reader == new && works_in_place(&graph[new].op) => true,
+                Overlay::ByElement if reader == new && updates(graph, new, old) => {
+                    reads().count() == 1
+                }
                 Overlay::ByElement => by_element || by_row || writing.along.is_some_and(by_line),
                 Overlay::ByLine(axis) => {
                     (by_row && axis > 0) || (writing.along == Some(axis) && by_line(axis))
@@ -152,6 +155,10 @@ impl<'a> Hazards<'a> {
         let readers = self.uses.readers_of(old).iter().filter(|&&reader| reader != old);
         readers.filter_map(|reader| Some((reader, self.turns.get(reader)?))).all(is_done)
     }
+}
+
+fn updates(graph: &ArrayGraph, new: NodeId, old: NodeId) -> bool {
+    matches!(&graph[new].op, NodeOp::Updated { base, .. } if graph.whole_of(base) == Some(old))
 }
 
 /// Whether it is a plan's work for cuFFT. Its steps take care of any input that the plan allows to be the output.

@@ -9,7 +9,7 @@ use super::uses::Uses;
 use crate::engine::recipe::{Action, Buffer, FULLY_ALIGNED, Method, Recipe, RecipeStep};
 use crate::error::Result;
 use crate::expr::{Binding, Mapping, NARROW, OperandKind, Reduction, Term, Writing};
-use crate::graph::{ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp, Placed};
 use crate::shape::{ElementType, Format};
 use std::slice::from_ref;
 use std::sync::Arc;
@@ -116,7 +116,10 @@ impl Lowering<'_> {
                     Vec::from_iter(self.map(chain))
                 }
                 Group::Chain(chain) => vec![self.reduce(chain)],
-                Group::Single(id) => vec![self.whole(*id)?],
+                Group::Single(id) => match &self.graph[*id].op {
+                    NodeOp::Updated { placed, base } => self.update(*id, placed, base),
+                    _ => vec![self.whole(*id)?],
+                },
                 Group::Loop(id, body) => {
                     self.storages.depth += 1;
                     trees.push(TaskTree::Repeat {
@@ -285,6 +288,16 @@ impl Lowering<'_> {
             Vec::from_iter((0..element.parts()).map(|part| writer.load(from, &indices, part)));
         writer.store(to, &indices, &parts, Writing::Replaces);
         self.map_task("copy", &shape, writer.finish())
+    }
+
+    fn update(&mut self, id: NodeId, placed: &Placed, base: &[NodeId]) -> Vec<Task<Place>> {
+        let base = self.graph.whole_of(base).expect("it is stored");
+        let ([from, to], shape) =
+            ([base, id].map(|it| self.storages.of[&it]), self.graph.shape_of(&placed.values));
+        let copy = (from != to).then(|| self.copy([from, to])).flatten();
+        let mut writer = BodyWriter::new(self.graph, &self.storages, shape, false);
+        writer.place(to, placed, Writing::Replaces);
+        copy.into_iter().chain(self.map_task("update", shape, writer.finish())).collect()
     }
 
     fn reduce(&mut self, chain: &Chain) -> Task<Place> {

@@ -75,6 +75,12 @@ pub(super) fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine
                     size: 0,
                 }
             }
+            NodeOp::Updated { base, .. } => {
+                let operands = &graph[id].operands;
+                let mut usage = Usage::of(graph, &operands[..operands.len() - base.len()]);
+                usage.reads.push(Read::anywhere(graph.whole_of(base).expect("it is stored")));
+                usage
+            }
             _ => Usage::of(graph, &graph[id].operands),
         };
         for read in &usage.reads {

@@ -2,13 +2,14 @@
 
 use super::framing::Framing;
 use super::stft::StftBuilder;
-use super::synthesis::Synthesis;
+use super::synthesis::{Synthesis, synthesised};
+use super::transforms::check_shape;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, View};
 use crate::fft::{Bin, GENERATED};
 use crate::fft::{Kind, SignalKind, bins};
-use crate::job::Job;
+use crate::job::{Job, made};
 use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
 use crate::shape::check_len;
 use num_complex::Complex;
@@ -36,6 +37,21 @@ pub struct Istft<K: Kind> {
 }
 
 impl<K: SignalKind> StftBuilder<K> {
+    /// The inverse of [`apply`](Self::apply), inside a [`Job`]. The job's calls fail where
+    /// [`build_inverse`](Self::build_inverse) would, or if the spectra have another shape.
+    #[track_caller]
+    pub fn apply_inverse(&self, spectra: Expr<Complex<K::Scalar>>) -> Expr<K::Signal> {
+        made(|| {
+            let framing = self.request.invertible_framing()?;
+            check_shape(
+                "spectrum",
+                spectra,
+                &framing.shape(&[framing.frames, bins::<K>(framing.fft_len())]),
+            )?;
+            Ok(synthesised::<K>(&framing, spectra))
+        })
+    }
+
     /// Plans the inverse in `context`. Samples beyond the last frame are 0.
     ///
     /// # Errors

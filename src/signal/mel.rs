@@ -5,12 +5,13 @@ use super::framing::{Framing, StftRequest};
 use super::mel_bank::{Bank, MelScale, highest_frequency};
 use super::mel_blocks::MelBlocks;
 use super::stft::StftBuilder;
+use super::transforms::check_shape;
 use super::window::norm;
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
 use crate::expr::{Expr, Float, InPlace, Map, View, ViewMut};
 use crate::fft::{GENERATED, Precision, Real, SignalKind};
-use crate::job::Job;
+use crate::job::{Job, made};
 use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
 use crate::shape::{check_len, dense_strides, element_count};
 use std::fmt;
@@ -90,6 +91,53 @@ where
         self
     }
 
+    /// The spectrogram of a signal inside a [`Job`], where it is fused with the work around it and has a gradient. The
+    /// job's calls fail where [`build`](Self::build) would, or if the signal has another shape.
+    ///
+    /// ```
+    /// # use cuguard::{*, expr::*, fft::*, job::*, signal::*}; cuguard_doctest::start!(context, stream);
+    /// let log_mel = Job::new(|x: Expr<f32>| {
+    ///     let frames = Stft::<Real<f32>>::builder(&x.shape(), &Window::Hann.periodic(400), 160);
+    ///     (Mel::builder(&frames, 16_000.0, 40).apply(x) + 1e-6).ln()
+    /// });
+    /// assert_eq!(log_mel.call(&stream, &stream.zeros::<f32>(1600)?)?.shape(), [11, 40]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[track_caller]
+    pub fn apply(&self, signal: Expr<T>) -> Expr<T> {
+        made(|| {
+            check_shape("signal", signal, &self.frames.request.shape)?;
+            self.of_signal(&self.framing()?, signal)
+        })
+    }
+
+    pub(super) fn of_signal(&self, framing: &Framing, signal: Expr<T>) -> Result<Expr<T>> {
+        Ok(self.of_frames(framing)?(framing.windowed(signal)))
+    }
+
+    /// The work on windowed frames.
+    fn of_frames(
+        &self,
+        framing: &Framing,
+    ) -> Result<impl Fn(Expr<T>) -> Expr<T> + Clone + Send + Sync + use<T>> {
+        let exponent = self.exponent;
+        ensure!(
+            exponent > 0.0 && exponent.is_finite(),
+            "the exponent is {exponent}; make it positive and finite"
+        );
+        framing.check_reflection()?;
+        let bands = Arc::new(self.bank.bands(framing.fft_len())?);
+        Ok(move |frames: Expr<T>| {
+            let z = frames.rfft(-1);
+            let powers = match exponent {
+                1.0 => z.abs(),
+                2.0 => z.re().mul_add(z.re(), z.im() * z.im()),
+                _ => z.abs().powf(exponent),
+            };
+            powers.band_sums(-1, &bands)
+        })
+    }
+
     /// Plans the spectrogram in `context`. It logs a warning if a band holds no frequency, and so is
     /// always 0.
     ///
@@ -135,25 +183,10 @@ where
         framing: &Framing,
         after: Option<&Map<T, T>>,
     ) -> Result<Mel<T>> {
-        let (exponent, fft_len) = (self.exponent, framing.fft_len());
-        ensure!(
-            exponent > 0.0 && exponent.is_finite(),
-            "the exponent is {exponent}; make it positive and finite"
-        );
-        framing.check_reflection()?;
-        let output_shape = framing.shape(&[framing.frames, self.bank.bands]);
-        let bands = Arc::new(self.bank.bands(fft_len)?);
+        let (bands, output_shape) =
+            (self.of_frames(framing)?, framing.shape(&[framing.frames, self.bank.bands]));
         element_count(&output_shape)?;
         after.iter().try_for_each(|map| map.check_for(&output_shape))?;
-        let bands = move |frames: Expr<T>| {
-            let z = frames.rfft(-1);
-            let powers = match exponent {
-                1.0 => z.abs(),
-                2.0 => z.re().mul_add(z.re(), z.im() * z.im()),
-                _ => z.abs().powf(exponent),
-            };
-            powers.band_sums(-1, &bands)
-        };
         let (own, of_frames, last, shape) =
             (framing.clone(), bands.clone(), after.cloned(), output_shape.clone());
         let job = Job::new(move |signal: Expr<T>| {

@@ -6,9 +6,12 @@ use super::polyphase::Polyphase;
 use super::window::{Window, check_values};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::fft::{Kind, SignalKind, format_of};
+use crate::expr::{Expr, Float};
+use crate::fft::{Kind, SignalKind, format_of, is_real};
+use crate::job::{Band, Boundary, made};
 use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
 use crate::shape::check_len;
+use num_complex::Complex;
 use std::f64::consts::PI;
 use std::fmt;
 use std::marker::PhantomData;
@@ -82,6 +85,27 @@ fn low_pass(factor: usize, window: Window) -> Vec<f64> {
     taps.into_iter().map(|tap| tap / sum).collect()
 }
 
+/// Each period of the input gives one of the output, whose samples are sums over bands of a frame around it.
+fn resampled<T: Float>(signal: Expr<T>, [up, down]: [usize; 2], taps: &[f64]) -> Expr<T> {
+    let (len, middle) = (signal.len_along(-1), (taps.len() - 1) / 2);
+    let (lead, periods) = ((taps.len() - 1 - middle) / up, len.div_ceil(down).max(1));
+    let band = |phase: usize| {
+        let at_start = phase * down + middle + lead * up;
+        let first = at_start.saturating_sub(taps.len() - 1).div_ceil(up);
+        Band::new(
+            first,
+            (first..=at_start / up).map(|place| taps[at_start - place * up] * up as f64),
+        )
+    };
+    let width = lead + ((up - 1) * down + middle) / up + 1;
+    let reach = (periods - 1) * down + width;
+    let padded =
+        signal.pad(-1, lead, reach.saturating_sub(lead + len), Boundary::Zero).slice(-1, ..reach);
+    let outputs = padded.frames(-1, width, down).band_sums(-1, &Vec::from_iter((0..up).map(band)));
+    let shape = signal.shape().into_iter().rev().skip(1).rev().chain([periods * up]);
+    outputs.reshape(Vec::from_iter(shape)).slice(-1, ..(len * up).div_ceil(down))
+}
+
 fn greatest_divisor(a: usize, b: usize) -> usize {
     if b == 0 { a } else { greatest_divisor(b, a % b) }
 }
@@ -100,6 +124,23 @@ impl<K: SignalKind> ResamplerBuilder<K> {
         self
     }
 
+    /// What [`Resampler::resample`] gives along the last axis, inside a [`Job`](crate::job::Job), where it has a gradient.
+    /// Any number of channels will do. The job's calls fail where [`build`](Self::build) would.
+    #[track_caller]
+    pub fn apply(&self, signal: Expr<K::Signal>) -> Expr<K::Signal> {
+        made(|| {
+            let (ratio, taps) = self.filter()?;
+            let re = resampled(signal.re(), ratio, &taps);
+            Ok(match is_real::<K>() {
+                true => re.convert(),
+                false => {
+                    Expr::<Complex<K::Scalar>>::complex(re, resampled(signal.im(), ratio, &taps))
+                        .convert()
+                }
+            })
+        })
+    }
+
     /// Plans the resampler in `context`.
     ///
     /// # Errors
@@ -112,8 +153,9 @@ impl<K: SignalKind> ResamplerBuilder<K> {
             .map_err(|error| error.during(format_args!("plan a resampler by {up}/{down}")))
     }
 
-    fn plan(&self, context: &Context) -> Result<Resampler<K>> {
-        let ResamplerSettings { channels, ratio, window, ref taps } = self.0;
+    /// The ratio in its lowest terms, and the taps.
+    fn filter(&self) -> Result<([usize; 2], Vec<f64>)> {
+        let ResamplerSettings { ratio, window, ref taps, .. } = self.0;
         ensure!(!ratio.contains(&0), "a rate is 0; make both at least 1");
         let [up, down] = ratio.map(|side| side / greatest_divisor(ratio[0], ratio[1]));
         ensure!(
@@ -131,6 +173,11 @@ impl<K: SignalKind> ResamplerBuilder<K> {
             "the filter has {} taps; make them at most 2^30",
             values.len()
         );
+        Ok(([up, down], values))
+    }
+
+    fn plan(&self, context: &Context) -> Result<Resampler<K>> {
+        let (([up, down], values), channels) = (self.filter()?, self.0.channels);
         let parts = size_of::<K::Signal>() / size_of::<K::Scalar>();
         let phases = Phases { format: format_of::<K>(), parts, up, down, len: values.len() };
         let (filter, middle) = (Polyphase::new(phases), (values.len() - 1) / 2);

@@ -1,11 +1,12 @@
 //! The short-time Fourier transform.
 
 use super::framing::{Centering, Framing, StftRequest};
+use super::transforms::check_shape;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{Arguments, Outputs};
+use crate::expr::{Arguments, Expr, Outputs};
 use crate::fft::{After, Fused, GENERATED, Kind, SignalKind, bins, mapping_of};
-use crate::job::FusedBuilder;
+use crate::job::{FusedBuilder, made};
 use crate::memory::DeviceSlice;
 use crate::shape::check_len;
 use num_complex::Complex;
@@ -90,6 +91,28 @@ impl<K: SignalKind> StftBuilder<K> {
     pub fn normalized(mut self) -> Self {
         self.request.is_normalized = true;
         self
+    }
+
+    /// The transform of a signal inside a [`Job`](crate::job::Job), where it is fused with the work around it and has a
+    /// gradient. The job's calls fail where [`build`](Self::build) would, or if the signal has another shape.
+    ///
+    /// ```
+    /// # use cuguard::{*, expr::*, fft::*, job::*, signal::*}; cuguard_doctest::start!(context, stream);
+    /// let loudest = Job::new(|x: Expr<f32>| {
+    ///     Stft::<Real<f32>>::builder(&x.shape(), &Window::Hann.periodic(16), 8).apply(x).abs().argmax(-1)
+    /// });
+    /// let tone = stream.upload(&[1.0f32, 0.0, -1.0, 0.0].repeat(8))?;
+    /// assert_eq!(stream.download(&loudest.call(&stream, &tone)?)?[2], 4);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[track_caller]
+    pub fn apply(&self, signal: Expr<K::Signal>) -> Expr<Complex<K::Scalar>> {
+        made(|| {
+            let framing = self.request.framing()?;
+            framing.check_reflection()?;
+            check_shape("signal", signal, &self.request.shape)
+                .map(|()| framing.spectra::<K>(signal))
+        })
     }
 
     /// Plans the transform in `context`.

@@ -2,11 +2,13 @@
 
 use super::envelope::Envelope;
 use super::framing::Framing;
+use super::transforms::rounded;
 use super::window::windowing;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{InPlace, Map, View, ViewMut};
-use crate::fft::{Kind, SignalKind};
+use crate::expr::{Expr, InPlace, Map, View, ViewMut};
+use crate::fft::{Bin, Kind, SignalKind};
+use crate::job::Boundary;
 use crate::memory::{DeviceSliceMut, Owned};
 use std::sync::Arc;
 
@@ -43,23 +45,41 @@ impl Edges {
     }
 }
 
+/// The window for the frames of an inverse, and what is left to correct at each sample of the edges.
+fn weights(framing: &Framing) -> (Arc<[f64]>, Edges, Vec<f64>) {
+    let (margin, envelope) = (framing.margin, Envelope::new(framing));
+    let window = framing.window.iter().enumerate();
+    let window = window.map(|(place, it)| it / envelope.endless(place) / framing.fft_len() as f64);
+    let correction =
+        |sample: usize| envelope.endless(sample + margin) / envelope.at(sample + margin);
+    let edges = Edges::of(&envelope);
+    (window.collect(), edges, edges.samples().map(correction).collect())
+}
+
+/// The whole inverse, in a job. The framing is one that has an inverse.
+pub(super) fn synthesised<K: SignalKind>(
+    framing: &Framing,
+    spectra: Expr<Bin<K>>,
+) -> Expr<K::Signal> {
+    let (window, Edges { width, distance, .. }, corrections) = weights(framing);
+    let edge = |(at, corrections): (usize, &[f64])| {
+        let excess = rounded::<K::Scalar>(&Vec::from_iter(corrections.iter().map(|it| it - 1.0)));
+        excess.pad(0, at * distance, framing.len - at * distance - width, Boundary::Zero)
+    };
+    let gains = corrections
+        .chunks(width.max(1))
+        .enumerate()
+        .map(edge)
+        .fold(Expr::literal(1.0), |sum, it| sum + it);
+    framing.overlapped::<K>(spectra, &window).scale(gains)
+}
+
 impl<K: SignalKind> Synthesis<K> {
     /// The framing is one that has an inverse.
     pub fn new(context: &Context, framing: &Framing) -> Result<Self> {
-        let (&Framing { len, margin, .. }, envelope) = (framing, Envelope::new(framing));
-        let window = framing.window.iter().enumerate();
-        let window =
-            window.map(|(place, it)| it / envelope.endless(place) / framing.fft_len() as f64);
-        let correction =
-            |sample: usize| envelope.endless(sample + margin) / envelope.at(sample + margin);
-        let edges = Edges::of(&envelope);
-        Ok(Self {
-            window: window.collect(),
-            edges,
-            corrections: Owned::rounded(context, edges.samples().map(correction))?,
-            correct: windowing::<K>(),
-            len,
-        })
+        let (window, edges, corrections) = weights(framing);
+        let corrections = Owned::rounded(context, corrections.into_iter())?;
+        Ok(Self { window, edges, corrections, correct: windowing::<K>(), len: framing.len })
     }
 
     /// Finishes a sum of frames that had [`Self::window`].

@@ -1,6 +1,7 @@
 //! Transforms along the last axis inside a job, for code in which the signal may be real or complex.
 
-use crate::expr::{Expr, Float, nearest};
+use crate::error::{Result, ensure};
+use crate::expr::{Element, Expr, Float, nearest};
 use crate::fft::{Bin, Scaling, SignalKind, is_real};
 use crate::job::constant;
 
@@ -21,4 +22,11 @@ pub(super) fn unscaled_inverse<K: SignalKind>(
 /// A table that was worked out in `f64`, in a job's own precision.
 pub(super) fn rounded<T: Float>(values: &[f64]) -> Expr<T> {
     constant(&Vec::from_iter(values.iter().map(|&value| nearest::<T>(value))), values.len())
+}
+
+/// Refuses an array in a job that has not the shape which a builder was given.
+pub(super) fn check_shape<T: Element>(name: &str, array: Expr<T>, shape: &[usize]) -> Result<()> {
+    let own = array.shape();
+    ensure!(own == shape, "the {name} has the shape {own:?}, and the builder is for {shape:?}");
+    Ok(())
 }

@@ -3,13 +3,14 @@
 use super::blocks::BLOCK_BYTES;
 use super::framing::split_time;
 use super::segments::{Detrend, Segments};
+use super::transforms::{check_shape, spectra};
 use super::welch_blocks::WelchBlocks;
 use super::window::{check_values, norm, sum};
 use crate::driver::{Context, Stream};
 use crate::error::{Result, ensure};
-use crate::expr::{Expr, View};
+use crate::expr::{Element, Expr, View};
 use crate::fft::{GENERATED, Kind, SignalKind, bins};
-use crate::job::Job;
+use crate::job::{Job, made};
 use crate::memory::{DeviceSlice, DeviceSliceMut, check_buffers};
 use crate::shape::check_len;
 use bytemuck::Pod;
@@ -35,7 +36,6 @@ pub struct Welch<K: Kind> {
     segments: Segments,
     power: Power<K>,
     cross: WelchBlocks<K, Complex<K::Scalar>, 2>,
-    /// For each frequency, 2 if it also stands for its opposite, and else 1.
     signal_shape: Vec<usize>,
     output_shape: Vec<usize>,
     context: Context,
@@ -101,6 +101,38 @@ impl<K: SignalKind> WelchBuilder<K> {
         self
     }
 
+    /// What [`Welch::power`] gives, inside a [`Job`], where it has a gradient. The job's calls fail where
+    /// [`build`](Self::build) would, or if the signal has another shape.
+    #[track_caller]
+    pub fn apply(&self, signal: Expr<K::Signal>) -> Expr<K::Scalar> {
+        self.in_rows([signal], |segments, [signal]| segments.powers::<K>(signal))
+    }
+
+    /// The same for [`Welch::cross`].
+    #[track_caller]
+    pub fn apply_cross(&self, x: Expr<K::Signal>, y: Expr<K::Signal>) -> Expr<Complex<K::Scalar>> {
+        self.in_rows([x, y], |segments, signals| {
+            let [x, y] =
+                signals.map(|it| spectra::<K>(segments.windowed::<K>(it), segments.fft_len));
+            (x.conj() * y).sum(1) * segments.sides::<K>()
+        })
+    }
+
+    /// Does `work` on signals whose channels have one axis.
+    #[track_caller]
+    fn in_rows<T: Element, const N: usize>(
+        &self,
+        signals: [Expr<K::Signal>; N],
+        work: impl FnOnce(&Segments, [Expr<K::Signal>; N]) -> Expr<T>,
+    ) -> Expr<T> {
+        made(|| {
+            signals.iter().try_for_each(|&it| check_shape("signal", it, &self.0.shape))?;
+            let (segments, output_shape) = self.segments()?;
+            let rows = signals.map(|it| it.reshape([segments.channels, segments.len]));
+            Ok(work(&segments, rows).reshape(output_shape))
+        })
+    }
+
     /// Plans the job in `context`.
     ///
     /// # Errors
@@ -114,7 +146,8 @@ impl<K: SignalKind> WelchBuilder<K> {
             .map_err(|error| error.during(format_args!("plan the spectra of {shape:?}")))
     }
 
-    fn plan(&self, context: &Context) -> Result<Welch<K>> {
+    /// Also returns the shape of the output.
+    fn segments(&self) -> Result<(Segments, Vec<usize>)> {
         let WelchSettings { ref shape, ref window, overlap, fft_len, detrend, sample_rate, .. } =
             self.0;
         let ((batch, len), width) = (split_time(shape)?, window.len());
@@ -142,7 +175,13 @@ impl<K: SignalKind> WelchBuilder<K> {
         ensure!(gain > 0.0, "the window sums to 0, so nothing can be scaled by it");
         let (rows, bins) = ([batch.iter().product(), len], bins::<K>(fft_len));
         let segments = Segments::new(rows, (window, width - overlap, fft_len), gain, detrend);
-        let own = segments.clone();
+        Ok((segments, [batch, &[bins]].concat()))
+    }
+
+    fn plan(&self, context: &Context) -> Result<Welch<K>> {
+        let (segments, output_shape) = self.segments()?;
+        let (rows, bins, own) =
+            ([segments.channels, segments.len], bins::<K>(segments.fft_len), segments.clone());
         let job =
             Job::new(move |signal: Expr<K::Signal>| own.powers::<K>(signal)).fusion(GENERATED);
         // Spectra that stay on chip leave only the trends and the sums of runs, which are far less.
@@ -160,8 +199,8 @@ impl<K: SignalKind> WelchBuilder<K> {
             power,
             cross: WelchBlocks::new(context, &segments, |[x, y]| x.conj() * y)?,
             segments,
-            signal_shape: shape.clone(),
-            output_shape: [batch, &[bins]].concat(),
+            signal_shape: self.0.shape.clone(),
+            output_shape,
             context: context.clone(),
         })
     }

@@ -1,7 +1,7 @@
 //! The input of the speech model Whisper.
 
 use super::framing::{Framing, split_time};
-use super::mel::Mel;
+use super::mel::{Mel, MelBuilder};
 use super::mel_bank::MelScale;
 use super::stft::Stft;
 use super::window::Window;
@@ -9,6 +9,7 @@ use crate::driver::{Context, Stream};
 use crate::error::Result;
 use crate::expr::{Expr, InPlace, Map, Reduce, View, ViewMut};
 use crate::fft::Real;
+use crate::job::made;
 use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
 
 const SAMPLE_RATE: usize = 16_000;
@@ -36,7 +37,35 @@ pub struct WhisperFeatures {
     output_shape: Vec<usize>,
 }
 
+fn described(signal_shape: &[usize], bands: usize) -> Result<(Framing, MelBuilder<f32>)> {
+    let (batch, stored) = split_time(signal_shape)?;
+    let frames =
+        Stft::<Real<f32>>::builder(&[batch, &[SAMPLES]].concat(), &Window::Hann.periodic(400), HOP);
+    let framing = Framing { stored, frames: FRAMES, ..frames.request.framing()? };
+    Ok((
+        framing,
+        Mel::builder(&frames, SAMPLE_RATE as f64, bands).scale(MelScale::Slaney).equal_areas(),
+    ))
+}
+
+/// It keeps the 80 decibels below the loudest band.
+fn compressed(power: Expr<f32>, loudest: Expr<f32>) -> Expr<f32> {
+    (power.max(loudest * 1e-8).max(1e-10).log10() + 4.0) / 4.0
+}
+
 impl WhisperFeatures {
+    /// The features of clips inside a [`Job`](crate::job::Job), where they have a gradient. The job's calls fail where
+    /// [`new`](Self::new) would.
+    #[track_caller]
+    pub fn apply(clips: Expr<f32>, bands: usize) -> Expr<f32> {
+        made(|| {
+            let (framing, mel) = described(&clips.shape(), bands)?;
+            let (powers, rank) = (mel.of_signal(&framing, clips)?, framing.batch.len());
+            let features = compressed(powers, powers.amax(-2..).insert_axis(-1).insert_axis(-1));
+            Ok(features.permute(Vec::from_iter((0..rank).chain([rank + 1, rank]))))
+        })
+    }
+
     /// Plans the features of clips of this shape. Most of the models take 80 bands, and the latest 128.
     ///
     /// # Errors
@@ -45,23 +74,11 @@ impl WhisperFeatures {
     /// does.
     pub fn new(context: &Context, signal_shape: &[usize], bands: usize) -> Result<Self> {
         let plan = || {
-            let (batch, stored) = split_time(signal_shape)?;
-            let frames = Stft::<Real<f32>>::builder(
-                &[batch, &[SAMPLES]].concat(),
-                &Window::Hann.periodic(400),
-                HOP,
-            );
-            let framing = Framing { stored, frames: FRAMES, ..frames.request.framing()? };
-            let mel = Mel::builder(&frames, SAMPLE_RATE as f64, bands)
-                .scale(MelScale::Slaney)
-                .equal_areas();
+            let (framing, mel) = described(signal_shape, bands)?;
             Ok(Self {
                 mel: mel.plan(context, &framing, None)?,
                 loudest: Reduce::max(|power: Expr<f32>| power).axes(&[1]),
-                // It keeps the 80 decibels below the loudest band.
-                compress: Map::new(|power: Expr<f32>, loudest: Expr<f32>| {
-                    (power.max(loudest * 1e-8).max(1e-10).log10() + 4.0) / 4.0
-                }),
+                compress: Map::new(compressed),
                 output_shape: framing.shape(&[bands, FRAMES]),
             })
         };

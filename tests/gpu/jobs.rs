@@ -5,7 +5,7 @@ mod fusions;
 mod mistakes;
 mod noise;
 mod padded;
-mod random;
+pub mod random;
 mod running;
 mod sums;
 mod types;
@@ -78,6 +78,6 @@ type Real = Expr<f64>;
 type Field = Expr<Complex<f64>>;
 
 /// Leaves NaNs where the next temporaries and results will be.
-fn poison_the_pool(stream: &Stream) -> Result<()> {
+pub fn poison_the_pool(stream: &Stream) -> Result<()> {
     stream.fill(&mut stream.zeros::<u32>(effort(1 << 16, 1 << 24))?, u32::MAX)
 }

@@ -21,6 +21,7 @@ mod filter;
 mod fusion;
 mod futures;
 mod fuzz;
+mod gradients;
 mod graphs;
 mod growth;
 mod interop;
@@ -54,6 +55,7 @@ fn main() {
         filter::TESTS,
         convolution::TESTS,
         jobs::TESTS,
+        gradients::TESTS,
         expr::TESTS,
         signal::TESTS,
         new_lengths::TESTS,

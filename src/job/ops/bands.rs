@@ -1,7 +1,7 @@
 //! Products with banded matrices.
 
 use super::indexing::Boundary;
-use super::recording::{added, parts_of};
+use super::recording::{added, parts_of, shape_of};
 use super::sources::{arange, constant};
 use crate::error::{Result, ensure};
 use crate::expr::axes::axis_of;
@@ -38,30 +38,36 @@ impl<T: Float> Expr<T> {
         self.composed(|shape| {
             let axis = axis_of(axis, shape)?;
             check_bands(bands, axis, shape)?;
-            let (count, bands) =
-                (bands.len(), Arc::new(Bands { len: shape[axis], bands: bands.into() }));
-            let even = bands.evened(0..count);
-            let firsts = constant::<i64>(
-                &Vec::from_iter((0..count).map(|band| even.first(band) as i64)),
-                [count, 1],
-            );
-            let weights = (0..count * even.width)
-                .map(|at| nearest::<T>(even.weight(at / even.width, at % even.width)));
-            let weights = constant::<T>(
-                &Vec::from_iter(weights),
-                [&[count, even.width][..], &vec![1; shape.len() - axis - 1]].concat(),
-            );
-            let plain = (self.take(axis, firsts + arange(even.width), Boundary::Zero) * weights)
-                .sum(axis + 1);
-            let (operand, plain) = (parts_of(self)?, parts_of(plain)?);
-            added(|graph| {
-                Ok(graph.either(&plain, |tag| NodeOp::Summed {
-                    operand,
-                    axis,
-                    summing: Summing::Bands(bands),
-                    tag,
-                }))
-            })
+            summed_in_bands(self, axis, Bands { len: shape[axis], bands: bands.into() })
         })
     }
+}
+
+pub(in crate::job) fn summed_in_bands<T: Float>(
+    x: Expr<T>,
+    axis: usize,
+    bands: Bands,
+) -> Result<Expr<T>> {
+    let (shape, count, bands) = (shape_of(x)?, bands.bands.len(), Arc::new(bands));
+    let even = bands.evened(0..count);
+    let firsts = constant::<i64>(
+        &Vec::from_iter((0..count).map(|band| even.first(band) as i64)),
+        [count, 1],
+    );
+    let weights = (0..count * even.width)
+        .map(|at| nearest::<T>(even.weight(at / even.width, at % even.width)));
+    let weights = constant::<T>(
+        &Vec::from_iter(weights),
+        [&[count, even.width][..], &vec![1; shape.len() - axis - 1]].concat(),
+    );
+    let plain = (x.take(axis, firsts + arange(even.width), Boundary::Zero) * weights).sum(axis + 1);
+    let (operand, plain) = (parts_of(x)?, parts_of(plain)?);
+    added(|graph| {
+        Ok(graph.either(&plain, |tag| NodeOp::Summed {
+            operand,
+            axis,
+            summing: Summing::Bands(bands),
+            tag,
+        }))
+    })
 }

@@ -12,19 +12,9 @@ use super::transforms::Along;
 use crate::engine::options::{Direction, Scaling};
 use crate::error::{Result, ensure};
 use crate::expr::{Expr, Float};
-use crate::graph::{AxisTransform, Index, NodeOp, Piece, Placed};
+use crate::graph::{AxisTransform, CosineLine, Cosines, Function, Index, NodeOp, Piece, Placed};
 use num_complex::Complex;
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
-
-/// One axis of an array, and what is done along it.
-#[derive(Clone, Copy)]
-struct CosineLine {
-    axis: usize,
-    len: usize,
-    rank: usize,
-    is_orthogonal: bool,
-    scale: f64,
-}
 
 impl CosineLine {
     fn indices(&self, count: usize) -> Expr<i64> {
@@ -101,10 +91,11 @@ impl CosineLine {
         let turns =
             self.turns(-k.cast::<f64>()) * self.weights(2.0 * scale, k.eq(0), FRAC_1_SQRT_2);
         let turned = self.shuffled(x).rfft(axis) * turns.cast::<Complex<T>>();
-        self.assembled(&[turned.re(), -turned.im()], |number, k, _| {
+        let result = self.assembled(&[turned.re(), -turned.im()], |number, k, _| {
             let place = if number == 0 { k } else { k * -1 + len as i64 };
             if is_reversed { place * -1 + (len as i64 - 1) } else { place }
-        })
+        });
+        noted(Cosines::Second { line: *self, is_reversed }, x, result)
     }
 
     fn third<T: Float>(&self, x: Expr<T>, alternates: bool) -> Expr<T> {
@@ -116,7 +107,8 @@ impl CosineLine {
         let shuffled = spectrum.irfft((axis, len, Scaling::None));
         let is_odd = self.indices(len).ge(len.div_ceil(2) as i64);
         let signed = if alternates { is_odd.select(-shuffled, shuffled) } else { shuffled };
-        self.assembled(&[signed], |_, index, shape| self.unshuffled(index, shape))
+        let result = self.assembled(&[signed], |_, index, shape| self.unshuffled(index, shape));
+        noted(Cosines::Third { line: *self, alternates }, x, result)
     }
 
     fn fourth<T: Float>(&self, x: Expr<T>) -> Expr<T> {
@@ -127,6 +119,29 @@ impl CosineLine {
         ((before.cast::<Complex<T>>() * self.shuffled(x)).fft(self.axis)
             * after.cast::<Complex<T>>())
         .re()
+    }
+}
+
+fn noted<T: Float>(cosines: Cosines, input: Expr<T>, result: Expr<T>) -> Expr<T> {
+    let input = parts_of(input);
+    result.on_graph(|graph, parts, _| {
+        graph.note_composite(Function::Cosines(cosines), &input?, parts);
+        Ok(parts.clone())
+    })
+}
+
+/// The two types are each other's transposes, but for the weight of frequency 0.
+pub(in crate::job) fn adjoint_cosines<T: Float>(cosines: Cosines, x: Expr<T>) -> Expr<T> {
+    let weighted = |line: CosineLine, x: Expr<T>, lowest: f64| {
+        if line.is_orthogonal { x } else { line.indices(line.len).eq(0).select(x * lowest, x) }
+    };
+    match cosines {
+        Cosines::Second { line, is_reversed } => {
+            line.third(weighted(line, if is_reversed { x.flip(line.axis) } else { x }, 2.0), false)
+        }
+        Cosines::Third { line, alternates } => {
+            weighted(line, line.second(if alternates { line.alternated(x) } else { x }, false), 0.5)
+        }
     }
 }
 

@@ -96,7 +96,7 @@ fn indexed(own: &[Index], axis: usize, rank: usize, node: NodeId) -> Vec<Index> 
 }
 
 /// Each part has an array of its own, so that neighbouring threads add to neighbouring words.
-pub(super) fn scattered(
+pub(in crate::job) fn scattered(
     graph: &mut ArrayGraph,
     Placed { values, indices }: Placed,
     shape: &[usize],

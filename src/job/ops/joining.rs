@@ -1,12 +1,13 @@
 //! Arrays that are put together from others, or from overlapping frames.
 
 use super::indexing::Boundary;
-use super::recording::{added, made, parts_of, reindexed, shape_of, with_len};
+use super::recording::{made, reindexed, shape_of, with_len};
+use super::reductions::reduced;
 use super::sources::along;
 use crate::error::{Result, ensure, error};
 use crate::expr::axes::axis_of;
 use crate::expr::{Element, Expr, Int, Number};
-use crate::graph::{Index, NodeOp, Summing};
+use crate::graph::{ArrayGraph, Index, NodeOp, Parts, Reducer, Summing, converted};
 use crate::shape::{count_of, spliced};
 
 /// Joins arrays along an axis. Their other lengths must be equal.
@@ -85,45 +86,52 @@ impl<T: Number> Expr<T> {
     /// ```
     #[track_caller]
     pub fn overlap_add(self, axis: impl Int, hop: usize) -> Self {
-        self.composed(|shape| {
+        self.on_graph(|graph, parts, shape| {
             let axis = axis_of(axis, shape)?;
             ensure!(
                 axis + 1 < shape.len(),
                 "the shape {shape:?} has no axis for the places in a frame after axis {axis}"
             );
             ensure!(hop > 0, "the hop is 0; make it at least 1");
-            let (frames, len) = (shape[axis], shape[axis + 1]);
-            let total = frames
-                .checked_sub(1)
-                .map_or(0, |last| last.saturating_mul(hop).saturating_add(len));
-            count_of(&spliced(shape, axis..axis + 2, &[total]))?;
-            let (hop, terms) = (hop.min(total.max(1)), len.div_ceil(hop).min(frames));
-            // Each output takes one place of each frame that reaches it, from the last of those back.
-            let gathered: Self = self.on_graph(|graph, parts, _| {
-                reindexed(
-                    graph,
-                    parts,
-                    (spliced(shape, axis..axis + 2, &[terms, total]), true),
-                    |indices, own| {
-                        let (back, time) = (indices[axis].clone(), indices[axis + 1].clone());
-                        let frame = match terms == frames {
-                            true => back,
-                            false => time.clone().quotient(hop as i64, own) + back * -1,
-                        };
-                        let place: Index = time + frame.clone() * -(hop as i64);
-                        spliced(&indices, axis..axis + 2, &[frame, place])
-                    },
-                )
-            });
-            let (operand, plain) = (parts_of(self)?, parts_of::<T>(gathered.sum(axis).convert())?);
-            let summing = Summing::Overlaps { hop };
-            added(|graph| {
-                Ok(if len == 0 {
-                    plain
-                } else {
-                    graph.either(&plain, |tag| NodeOp::Summed { operand, axis, summing, tag })
-                })
-            })
+            overlapped(graph, parts, axis, hop)
         })
     }
+}
+
+pub(in crate::job) fn overlapped(
+    graph: &mut ArrayGraph,
+    parts: &Parts,
+    axis: usize,
+    hop: usize,
+) -> Result<Parts> {
+    let shape = graph.shape_of(parts).to_vec();
+    let (frames, len) = (shape[axis], shape[axis + 1]);
+    let total =
+        frames.checked_sub(1).map_or(0, |last| last.saturating_mul(hop).saturating_add(len));
+    count_of(&spliced(&shape, axis..axis + 2, &[total]))?;
+    let (hop, terms) = (hop.min(total.max(1)), len.div_ceil(hop).min(frames));
+    // Each output takes one place of each frame that reaches it, from the last of those back.
+    let gathered = reindexed(
+        graph,
+        parts,
+        (spliced(&shape, axis..axis + 2, &[terms, total]), true),
+        |indices, own| {
+            let (back, time) = (indices[axis].clone(), indices[axis + 1].clone());
+            let frame = match terms == frames {
+                true => back,
+                false => time.clone().quotient(hop as i64, own) + back * -1,
+            };
+            let place: Index = time + frame.clone() * -(hop as i64);
+            spliced(&indices, axis..axis + 2, &[frame, place])
+        },
+    )?;
+    let sum = reduced(graph, &gathered, Reducer::Sum, vec![axis])?;
+    let plain = converted(graph, &sum, graph.type_of(parts).primitive);
+    let in_pass = |tag| NodeOp::Summed {
+        operand: parts.clone(),
+        axis,
+        summing: Summing::Overlaps { hop },
+        tag,
+    };
+    Ok(if len == 0 { plain } else { graph.either(&plain, in_pass) })
 }

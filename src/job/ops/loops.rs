@@ -29,10 +29,22 @@ pub fn repeat<S: Exprs>(count: usize, state: S, body: impl FnOnce(S) -> S) -> S 
     let Some((initial, states)) = attempt(|| open(count, arrays_of(state)?)) else {
         return values_of(&[]);
     };
-    let current =
-        with_job(|job| Ok(Vec::from_iter(states.iter().map(|&state| job.graph.parts_of(state)))));
-    let next = body(values_of(&current.unwrap_or_default()));
+    let next = body(values_of(&current(&states).unwrap_or_default()));
     values_of(&attempt(|| close(count, &initial, &states, arrays_of(next)?)).unwrap_or(initial))
+}
+
+/// [`repeat`] for any number of arrays, and at least one round.
+pub(in crate::job) fn repeat_arrays(
+    count: usize,
+    initial: Vec<Parts>,
+    body: impl FnOnce(Vec<Parts>) -> Result<Vec<Parts>>,
+) -> Result<Vec<Parts>> {
+    let (initial, states) = open(count, initial)?;
+    close(count, &initial, &states, body(current(&states)?)?)
+}
+
+fn current(states: &[NodeId]) -> Result<Vec<Parts>> {
+    with_job(|job| Ok(states.iter().map(|&state| job.graph.parts_of(state)).collect()))
 }
 
 /// Also returns the node of each state.
@@ -41,7 +53,7 @@ fn open(count: usize, initial: Vec<Parts>) -> Result<(Vec<Parts>, Vec<NodeId>)> 
     with_job(|job| {
         ensure!(
             job.open_loops.len() < DEEPEST_NESTING,
-            "loops nest at most {DEEPEST_NESTING} deep"
+            "loops nest at most {DEEPEST_NESTING} deep, and a gradient takes two for each"
         );
         job.open_loops.push(job.graph.nodes.len());
         let (level, graph) = (MAIN_LEVEL + job.open_loops.len() as u32, &mut job.graph);

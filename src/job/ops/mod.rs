@@ -18,6 +18,15 @@ pub use loops::repeat;
 pub use random::{normal, uniform};
 pub use sources::{arange, constant, fftfreq, rfftfreq, zeros};
 pub use transforms::Along;
-pub(crate) use transforms::ScreenFlag;
-pub(super) use transforms::transformed;
-pub(super) use views::stepped;
+pub(super) use {
+    bands::summed_in_bands,
+    cosines::adjoint_cosines,
+    indexing::scattered,
+    joining::overlapped,
+    loops::repeat_arrays,
+    recording::reindexed,
+    reductions::reduced,
+    transforms::{convolved, transformed},
+    views::{framed, stepped},
+};
+pub(crate) use {recording::made, transforms::ScreenFlag};

@@ -23,7 +23,7 @@ pub(super) fn added<T: Element>(
 
 /// Runs an operation of the caller's that has no operand. If it fails, the job does.
 #[track_caller]
-pub(super) fn made<T: Element>(operation: impl FnOnce() -> Result<Expr<T>>) -> Expr<T> {
+pub(crate) fn made<T: Element>(operation: impl FnOnce() -> Result<Expr<T>>) -> Expr<T> {
     attempt(operation).unwrap_or_else(|| values_of(&[]))
 }
 
@@ -51,7 +51,7 @@ impl<T: Element> Expr<T> {
 }
 
 /// A view of this shape. `indices` gets the view's own, and gives those in its source.
-pub(super) fn reindexed(
+pub(in crate::job) fn reindexed(
     graph: &mut ArrayGraph,
     parts: &[NodeId],
     (shape, pads): (Vec<usize>, bool),

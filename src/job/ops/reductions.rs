@@ -6,7 +6,8 @@ use crate::error::{Result, ensure};
 use crate::expr::axes::axes_of;
 use crate::expr::{Axes, Element, Expr, Ordered};
 use crate::graph::{
-    ArrayGraph, NodeId, NodeOp, Parts, Reducer, converted, filled_with_zeros, with_constant,
+    ArrayGraph, Function, NodeId, NodeOp, Parts, Reducer, converted, filled_with_zeros,
+    with_constant,
 };
 use std::ops::Range;
 
@@ -69,7 +70,7 @@ fn factors_of_parts(graph: &ArrayGraph, parts: &Parts) -> Option<[Parts; 2]> {
     Some([side(0)?, side(1)?])
 }
 
-fn reduced(
+pub(in crate::job) fn reduced(
     graph: &mut ArrayGraph,
     operand: &Parts,
     reducer: Reducer,
@@ -118,11 +119,13 @@ fn reduced(
     }
     let sum = converted(graph, &sum, result.primitive);
     let may_join_a_pass = total > 1 && results >= FEWEST_SWEPT && element.primitive.is_float();
-    Ok(if may_join_a_pass {
-        graph.either(&sum, |tag| NodeOp::Reduce { operand: operand.clone(), reducer, axes, tag })
-    } else {
-        sum
-    })
+    let in_pass =
+        |tag| NodeOp::Reduce { operand: operand.clone(), reducer, axes: axes.clone(), tag };
+    let sum = if may_join_a_pass { graph.either(&sum, in_pass) } else { sum };
+    for (&term, &sum) in operand.iter().zip(&sum).filter(|_| total > 1) {
+        graph.note_composite(Function::Reduced { reducer, axes: axes.clone() }, &[term], &[sum]);
+    }
+    Ok(sum)
 }
 
 /// These work only in a [`Job`](crate::job::Job), and have the types and the rules of a
@@ -191,12 +194,29 @@ impl<T: Ordered> Expr<T> {
     /// [`amin`](Self::amin) and [`argmin`](Self::argmin).
     #[track_caller]
     pub fn min_with_index(self, axes: impl Axes + Clone) -> (Self, Expr<i64>) {
-        (self.amin(axes.clone()), self.argmin(axes))
+        self.with_index([Reducer::Min, Reducer::ArgMin], axes)
     }
 
     /// [`amax`](Self::amax) and [`argmax`](Self::argmax).
     #[track_caller]
     pub fn max_with_index(self, axes: impl Axes + Clone) -> (Self, Expr<i64>) {
-        (self.amax(axes.clone()), self.argmax(axes))
+        self.with_index([Reducer::Max, Reducer::ArgMax], axes)
+    }
+
+    /// Where several elements tie, a gradient goes only to the one at that index.
+    #[track_caller]
+    fn with_index(
+        self,
+        [of_value, reducer]: [Reducer; 2],
+        axes: impl Axes + Clone,
+    ) -> (Self, Expr<i64>) {
+        let value = self.on_graph(|graph, parts, shape| {
+            let mut axes = axes_of(&axes, shape)?;
+            axes.sort_unstable();
+            let value = reduced(graph, parts, of_value, axes.clone())?;
+            graph.note_composite(Function::Reduced { reducer, axes }, parts, &value);
+            Ok(value)
+        });
+        (value, self.reduce(reducer, axes))
     }
 }

@@ -259,7 +259,7 @@ impl<T: Inexact> Expr<T> {
     }
 }
 
-fn convolved(
+pub(in crate::job) fn convolved(
     graph: &mut ArrayGraph,
     operands: [Parts; 2],
     rank: usize,

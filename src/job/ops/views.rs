@@ -25,6 +25,23 @@ pub(in crate::job) fn stepped(
     })
 }
 
+pub(in crate::job) fn framed(
+    graph: &mut ArrayGraph,
+    parts: &[NodeId],
+    axis: usize,
+    [len, hop]: [usize; 2],
+) -> Result<Parts> {
+    let own = graph.shape_of(parts);
+    let shape = spliced(own, axis..axis + 1, &[1 + (own[axis] - len) / hop, len]);
+    reindexed(graph, parts, (shape, false), |indices, _| {
+        spliced(
+            &indices,
+            axis..axis + 2,
+            &[indices[axis].clone() * hop as i64 + indices[axis + 1].clone()],
+        )
+    })
+}
+
 pub(super) fn at_index(
     graph: &mut ArrayGraph,
     parts: &[NodeId],
@@ -215,14 +232,7 @@ impl<T: Element> Expr<T> {
                 len <= shape[axis],
                 "a frame of {len} elements does not fit axis {axis} of the shape {shape:?}"
             );
-            let framed = spliced(shape, axis..axis + 1, &[1 + (shape[axis] - len) / hop, len]);
-            reindexed(graph, parts, (framed, false), |indices, _| {
-                spliced(
-                    &indices,
-                    axis..axis + 2,
-                    &[indices[axis].clone() * hop as i64 + indices[axis + 1].clone()],
-                )
-            })
+            framed(graph, parts, axis, [len, hop])
         })
     }
 }

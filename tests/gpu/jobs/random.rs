@@ -2,24 +2,29 @@
 
 mod builder;
 mod comparison;
-mod motifs;
+pub mod motifs;
 mod placement;
-mod tracing;
+pub mod tracing;
 
+use crate::support::reference::programs::Program;
 use crate::support::*;
 use comparison::compare;
 use cuguard::Context;
 use motifs::{Theme, program};
 
 /// `CUGUARD_TEST_SEEDS=100..200` takes those programs instead.
-fn agree(theme: Theme, count: u64) -> Outcome {
-    let stream = Context::primary(0)?.new_stream()?;
+pub fn programs(theme: Theme, count: u64) -> impl Iterator<Item = Program> {
     let first = 1_000_000 * theme as u64;
     let seeds = match std::env::var("CUGUARD_TEST_SEEDS").as_deref().map(|it| it.split_once("..")) {
-        Ok(Some((start, end))) => start.parse()?..end.parse()?,
+        Ok(Some((start, end))) => start.parse().unwrap()..end.parse().unwrap(),
         _ => first..first + count,
     };
-    seeds.map(|seed| program(seed, theme)).try_for_each(|program| match program.is_single {
+    seeds.map(move |seed| program(seed, theme))
+}
+
+fn agree(theme: Theme, count: u64) -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    programs(theme, count).try_for_each(|program| match program.is_single {
         true => compare::<f32>(&stream, &program),
         false => compare::<f64>(&stream, &program),
     })

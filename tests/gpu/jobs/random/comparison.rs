@@ -1,7 +1,7 @@
 //! Runs a program on the device, and compares it with the host.
 
 use super::placement::{Placed, Placement};
-use super::tracing::{ARGUMENTS, Inputs, Outputs, RESULTS, Scalar, job_of};
+use super::tracing::{ARGUMENTS, Inputs, Outputs, RESULTS, Scalar, indices_of, inputs_of, job_of};
 use crate::jobs::poison_the_pool;
 use crate::support::reference::programs::*;
 use crate::support::*;
@@ -23,23 +23,9 @@ struct Side {
     in_place: Option<usize>,
 }
 
-fn operations(steps: &[Step]) -> Vec<&Op> {
-    Vec::from_iter(steps.iter().flat_map(|step| match step {
-        Step::Apply(op, _) => vec![op],
-        Step::Repeat { body, .. } => operations(body),
-    }))
-}
-
 impl Side {
     fn new(rng: &mut Rng, program: &Program, expected: &[Expected], is_complex: bool) -> Self {
-        let mut inputs = std::array::from_fn(|_| Input { shape: vec![1], is_complex, seed: 0 });
-        for op in operations(&program.steps) {
-            if let Op::Argument(slot, input) = op
-                && input.is_complex == is_complex
-            {
-                inputs[*slot] = input.clone();
-            }
-        }
+        let inputs = inputs_of(program, is_complex);
         let is_own = |&at: &usize| expected[at].tensor.is_complex == is_complex;
         let results = Vec::from_iter((0..program.results.len()).filter(is_own));
         let shape = |at: usize| results.get(at).map_or(&[0][..], |&it| &expected[it].tensor.shape);
@@ -119,13 +105,7 @@ fn run<T: Scalar>(
     sides: &[Side; 2],
     expected: &[Expected],
 ) -> Outcome {
-    let given = operations(&program.steps).into_iter().find_map(|op| match op {
-        Op::Take { indices, .. } | Op::ScatterAdd { indices, .. } if indices.is_argument => {
-            Some((&indices.values[..], &indices.shape[..]))
-        }
-        _ => None,
-    });
-    let (values, shape) = given.unwrap_or((&[0], &[1]));
+    let (values, shape) = indices_of(program);
     let indices = Array::upload(stream, values, shape)?;
     let extreme = program.extreme.as_ref().zip(expected.last());
     let shape = extreme.map_or(vec![0], |((.., axes), of)| of.tensor.groups(axes).1);

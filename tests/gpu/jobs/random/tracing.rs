@@ -312,3 +312,34 @@ pub fn job_of<T: Scalar>(program: &Program) -> Job<Inputs<T>, Outputs<T>> {
         },
     )
 }
+
+fn operations(steps: &[Step]) -> Vec<&Op> {
+    Vec::from_iter(steps.iter().flat_map(|step| match step {
+        Step::Apply(op, _) => vec![op],
+        Step::Repeat { body, .. } => operations(body),
+    }))
+}
+
+/// A program's real arguments or its complex ones.
+pub fn inputs_of(program: &Program, is_complex: bool) -> [Input; ARGUMENTS] {
+    let mut inputs = std::array::from_fn(|_| Input { shape: vec![1], is_complex, seed: 0 });
+    for op in operations(&program.steps) {
+        if let Op::Argument(slot, input) = op
+            && input.is_complex == is_complex
+        {
+            inputs[*slot] = input.clone();
+        }
+    }
+    inputs
+}
+
+/// The values and the shape of its argument of indices.
+pub fn indices_of(program: &Program) -> (&[i64], &[usize]) {
+    let given = operations(&program.steps).into_iter().find_map(|op| match op {
+        Op::Take { indices, .. } | Op::ScatterAdd { indices, .. } if indices.is_argument => {
+            Some((&indices.values[..], &indices.shape[..]))
+        }
+        _ => None,
+    });
+    given.unwrap_or((&[0], &[1]))
+}
