@@ -175,6 +175,11 @@ impl Formula {
         uses
     }
 
+    /// Whether it reads memory at addresses that it works out.
+    pub fn loads(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node, Some(Node::Apply(Operation::Load(_), _))))
+    }
+
     pub fn reads(&self, slot: usize) -> bool {
         self.reads.get(slot) == Some(&true)
     }

@@ -46,7 +46,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         let domain = Reach::new(position, &work.domain, false);
         let copies = if work.domain.complex { 1 } else { domain.parts() };
         let outputs = &work.slots[formula.inputs().len()..];
-        let computed = self.compute(work, copies, &line);
+        let computed = self.compute(work, (&domain, copies), &line);
 
         // For each element and output, the parts of each copy in turn.
         let mut results = vec![vec![Vec::new(); outputs.len()]; line.len()];
@@ -100,7 +100,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
     fn compute<F: PtxFloat>(
         &mut self,
         work: &Evaluation,
-        copies: usize,
+        (domain, copies): (&Reach<'k, '_>, usize),
         line: &[LineElement<'k, F>],
     ) -> Vec<Evaluated<'k>> {
         let (k, position, formula) = (self.k, self.position, &work.mapping.formula);
@@ -126,7 +126,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
         };
         let sources = self.sources(work, &views, &line, ahead_bytes);
 
-        let last_loaded = RefCell::new(Vec::new());
+        let (last_loaded, loads) = (RefCell::new(Vec::new()), formula.loads());
         let fetch = |index: usize| {
             let (at, copy) = (index / copies, index % copies);
             // The copies of an element are fetched in turn, and are in one group.
@@ -140,7 +140,13 @@ impl<'k, 'a> Evaluator<'k, 'a> {
             let positions = work.positions.iter().map(|sum| {
                 let excess =
                     position.excess(sum, line[at].offset) + copy as isize * sum.coefficient(PART);
-                Dynamic::of(position.value(sum) + excess as u32, Primitive::Unsigned(4))
+                let mut place = position.value(sum) + excess as u32;
+                // A missing element must not load from another line, which may be being written.
+                if loads && position.excess(sum, 1) != 0 {
+                    place =
+                        (line[at].exists & domain.admits(line[at].offset, copy)).select(place, 0);
+                }
+                Dynamic::of(place, Primitive::Unsigned(4))
             });
             let inputs = last_loaded.borrow().iter().zip(formula.inputs()).map(own).collect();
             ElementInputs { inputs, positions: positions.collect() }
