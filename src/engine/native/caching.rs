@@ -30,6 +30,11 @@ impl Pass {
         self.line_count() as f64 * (self.requirements.len * self.requirements.element_bytes) as f64
     }
 
+    /// Whether its closures take longer than its elements' way through memory.
+    pub fn has_heavy_closures(&self) -> bool {
+        self.requirements.operations >= 64
+    }
+
     /// Whether its cost has its launch in it.
     pub fn is_small(&self) -> bool {
         self.requirements.size.is_small()

@@ -229,6 +229,8 @@ impl Requirements {
             shared_bytes: if len > 1 { lines * self.room(radices) * self.element_bytes } else { 0 },
             bytes: lines * len * self.element_bytes,
             effort: self.effort(radices, threads) + Effort::ENDS,
+            // Beside a sweep's sum there are no registers to work on several elements at once.
+            chained: Effort::of_instructions(if self.sweeps { self.operations } else { 0 }),
             element_bytes: self.element_bytes,
             runs: self.strided.map(|strided| {
                 let halved = if strided { self.takes_scalars } else { self.reorders };

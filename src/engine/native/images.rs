@@ -176,6 +176,7 @@ impl ImageDesign {
         let threads = most_threads(&phases, images).next_multiple_of(WARP);
         let elements: usize = extents.iter().product();
         let mut block = Block {
+            chained: Effort::default(),
             threads,
             held_bytes: 0,
             extras: 0,

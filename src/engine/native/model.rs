@@ -14,6 +14,9 @@ const INSTRUCTIONS_IN_A_CACHE_CYCLE: f64 = 4.02;
 /// What a multiprocessor has to have on its way from memory to keep that busy.
 const BYTES_IN_FLIGHT: f64 = 65536.0;
 
+/// With this many warps on a multiprocessor, a chain of instructions waits for as long as it works.
+const WAITED_WARPS: f64 = 8.0;
+
 /// What a copy of a large array moves one way.
 const COPIED_BYTES_PER_NS: f64 = 2050.0;
 /// From one small kernel's start to the next one's, in a graph.
@@ -152,6 +155,8 @@ pub(super) struct Block {
     pub bytes: usize,
     pub element_bytes: usize,
     pub effort: Effort,
+    /// The part of that in which each instruction waits for the one before, so that only other warps hide the wait.
+    pub chained: Effort,
     /// For its read and its write: the bytes that neighbouring threads take in a row, and whether they are strided.
     pub runs: [(usize, bool); 2],
     /// How often its threads wait for each other.
@@ -199,7 +204,8 @@ impl Block {
         if let Some(bytes) = size.bytes() {
             return Some(self.in_cache(hardware, bytes, blocks));
         }
-        let on_chip = self.effort.time(hardware.rates, self.element_bytes) * (warps * WARP) as f64
+        let effort = self.effort + self.chained * (WAITED_WARPS / (blocks * warps) as f64);
+        let on_chip = effort.time(hardware.rates, self.element_bytes) * (warps * WARP) as f64
             / self.threads as f64;
         let penalty =
             self.runs.iter().map(|&(bytes, strided)| run_penalty(bytes, strided)).sum::<f64>()
