@@ -258,6 +258,16 @@ impl Index {
         }
     }
 
+    pub fn mentions(&self, axis: usize) -> bool {
+        self.terms.iter().any(|(atom, _)| match atom {
+            Atom::Axis(own) => *own == axis,
+            Atom::Quotient(of, _) | Atom::Remainder(of, _) | Atom::Piecewise(of, _) => {
+                of.mentions(axis)
+            }
+            Atom::Value(_) => false,
+        })
+    }
+
     /// How many of its atoms, however deep, are more than an axis.
     pub fn complexity(&self) -> usize {
         let of_atom = |(atom, _): &(Atom, i64)| match atom {

@@ -1,7 +1,7 @@
 //! The operations that a node can be.
 
 use super::bands::Bands;
-use super::index::Index;
+use super::index::{Atom, Index};
 use super::options::{Direction, Mode};
 use crate::codegen::Operation;
 use crate::shape::{ElementType, Format, Primitive};
@@ -151,6 +151,15 @@ pub(crate) struct Reindex {
     pub indices: Vec<Index>,
     /// Whether an index may lie outside the source, which gives 0.
     pub pads: bool,
+}
+
+impl Reindex {
+    /// The view's axis that is the whole of this one of its source, which has `len` elements, and is nothing else.
+    pub fn keeps(&self, axis: usize, len: usize) -> Option<usize> {
+        let [(Atom::Axis(own), 1)] = self.indices[axis].terms[..] else { return None };
+        let uses = self.indices.iter().filter(|index| index.mentions(own)).count();
+        (self.indices[axis].origin == 0 && self.shape[own] == len && uses == 1).then_some(own)
+    }
 }
 
 /// The signal has `len` points along `axis`. The operand is padded or cut to fit.

@@ -250,3 +250,49 @@ fn long_chains_are_cut() {
     };
     assert!((1..1000).contains(&kernels(&scheduled(shuffles, &[&[210]]).main)));
 }
+
+fn is_in_slabs(schedule: &Schedule) -> bool {
+    TaskTree::tasks(&schedule.main).iter().any(|task| task.words.iter().any(|it| it.step != 0))
+}
+
+#[test]
+fn only_a_batch_whose_rows_are_independent_goes_in_slabs() {
+    let shapes: [&[usize]; 2] = [&[4096, 1], &[1 << 16]];
+    let energies = |x: Real, row: Real| {
+        let spectra = (x * row).sin().fft(1);
+        (spectra * spectra.flip(1)).re()
+    };
+    let schedule =
+        scheduled(move |x, row| (energies(x, row).sum(0), energies(x, row).amax(1)), &shapes);
+    assert!(
+        is_in_slabs(&schedule) && schedule.temporary_bytes[1] <= 400 << 20,
+        "{}",
+        schedule.explain()
+    );
+
+    let centred = move |x, row| (energies(x, row) - energies(x, row).mean(0)).amax(1);
+    let rolled = move |x, row| energies(x, row).roll(0, 1).amax(1);
+    let numbered = move |x: Real, row| {
+        energies(x + arange(4096).cast::<f32>().reshape([4096, 1]), row).amax(1)
+    };
+    let iterated = move |x, row| repeat(3, row, |row| energies(x, row).sum(0));
+    assert!(
+        !is_in_slabs(&scheduled(centred, &shapes)) && !is_in_slabs(&scheduled(rolled, &shapes))
+    );
+    assert!(
+        !is_in_slabs(&scheduled(numbered, &shapes)) && !is_in_slabs(&scheduled(iterated, &shapes))
+    );
+}
+
+#[test]
+fn a_shared_spectrum_is_computed_again_for_each_inverse() {
+    let bands =
+        |x: Real, low: Real, high: Real| ((x.rfft(1) * low).irfft(1), (x.rfft(1) * high).irfft(1));
+    let schedule = scheduled(bands, &[&[4096, 1024], &[513], &[513]]);
+    assert_eq!(
+        (kernels(&schedule.main), schedule.temporary_bytes[1]),
+        (2, 0),
+        "{}",
+        schedule.explain()
+    );
+}

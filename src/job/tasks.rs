@@ -64,17 +64,19 @@ struct Bases<'a> {
     work: u64,
     temporary: u64,
     fixed: u64,
+    /// Of the innermost loop.
+    round: isize,
 }
 
 impl Bases<'_> {
     #[inline]
-    fn resolve(&self, Address { base, offset }: Address) -> u64 {
+    fn resolve(&self, Address { base, offset, step }: Address) -> u64 {
         let base = match base {
             Base::Word(word) => self.words[word],
             Base::Temporary => self.temporary,
             Base::Fixed => self.fixed,
         };
-        base.wrapping_add_signed(offset as i64)
+        base.wrapping_add_signed(offset.wrapping_add(step * self.round) as i64)
     }
 }
 
@@ -135,7 +137,7 @@ impl PreparedTasks {
 impl PreparedTask {
     fn lone_call(&self) -> Option<LoneCall> {
         let word = |index: usize| match self.words[index] {
-            Address { base: Base::Word(word), offset: 0 } => Some(word),
+            Address { base: Base::Word(word), offset: 0, .. } => Some(word),
             _ => None,
         };
         let direction = self.prepared.lone_call()?;
@@ -207,7 +209,7 @@ impl LoadedTasks {
         let work = area.as_ref().or(pooled.as_ref()).map_or(0, |it| it.address);
         let temporary =
             area.as_ref().and(pooled.as_ref()).map_or(work + work_bytes as u64, |it| it.address);
-        let bases = Bases { words, work, temporary, fixed };
+        let bases = Bases { words, work, temporary, fixed, round: 0 };
 
         let held = self.held.iter().map(|(resource, access)| Claim::unborrowed(resource, *access));
         let [of_area, of_pooled] = [&area, &pooled]
@@ -236,8 +238,9 @@ unsafe fn enqueue(
             unsafe { prepared.enqueue_all(loaded, current, raw, own, &addresses) }
         }
         TaskTree::Repeat { count, body } => {
+            let mut rounds = (0..*count as isize).map(|round| Bases { round, ..*bases });
             // SAFETY: passed on to the caller.
-            (0..*count).try_for_each(|_| unsafe { enqueue(body, current, raw, bases) })
+            rounds.try_for_each(|bases| unsafe { enqueue(body, current, raw, &bases) })
         }
     })
 }

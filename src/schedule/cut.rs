@@ -74,13 +74,20 @@ fn last_of(parts: &[NodeId]) -> NodeId {
 }
 
 impl Values {
-    fn new(graph: &ArrayGraph, is_needed: &[bool], engine: &mut Engine) -> Self {
+    fn new(
+        graph: &ArrayGraph,
+        is_needed: &[bool],
+        operands: &[CallOperand],
+        engine: &mut Engine,
+    ) -> Self {
         let mut by_last = FxHashMap::default();
         for pair in graph.pairs.iter().filter(|pair| pair.iter().all(|&part| is_needed[part])) {
             by_last.entry(last_of(pair)).or_insert_with(|| Parts::from_slice(pair));
         }
-        let mut written =
-            Vec::from_iter(graph.results.iter().map(|parts| (parts.clone(), MAIN_LEVEL)));
+        // Nothing reads a result that has gaps, so that is stored apart in any case.
+        let results = graph.results.iter().zip(operands.len() - graph.results.len()..);
+        let dense = results.filter(|&(_, slot)| CallOperand::is_dense(operands, slot));
+        let mut written = Vec::from_iter(dense.map(|(parts, _)| (parts.clone(), MAIN_LEVEL)));
         for (id, node) in graph.nodes.iter().enumerate() {
             let NodeOp::Loop(it) = &node.op else { continue };
             let mut live = (**it).clone();
@@ -354,7 +361,7 @@ pub(super) fn with_stores(
     engine: &mut Engine,
 ) -> ArrayGraph {
     let is_needed = graph.needed();
-    let values = Values::new(graph, &is_needed, engine);
+    let values = Values::new(graph, &is_needed, operands, engine);
     let demands = demands(graph, &is_needed, &values);
     let last_uses = last_uses(graph, &is_needed);
     let with_last = |parts: &Parts| parts.clone().into_iter().zip([last_of(parts); 2]);

@@ -21,6 +21,8 @@ pub(crate) enum Base {
 pub(crate) struct Address {
     pub base: Base,
     pub offset: isize,
+    /// What each round of the loop around its task adds to that.
+    pub step: isize,
 }
 
 pub(super) struct Memory<'a> {
@@ -124,25 +126,19 @@ impl<'a> Memory<'a> {
             let storage = &self.storages[id];
             let (base, start) = match storage.home {
                 Home::Scalar(operand) => {
-                    return Address { base: Base::Word(2 * operand + offset as usize), offset: 0 };
+                    return Address {
+                        base: Base::Word(2 * operand + offset as usize),
+                        offset: 0,
+                        step: 0,
+                    };
                 }
                 Home::Caller(operand) => (Base::Word(2 * operand), 0),
                 Home::Temporary => (Base::Temporary, starts.get(&id).copied().unwrap_or(0)),
                 Home::Fixed | Home::Table(_) => (Base::Fixed, self.fixed_start(id)),
             };
-            Address { base, offset: offset.wrapping_add_unsigned(start) }
+            Address { base, offset: offset.wrapping_add_unsigned(start), step: 0 }
         };
-        let assigned =
-            TaskTree::try_map(trees, &mut |Task {
-                                               recipe,
-                                               words,
-                                               pooled,
-                                               alignment,
-                                               moved_bytes,
-                                           }| {
-                let words = words.into_iter().map(&mut address).collect();
-                Ok(Task { recipe, words, pooled: address(pooled), alignment, moved_bytes })
-            });
+        let assigned = TaskTree::try_map(trees, &mut |task| Ok(task.with_addresses(&mut address)));
         (assigned.expect("nothing in it fails"), bytes)
     }
 

@@ -3,18 +3,20 @@
 //! | Stage | File | What it decides |
 //! |---|---|---|
 //! | 0 | `choices`, `filters` | which sums are part of a pass, and how far a filter pads its axes |
-//! | 1 | `order`, `spectra` | the order of each transform's axes, so that neighbours meet along one, and which long axes stay split |
+//! | 1 | `order`, `spectra`, `recompute` | the order of each transform's axes, which long ones stay split, and which are done twice |
 //! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
 //! | 5 | `operands`, `hazards`, `storage` | where each array lies |
 //! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `tiling`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
+//! | 8 | `dimensions`, `slabs` | whether all that is done again for a slab of a batch, to save memory |
 
 mod body;
 mod chain;
 mod choices;
 mod cut;
+mod dimensions;
 mod explain;
 mod factors;
 mod filters;
@@ -25,8 +27,11 @@ mod loops;
 mod memory;
 mod operands;
 mod order;
+mod outcome;
 mod passes;
 mod ports;
+mod recompute;
+mod slabs;
 mod spectra;
 mod storage;
 mod summing;
@@ -39,43 +44,30 @@ mod wholes;
 
 pub(crate) use memory::{Address, Base};
 pub(crate) use operands::{ArrayLayout, CallOperand, Terms};
+pub(crate) use outcome::Schedule;
 pub(crate) use tasks::{Task, TaskTree};
 
 use crate::engine::options::Form;
-use crate::engine::recipe::{Method, Recipe};
+use crate::engine::recipe::Method;
 use crate::error::{ErrorKind, Result, error};
 use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL, NodeOp};
 use rustc_hash::FxHashSet;
-use std::sync::Arc;
-
-pub(crate) struct Schedule {
-    pub method: Method,
-    /// Whether the setup reads arguments, and so runs whenever those are set.
-    pub has_settings: bool,
-    /// What depends on no other argument. It fills the fixed memory.
-    pub setup: Vec<TaskTree<Task<Address>>>,
-    pub main: Vec<TaskTree<Task<Address>>>,
-    /// What the fixed memory has before that, at these bytes.
-    pub tables: Vec<(usize, Arc<[u8]>)>,
-    pub fixed_bytes: usize,
-    /// What the setup takes while it runs, and what each call does.
-    pub temporary_bytes: [usize; 2],
-}
-
-impl Schedule {
-    /// The sum of a measure over the recipes of a call.
-    pub fn total(&self, measure: impl Fn(&Recipe) -> f64) -> f64 {
-        TaskTree::tasks(&self.main).iter().map(|task| measure(&task.recipe)).sum()
-    }
-
-    /// A line for each task of a call.
-    pub fn explain(&self) -> String {
-        explain::explain(&self.main, "")
-    }
-}
 
 /// `operands` has the graph's arguments and then its results, whose shapes they have.
 pub(crate) fn schedule(
+    traced: &ArrayGraph,
+    operands: &[CallOperand],
+    method: Method,
+) -> Result<Schedule> {
+    match method.form {
+        Form::Generated => slabs::in_slabs(traced, operands, |graph, operands| {
+            schedule_whole(graph, operands, method)
+        }),
+        _ => schedule_whole(traced, operands, method),
+    }
+}
+
+fn schedule_whole(
     traced: &ArrayGraph,
     operands: &[CallOperand],
     method: Method,
@@ -84,7 +76,7 @@ pub(crate) fn schedule(
     const MOST_ATTEMPTS: usize = 3;
     let mut engine = loops::Engine::new(method);
     if method.form == Form::Generated && filters::has_filters(traced) {
-        return schedule(&filters::spelled_out(traced, &mut engine)?, operands, method);
+        return schedule_whole(&filters::spelled_out(traced, &mut engine)?, operands, method);
     }
     if !choices::has_choices(traced) {
         return schedule_chosen(traced, operands, &mut engine);
@@ -112,7 +104,10 @@ fn schedule_chosen(
 ) -> Result<Schedule> {
     let method @ Method { form, .. } = engine.method;
     let graph = match form {
-        Form::Generated => &loops::rotated(&spectra::split(order::by_axes(traced), engine), engine),
+        Form::Generated => {
+            let graph = spectra::split(order::by_axes(traced), engine);
+            &loops::rotated(&recompute::recomputed(graph, engine), engine)
+        }
         _ => traced,
     };
     let graph = &cut::with_stores(graph, operands, engine);

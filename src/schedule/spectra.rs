@@ -9,7 +9,7 @@ use super::loops::Engine;
 use crate::codegen::Operation::{self, Add, Cast, Less, Mul, MulAdd, Neg, Select, Sub};
 use crate::graph::Direction::{self, Forward, Inverse};
 use crate::graph::{
-    ArrayGraph, Atom, AxisTransform, FIXED_LEVEL, Index, NodeId, NodeOp, Parts, Piece, Reindex,
+    ArrayGraph, AxisTransform, FIXED_LEVEL, Index, NodeId, NodeOp, Parts, Piece, Reindex,
 };
 use crate::shape::{Primitive, spliced};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -69,10 +69,6 @@ fn long_axis(
     Some((SplitAxis { from_end: shape.len() - axis, first, rest: len / first }, line.direction))
 }
 
-fn mentions(index: &Index, axis: usize) -> bool {
-    index.complexity() > 0 || index.terms.iter().any(|(atom, _)| *atom == Atom::Axis(axis))
-}
-
 /// For each node, the axis along which it has the frequencies of some `sources`, each by itself.
 fn spectral_axes(
     graph: &ArrayGraph,
@@ -87,11 +83,7 @@ fn spectral_axes(
             let own = match &node.op {
                 NodeOp::Apply(..) | NodeOp::Part { .. } => return Some(taken),
                 NodeOp::View(_, reindex) if node.operands.len() == 1 => {
-                    let (indices, axis) = (&reindex.indices, taken.axis_in(source));
-                    let own =
-                        (0..shape.len()).find(|&it| indices[axis] == Index::of(Atom::Axis(it)))?;
-                    let uses = indices.iter().filter(|index| mentions(index, own)).count();
-                    (uses == 1 && shape[own] == source[axis]).then_some(own)?
+                    reindex.keeps(taken.axis_in(source), taken.len() / 2 + 1)?
                 }
                 NodeOp::Reduce { axes, reducer, .. } if reducer.adds() => {
                     taken.axis_in(source) - axes.binary_search(&taken.axis_in(source)).err()?

@@ -38,6 +38,14 @@ pub(crate) struct Task<A> {
     pub moved_bytes: usize,
 }
 
+impl<A> Task<A> {
+    pub(super) fn with_addresses<B>(self, mut address: impl FnMut(A) -> B) -> Task<B> {
+        let Self { recipe, words, pooled, alignment, moved_bytes } = self;
+        let words = words.into_iter().map(&mut address).collect();
+        Task { recipe, words, pooled: address(pooled), alignment, moved_bytes }
+    }
+}
+
 pub(crate) enum TaskTree<T> {
     Run(T),
     Repeat { count: usize, body: Vec<Self> },

@@ -27,6 +27,7 @@ tests! {
     a_filter_of_images_in_chunks,
     chunks_give_what_a_small_batch_does,
     the_peaks_of_long_inverses_in_chunks,
+    slabs_add_up_their_sums_and_follow_any_strides,
     random_sprawling_jobs_agree_with_the_host,
     random_views_agree_with_the_host,
     random_transforms_agree_with_the_host,

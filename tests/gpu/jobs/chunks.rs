@@ -1,4 +1,4 @@
-//! Batches that are large enough to be done in chunks.
+//! Batches that are large enough to be done in chunks or in slabs.
 
 use super::{Field, poison_the_pool};
 use crate::support::reference::{self, C64, assert_close, random, weigh};
@@ -113,5 +113,45 @@ pub fn chunks_give_what_a_small_batch_does() -> Outcome {
             assert_periodic(&stream.download(all)?, &stream.download(&some)?);
         }
     }
+    Ok(())
+}
+
+pub fn slabs_add_up_their_sums_and_follow_any_strides() -> Outcome {
+    set_variable("CUGUARD_SIM_GPU", "sm_90");
+    let (stream, rows, len) = (Context::primary(0)?.new_stream()?, 4 * 52_501, 15);
+    let mut rng = Rng::with_seed(1);
+    let period = Vec::from_iter((0..PERIOD * len).map(|_| rng.i8(..)));
+    let samples =
+        Array::upload(&stream, &period.repeat(rows / PERIOD + 1)[..rows * len], &[rows, len])?;
+    let wide = Vec::from_iter(period.iter().map(|&it| C64::from(f64::from(it))));
+    let spectra = reference::forward(&wide, &[PERIOD, len], &[1], false);
+    let product = |row: usize, at: usize| {
+        let spectrum = &spectra[(rows - 1 - row) % PERIOD * len..];
+        spectrum[at] * spectrum[(at + 1) % len]
+    };
+
+    let job = Job::new(|samples: Expr<i8>, scale: Expr<f64>| {
+        let spectra = samples.cast::<f64>().fft(1);
+        let products = spectra * spectra.roll(1, -1);
+        (products.mean(0) * scale, products.slice(1, 3..4).re().cast::<f32>())
+    });
+    let plan = job.plan(stream.context(), &[&[rows, len], &[]])?;
+    assert!(
+        plan.explain().contains("times:") && plan.temporary_bytes() < 8 * rows * len + (1 << 20),
+        "{}",
+        plan.explain()
+    );
+    poison_the_pool(&stream)?;
+    let (means, thirds) = job.call(&stream, (samples.view().flip(0)?, 2.0))?;
+    let mean = |at| (0..rows).map(|row| product(row, at)).sum::<C64>() * 2.0 / rows as f64;
+    assert_close(&stream.download(&means)?, &Vec::from_iter((0..len).map(mean)), 1e-11, "means");
+    let thirds =
+        Vec::from_iter(stream.download(&thirds)?.into_iter().map(|it| C64::from(f64::from(it))));
+    assert_close(
+        &thirds,
+        &Vec::from_iter((0..rows).map(|row| C64::from(product(row, 3).re))),
+        1e-6,
+        "rows",
+    );
     Ok(())
 }
