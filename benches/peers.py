@@ -23,6 +23,8 @@ TOLERANCE = {np.float32: 2e-5, np.complex64: 2e-5, np.complex128: 1e-12}
 SLOW = (1, 4)
 # Enough samples to rank a side's variants.
 TRIALS = 3
+# The families that only PyTorch has, each with its module.
+WHOLE_JOBS = {"job": "whole_jobs", "grad": "layers"}
 CASES = EXPRESSION_CASES | SIGNAL_CASES
 
 # Returns the seconds that one call took.
@@ -32,7 +34,7 @@ Variant = tuple[str, Sample]
 
 
 def has_job(case: str) -> bool:
-    return case in CASES or case.partition("/")[0] in (*FAMILIES, "job")
+    return case in CASES or case.partition("/")[0] in (*FAMILIES, *WHOLE_JOBS)
 
 
 def input_of(job: Job, data: Array) -> Array:
@@ -108,8 +110,8 @@ def race(sides: dict[str, Sample], rounds: int = ROUNDS) -> dict[str, Timing]:
 
 
 def time_whole_job(case: str, peer: Peer) -> Timing:
-    # That module imports PyTorch, which a run with no Python sides need not have.
-    variants = import_module("whole_jobs").checked(case)
+    # Those modules import PyTorch, which a run with no Python sides need not have.
+    variants = import_module(WHOLE_JOBS[case.partition("/")[0]]).checked(case)
     calls, rounds = SLOW if case.startswith("job/flow") else (CALLS, ROUNDS)
 
     def sample(work: Callable[[], Array]) -> float:
@@ -122,7 +124,9 @@ def time_whole_job(case: str, peer: Peer) -> Timing:
 
     timings = race({name: partial(sample, it) for name, it in variants.items()}, rounds)
     best = min(timings, key=lambda name: timings[name].median_ns)
-    return replace(timings[best], note=best)
+    mebibytes = import_module("whole_jobs").peak_bytes(variants[best]) >> 20
+    times = (f"{name} {it.median_ns / 1e3:.0f} µs" for name, it in timings.items())
+    return replace(timings[best], note=f"{mebibytes} MiB; {', '.join(times)}")
 
 
 def add(results: Results, case: str, side: str, timing: Timing) -> None:
@@ -140,7 +144,7 @@ def run(cases: list[str], results: Results, failures: list[str]) -> list[str]:
             peers[name] = (peer, peer.upload(data))
 
     for case in cases if peers else ():
-        if case.startswith("job/"):
+        if case.partition("/")[0] in WHOLE_JOBS:
             if "torch" in peers:
                 with Attempt(f"{case} (torch)", failures):
                     add(results, case, "torch", time_whole_job(case, peers["torch"][0]))

@@ -155,6 +155,21 @@ def signal_targets() -> Iterator[Target]:
     yield Target("gate", ("torch",), ">=", 4)
 
 
+class MemoryTarget(Target):
+    """A bound on the memory against one rival's. Each side's note starts with its MiB."""
+
+    def figures(self, results: Results, cases: list[str]) -> dict[str, float]:
+        def peak(case: str, side: str) -> float:
+            return float(results[case][side].note.split()[0])
+
+        sides = {self.side, *self.rivals}
+        measured = [it for it in cases if sides <= results.get(it, {}).keys()]
+        return {it: peak(it, self.side) / peak(it, self.rivals[0]) for it in measured}
+
+    def describe(self) -> str:
+        return super().describe().replace("time", "memory")
+
+
 def whole_job_targets() -> Iterator[Target]:
     names = "sense ptycho long_convolution-4096 long_convolution-32768 filter_bank"
     scope = " ".join(f"job/{it}" for it in f"{names} matched flow-256 flow-512".split())
@@ -162,6 +177,9 @@ def whole_job_targets() -> Iterator[Target]:
     yield Target(scope, ("torch",), ">=", 2, title="job/")
     for name in ("matvec", "beams"):
         yield Target(f"job/einsum-{name}", ("torch",), ">=", 1)
+    yield Target("grad/", ("torch",), ">=", 3, mean=True)
+    yield Target("grad/", ("torch",), ">=", 1.8)
+    yield MemoryTarget("grad/", ("torch",), "<=", 0.5)
 
 
 def other_targets() -> Iterator[Target]:

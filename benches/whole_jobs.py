@@ -174,3 +174,11 @@ def checked(case: str) -> dict[str, Callable[[], Array]]:
         "compiled": compiled.run,
         "compiled and graphed": recorded(compiled),
     }
+
+
+def peak_bytes(work: Callable[[], Array]) -> int:
+    """What one run takes besides its inputs. A graph's own memory is not counted."""
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    work()
+    return int(torch.cuda.max_memory_allocated() - before)

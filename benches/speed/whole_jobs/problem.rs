@@ -48,6 +48,7 @@ impl Widen for cuguard::half::bf16 {
 /// The arrays that a call returned.
 pub trait Arrays {
     fn read(&self, stream: &Stream) -> Result<Vec<Values>>;
+    fn bytes(&self) -> usize;
 }
 
 impl<T: Widen> Arrays for Array<T> {
@@ -56,17 +57,29 @@ impl<T: Widen> Arrays for Array<T> {
         let step = (self.len() / COMPARED) | 1;
         Ok(vec![stream.download(self)?.into_iter().step_by(step).map(T::widen).collect()])
     }
+
+    fn bytes(&self) -> usize {
+        self.len() * size_of::<T>()
+    }
 }
 
 impl<A: Arrays, B: Arrays> Arrays for (A, B) {
     fn read(&self, stream: &Stream) -> Result<Vec<Values>> {
         Ok([self.0.read(stream)?, self.1.read(stream)?].concat())
     }
+
+    fn bytes(&self) -> usize {
+        self.0.bytes() + self.1.bytes()
+    }
 }
 
 impl<A: Arrays, B: Arrays, C: Arrays> Arrays for (A, B, C) {
     fn read(&self, stream: &Stream) -> Result<Vec<Values>> {
         Ok([self.0.read(stream)?, self.1.read(stream)?, self.2.read(stream)?].concat())
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.bytes() + self.1.bytes() + self.2.bytes()
     }
 }
 
@@ -75,7 +88,7 @@ type Planner = Box<dyn Fn(&Stream, Fusion) -> Result<Planned>>;
 
 pub struct Problem {
     planner: Planner,
-    answer: Box<dyn Fn() -> Vec<Values>>,
+    answer: Box<dyn Fn() -> Result<Vec<Values>>>,
     /// For the relative error of each result.
     tolerance: f64,
     /// Whether it runs from a recorded graph.
@@ -94,16 +107,16 @@ impl Problem {
         let planner = move |stream: &Stream, fusion| {
             let shapes = Vec::from_iter(shapes.iter().map(Vec::as_slice));
             let plan = job.clone().fusion(fusion).plan(stream.context(), &shapes)?;
-            let (explanation, call) = (plan.explain(), call.clone());
+            let (explanation, temporary_bytes, call) =
+                (plan.explain(), plan.temporary_bytes(), call.clone());
             let call: Call = Box::new(move |stream| Ok(Box::new(call(&plan, stream)?)));
-            Ok(Planned { explanation, call, graph: None, results: None })
+            Ok(Planned { explanation, temporary_bytes, call, graph: None, results: None })
         };
-        Self {
-            planner: Box::new(planner),
-            answer: Box::new(answer),
-            tolerance: 2e-5,
-            is_replayed: false,
-        }
+        Self::of_parts(Box::new(planner), move || Ok(answer()))
+    }
+
+    fn of_parts(planner: Planner, answer: impl Fn() -> Result<Vec<Values>> + 'static) -> Self {
+        Self { planner, answer: Box::new(answer), tolerance: 2e-5, is_replayed: false }
     }
 
     pub fn within(self, tolerance: f64) -> Self {
@@ -124,9 +137,9 @@ impl Problem {
     }
 
     /// Only a reduced problem is quick enough for this.
-    pub fn check_against_host(&self, stream: &Stream, fusion: Fusion) -> Result {
+    pub fn check_answer(&self, stream: &Stream, fusion: Fusion) -> Result {
         let results = self.plan(stream, fusion)?.run_and_read(stream)?;
-        self.compare(&results, &(self.answer)(), "the host's")
+        self.compare(&results, &(self.answer)()?, "the answer")
     }
 
     pub fn compare(&self, results: &[Values], expected: &[Values], whose: &str) -> Result {
@@ -141,8 +154,48 @@ impl Problem {
     }
 }
 
+/// A job and its gradient, in `f32` and in `f64`.
+pub struct Twins<I, O, G>([(Job<I, O>, Job<(I, O), G>); 2]);
+
+impl<I: 'static, O: 'static, G: 'static> Twins<I, O, G> {
+    pub fn of(jobs: [Job<I, O>; 2], backward: fn(&Job<I, O>) -> Job<(I, O), G>) -> Self {
+        Self(jobs.map(|job| (job.clone(), backward(&job))))
+    }
+
+    /// The last shape is the seed's. `call` runs both plans.
+    pub fn problem<R: Arrays + 'static>(
+        self,
+        stream: &Stream,
+        shapes: &[&[usize]],
+        call: impl Fn(&Fused<I, O>, &Fused<(I, O), G>, &Stream) -> cuguard::Result<R> + 'static,
+    ) -> Problem {
+        let (shapes, call) = (Vec::from_iter(shapes.iter().map(|it| it.to_vec())), Rc::new(call));
+        let [own, wide] = self.0.map(|(forward, backward)| -> Planner {
+            let (shapes, call) = (shapes.clone(), call.clone());
+            Box::new(move |stream, fusion| {
+                let (shapes, call) =
+                    (Vec::from_iter(shapes.iter().map(Vec::as_slice)), call.clone());
+                let forward = forward
+                    .clone()
+                    .fusion(fusion)
+                    .plan(stream.context(), &shapes[..shapes.len() - 1])?;
+                let backward = backward.clone().fusion(fusion).plan(stream.context(), &shapes)?;
+                let explanation =
+                    format!("{}and backward:\n{}", forward.explain(), backward.explain());
+                let temporary_bytes = forward.temporary_bytes().max(backward.temporary_bytes());
+                let call: Call =
+                    Box::new(move |stream| Ok(Box::new(call(&forward, &backward, stream)?)));
+                Ok(Planned { explanation, temporary_bytes, call, graph: None, results: None })
+            })
+        });
+        let stream = stream.clone();
+        Problem::of_parts(own, move || wide(&stream, Fusion::Off)?.run_and_read(&stream))
+    }
+}
+
 pub struct Planned {
     pub explanation: String,
+    temporary_bytes: usize,
     call: Call,
     graph: Option<Graph>,
     results: Option<Box<dyn Arrays>>,
@@ -157,6 +210,11 @@ impl Planned {
         self.results = None;
         self.results = Some((self.call)(stream)?);
         Ok(())
+    }
+
+    /// What it takes besides its inputs, once it has run.
+    pub fn peak_bytes(&self) -> usize {
+        self.temporary_bytes + self.results.as_ref().map_or(0, |it| it.bytes())
     }
 
     pub fn run_and_read(&mut self, stream: &Stream) -> Result<Vec<Values>> {

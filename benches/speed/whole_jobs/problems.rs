@@ -19,7 +19,7 @@ pub enum Size {
 }
 
 impl Size {
-    fn choose<T>(self, full: T, reduced: T) -> T {
+    pub fn choose<T>(self, full: T, reduced: T) -> T {
         match self {
             Self::Full => full,
             Self::Reduced => reduced,
@@ -45,23 +45,23 @@ pub const PROBLEMS: &[(&str, Maker)] = &[
 ];
 
 /// Seeded, so that a check's verdict does not change from run to run.
-struct Noise(Rng);
+pub struct Noise(Rng);
 
 impl Noise {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(Rng::with_seed(1))
     }
 
-    fn array<T>(&mut self, shape: &[usize], mut draw: impl FnMut(&mut Rng) -> T) -> Vec<T> {
+    pub fn array<T>(&mut self, shape: &[usize], mut draw: impl FnMut(&mut Rng) -> T) -> Vec<T> {
         (0..shape.iter().product()).map(|_| draw(&mut self.0)).collect()
     }
 }
 
-fn real(rng: &mut Rng) -> f32 {
+pub fn real(rng: &mut Rng) -> f32 {
     rng.f32() * 2.0 - 1.0
 }
 
-fn complex(rng: &mut Rng) -> C32 {
+pub fn complex(rng: &mut Rng) -> C32 {
     C32::new(real(rng), real(rng))
 }
 
