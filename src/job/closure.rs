@@ -44,7 +44,7 @@ type ArrayFunction = dyn Fn(&[Parts]) -> Result<Vec<Parts>> + Send + Sync;
 /// kernels of the last 32 such sets in each context. A new scalar compiles nothing.
 pub struct Job<I, O> {
     function: AssertUnwindSafe<Arc<ArrayFunction>>,
-    source: Arc<JobSource>,
+    pub(super) source: Arc<JobSource>,
     fusion: Fusion,
     planners: Arc<PerContext<JobPlanner>>,
     types: PhantomData<fn(I) -> O>,
@@ -147,7 +147,7 @@ impl<I, O> Job<I, O> {
         self.planner(context)?.plan(context, &layout, |outline| Ok(outline.summary.temporary_bytes))
     }
 
-    fn planner(&self, context: &Context) -> Result<Arc<JobPlanner>> {
+    pub(super) fn planner(&self, context: &Context) -> Result<Arc<JobPlanner>> {
         self.planners.get(context, || Ok(JobPlanner::new(self.source.clone(), self.fusion)))
     }
 

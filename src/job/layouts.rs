@@ -17,7 +17,7 @@ pub(super) fn dense(shape: &[usize]) -> CallOperand {
     normalised(ViewLayout::row_major(shape), true)
 }
 
-fn normalised(layout: ViewLayout, aligned: bool) -> CallOperand {
+pub(super) fn normalised(layout: ViewLayout, aligned: bool) -> CallOperand {
     CallOperand::Array(ArrayLayout::new(layout, aligned))
 }
 

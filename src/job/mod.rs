@@ -30,6 +30,7 @@ mod layouts;
 mod maps;
 mod ops;
 mod planner;
+mod raw_call;
 mod results;
 #[cfg(test)]
 mod schedules;
@@ -50,6 +51,7 @@ pub use ops::{
 };
 pub(crate) use ops::{ScreenFlag, made};
 pub(crate) use planner::JobPlanner;
+pub use raw_call::RawArray;
 pub use results::Results;
 pub(crate) use source::{JobSource, PlanRules};
 pub(crate) use trial::Trial;

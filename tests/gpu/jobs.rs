@@ -6,6 +6,7 @@ mod mistakes;
 mod noise;
 mod padded;
 pub mod random;
+mod raw;
 mod running;
 mod sums;
 mod types;
@@ -19,6 +20,7 @@ use mistakes::*;
 use noise::*;
 use padded::*;
 use random::*;
+use raw::*;
 use running::*;
 use sums::*;
 use types::*;
@@ -47,6 +49,8 @@ tests! {
     inverses_overlap_at_any_hop,
     views_of_overlapped_frames_agree_with_cufft,
     sums_of_filtered_columns_agree_with_cufft,
+    a_raw_call_takes_any_strides_and_asks_for_each_result,
+    a_raw_call_refuses_what_does_not_fit,
     padded_rows_give_what_real_zeros_do,
     only_a_dense_view_is_padded_and_only_for_a_job,
     one_function_serves_f32_and_f64,
