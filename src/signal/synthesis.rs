@@ -78,7 +78,7 @@ impl<K: SignalKind> Synthesis<K> {
     /// The framing is one that has an inverse.
     pub fn new(context: &Context, framing: &Framing) -> Result<Self> {
         let (window, edges, corrections) = weights(framing);
-        let corrections = Owned::rounded(context, corrections.into_iter())?;
+        let corrections = Owned::rounded(context, corrections)?;
         Ok(Self { window, edges, corrections, correct: windowing::<K>(), len: framing.len })
     }
 

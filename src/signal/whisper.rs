@@ -7,8 +7,8 @@ use super::stft::Stft;
 use super::window::Window;
 use crate::driver::{Context, Stream};
 use crate::error::Result;
-use crate::expr::{Expr, InPlace, Map, Reduce, View, ViewMut};
-use crate::fft::Real;
+use crate::expr::{Expr, Float, InPlace, Map, Reduce, View, ViewMut};
+use crate::fft::{Precision, Real, SignalKind};
 use crate::job::made;
 use crate::memory::{DeviceSlice, DeviceSliceMut, Owned};
 
@@ -37,10 +37,16 @@ pub struct WhisperFeatures {
     output_shape: Vec<usize>,
 }
 
-fn described(signal_shape: &[usize], bands: usize) -> Result<(Framing, MelBuilder<f32>)> {
+fn described<T: Precision + Float>(
+    signal_shape: &[usize],
+    bands: usize,
+) -> Result<(Framing, MelBuilder<T>)>
+where
+    Real<T>: SignalKind<Scalar = T, Signal = T>,
+{
     let (batch, stored) = split_time(signal_shape)?;
     let frames =
-        Stft::<Real<f32>>::builder(&[batch, &[SAMPLES]].concat(), &Window::Hann.periodic(400), HOP);
+        Stft::<Real<T>>::builder(&[batch, &[SAMPLES]].concat(), &Window::Hann.periodic(400), HOP);
     let framing = Framing { stored, frames: FRAMES, ..frames.request.framing()? };
     Ok((
         framing,
@@ -49,15 +55,18 @@ fn described(signal_shape: &[usize], bands: usize) -> Result<(Framing, MelBuilde
 }
 
 /// It keeps the 80 decibels below the loudest band.
-fn compressed(power: Expr<f32>, loudest: Expr<f32>) -> Expr<f32> {
+fn compressed<T: Float>(power: Expr<T>, loudest: Expr<T>) -> Expr<T> {
     (power.max(loudest * 1e-8).max(1e-10).log10() + 4.0) / 4.0
 }
 
 impl WhisperFeatures {
-    /// The features of clips inside a [`Job`](crate::job::Job), where they have a gradient. The job's calls fail where
-    /// [`new`](Self::new) would.
+    /// The features of clips in `f32` or `f64` inside a [`Job`](crate::job::Job), where they have a gradient. The job's
+    /// calls fail where [`new`](Self::new) would.
     #[track_caller]
-    pub fn apply(clips: Expr<f32>, bands: usize) -> Expr<f32> {
+    pub fn apply<T: Precision + Float>(clips: Expr<T>, bands: usize) -> Expr<T>
+    where
+        Real<T>: SignalKind<Scalar = T, Signal = T>,
+    {
         made(|| {
             let (framing, mel) = described(&clips.shape(), bands)?;
             let (powers, rank) = (mel.of_signal(&framing, clips)?, framing.batch.len());
@@ -78,7 +87,7 @@ impl WhisperFeatures {
             Ok(Self {
                 mel: mel.plan(context, &framing, None)?,
                 loudest: Reduce::max(|power: Expr<f32>| power).axes(&[1]),
-                compress: Map::new(compressed),
+                compress: Map::new(compressed::<f32>),
                 output_shape: framing.shape(&[bands, FRAMES]),
             })
         };

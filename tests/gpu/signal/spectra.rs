@@ -349,6 +349,13 @@ pub fn whisper_features_follow_their_definition() -> Outcome {
         let mut output = R32::spoiled(&stream, features.output_len())?;
         features.forward(&stream, &R32::upload(&stream, &signal)?, &mut output)?;
         R32::check(&stream, &output, &expected, len)?;
+
+        // Inside a job they can also be in `f64`.
+        let job = job::Job::new(move |x: Expr<f64>| {
+            WhisperFeatures::apply(x.reshape([clips, len]), bands)
+        });
+        let precise = job.call(&stream, &Real::<f64>::upload(&stream, &signal)?)?;
+        Real::<f64>::check(&stream, &precise.into_buffer(), &expected, len)?;
     }
     Ok(())
 }
