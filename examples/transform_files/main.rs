@@ -1,4 +1,5 @@
-//! Transforms, filters, convolves, maps and reduces raw files, for `scripts/checks/numpy_agreement.py`.
+//! Transforms, filters, convolves, maps and reduces raw files, for `numpy_agreement.py` and `autograd.py` in
+//! `scripts/checks`.
 //!
 //! `transform_files FOLDER` reads one case from each line of its standard input:
 //!
@@ -7,6 +8,7 @@
 //! convolve complex f64 4,500 31 same      ... or for a convolution, the kernel's shape and the mode
 //! map real f32 4,131 0 angles             ... or the axes that the operand lacks, and the closure
 //! signal-stft real f32 2,900 16,64 zeros  ... or for a signal job, what `signals.rs` says
+//! gradient real f64 3,12 12 rfft+ortho    ... or for a gradient, the operand's shape and the function
 //! ```
 //!
 //! It reads `FOLDER/input`, and `FOLDER/operand` for a response, a kernel or a second argument. It writes
@@ -15,6 +17,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod expressions;
+mod gradients;
 mod signals;
 
 use common::Result;
@@ -55,6 +58,9 @@ fn run_line(stream: &Stream, folder: &Path, line: &str) -> Result {
         Case { stream, folder, operation, shape: numbers(shape)?, along: numbers(along)?, option };
     if let Some(operation) = operation.strip_prefix("signal-") {
         return Case { operation, ..case }.signal_job(kind, precision);
+    }
+    if operation == "gradient" {
+        return case.gradient(kind, precision);
     }
     match (kind, precision) {
         ("real", "f32") if case.is_expression() => case.real_expression::<f32>(),
