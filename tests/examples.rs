@@ -403,6 +403,22 @@ fn richardson_lucy_parts_two_stars_and_keeps_existing_files() {
 }
 
 #[test]
+fn phase_retrieval_writes_the_image_that_it_was_not_shown() {
+    let folder = tempdir().unwrap();
+    let paths = ["image.png", "new.png"].map(|name| folder.path().join(name));
+    let mut rng = fastrand::Rng::with_seed(1);
+    let pixels = Vec::from_iter((0..9 * 14).map(|_| rng.u8(..)));
+    write_png(&paths[0], [9, 14], png::ColorType::Grayscale, &pixels);
+    assert!(succeeds(example("phase_retrieval").args(&paths)).contains("converged"));
+    let file = std::io::BufReader::new(std::fs::File::open(&paths[1]).unwrap());
+    let mut levels = [0; 2 * 9 * 14];
+    png::Decoder::new(file).read_info().unwrap().next_frame(&mut levels).unwrap();
+    assert!(levels.iter().step_by(2).zip(pixels).all(|(high, pixel)| high.abs_diff(pixel) <= 1));
+    fails_saying(example("phase_retrieval").args(&paths), "cannot write");
+    fails_saying(&mut example("phase_retrieval"), "usage");
+}
+
+#[test]
 fn pipeline_checks_its_result() {
     assert!(succeeds(&mut example("pipeline")).contains("relative error"));
 }
