@@ -1,27 +1,39 @@
 //! Random numbers from Philox4x32-10. Each is a function of the seed and of its place in the array, so no schedule
 //! can change it.
 
-use super::recording::made;
+use super::recording::{added, made, parts_of};
 use super::sources::arange;
 use crate::error::Result;
 use crate::expr::axes::shape_of;
-use crate::expr::{Expr, Float, IntoExpr, Ints};
+use crate::expr::{Expr, Float, IntoExpr, Ints, with_job};
+use crate::graph::{FIXED_LEVEL, Index, NodeOp, Placed};
 use crate::shape::{Format, Primitive, count_of};
+use std::f64::consts::TAU;
+use std::ops::RangeInclusive;
 
 const ROUNDS: u32 = 10;
 const MULTIPLIERS: [u64; 2] = [0xD251_1F53, 0xCD9E_8D57];
 const KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
+
+/// The normal numbers that come from one counter lie this far apart, so that neighbouring threads write neighbours.
+const LANES: usize = 32;
+/// Those that one thread takes, which share the work on the key.
+const COUNTERS: usize = 2;
+/// So many are quicker stored together than computed one by one, and do not take much memory.
+const STORED_COUNTS: RangeInclusive<usize> = 1 << 16..=1 << 27;
 
 /// The low half, and then the high one.
 fn halves(word: Expr<u64>) -> [Expr<u32>; 2] {
     [word.cast(), (word >> 32).cast()]
 }
 
-/// 128 bits for each element. The counter has the element's place, and then `stream`.
-fn random_words(seed: Expr<u64>, shape: &impl Ints, stream: u32) -> Result<[Expr<u64>; 2]> {
-    let shape = shape_of(shape)?;
-    let ([low, high], key) =
-        (halves(arange(count_of(&shape)?).reshape(&shape).cast()), halves(seed));
+fn places(shape: &[usize]) -> Result<Expr<u64>> {
+    Ok(arange(count_of(shape)?).reshape(shape).cast())
+}
+
+/// 128 bits for each of some numbers. The counter has the number, and then `stream`.
+fn random_words(seed: Expr<u64>, numbers: Expr<u64>, stream: u32) -> [Expr<u64>; 2] {
+    let ([low, high], key) = (halves(numbers), halves(seed));
     let round = |[a, b, c, d]: [Expr<u32>; 4], round: u32| {
         let [first, second] = [0, 1].map(|it| key[it] + KEY_STEPS[it].wrapping_mul(round));
         let ([a_low, a_high], [c_low, c_high]) =
@@ -30,7 +42,7 @@ fn random_words(seed: Expr<u64>, shape: &impl Ints, stream: u32) -> Result<[Expr
     };
     let [a, b, c, d] =
         (0..ROUNDS).fold([low, high, stream.into(), 0.into()], round).map(Expr::cast::<u64>);
-    Ok([a << 32 | b, c << 32 | d])
+    [a << 32 | b, c << 32 | d]
 }
 
 /// The top `bits` of a word as a fraction of 1, plus `offset` in the last place.
@@ -57,7 +69,7 @@ fn fraction<T: Float>(word: Expr<u64>, bits: u64, offset: f64) -> Expr<T> {
 #[track_caller]
 pub fn uniform<T: Float>(seed: impl IntoExpr<Expr<u64>>, shape: impl Ints) -> Expr<T> {
     made(|| {
-        let [word, _] = random_words(seed.lift(), &shape, 0)?;
+        let [word, _] = random_words(seed.lift(), places(&shape_of(&shape)?)?, 0);
         Ok(match T::TYPE.primitive {
             Primitive::Float(Format::F64) => fraction::<f64>(word, 53, 0.0).cast(),
             Primitive::Float(Format::F16) => fraction::<f32>(word, 11, 0.0).cast(),
@@ -67,10 +79,44 @@ pub fn uniform<T: Float>(seed: impl IntoExpr<Expr<u64>>, shape: impl Ints) -> Ex
     })
 }
 
-/// Box and Muller's way. The first fraction is above 0, so that it has a logarithm.
-fn gaussian<T: Float>([radius, angle]: [Expr<u64>; 2], bits: u64) -> Expr<T> {
+/// One of the two numbers of Box and Muller's way. The first fraction is above 0, so that it has a logarithm.
+fn gaussian<T: Float>([radius, angle]: [Expr<u64>; 2], bits: u64, is_sine: Expr<bool>) -> Expr<T> {
+    let angle = (fraction::<T>(angle, bits, 0.0) - 0.5) * TAU;
     (fraction::<T>(radius, bits, 0.5).ln() * -2.0).sqrt()
-        * (fraction::<T>(angle, bits, 0.0) * 2.0).cos_pi()
+        * is_sine.select::<T>(angle.sin(), angle.cos())
+}
+
+/// One of the numbers that some words give, which are two of `f64` and else four.
+fn member<T: Float>(words: [Expr<u64>; 2], is_later: Expr<bool>, is_sine: Expr<bool>) -> Expr<T> {
+    if size_of::<T>() == 8 {
+        return gaussian::<f64>(words, 64, is_sine).cast();
+    }
+    let word = is_later.select::<u64>(words[1], words[0]);
+    gaussian::<f32>([word, word << 32], 32, is_sine).cast()
+}
+
+/// The same numbers from a kernel in which each thread writes all that its words give.
+fn stored_together<T: Float>(seed: Expr<u64>, shape: &[usize], members: usize) -> Result<Expr<T>> {
+    let (count, group) = (count_of(shape)?, COUNTERS * members * LANES);
+    let (threads, whole) = ([count.div_ceil(group), LANES], count.next_multiple_of(group));
+    let counters = places(&[threads[0], group / members])?;
+    let stored = if whole == count { shape } else { &[whole] };
+    let piece = |at: usize| {
+        let place = Index::along(0, &threads) * group as i64
+            + Index::along(1, &threads)
+            + (at * LANES) as i64;
+        let words = random_words(
+            seed,
+            counters.slice(1, at / members * LANES..(at / members + 1) * LANES),
+            1,
+        );
+        let values = parts_of(member::<T>(words, (at % 4 >= 2).into(), (at % 2 == 1).into()))?;
+        Ok(Placed { values, indices: place.unravelled(stored, &threads) })
+    };
+    let pieces = (0..group / LANES).map(piece).collect::<Result<_>>()?;
+    let all: Expr<T> =
+        added(|graph| Ok(graph.add_whole(NodeOp::Assembled { pieces, shape: stored.into() })))?;
+    Ok(if whole == count { all } else { all.slice(0, ..count).reshape(shape) })
 }
 
 /// Like [`uniform`], for normal numbers with mean 0 and variance 1. They are independent of the uniform ones of
@@ -78,11 +124,18 @@ fn gaussian<T: Float>([radius, angle]: [Expr<u64>; 2], bits: u64) -> Expr<T> {
 #[track_caller]
 pub fn normal<T: Float>(seed: impl IntoExpr<Expr<u64>>, shape: impl Ints) -> Expr<T> {
     made(|| {
-        let words = random_words(seed.lift(), &shape, 1)?;
-        Ok(if size_of::<T>() == 8 {
-            gaussian::<f64>(words, 64).cast()
-        } else {
-            gaussian::<f32>(words, 32).cast()
-        })
+        let (seed, shape, members) =
+            (seed.lift(), shape_of(&shape)?, if size_of::<T>() == 8 { 2 } else { 4 });
+        let of_seed = parts_of(seed)?[0];
+        let varies = with_job(|job| {
+            Ok(job.graph[of_seed].level() > FIXED_LEVEL && job.graph[of_seed].shape.is_empty())
+        })?;
+        if varies && STORED_COUNTS.contains(&count_of(&shape)?) {
+            return stored_together(seed, &shape, members);
+        }
+        let (place, lanes) = (places(&shape)?, LANES as u64);
+        let (row, shift) = (place >> u64::from(LANES.ilog2()), u64::from(members.ilog2()));
+        let words = random_words(seed, (row >> shift) * lanes + (place & (lanes - 1)), 1);
+        Ok(member(words, (row & 2).ne(0), (row & 1).ne(0)))
     })
 }

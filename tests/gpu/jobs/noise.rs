@@ -66,5 +66,15 @@ pub fn no_schedule_changes_the_random_numbers() -> Outcome {
         assert_eq!(stream.download(&noise)?, numbers);
         assert_close(&stream.download(&transformed)?, &spectra, 1e-14, fusion);
     }
+    // A large array is written in another way, unless its seed is a constant.
+    for shape in [[257, 259], [3, 1 << 15]] {
+        let draw = move |seed: Expr<u64>| (normal::<f32>(seed, shape), normal::<f64>(seed, shape));
+        let (stored, each) = Job::new(move |seed| (draw(seed), draw(5.into()))).call(&stream, 5)?;
+        assert!(
+            stream.download(&stored.0)? == stream.download(&each.0)?
+                && stream.download(&stored.1)? == stream.download(&each.1)?
+        );
+        assert_eq!(stream.download(&stored.1)?[..numbers.len()], numbers);
+    }
     Ok(())
 }

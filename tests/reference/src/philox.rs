@@ -34,6 +34,10 @@ pub fn normal_at(seed: u64, place: u64, is_single: bool) -> f64 {
         true => f64::from((word >> 32) as f32 + offset) / 2f64.powi(32),
         false => (word as f64 + f64::from(offset)) / 2f64.powi(64),
     };
-    let [radius, angle] = words(seed, place, 1);
-    (-2.0 * fraction(radius, 0.5).ln()).sqrt() * (TAU * fraction(angle, 0.0)).cos()
+    let (row, members) = (place / 32, if is_single { 4 } else { 2 });
+    let words = words(seed, row / members * 32 + place % 32, 1);
+    let own = words[row as usize / 2 % 2];
+    let [radius, angle] = if is_single { [own, own << 32] } else { words };
+    let (sine, cosine) = (TAU * (fraction(angle, 0.0) - 0.5)).sin_cos();
+    (-2.0 * fraction(radius, 0.5).ln()).sqrt() * if row % 2 == 1 { sine } else { cosine }
 }
