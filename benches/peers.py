@@ -9,6 +9,7 @@ from functools import partial
 from importlib import import_module
 
 import numpy as np
+from chain_jobs import CHAIN_CASES
 from expression_jobs import EXPRESSION_CASES
 from jobs import ELEMENTS, FAMILIES, Job, Work, job_of, random, scipy, widen
 from libraries import LOADERS, Array, Peer
@@ -25,7 +26,7 @@ SLOW = (1, 4)
 TRIALS = 3
 # The families that only PyTorch has, each with its module.
 WHOLE_JOBS = {"job": "whole_jobs", "grad": "layers"}
-CASES = EXPRESSION_CASES | SIGNAL_CASES
+CASES = EXPRESSION_CASES | SIGNAL_CASES | CHAIN_CASES
 
 # Returns the seconds that one call took.
 Sample = Callable[[], float]

@@ -153,6 +153,12 @@ def signal_targets() -> Iterator[Target]:
     yield Target("resample", PYTHON, ">=", 2.5)
     yield Target("decimate/", ("cuguard",), "<=", 3, rival_case="decimate/48")
     yield Target("gate", ("torch",), ">=", 4)
+    yield Target("sosfilt/", ("copy",), "<=", 2.5)
+    yield Target("sosfiltfilt", ("copy",), "<=", 5)
+    yield Target("cumsum", ("copy",), "<=", 1.6)
+    yield Target("envelope/", ("copy",), "<=", 2)
+    yield Target("normal", ("copy",), "<=", 1.3)
+    yield Target("zoom/", ("cupy",), ">=", 4)
 
 
 class MemoryTarget(Target):

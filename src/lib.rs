@@ -122,6 +122,7 @@ pub use num_complex::Complex;
 #[doc = include_str!("../docs/dependants.md")]
 #[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/fft.md")]
+#[doc = include_str!("../docs/filters.md")]
 #[doc = include_str!("../docs/gradients.md")]
 #[doc = include_str!("../docs/interop.md")]
 #[doc = include_str!("../docs/jobs.md")]

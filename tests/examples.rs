@@ -351,6 +351,31 @@ fn denoise_lowers_noise_and_writes_a_sound() {
     fails_saying(example("denoise").args(&paths[..2]), "cannot write");
 }
 
+#[test]
+fn fm_radio_hears_a_tone_and_writes_a_sound() {
+    assert!(succeeds(&mut example("fm_radio")).contains("amplitude of 0.47"));
+
+    let folder = tempdir().unwrap();
+    let [input, output, picture] =
+        ["prise 1 é.iq", "new.wav", "new.png"].map(|name| folder.path().join(name));
+    let radio = |rate: &str| {
+        let mut radio = example("fm_radio");
+        radio.arg(&input).arg(rate).arg(&output);
+        radio
+    };
+    fails_saying(&mut radio("250000"), "cannot read");
+    std::fs::write(&input, [7]).unwrap();
+    fails_saying(&mut radio("250000"), "no samples");
+    // A recording that is interrupted may end in half a sample.
+    std::fs::write(&input, [200; 300_001]).unwrap();
+    fails_saying(&mut radio("2.4M"), "the rate is `2.4M`");
+    succeeds(&mut radio("250000"));
+    assert!(
+        succeeds(example("spectrogram").args([&output, &picture])).contains("0.60 s at 48000 Hz")
+    );
+    fails_saying(&mut radio("250000"), "cannot write");
+}
+
 fn write_png(path: &Path, [height, width]: [u32; 2], color: png::ColorType, bytes: &[u8]) {
     let mut encoder = png::Encoder::new(std::fs::File::create(path).unwrap(), width, height);
     encoder.set_color(color);

@@ -6,6 +6,7 @@ mod batch;
 mod bench;
 mod caches;
 mod calls;
+mod chains;
 mod clips;
 mod compile;
 mod contest;
@@ -129,6 +130,7 @@ fn cases() -> Vec<Case> {
     }
     cases.extend(expressions::cases());
     cases.extend(signals::cases());
+    cases.extend(chains::cases());
     cases.extend(whole_jobs::cases());
     cases.extend([
         case("propagate", transforms::propagate),

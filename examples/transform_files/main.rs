@@ -8,12 +8,14 @@
 //! convolve complex f64 4,500 31 same      ... or for a convolution, the kernel's shape and the mode
 //! map real f32 4,131 0 angles             ... or the axes that the operand lacks, and the closure
 //! signal-stft real f32 2,900 16,64 zeros  ... or for a signal job, what `signals.rs` says
+//! chain-sosfilt real f32 2,900 1 -        ... or for a step of a chain, what `chains.rs` says
 //! gradient real f64 3,12 12 rfft+ortho    ... or for a gradient, the operand's shape and the function
 //! ```
 //!
 //! It reads `FOLDER/input`, and `FOLDER/operand` for a response, a kernel or a second argument. It writes
 //! `FOLDER/output`, and answers with one line: `ok`, or what went wrong.
 
+mod chains;
 #[path = "../common/mod.rs"]
 mod common;
 mod expressions;
@@ -58,6 +60,9 @@ fn run_line(stream: &Stream, folder: &Path, line: &str) -> Result {
         Case { stream, folder, operation, shape: numbers(shape)?, along: numbers(along)?, option };
     if let Some(operation) = operation.strip_prefix("signal-") {
         return Case { operation, ..case }.signal_job(kind, precision);
+    }
+    if let Some(operation) = operation.strip_prefix("chain-") {
+        return Case { operation, ..case }.chain_job(kind, precision);
     }
     if operation == "gradient" {
         return case.gradient(kind, precision);

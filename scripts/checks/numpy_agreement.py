@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import chain_cases
 import edge_cases
 import numpy as np
 import signal_cases
@@ -37,9 +38,12 @@ ALLOWANCES = {
     # A power's error grows with its logarithm.
     "powers": 80,
     "signal": 3,
+    "chain": 3,
 }
 # torchaudio makes its bands in f32, and Whisper's extractor its whole spectrogram.
 IN_F32 = {"mel": 2e-5, "whisper": 2e-5}
+# SciPy's own rounding grows with a filter's sharpness, and with a chirp's angles.
+LEAST_LIMITS = {"chain": 1e-11}
 TYPES = list(itertools.product(["real", "complex"], LIMITS))
 LENGTHS = [1, 2, 3, 7, 8, 12, 15, 32, 45, 131]
 # Signal and kernel: small, even, batched, the kernel the larger, and long enough to be tiled.
@@ -235,10 +239,18 @@ def prepared(bundle: Path, folder: Path) -> Iterator[tuple[Case, Array]]:
         for name, values in [("input", job.input), ("operand", job.operand)]:
             values.astype(case.dtype(values)).tofile(folder / name)
         yield case, job.expected
+    for kind, precision, x, axis, step in chain_cases.steps():
+        name, numbers, option, operand, answer = step
+        along = (axis, *numbers)
+        case = Case("chain", f"chain-{name}", kind, precision, x.shape, along, option)
+        x.astype(case.dtype(x)).tofile(folder / "input")
+        np.asarray(operand, float).tofile(folder / "operand")
+        yield case, answer
 
 
 def limit_of(family: str, precision: str) -> float:
-    return IN_F32.get(family) or LIMITS[precision] * ALLOWANCES[family]
+    own = IN_F32.get(family) or LIMITS[precision] * ALLOWANCES[family]
+    return max(own, LEAST_LIMITS.get(family, 0))
 
 
 def error_of(case: Case, got: Array, expected: Array) -> float:

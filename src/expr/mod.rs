@@ -49,6 +49,8 @@ mod reduce;
 mod reduce_kernel;
 mod reduction;
 mod rounds;
+#[cfg(feature = "fft")]
+mod scan;
 #[cfg(feature = "nccl")]
 mod scattered;
 mod to_array;
@@ -77,6 +79,8 @@ pub use reduce::Reduce;
 pub(crate) use reduce_kernel::{Term, combine_elements};
 pub(crate) use reduction::{ReduceLevel, Reduction};
 pub(crate) use rounds::ThreadInputs;
+#[cfg(feature = "fft")]
+pub(crate) use scan::{Scan, ScanCode, ScanWalk};
 #[cfg(feature = "nccl")]
 pub(crate) use scattered::Scattered;
 pub(crate) use trace::{attempt, trace_arrays, with_job};

@@ -195,6 +195,8 @@ impl<'k, S: Space> Elements<'k, S> {
 }
 
 enum KernelInput<'k> {
+    /// What the kernel itself gives for each element.
+    Carried,
     Scalar(Vec<Dynamic<'k>>),
     Array(Elements<'k, Input>),
 }
@@ -209,16 +211,43 @@ pub(super) struct Operands<'k, 'a> {
 
 impl<'k, 'a> Operands<'k, 'a> {
     pub fn new(k: Kernel<'k>, formula: &'a Formula, roles: &[OperandKind]) -> Self {
+        Self::carrying(k, formula, roles, false)
+    }
+
+    /// If it `carries`, the first input comes from the kernel, and has no role.
+    pub fn carrying(
+        k: Kernel<'k>,
+        formula: &'a Formula,
+        roles: &[OperandKind],
+        carries: bool,
+    ) -> Self {
+        let inputs = &formula.inputs()[usize::from(carries)..];
         let argument = |(&element, &role): (&ElementType, &OperandKind)| match role {
             OperandKind::Scalar => KernelInput::Scalar(
                 (0..element.parts()).map(|_| k.dynamic_argument(element.primitive)).collect(),
             ),
             OperandKind::Array { .. } => KernelInput::Array(Elements::read(k, element, role)),
         };
-        let arguments = formula.inputs().iter().zip(roles).map(argument).collect();
-        let outputs = formula.outputs().iter().zip(&roles[formula.inputs().len()..]);
+        let arguments = carries
+            .then_some(KernelInput::Carried)
+            .into_iter()
+            .chain(inputs.iter().zip(roles).map(argument))
+            .collect();
+        let outputs = formula.outputs().iter().zip(&roles[inputs.len()..]);
         let outputs = outputs.map(|(&it, &role)| Elements::read(k, it, role)).collect();
         Self { k, formula, arguments, outputs }
+    }
+
+    /// Asks the cache for the element at these offsets of each array that is read.
+    #[cfg(feature = "fft")]
+    pub fn prefetch<I: IndexType>(&self, guard: Predicate<'k>, offsets: &[Value<'k, I>]) {
+        let arrays = self
+            .arguments
+            .iter()
+            .filter_map(|it| if let KernelInput::Array(array) = it { Some(array) } else { None });
+        arrays
+            .zip(offsets)
+            .for_each(|(array, &offset)| I::step(array.cells, offset, array.parts).prefetch(guard));
     }
 
     pub fn arrays_written(&self) -> usize {
@@ -231,9 +260,19 @@ impl<'k, 'a> Operands<'k, 'a> {
         &self,
         elements: &[(Predicate<'k>, Vec<Value<'k, I>>)],
     ) -> Vec<Evaluated<'k>> {
-        let load = |(guard, offsets): &(Predicate<'k>, Vec<Value<'k, I>>)| {
+        self.evaluate_with(elements, &[])
+    }
+
+    /// The same with the parts that are carried for each.
+    pub fn evaluate_with<I: IndexType>(
+        &self,
+        elements: &[(Predicate<'k>, Vec<Value<'k, I>>)],
+        carried: &[Vec<Dynamic<'k>>],
+    ) -> Vec<Evaluated<'k>> {
+        let load = |at: usize, (guard, offsets): &(Predicate<'k>, Vec<Value<'k, I>>)| {
             let mut offsets = offsets.iter();
             let argument = |(slot, argument): (usize, &KernelInput<'k>)| match argument {
+                KernelInput::Carried => carried[at].clone(),
                 KernelInput::Scalar(parts) => parts.clone(),
                 KernelInput::Array(array) => {
                     let offset = offsets.next().filter(|_| self.formula.reads(slot));
@@ -242,12 +281,12 @@ impl<'k, 'a> Operands<'k, 'a> {
             };
             Vec::from_iter(self.arguments.iter().enumerate().map(argument))
         };
-        let given = |element @ (_, offsets): &(Predicate<'k>, Vec<Value<'k, I>>)| {
+        let given = |(at, element @ (_, offsets)): (usize, &(Predicate<'k>, Vec<Value<'k, I>>))| {
             let positions = &offsets[offsets.len() - self.formula.positions.len()..];
             let positions = positions.iter().map(|&it| Dynamic::of(it, I::PRIMITIVE));
-            ElementInputs { inputs: load(element), positions: positions.collect() }
+            ElementInputs { inputs: load(at, element), positions: positions.collect() }
         };
-        let given = Vec::from_iter(elements.iter().map(given));
+        let given = Vec::from_iter(elements.iter().enumerate().map(given));
         let groups = given.chunks(self.formula.group_len().unwrap_or(1));
         let all = Vec::from_iter(groups.flat_map(|group| self.formula.evaluate(self.k, group)));
         for ((guard, offsets), results) in elements.iter().zip(&all) {

@@ -2,6 +2,7 @@
 //! function right over the whole range would give its derivative corners that it does not have.
 
 use super::node::{NodeId, Parts, Reducer};
+use super::recurrence::{Running, ScanLine, Sections};
 use smallvec::SmallVec;
 
 #[derive(Clone, Debug)]
@@ -17,6 +18,13 @@ pub(crate) enum Function {
         axes: Vec<usize>,
     },
     Cosines(Cosines),
+    Running(Running, ScanLine),
+    /// It takes a signal, and stacks of coefficients and of the first state. It gives the signal or the last state.
+    Filter {
+        sections: Sections,
+        line: ScanLine,
+        gives_state: bool,
+    },
 }
 
 /// Each gives a complex number.

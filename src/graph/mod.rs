@@ -11,6 +11,7 @@ mod index;
 mod node;
 mod nodes;
 mod options;
+mod recurrence;
 mod rewrite;
 
 pub use bands::Band;
@@ -20,7 +21,8 @@ pub(crate) use elementwise::{converted, factors_of, filled_with_zeros, product, 
 pub(crate) use index::{Atom, Index, Piece};
 pub(crate) use node::{
     AxisTransform, ConvolutionKind, Convolved, Convolving, Ends, Hooks, Loop, LoopVariable, NodeId,
-    NodeOp, Parts, Placed, Reducer, Reindex, Summing,
+    NodeOp, Parts, Placed, Reducer, Reindex, Scanning, Summing,
 };
 pub(crate) use nodes::{ArrayGraph, FIXED_LEVEL, Halved, MAIN_LEVEL};
 pub use options::{Direction, Mode};
+pub(crate) use recurrence::{Recurrence, Running, ScanLine, ScanOutput, Sections};

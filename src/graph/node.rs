@@ -3,6 +3,7 @@
 use super::bands::Bands;
 use super::index::{Atom, Index};
 use super::options::{Direction, Mode};
+use super::recurrence::{Recurrence, ScanLine, ScanOutput};
 use crate::codegen::Operation;
 use crate::shape::{ElementType, Format, Primitive};
 use smallvec::SmallVec;
@@ -98,6 +99,7 @@ pub(crate) enum NodeOp {
         placed: Placed,
         base: Parts,
     },
+    Scan(Box<Scanning>),
     Convolve(Box<Convolving>),
     /// What a convolution makes of its kernel before it starts, in `len` complex numbers.
     Response {
@@ -141,6 +143,20 @@ pub(crate) enum Summing {
         hop: usize,
     },
     Bands(Arc<Bands>),
+}
+
+/// A recurrence that goes along each *run* of a line by itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Scanning {
+    pub recurrence: Recurrence,
+    pub line: ScanLine,
+    /// The steps of a run. A line's last may have fewer.
+    pub run: usize,
+    /// These have one shape, which has elements.
+    pub inputs: Vec<NodeId>,
+    /// The stack of each run's first state, and that of any coefficients. They broadcast to the runs.
+    pub stacks: Vec<NodeId>,
+    pub output: ScanOutput,
 }
 
 /// How a view finds its elements in its source.
@@ -313,6 +329,7 @@ impl NodeOp {
                 base.iter_mut().for_each(visit)
             }
             Assembled { pieces, .. } => pieces.iter_mut().for_each(|it| it.visit_operands(visit)),
+            Scan(it) => it.inputs.iter_mut().chain(&mut it.stacks).for_each(visit),
             Convolve(it) => {
                 it.signal.iter_mut().chain(&mut it.kernel).chain(&mut it.response).for_each(visit)
             }

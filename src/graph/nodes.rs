@@ -7,6 +7,7 @@ use super::node::{
     Summing,
 };
 use super::options::Direction;
+use super::recurrence::ScanOutput;
 use crate::codegen::Operation;
 use crate::shape::{ElementType, Primitive, broadcast};
 use rustc_hash::FxHashMap;
@@ -278,6 +279,15 @@ impl ArrayGraph {
             }
             Scatter { added, shape } => (shape.clone(), self.type_of(&added.values)),
             Updated { base, .. } => (self.shape_of(base).into(), self.type_of(base)),
+            Scan(it) => {
+                let (mut shape, start) = (self.shape_of(&it.inputs).to_vec(), &self[it.stacks[0]]);
+                match it.output {
+                    ScanOutput::Values(element) => return (shape, element),
+                    ScanOutput::Starts => {}
+                    ScanOutput::Ends => shape[it.line.axis] = shape[it.line.axis].div_ceil(it.run),
+                }
+                ([&start.shape[..1], &shape].concat(), start.element)
+            }
             Convolve(it) => (it.shape.clone(), self.type_of(&it.signal)),
             Loop(_) => (Vec::new(), real(Primitive::Bool)),
             Final { state, .. } => (self[*state].shape.clone(), self[*state].element),

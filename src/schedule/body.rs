@@ -61,6 +61,8 @@ pub(super) struct BodyWriter<'a> {
     pub carried: Option<NodeId>,
     /// The stored nodes that this kernel computes, and so need not read.
     pub computed: Vec<NodeId>,
+    /// Further operands have their addresses computed.
+    pub most_strided: usize,
     nodes: FormulaNodes,
     places: Places,
     known: FxHashMap<(NodeId, usize), Term>,
@@ -82,6 +84,7 @@ impl<'a> BodyWriter<'a> {
             shape,
             is_in_a_pass,
             line: None,
+            most_strided: MOST_STRIDED,
             carried,
             computed,
             nodes,
@@ -305,7 +308,8 @@ impl<'a> BodyWriter<'a> {
                 if let BodyOperand::Strided(it) = it { Some(it) } else { None }
             }));
         // Positions and a reduction's outputs take rows of strides too.
-        let room = (2 * MOST_STRIDES / 3 / rank.max(1)).saturating_sub(rank + 4).min(MOST_STRIDED);
+        let room =
+            (2 * MOST_STRIDES / 3 / rank.max(1)).saturating_sub(rank + 4).min(self.most_strided);
         is_plain(&access.offset, WIDEST_OFFSET)
             && access
                 .bounds

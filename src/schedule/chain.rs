@@ -57,6 +57,8 @@ pub(super) enum Group {
     Chain(Chain),
     /// A node that has a recipe of its own.
     Single(NodeId),
+    /// With the stored node that it computes in the place of its own values, if any.
+    Scan(NodeId, Option<NodeId>),
     Loop(NodeId, Block),
 }
 

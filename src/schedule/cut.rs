@@ -295,6 +295,9 @@ impl Cutter<'_> {
             NodeOp::Updated { base, .. } if graph.whole_of(base).is_none() => {
                 *base = stored(graph, base)
             }
+            NodeOp::Scan(it) => {
+                it.stacks.iter_mut().for_each(|stack| *stack = self.dense(graph, &[*stack])[0])
+            }
             NodeOp::Convolve(it) => {
                 it.signal = self.dense(graph, &it.signal);
                 let kernel = self.dense(graph, &it.kernel);

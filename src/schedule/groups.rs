@@ -14,7 +14,7 @@ use super::uses::{Uses, uses_of};
 use super::views::{inverse, regrouping};
 use crate::engine::native::is_smooth;
 use crate::engine::recipe::Chunks;
-use crate::graph::{ArrayGraph, Direction, NodeId, NodeOp, factors_of};
+use crate::graph::{ArrayGraph, Direction, NodeId, NodeOp, ScanOutput, factors_of};
 use rustc_hash::FxHashMap;
 
 const MOST_STORES: usize = 8;
@@ -198,6 +198,18 @@ impl Grouper<'_> {
         }
     }
 
+    /// Has a scan compute this node, if that is all that needs the scan's values, each for its own element.
+    fn follow_a_scan(&mut self, id: NodeId) -> Option<usize> {
+        let (graph, usage) = (self.graph, &self.uses.of[&id]);
+        let gives_values = |&scan: &NodeId| matches!(&graph[scan].op, NodeOp::Scan(it) if matches!(it.output, ScanOutput::Values(_)));
+        let scan =
+            usage.in_line().filter(gives_values).find(|&it| self.uses.readers_of(it) == [id]);
+        let scan = scan.filter(|_| matches!(graph[id].op, NodeOp::Stored { .. }))?;
+        let at = *self.group_of.get(&scan)?;
+        self.groups[at] = Open { group: Group::Scan(scan, Some(id)), position: id, is_read: false };
+        Some(at)
+    }
+
     fn add(&mut self, id: NodeId) {
         let (graph, usage, link) = (self.graph, &self.uses.of[&id], self.first_transform(id));
         let mut sources = Vec::from_iter(
@@ -205,6 +217,11 @@ impl Grouper<'_> {
         );
         sources.sort_unstable_by_key(|&at| std::cmp::Reverse(self.groups[at].position));
         sources.dedup();
+        if let Some(at) = self.follow_a_scan(id) {
+            sources.iter().filter(|&&it| it != at).for_each(|&it| self.groups[it].is_read = true);
+            self.group_of.insert(id, at);
+            return;
+        }
         let key = (self.operand_shape(id).to_vec(), reduced_axes(graph, id).to_vec());
         let is_chained = link.is_some()
             || matches!(
@@ -291,7 +308,11 @@ impl Grouper<'_> {
     }
 
     fn group_of_its_own(&mut self, id: NodeId) -> Group {
-        let NodeOp::Loop(it) = &self.graph[id].op else { return Group::Single(id) };
+        let it = match &self.graph[id].op {
+            NodeOp::Loop(it) => it,
+            NodeOp::Scan(_) => return Group::Scan(id, None),
+            _ => return Group::Single(id),
+        };
         let body =
             self.graph.reachable(it.variables.iter().flat_map(|it| it.next.clone()), it.level);
         Group::Loop(id, block_of(self.graph, self.uses, self.engine, body, it.level))

@@ -80,6 +80,9 @@ fn turns_of(
                     }))
                 }
                 Group::Single(id) => turns.extend([(*id, alone)]),
+                Group::Scan(id, then) => {
+                    turns.extend(then.iter().chain([id]).map(|&it| (it, alone)))
+                }
                 Group::Loop(id, _) => {
                     turns.insert(*id, alone);
                     // A state's memory is first written with its initial value.

@@ -330,10 +330,11 @@ impl<'a> Storages<'a> {
                         self.share(&placing, (id, chain.line.map(|it| it.along.axis)), &operands);
                     }
                 }
-                Group::Single(id) if !self.of.contains_key(id) => {
-                    self.add_for(*id, *id);
+                Group::Single(id) | Group::Scan(id, None) | Group::Scan(_, Some(id)) => {
+                    if !self.of.contains_key(id) {
+                        self.add_for(*id, *id);
+                    }
                 }
-                Group::Single(_) => {}
                 Group::Loop(id, body) => self.place_loop(*id, body),
             }
         }

@@ -1,5 +1,5 @@
 //! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes`,
-//! and cuFFT and convolutions in `wholes`.
+//! scans in `scans`, and cuFFT and convolutions in `wholes`.
 
 use super::body::{Body, BodyOperand, BodyWriter};
 use super::chain::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
@@ -128,6 +128,7 @@ impl Lowering<'_> {
                     NodeOp::Updated { placed, base } => self.update(*id, placed, base),
                     _ => vec![self.whole(*id)?],
                 },
+                Group::Scan(id, then) => vec![self.scan(*id, *then)],
                 Group::Loop(id, body) => {
                     self.storages.depth += 1;
                     trees.push(TaskTree::Repeat {
@@ -195,7 +196,7 @@ impl Lowering<'_> {
     }
 
     /// Lays some operands over `shape` for a kernel with no transforms, and returns their addresses.
-    fn bind(
+    pub fn bind(
         &self,
         shape: &[usize],
         operands: &[BodyOperand],

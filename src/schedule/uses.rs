@@ -75,6 +75,15 @@ pub(super) fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine
                     size: 0,
                 }
             }
+            NodeOp::Scan(it) => {
+                let mut usage = Usage::of(graph, &it.inputs);
+                usage.reads.extend(
+                    it.stacks
+                        .iter()
+                        .map(|&it| Read::anywhere(graph.whole_of(&[it]).expect("it is stored"))),
+                );
+                usage
+            }
             NodeOp::Updated { base, .. } => {
                 let operands = &graph[id].operands;
                 let mut usage = Usage::of(graph, &operands[..operands.len() - base.len()]);

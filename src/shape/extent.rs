@@ -98,6 +98,11 @@ pub(crate) fn check_len(name: &str, len: usize, shape: &[usize]) -> Result<()> {
     Ok(())
 }
 
+/// The list with `others` in the place of a range of it.
+pub(crate) fn spliced<T: Clone>(list: &[T], range: std::ops::Range<usize>, others: &[T]) -> Vec<T> {
+    [&list[..range.start], others, &list[range.end..]].concat()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -143,9 +148,4 @@ mod tests {
             );
         }
     }
-}
-
-/// The list with `others` in the place of a range of it.
-pub(crate) fn spliced<T: Clone>(list: &[T], range: std::ops::Range<usize>, others: &[T]) -> Vec<T> {
-    [&list[..range.start], others, &list[range.end..]].concat()
 }

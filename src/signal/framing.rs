@@ -64,6 +64,19 @@ pub(super) fn split_time(shape: &[usize]) -> Result<(&[usize], usize)> {
 }
 
 impl StftRequest {
+    /// The same for a signal of some whole frames, which shows what is wrong for any length.
+    pub fn of_any_length(&self) -> Result<Self> {
+        ensure!(
+            self.frames.is_none(),
+            "a signal in chunks has no fixed number of frames; leave out `frames`"
+        );
+        let (batch, fft_len) =
+            (split_time(&self.shape)?.0, self.fft_len.unwrap_or(self.window.len()));
+        let len =
+            fft_len.saturating_add(self.hop.max(1).saturating_mul(1 + fft_len / self.hop.max(1)));
+        Ok(Self { shape: [batch, &[len]].concat(), ..self.clone() })
+    }
+
     pub fn framing(&self) -> Result<Framing> {
         let (&Self { hop, centering, .. }, (batch, len)) = (self, split_time(&self.shape)?);
         check_values("window", &self.window)?;

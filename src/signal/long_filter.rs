@@ -64,7 +64,7 @@ fn launch(
     has_taps: bool,
 ) -> Result<Launch> {
     let &Phases { format, parts, up, down, .. } = phases;
-    let Span { channels, len, count, remembered, shift } = span;
+    let Span { channels, len, count, remembered, shift, turn } = span;
     let (tap_count, long_phases) = (phases.taps(), phases.long_phases());
     let (piece_len, sums) = (tap_count.div_ceil(pieces), channels * count * pieces);
     let lanes = (piece_len / TAPS_PER_LANE).next_power_of_two().clamp(LEAST_LANES, MOST_LANES);
@@ -73,7 +73,7 @@ fn launch(
     ensure!(blocks <= stream.context().limits().grid[0], "the signal is too long");
     let mut numbers = Numbers::default();
     [pieces, count, up].into_iter().for_each(|divisor| <Divisor>::push(&mut numbers, divisor));
-    Sizes { sums, len, remembered, down, shift, tap_count, long_phases, piece_len }
+    Sizes { sums, len, remembered, down, shift, turn, tap_count, long_phases, piece_len }
         .push(&mut numbers);
     let config = LaunchConfig::new([blocks, 1, 1], [variant.block(), 1, 1]);
     let kernel = KERNELS.get(stream.context(), variant)?;

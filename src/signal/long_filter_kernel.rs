@@ -48,6 +48,7 @@ named_numbers! {
         remembered,
         down,
         shift,
+        turn,
         tap_count,
         /// How many phases have the last tap.
         long_phases,
@@ -63,7 +64,7 @@ fn write<'k, F: PtxFloat>(k: Kernel<'k>, variant: LongFilterKernel) {
     let [input, past] = [(); 2].map(|()| Floats::<F, Input>::new(k.array(), format));
     let taps = has_taps.then(|| Floats::<F, ReadOnly>::new(k.array(), format));
     let [pieces, count, up] = [(); 3].map(|()| <Divisor>::read(k));
-    let Sizes { sums, len, remembered, down, shift, tap_count, long_phases, piece_len } =
+    let Sizes { sums, len, remembered, down, shift, turn, tap_count, long_phases, piece_len } =
         Sizes::read(|| k.parameter::<u64>());
 
     let (thread, sums_in_block) = (k.thread()[0], (variant.block() / lanes) as u64);
@@ -74,7 +75,7 @@ fn write<'k, F: PtxFloat>(k: Kernel<'k>, variant: LongFilterKernel) {
     let mut newest = index.mul_add(down, shift);
     let own_taps = up.take(&mut newest).is_below(long_phases).select(tap_count, tap_count - 1);
     let (first, end) = (piece * piece_len, piece.mul_add(piece_len, piece_len).min(own_taps));
-    let taps = taps.map(|taps| taps.far_step(up.take(&mut { index }) * tap_count, 1));
+    let taps = taps.map(|taps| taps.far_step(up.take(&mut (index + turn)) * tap_count, 1));
 
     // A tap's age alone decides its lane, so the order of a sum does not depend on where a chunk starts.
     let add = |totals: [Value<'k, F>; 2], samples: Floats<'k, F, Input>, ages: [Index<'k>; 2]| {

@@ -43,4 +43,6 @@ pub(super) struct Span {
     /// The samples of each channel's history, which come before its input.
     pub remembered: usize,
     pub shift: usize,
+    /// The outputs of its period that came before the first, which says where its taps are.
+    pub turn: usize,
 }

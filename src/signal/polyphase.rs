@@ -55,7 +55,7 @@ impl Tile {
     fn launch(self, stream: &Stream, phases: &Phases, span: Span) -> Result<Launch> {
         let Self { width, advance, rows, staged_bytes } = self;
         let &Phases { format, parts, up, down, .. } = phases;
-        let Span { channels, len, count, remembered, shift } = span;
+        let Span { channels, len, count, remembered, shift, turn } = span;
         let (tap_count, long_phases) = (phases.taps(), phases.long_phases());
         let tiles = count.div_ceil(rows * width);
         let (threads, block) = (channels * tiles * width, staged_bytes.map_or(THREADS, |_| width));
@@ -65,8 +65,19 @@ impl Tile {
         );
         let mut numbers = Numbers::default();
         [width, tiles, up].into_iter().for_each(|divisor| <Divisor>::push(&mut numbers, divisor));
-        Sizes { threads, len, count, remembered, down, shift, advance, tap_count, long_phases }
-            .push(&mut numbers);
+        Sizes {
+            threads,
+            len,
+            count,
+            remembered,
+            down,
+            shift,
+            turn,
+            advance,
+            tap_count,
+            long_phases,
+        }
+        .push(&mut numbers);
         let staged_rest = staged_bytes.map(|_| (tap_count - 1) % UNROLLED_TAPS);
         let variant = PolyphaseKernel { format, parts, rows, staged_rest };
         let kernel = KERNELS.get_with(stream.context(), &variant, || variant.emit())?;
@@ -103,7 +114,7 @@ impl Polyphase {
         &self,
         stream: &Stream,
         (history, has_past): (&History<S>, bool),
-        shift: usize,
+        [shift, turn]: [usize; 2],
         [taps, input, output]: [Region; 3],
     ) -> Result<()>
     where
@@ -118,7 +129,7 @@ impl Polyphase {
             return Ok(());
         }
         let remembered = if has_past { history.len } else { 0 };
-        let span = Span { channels, len, count, remembered, shift };
+        let span = Span { channels, len, count, remembered, shift, turn };
         let (raw, past) = (&stream.raw, history.samples.slice().region());
         let claims = [
             output.claim(Access::Write, "the output", raw)?,

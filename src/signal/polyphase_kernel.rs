@@ -42,6 +42,7 @@ named_numbers! {
         remembered,
         down,
         shift,
+        turn,
         /// The inputs from one row of a tile to the next.
         advance,
         tap_count,
@@ -77,8 +78,18 @@ fn write<'k, F: PtxFloat>(
     let [input, past] = [(); 2].map(|()| Floats::<F, Input>::new(k.array(), format));
     let taps = Floats::<F, ReadOnly>::new(k.array(), format);
     let [width, tiles, up] = [(); 3].map(|()| <Divisor>::read(k));
-    let Sizes { threads, len, count, remembered, down, shift, advance, tap_count, long_phases } =
-        Sizes::read(|| k.parameter::<u64>());
+    let Sizes {
+        threads,
+        len,
+        count,
+        remembered,
+        down,
+        shift,
+        turn,
+        advance,
+        tap_count,
+        long_phases,
+    } = Sizes::read(|| k.parameter::<u64>());
 
     let thread = k
         .block()
@@ -89,7 +100,7 @@ fn write<'k, F: PtxFloat>(
     let (mut own, mut earliest) = (column.mul_add(down, shift), shift);
     let has_last_tap = up.take(&mut own).is_below(long_phases);
     up.take(&mut earliest);
-    let (start, phase) = (tile * (advance * rows as u64), up.take(&mut { column }));
+    let (start, phase) = (tile * (advance * rows as u64), up.take(&mut (column + turn)));
     let taps = taps.far_step(phase, 1);
     // The taps' indices are below 2^31.
     let tap = |age: Value<'k, u32>| taps.step(age * up.len.cast::<u32>(), 1).load(1, k.always())[0];

@@ -1,5 +1,6 @@
 //! A change of the sample rate by a ratio of whole numbers.
 
+use super::design::{Passband, firwin};
 use super::history::History;
 use super::phases::Phases;
 use super::polyphase::Polyphase;
@@ -12,7 +13,6 @@ use crate::job::{Band, Boundary, made};
 use crate::memory::{DeviceSlice, DeviceSliceMut, Owned, check_buffers};
 use crate::shape::check_len;
 use num_complex::Complex;
-use std::f64::consts::PI;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -35,8 +35,9 @@ const ZEROS: usize = 10;
 ///
 /// An output depends on some later inputs, so chunks come out [`delay`](Self::delay) samples late. If
 /// you join the outputs of [`process`](Self::process) and [`finish`](Self::finish) and drop that many
-/// samples from the start, you get what [`resample`](Self::resample) gives for the whole signal. What it
-/// remembers lives on the device, so a recorded call carries on from one replay to the next.
+/// samples from the start, you get what [`resample`](Self::resample) gives for the whole signal. The samples
+/// that it remembers are on the device, so a recorded call on whole [periods](Self::period) carries on from one replay
+/// to the next.
 pub struct Resampler<K: Kind> {
     history: History<K::Signal>,
     filter: Polyphase,
@@ -44,6 +45,10 @@ pub struct Resampler<K: Kind> {
     taps: [Owned<K::Scalar>; 2],
     /// From the filter's first tap to its middle one.
     middle: usize,
+    /// The samples of the period that has begun.
+    begun: usize,
+    /// Once a graph has one of its calls, no period may be left unfinished.
+    is_recorded: bool,
     context: Context,
 }
 
@@ -64,25 +69,6 @@ struct ResamplerSettings {
     ratio: [usize; 2],
     window: Window,
     taps: Option<Vec<f64>>,
-}
-
-/// How much of a signal a call takes.
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Whole,
-    Chunk,
-    Last,
-}
-
-/// A windowed sinc with a sum of 1, which keeps `1 / factor` of the frequencies.
-fn low_pass(factor: usize, window: Window) -> Vec<f64> {
-    let mut taps = window.symmetric(2 * ZEROS * factor + 1);
-    for (at, tap) in taps.iter_mut().enumerate().filter(|(at, _)| *at != ZEROS * factor) {
-        let angle = PI * (at as f64 / factor as f64 - ZEROS as f64);
-        *tap *= angle.sin() / angle;
-    }
-    let sum: f64 = taps.iter().sum();
-    taps.into_iter().map(|tap| tap / sum).collect()
 }
 
 /// Each period of the input gives one of the output, whose samples are sums over bands of a frame around it.
@@ -165,7 +151,12 @@ impl<K: SignalKind> ResamplerBuilder<K> {
         let values = match taps {
             _ if up == down => vec![1.0],
             Some(taps) => taps.clone(),
-            None => low_pass(up.max(down), window),
+            None => firwin(
+                2 * ZEROS * up.max(down) + 1,
+                Passband::Below(0.5),
+                up.max(down) as f64,
+                window,
+            )?,
         };
         check_values("filter", &values)?;
         ensure!(
@@ -189,6 +180,8 @@ impl<K: SignalKind> ResamplerBuilder<K> {
             filter,
             taps: [table(middle)?, table(middle % down)?],
             middle,
+            begun: 0,
+            is_recorded: false,
             context: context.clone(),
         })
     }
@@ -222,8 +215,26 @@ impl<K: SignalKind> Resampler<K> {
         count.try_into().unwrap_or(usize::MAX)
     }
 
-    /// The number of input samples that chunks come in multiples of. In every chunk but the last, each
-    /// channel must have a multiple of this many.
+    /// The outputs that the first samples of a period complete.
+    fn completed_by(&self, samples: usize) -> usize {
+        let Phases { up, down, .. } = self.filter.phases;
+        let fine = (samples as u128 * up as u128).saturating_sub((self.middle % down) as u128);
+        fine.div_ceil(down as u128).try_into().unwrap_or(usize::MAX)
+    }
+
+    /// The samples that [`process`](Self::process) would now give each channel, for a chunk of this many. For whole
+    /// periods, that is [`output_samples`](Self::output_samples).
+    pub fn process_samples(&self, samples: usize) -> usize {
+        self.completed_by(self.begun.saturating_add(samples)) - self.completed_by(self.begun)
+    }
+
+    /// The same for [`finish`](Self::finish).
+    pub fn finish_samples(&self, samples: usize) -> usize {
+        self.output_samples(self.begun.saturating_add(samples)).saturating_add(self.delay())
+            - self.completed_by(self.begun)
+    }
+
+    /// The fewest input samples that give a whole number of output samples.
     pub fn period(&self) -> usize {
         self.filter.phases.down
     }
@@ -249,16 +260,17 @@ impl<K: SignalKind> Resampler<K> {
         output: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
         let (signal, output) = (signal.into(), output.into());
-        self.check(stream, signal, &output, Part::Whole)?;
+        self.check(stream, signal, &output, Self::output_samples)?;
         let arrays = [self.taps[0].slice().region(), signal.region(), output.region()];
-        self.filter.run(stream, (&self.history, false), self.middle, arrays)
+        self.filter.run(stream, (&self.history, false), [self.middle, 0], arrays)
     }
 
-    /// Resamples the next chunk.
+    /// Resamples the next chunk, which may have any length.
     ///
     /// # Errors
-    /// It fails as [`resample`](Self::resample) does, and with `ErrorKind::InvalidArgument` if the
-    /// length of a channel is not a multiple of [`period`](Self::period).
+    /// It fails as [`resample`](Self::resample) does, except that each channel of the output must have
+    /// [`process_samples`](Self::process_samples). A resampler that has a call in a graph takes only whole
+    /// [periods](Self::period), and fails with `ErrorKind::InvalidArgument` for others.
     #[track_caller]
     pub fn process<'s, 'd>(
         &mut self,
@@ -266,20 +278,23 @@ impl<K: SignalKind> Resampler<K> {
         chunk: impl Into<DeviceSlice<'s, K::Signal>>,
         output: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
-        let (chunk, output, period) = (chunk.into(), output.into(), self.period());
-        self.check(stream, chunk, &output, Part::Chunk)?;
-        let Self { history, filter, taps, middle, .. } = self;
+        let (chunk, output) = (chunk.into(), output.into());
+        let begun = (self.begun + self.check(stream, chunk, &output, Self::process_samples)?)
+            % self.period();
+        self.note_recording(stream, begun)?;
+        let (phase, Self { history, filter, taps, .. }) = (self.phase(), &mut *self);
         let arrays = [taps[1].slice().region(), chunk.region(), output.region()];
-        history.advance(stream, chunk, |history| {
-            filter.run(stream, (history, true), *middle % period, arrays)
-        })
+        history
+            .advance(stream, chunk, |history| filter.run(stream, (history, true), phase, arrays))?;
+        self.begun = begun;
+        Ok(())
     }
 
-    /// Resamples the last chunk, which may have any length, and starts a new signal.
+    /// Resamples the last chunk, which may be empty, and starts a new signal.
     ///
     /// # Errors
     /// It fails as [`resample`](Self::resample) does, except that each channel of the output must have
-    /// [`delay`](Self::delay) more samples.
+    /// [`finish_samples`](Self::finish_samples).
     #[track_caller]
     pub fn finish<'s, 'd>(
         &mut self,
@@ -288,37 +303,52 @@ impl<K: SignalKind> Resampler<K> {
         output: impl Into<DeviceSliceMut<'d, K::Signal>>,
     ) -> Result<()> {
         let (chunk, output) = (chunk.into(), output.into());
-        self.check(stream, chunk, &output, Part::Last)?;
+        self.check(stream, chunk, &output, Self::finish_samples)?;
+        self.note_recording(stream, 0)?;
         let arrays = [self.taps[1].slice().region(), chunk.region(), output.region()];
-        self.filter.run(stream, (&self.history, true), self.middle % self.period(), arrays)?;
+        self.filter.run(stream, (&self.history, true), self.phase(), arrays)?;
         self.reset(stream)
     }
 
     /// Forgets the signal so far, so that the next chunk starts a new one.
     ///
     /// # Errors
-    /// It fails with `ErrorKind::WrongContext` if the stream is not of the resampler's context.
+    /// It fails with `ErrorKind::WrongContext` if the stream is not of the resampler's context, and with
+    /// `InvalidArgument` if it is recorded in the middle of a period.
     #[track_caller]
     pub fn reset(&mut self, stream: &Stream) -> Result<()> {
-        self.history.clear(stream)
+        self.note_recording(stream, 0)?;
+        self.history.clear(stream).map(|()| self.begun = 0)
     }
 
+    /// The next output's place on the fine grid, from the next sample, and its number in its period.
+    fn phase(&self) -> [usize; 2] {
+        let (Phases { up, down, .. }, done) = (self.filter.phases, self.completed_by(self.begun));
+        [done * down + self.middle % down - self.begun * up, done]
+    }
+
+    /// Only the host knows how far a period has come, so a replay can only start at a period's start.
+    fn note_recording(&mut self, stream: &Stream, begun_after: usize) -> Result<()> {
+        let (is_recorded, period) = (self.is_recorded || stream.is_capturing()?, self.period());
+        ensure!(
+            !is_recorded || self.begun + begun_after == 0,
+            "a resampler with a call in a graph takes only whole periods; make each chunk but the last a multiple of {period} samples"
+        );
+        self.is_recorded = is_recorded;
+        Ok(())
+    }
+
+    /// Returns the samples of each channel, of which `outputs` says how many come out.
     fn check(
         &self,
         stream: &Stream,
         input: DeviceSlice<K::Signal>,
         output: &DeviceSliceMut<K::Signal>,
-        part: Part,
-    ) -> Result<()> {
-        let (len, period) = (self.history.samples_in("input", input.len())?, self.period());
-        ensure!(
-            part != Part::Chunk || len.is_multiple_of(period),
-            "the chunk has {len} samples; make them a multiple of {period}, or call `finish`"
-        );
-        let (samples, more) =
-            (self.output_samples(len), if part == Part::Last { self.delay() } else { 0 });
-        check_len("output", output.len(), &[self.history.channels, samples.saturating_add(more)])?;
-        check_buffers(&self.context, stream, &[input.region(), output.region()])
+        outputs: fn(&Self, usize) -> usize,
+    ) -> Result<usize> {
+        let len = self.history.samples_in("input", input.len())?;
+        check_len("output", output.len(), &[self.history.channels, outputs(self, len)])?;
+        check_buffers(&self.context, stream, &[input.region(), output.region()]).map(|()| len)
     }
 }
 

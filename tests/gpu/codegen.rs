@@ -56,6 +56,10 @@ fn use_every_kind_of_kernel(stream: &Stream) -> Outcome {
         &stream.zeros(64)?,
         &mut stream.zeros(96)?,
     )?;
+    job::Job::new(|x: Expr<f32>, sos: Expr<f64>| {
+        (x.sosfilt(0, sos.reshape([1, 6])), x.gt(0.0).cummax(0), x.cumprod(0))
+    })
+    .call(stream, (&stream.zeros::<f32>(100)?, &stream.zeros::<f64>(6)?))?;
     #[cfg(feature = "half")]
     for check in [check_filter::<Real<half::f16>>, check_filter::<Complex<half::bf16>>] {
         check(stream, (&[3, 16], &[1]), GENERATED)?;
@@ -91,6 +95,7 @@ fn emitted_kernels_assemble_for_each_gpu() -> Outcome {
         "pass",
         "map",
         "argmax",
+        "scan",
         "polyphase",
         "direct_sum",
         "non_finite_sum",

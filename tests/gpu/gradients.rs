@@ -2,7 +2,7 @@
 
 mod calls;
 mod corners;
-mod differences;
+pub mod differences;
 mod functions;
 mod loops;
 mod random;

@@ -36,6 +36,7 @@ mod model;
 mod native;
 mod new_lengths;
 mod ordering;
+mod recursive;
 mod releases;
 mod scarce_memory;
 mod signal;
@@ -56,6 +57,7 @@ fn main() {
         convolution::TESTS,
         jobs::TESTS,
         gradients::TESTS,
+        recursive::TESTS,
         expr::TESTS,
         signal::TESTS,
         new_lengths::TESTS,

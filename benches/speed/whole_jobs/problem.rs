@@ -154,11 +154,14 @@ impl Problem {
     }
 }
 
+type Backward<I, O, G> = Job<(I, O), G>;
+type BothWays<I, O, G> = (Job<I, O>, Backward<I, O, G>);
+
 /// A job and its gradient, in `f32` and in `f64`.
-pub struct Twins<I, O, G>([(Job<I, O>, Job<(I, O), G>); 2]);
+pub struct Twins<I, O, G>([BothWays<I, O, G>; 2]);
 
 impl<I: 'static, O: 'static, G: 'static> Twins<I, O, G> {
-    pub fn of(jobs: [Job<I, O>; 2], backward: fn(&Job<I, O>) -> Job<(I, O), G>) -> Self {
+    pub fn of(jobs: [Job<I, O>; 2], backward: impl Fn(&Job<I, O>) -> Backward<I, O, G>) -> Self {
         Self(jobs.map(|job| (job.clone(), backward(&job))))
     }
 

@@ -8,7 +8,7 @@ use super::transform::UserHook;
 use crate::engine::kernels::{Blocking, Hermitian, Multiply, Tiling};
 use crate::engine::native::{LAUNCH_BYTES, Pass, Planner};
 use crate::engine::options::Direction;
-use crate::expr::{Binding, Mapping, ReduceLevel, Reduction};
+use crate::expr::{Binding, Mapping, ReduceLevel, Reduction, Scan};
 use crate::shape::{Dims, Format};
 use std::sync::Arc;
 
@@ -103,7 +103,11 @@ impl Recipe {
             }
             Action::Tiles(tiling) => tiling.moved_bytes() as f64,
             // A sum beside transforms has nothing to do for finite samples.
-            Action::Hermitian(_) | Action::Reduce(..) | Action::User(..) | Action::Sum(_) => 0.0,
+            Action::Hermitian(_)
+            | Action::Reduce(..)
+            | Action::Scan(_)
+            | Action::User(..)
+            | Action::Sum(_) => 0.0,
         };
         self.steps.iter().map(step).sum::<f64>() * self.chunks.as_ref().map_or(1.0, Chunks::repeats)
     }
@@ -134,6 +138,7 @@ pub(crate) enum Action {
     /// The buffers are in the order of its operands.
     Map(Arc<Mapping>, Box<Binding>),
     Reduce(Arc<Reduction>, Box<ReduceLevel>),
+    Scan(Box<Scan>),
     Hermitian(Hermitian),
     Tiles(Tiling),
     Sum(Box<Blocking>),

@@ -9,6 +9,7 @@ mod loops;
 mod replay;
 mod rules;
 mod scalars;
+mod scans;
 mod source;
 mod sweep;
 mod views;

@@ -1,6 +1,7 @@
 //! Gives each node's cotangent to its operands, by the rule for its operation.
 
 use super::scalars::{Term, of_clamp, of_complex, of_operation, only};
+use super::scans::{of_filter, of_running};
 use super::sweep::Sweep;
 use super::views::unviewed;
 use super::wholes::{of_convolution, of_reduction, of_sum_in_pass, of_transform};
@@ -12,12 +13,17 @@ use crate::graph::{
 };
 use crate::job::ops::adjoint_cosines;
 use crate::shape::{Format, Primitive};
+use num_complex::Complex;
 
 /// The nodes of what a rule has written with `Expr`s, unless that has failed the trace.
 fn nodes_of(values: impl Exprs) -> Result<Parts> {
     let arrays = attempt(|| arrays_of(values))
         .ok_or_else(|| error!(InvalidArgument, "the trace has failed"))?;
     Ok(arrays.into_iter().flatten().collect())
+}
+
+fn nodes_of_all<T: Float>(values: &[Expr<T>]) -> Result<Parts> {
+    values.iter().map(|&it| Ok(nodes_of(it)?[0])).collect()
 }
 
 /// Each node as a `T`, which is what it is computed in.
@@ -142,6 +148,30 @@ impl Sweep<'_> {
             Function::Cosines(cosines) => {
                 self.add(inputs, &nodes_of(adjoint_cosines(cosines, real()))?)
             }
+            Function::Running(running, line) => {
+                let of_type =
+                    if outputs.len() == 2 { of_running::<Complex<T>> } else { of_running::<T> };
+                let operands = Vec::from_iter(
+                    nodes_of_all(&own)?.chunks(outputs.len()).map(Parts::from_slice),
+                );
+                let result = nodes_of_all(&typed::<T>(&self.replay.values(outputs))?)?;
+                let terms = of_type((running, line), &operands, [result, cotangent])?;
+                inputs
+                    .chunks(outputs.len())
+                    .zip(terms)
+                    .try_for_each(|(operand, term)| self.add(operand, &term))
+            }
+            Function::Filter { sections, line, gives_state } => {
+                let (signal, stacks) = inputs.split_at(inputs.len() - 2);
+                let of_type =
+                    if signal.len() == 2 { of_filter::<Complex<f64>> } else { of_filter::<f64> };
+                let (operands, stacks) = (self.replay.values(inputs), [&stacks[..1], &stacks[1..]]);
+                let terms = of_type((sections, line), &operands, (cotangent, gives_state))?;
+                [signal, stacks[0], stacks[1]]
+                    .into_iter()
+                    .zip(terms)
+                    .try_for_each(|(operand, term)| self.add(operand, &term))
+            }
             Function::Quotient => unreachable!("it has been dealt with"),
         }
     }
@@ -243,7 +273,7 @@ impl Sweep<'_> {
                 }
                 Ok(())
             }
-            NodeOp::Assembled { .. } => unreachable!("only a composite has one"),
+            NodeOp::Assembled { .. } | NodeOp::Scan(_) => unreachable!("only a composite has one"),
             NodeOp::Writes(_) | NodeOp::Response { .. } => {
                 unreachable!("a job's closure makes none")
             }

@@ -1,13 +1,19 @@
 //! The operations on whole arrays. Each checks its operands, and adds nodes to the job that is being traced.
 
+mod analytic;
 mod bands;
+mod chirps;
 mod cosines;
 mod indexing;
 mod joining;
 mod loops;
 mod random;
 mod recording;
+mod recursive;
 mod reductions;
+mod running;
+mod scans;
+mod sections;
 mod sources;
 mod transforms;
 mod views;
@@ -24,8 +30,10 @@ pub(super) use {
     indexing::scattered,
     joining::overlapped,
     loops::repeat_arrays,
-    recording::reindexed,
+    recording::{parts_of, reindexed},
     reductions::reduced,
+    running::scanned,
+    sections::{filtered, stacked, unstacked},
     transforms::{convolved, transformed},
     views::{framed, stepped},
 };

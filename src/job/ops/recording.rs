@@ -5,7 +5,7 @@ use crate::expr::{Element, Expr, arrays_of, attempt, values_of, with_job};
 use crate::graph::{ArrayGraph, Index, NodeId, Parts, Reindex, filled_with_zeros};
 use crate::shape::{count_of, spliced};
 
-pub(super) fn parts_of<T: Element>(value: Expr<T>) -> Result<Parts> {
+pub(in crate::job) fn parts_of<T: Element>(value: Expr<T>) -> Result<Parts> {
     Ok(arrays_of(value)?.swap_remove(0))
 }
 

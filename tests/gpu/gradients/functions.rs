@@ -6,13 +6,16 @@ use crate::support::*;
 use cuguard::Context;
 use cuguard::job::{Band, constant};
 
+type Unary<T> = (&'static str, fn(T) -> T);
+type Binary<T> = (&'static str, fn(T, T) -> T);
+
 macro_rules! named {
     ($($function:expr),+ $(,)?) => { [$((stringify!($function), $function)),+] };
 }
 
 pub fn each_real_function_has_two_derivatives() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
-    let functions: [(_, fn(Real, Real) -> Real); 14] = named![
+    let functions: [Binary<Real>; 14] = named![
         |x, y| x / (y + 2.0) - (x * 3.0) % (y + 1.5),
         |x, y| x.mul_add(y, x.abs() * y).copysign(y),
         |x, y| x.min(y) * x.max(-y) * x.clamp(y - 0.3, y.abs()),
@@ -35,7 +38,7 @@ pub fn each_real_function_has_two_derivatives() -> Outcome {
     })
 }
 
-fn check_complex(values: &[f64], functions: &[(&str, fn(Field, Field) -> Field)]) -> Outcome {
+fn check_complex(values: &[f64], functions: &[Binary<Field>]) -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     functions.iter().try_for_each(|&(name, function)| {
         check_twice(&stream, name, values, move |all| {
@@ -46,7 +49,7 @@ fn check_complex(values: &[f64], functions: &[(&str, fn(Field, Field) -> Field)]
 }
 
 pub fn each_complex_function_has_two_derivatives() -> Outcome {
-    let functions: [(_, fn(Field, Field) -> Field); 7] = named![
+    let functions: [Binary<Field>; 7] = named![
         |z, w| z * w.conj() * z,
         |z, w| z / (w + 2.0) + w / (z.re() + 2.0),
         |z, w| z.exp() * w.ln(),
@@ -60,7 +63,7 @@ pub fn each_complex_function_has_two_derivatives() -> Outcome {
 
 /// There the code that keeps these functions exact takes ways of its own.
 pub fn complex_functions_are_smooth_on_the_axes() -> Outcome {
-    let functions: [(_, fn(Field, Field) -> Field); 4] =
+    let functions: [Binary<Field>; 4] =
         named![|z, w| z.exp() * w.sqrt(), |z, w| z.ln() / w, |z, w| z.powf(w.re()), |z, w| {
             Field::from_polar(w.re(), z.im())
         },];
@@ -69,7 +72,7 @@ pub fn complex_functions_are_smooth_on_the_axes() -> Outcome {
 
 pub fn sums_in_passes_have_their_gradients() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
-    let functions: [(_, fn(Real) -> Real); 3] = named![
+    let functions: [Unary<Real>; 3] = named![
         |x| {
             let bands = [
                 Band::new(3, [0.5, 1.0, 2.0]),

@@ -1,0 +1,73 @@
+//! What a scan's kernel is compiled for.
+
+use crate::codegen::WARP;
+use crate::expr::binding::OperandKind;
+use crate::expr::formula::Formula;
+use crate::graph::{Recurrence, ScanOutput};
+use crate::shape::Primitive;
+use smallvec::SmallVec;
+
+pub(super) const THREADS: usize = 64;
+/// The cells from one run to the next in a tile. It is odd, so that threads meet different banks.
+pub(super) const PITCH: usize = WARP + 1;
+
+#[derive(Debug, Hash)]
+pub(crate) struct ScanCode {
+    pub recurrence: Recurrence,
+    pub output: ScanOutput,
+    /// The type of the state's values, and their number.
+    pub state: (Primitive, usize),
+    /// If the steps give values, it takes those as its first input, and writes what it makes of them.
+    pub after: Option<Formula>,
+}
+
+#[derive(Clone, PartialEq, Hash)]
+pub(super) struct ScanVariant {
+    /// Of the formula that gives the inputs, and of the one after the steps.
+    pub roles: [SmallVec<[OperandKind; 16]>; 2],
+    /// The offsets that each of those takes for an element.
+    pub rows: [usize; 2],
+    pub rank: usize,
+    pub is_wide: bool,
+    /// If runs lie along memory, each warp reads and writes a *tile* of its runs together, by way of shared memory.
+    /// These are the bytes of a cell in each of its planes.
+    pub planes: Option<Vec<usize>>,
+}
+
+/// The rows that follow the formulas': one for each of the three stacks, and the time.
+pub(super) const OWN_ROWS: usize = 4;
+
+impl ScanCode {
+    /// The types of what a step takes, and of what it gives.
+    pub(super) fn step_types(&self, before: &Formula) -> [Vec<Primitive>; 2] {
+        let given = match self.output {
+            ScanOutput::Values(element) => vec![element.primitive; element.parts()],
+            ScanOutput::Starts => vec![self.state.0; self.state.1],
+            ScanOutput::Ends => Vec::new(),
+        };
+        [before.outputs().iter().map(|it| it.primitive).collect(), given]
+    }
+
+    /// The instructions of a step, roughly. Coefficients of its own count for more, since they take registers.
+    pub(super) fn step_size(&self) -> usize {
+        let each = if matches!(self.recurrence, Recurrence::Weighted { .. }) { 16 } else { 2 };
+        8 * self.state.1 + each * self.recurrence.coefficients()
+    }
+}
+
+impl ScanVariant {
+    pub fn all_rows(&self) -> usize {
+        self.rows[0] + self.rows[1] + OWN_ROWS
+    }
+
+    /// A warp has a table of its runs' offsets, and then its tile.
+    pub fn table_bytes(&self) -> usize {
+        self.all_rows() * WARP * if self.is_wide { 8 } else { 4 }
+    }
+
+    pub fn bytes_of_warp(&self) -> usize {
+        self.planes
+            .as_ref()
+            .map_or(0, |it| self.table_bytes() + WARP * PITCH * it.iter().sum::<usize>())
+    }
+}

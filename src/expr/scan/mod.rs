@@ -1,0 +1,9 @@
+//! The kernel of a scan, in which each thread takes the steps of one run in turn.
+
+mod code;
+mod kernel;
+mod launch;
+mod steps;
+
+pub(crate) use code::ScanCode;
+pub(crate) use launch::{Scan, ScanWalk};

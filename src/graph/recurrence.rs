@@ -1,0 +1,75 @@
+//! What a scan does at each step. A *stack* is a real array whose first axis numbers some values of each line.
+
+use crate::shape::ElementType;
+
+/// Its state is what all the elements so far amount to, so states are combined as elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Running {
+    Sum,
+    /// For floats, the state's last value is an exponent, so that no partial product overflows.
+    Product,
+    Min,
+    Max,
+    /// The value is multiplied by a first input, and a second is added. The state is one such pair.
+    Affine,
+}
+
+/// Filters in the second transposed direct form, one after another. Each has the coefficients `b[0..=order]` and
+/// `a[1..=order]`, and `order` values of state. All real parts come before the imaginary ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Sections {
+    pub count: usize,
+    pub order: usize,
+    /// Whether the coefficients are.
+    pub is_complex: bool,
+}
+
+impl Sections {
+    /// The coefficients of one.
+    pub fn width(self) -> usize {
+        2 * self.order + 1
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Recurrence {
+    Running(Running),
+    Sections(Sections),
+    /// Each block of this many values of the state is multiplied by one matrix, and the inputs are added.
+    Matrix(usize),
+    /// Each step of a run has a matrix of its own, which multiplies each block of inputs and adds to a block of the state.
+    /// The coefficients are no stack. They have a last axis with the columns of each step in turn.
+    Weighted {
+        rows: usize,
+        columns: usize,
+    },
+}
+
+impl Recurrence {
+    /// Those that a step takes.
+    pub fn coefficients(self) -> usize {
+        match self {
+            Self::Running(_) => 0,
+            Self::Sections(it) => (it.count * it.width()) << u8::from(it.is_complex),
+            Self::Matrix(len) => len * len,
+            Self::Weighted { rows, columns } => rows * columns,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ScanOutput {
+    /// What each step gives, in this type.
+    Values(ElementType),
+    /// A stack of the state before each step.
+    Starts,
+    /// A stack of the state after each run.
+    Ends,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ScanLine {
+    pub axis: usize,
+    /// Whether it starts at the last element. Runs are numbered in the order of the steps.
+    pub is_reversed: bool,
+}

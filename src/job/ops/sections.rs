@@ -1,0 +1,188 @@
+//! Recursive filters whose coefficients and states are stacks, all in `f64`.
+
+use super::indexing::Boundary;
+use super::joining::concatenate;
+use super::recording::parts_of;
+use super::scans::{Lines, same_for_all};
+use super::sources::{along, arange, zeros};
+use super::views::stepped;
+use crate::error::Result;
+use crate::expr::{Expr, Inexact, with_job};
+use crate::graph::{Function, NodeId, Parts, Recurrence, ScanLine, ScanOutput, Sections};
+use num_complex::Complex;
+
+/// The real parts of some values along the first axis, and then any imaginary ones.
+pub(in crate::job) fn stacked<W: Inexact<Real = f64>>(
+    values: Expr<W>,
+    is_complex: bool,
+) -> Expr<f64> {
+    if is_complex { concatenate(0, &[values.re(), values.im()]) } else { values.re() }
+}
+
+pub(in crate::job) fn unstacked<W: Inexact>(stack: Expr<f64>, is_complex: bool) -> Expr<W> {
+    let half = stack.len_along(0) / 2;
+    if is_complex {
+        Expr::<Complex<f64>>::complex(stack.slice(0, ..half), stack.slice(0, half..)).convert()
+    } else {
+        stack.convert()
+    }
+}
+
+/// With fewer samples, or fewer runs in a line, a table of weights takes longer to make than it saves.
+const FEWEST_WEIGHTED: [usize; 2] = [1 << 22, 64];
+const MOST_WEIGHTS: usize = 32;
+
+/// The rows and the columns of the matrix that takes a step's inputs to the state. The parts of a complex signal share
+/// one if the coefficients are real.
+fn block_of(recurrence: Recurrence) -> [usize; 2] {
+    match recurrence {
+        Recurrence::Sections(it) => {
+            [it.count * it.order, 1].map(|len| len << u8::from(it.is_complex))
+        }
+        Recurrence::Matrix(len) => [len; 2],
+        _ => unreachable!("it is no filter"),
+    }
+}
+
+/// The same filter on `count` lines of `len` steps for each set of coefficients, along a new first axis. `input` gives
+/// each of the inputs, in a shape that broadcasts.
+fn trials(
+    lines: &Lines,
+    [count, len]: [usize; 2],
+    input: impl Fn(usize) -> Expr<f64>,
+) -> Result<Lines> {
+    let coefficients = lines.coefficients.expect("a filter has them").insert_axis(1);
+    let (line, mut shape) = (
+        ScanLine { axis: 1 + lines.line.axis, is_reversed: false },
+        coefficients.shape().split_off(1),
+    );
+    (shape[0], shape[line.axis]) = (count, len);
+    let inputs = (0..block_of(lines.recurrence)[1])
+        .map(|at| Ok(parts_of(input(at).broadcast_to(&shape))?[0]))
+        .collect::<Result<_>>()?;
+    Ok(Lines { line, inputs, coefficients: Some(coefficients), shape, run: len, ..*lines })
+}
+
+/// An unstable filter's responses overflow, and must still make zeros of zeros.
+fn finite(responses: Expr<f64>) -> Expr<f64> {
+    responses.is_nan().select(f64::MAX, responses.clamp(f64::MIN, f64::MAX))
+}
+
+/// What a run makes of its first state if it has no input: a stack of a matrix, and its number of rows.
+fn transition(lines: &Lines) -> Result<(Expr<f64>, usize)> {
+    let [len, _] = block_of(lines.recurrence);
+    let (columns, identity) = (
+        trials(lines, [len, lines.run], |_| 0.0.into())?,
+        arange(len).insert_axis(1).eq(arange(len)),
+    );
+    let matrix = columns
+        .states(same_for_all(identity.cast::<f64>(), lines.shape.len()), ScanOutput::Ends)?;
+    Ok((
+        finite(
+            matrix.reshape([&[len * len], matrix.shape().get(2..).unwrap_or_default()].concat()),
+        ),
+        len,
+    ))
+}
+
+/// The same ends from rest as a sum of the samples, each times the state that an impulse there leaves. That takes less
+/// than half of the arithmetic.
+fn weighted(lines: &Lines) -> Result<Lines> {
+    let ([rows, columns], axis, rank) =
+        (block_of(lines.recurrence), lines.line.axis, lines.shape.len());
+    let is_long = lines.shape.iter().product::<usize>() >= FEWEST_WEIGHTED[0]
+        && lines.runs() >= FEWEST_WEIGHTED[1];
+    if !is_long
+        || rows * columns > MOST_WEIGHTS
+        || matches!(lines.recurrence, Recurrence::Matrix(_))
+    {
+        return Ok(lines.clone());
+    }
+    let impulse = |column: usize| {
+        (along(0, columns, 1 + rank).eq(column as i64)
+            & along(1 + axis, 1 + lines.run, 1 + rank).eq(0))
+        .cast()
+    };
+    let responses = trials(lines, [columns, 1 + lines.run], impulse)?
+        .states(same_for_all(zeros::<f64>(rows), 1 + rank), ScanOutput::Starts)?;
+    let by_time = responses.slice(2 + axis, 1..).flip(2 + axis).insert_axis(2 + axis);
+    let order = (2..3 + rank).filter(|&it| it != 3 + axis).chain([3 + axis, 1, 0]);
+    let weights = finite(by_time.permute(Vec::from_iter(order)));
+    let shape =
+        [weights.shape().get(..rank).unwrap_or_default(), &[lines.run * columns * rows]].concat();
+    Ok(Lines {
+        recurrence: Recurrence::Weighted { rows, columns },
+        coefficients: Some(weights.reshape(shape)),
+        ..lines.clone()
+    })
+}
+
+/// The state before each run, where the first has `start`, and each adds its own of `terms` to what it makes of that.
+fn carried(lines: &Lines, terms: Expr<f64>, start: Expr<f64>) -> Result<Expr<f64>> {
+    let (matrix, len) = transition(lines)?;
+    let above = Lines::of_states(Recurrence::Matrix(len), lines.line.axis, terms, Some(matrix))?;
+    above.states(starts(&above, start)?, ScanOutput::Starts)
+}
+
+fn at_rest(lines: &Lines, like: Expr<f64>) -> Expr<f64> {
+    same_for_all(zeros(like.len_along(0)), lines.shape.len())
+}
+
+fn starts(lines: &Lines, start: Expr<f64>) -> Result<Expr<f64>> {
+    match lines.runs() {
+        1 => Ok(start),
+        _ => {
+            carried(lines, weighted(lines)?.states(at_rest(lines, start), ScanOutput::Ends)?, start)
+        }
+    }
+}
+
+/// Corrects the runs' starts by how far each run's end is from the next start. Near the unit circle, the matrices lose
+/// digits that a signal in `f64` has.
+fn refined(lines: &Lines, starts: Expr<f64>) -> Result<Expr<f64>> {
+    let axis = 1 + lines.line.axis;
+    let gaps = lines.states(starts, ScanOutput::Ends)?
+        - starts.slice(axis, 1..).pad(axis, 0, 1, Boundary::Zero);
+    Ok(starts + carried(lines, gaps, at_rest(lines, starts))?)
+}
+
+/// The state after the last run.
+fn last_state(lines: &Lines, starts: Expr<f64>) -> Result<Expr<f64>> {
+    let (ScanLine { axis, is_reversed }, done) = (lines.line, (lines.runs() - 1) * lines.run);
+    let (left, first) = (lines.shape[axis] - done, if is_reversed { 0 } else { done });
+    let inputs =
+        with_job(|job| stepped(&mut job.graph, &lines.inputs, (axis, left), [first as i64, 1]))?;
+    let last = Lines {
+        run: left,
+        ..Lines::new(lines.recurrence, lines.line, &inputs, lines.coefficients)?
+    };
+    last.states(starts.slice(1 + axis, starts.len_along(1 + axis) - 1..), ScanOutput::Ends)
+}
+
+/// Filters a signal that has elements, and also returns the last state. The stacks have a length of 1 along the line.
+pub(in crate::job) fn filtered(
+    (sections, line): (Sections, ScanLine),
+    signal: &[NodeId],
+    [coefficients, start]: [Expr<f64>; 2],
+) -> Result<(Parts, Expr<f64>)> {
+    let lines = Lines::new(Recurrence::Sections(sections), line, signal, Some(coefficients))?;
+    let (element, mut starts) =
+        (with_job(|job| Ok(job.graph.type_of(signal)))?, starts(&lines, start)?);
+    if element.primitive.bytes() == 8 && lines.runs() > 1 {
+        starts = refined(&lines, starts)?;
+    }
+    let (values, end) =
+        (lines.scan(starts, ScanOutput::Values(element))?, last_state(&lines, starts)?);
+    let (inputs, state) =
+        ([signal, &parts_of(coefficients)?, &parts_of(start)?].concat(), parts_of(end)?);
+    with_job(|job| {
+        for (gives_state, outputs) in [(false, &values), (true, &state)] {
+            job.graph.note_composite(
+                Function::Filter { sections, line, gives_state },
+                &inputs,
+                outputs,
+            );
+        }
+        Ok((values, end))
+    })
+}
