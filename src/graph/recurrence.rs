@@ -36,7 +36,11 @@ pub(crate) enum Recurrence {
     Running(Running),
     Sections(Sections),
     /// Each block of this many values of the state is multiplied by one matrix, and the inputs are added.
-    Matrix(usize),
+    /// If it `is_precise`, each of those numbers is the sum of two, and all the larger ones come first.
+    Matrix {
+        len: usize,
+        is_precise: bool,
+    },
     /// Each step of a run has a matrix of its own, which multiplies each block of inputs and adds to a block of the state.
     /// The coefficients are no stack. They have a last axis with the columns of each step in turn.
     Weighted {
@@ -51,7 +55,7 @@ impl Recurrence {
         match self {
             Self::Running(_) => 0,
             Self::Sections(it) => (it.count * it.width()) << u8::from(it.is_complex),
-            Self::Matrix(len) => len * len,
+            Self::Matrix { len, is_precise } => (len * len) << u8::from(is_precise),
             Self::Weighted { rows, columns } => rows * columns,
         }
     }

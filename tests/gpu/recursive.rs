@@ -28,6 +28,7 @@ tests! {
     random_polynomials_agree_with_the_host,
     filtering_both_ways_agrees_with_the_host,
     hard_filters_are_as_accurate_as_a_plain_loop,
+    narrow_filters_of_a_high_order_stay_stable,
     a_nan_reaches_only_later_outputs,
     an_unstable_filter_grows_from_where_its_input_starts,
     running_values_have_two_derivatives,

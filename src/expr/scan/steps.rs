@@ -149,6 +149,37 @@ fn multiplied<'k>(
     (dynamic(&next), Box::new(Vec::new))
 }
 
+/// A sum, and what its rounding has lost.
+fn exact_sum<'k>(a: Value<'k, f64>, b: Value<'k, f64>) -> [Value<'k, f64>; 2] {
+    let sum = a + b;
+    let of_b = sum - a;
+    [sum, (a - (sum - of_b)) + (b - of_b)]
+}
+
+/// The same with twice the digits.
+fn multiplied_precisely<'k>(
+    len: usize,
+    state: &[Value<'k, f64>],
+    inputs: &[Value<'k, f64>],
+    coefficient: &dyn Fn(usize) -> Value<'k, f64>,
+) -> Stepped<'k> {
+    let (half, mut next) = (state.len() / 2, inputs.to_vec());
+    for at in 0..len * len {
+        let [entry, rest] = [at, len * len + at].map(coefficient);
+        for (from, to) in (0..half).step_by(len).map(|first| (first + at % len, first + at / len)) {
+            let product = entry * state[from];
+            let [sum, lost] = exact_sum(next[to], product);
+            let small = rest.mul_add(
+                state[from],
+                entry.mul_add(state[half + from], entry.mul_add(state[from], -product)),
+            );
+            [next[to], next[half + to]] = [sum, next[half + to] + (lost + small)];
+        }
+    }
+    (0..half).for_each(|at| [next[at], next[half + at]] = exact_sum(next[at], next[half + at]));
+    (dynamic(&next), Box::new(Vec::new))
+}
+
 fn weighted<'k>(
     [rows, columns]: [usize; 2],
     state: &[Value<'k, f64>],
@@ -195,6 +226,11 @@ pub(super) fn step<'k>(
         Recurrence::Weighted { rows, columns } => {
             weighted([rows, columns], &typed(state), &typed(inputs), coefficient)
         }
-        Recurrence::Matrix(len) => multiplied(len, &typed(state), &typed(inputs), coefficient),
+        Recurrence::Matrix { len, is_precise: true } => {
+            multiplied_precisely(len, &typed(state), &typed(inputs), coefficient)
+        }
+        Recurrence::Matrix { len, .. } => {
+            multiplied(len, &typed(state), &typed(inputs), coefficient)
+        }
     }
 }

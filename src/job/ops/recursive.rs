@@ -14,8 +14,9 @@ use num_complex::Complex;
 
 /// The sections that one pass applies. The state of more would not stay in registers.
 const SECTIONS_AT_ONCE: usize = 8;
+const MOST_AXES: usize = 8;
 const MOST_SECTIONS: usize = 256;
-/// The matrix that joins a line's runs has the square of this.
+/// A thread's registers hold the state.
 const HIGHEST_ORDER: usize = 64;
 
 /// Coefficients and states are worked on in this type. The imaginary parts of real ones are never used.
@@ -31,6 +32,10 @@ struct Channels<'a> {
 impl<'a> Channels<'a> {
     fn new<T: Inexact, C: Inexact, S: Inexact>(shape: &'a [usize], axis: impl Int) -> Result<Self> {
         let (signal, state) = (T::TYPE, S::TYPE);
+        ensure!(
+            shape.len() <= MOST_AXES,
+            "the signal has the shape {shape:?}; reshape it to at most {MOST_AXES} axes"
+        );
         ensure!(
             signal.complex || !C::TYPE.complex,
             "the coefficients are complex and the signal is not; cast the signal"

@@ -5,8 +5,8 @@
 //! run from there. How a line is cut depends only on the shape, so a result has the same bits every time.
 
 use super::recording::parts_of;
-use crate::error::Result;
-use crate::expr::{Element, Expr, values_of, with_job};
+use crate::error::{Result, ensure, error};
+use crate::expr::{Element, Expr, attempt, values_of, with_job};
 use crate::graph::{NodeId, NodeOp, Parts, Recurrence, ScanLine, ScanOutput, Scanning};
 
 /// A line is one run if there are this many. Fewer keep memory busy where they lie along it.
@@ -18,6 +18,14 @@ const RUNS_OF_FILTERS: usize = 1 << 17;
 const RUN_LENGTHS: [usize; 2] = [32, 1024];
 /// Each step with a matrix waits for memory.
 const MATRIX_RUN: usize = 8;
+
+/// The precise matrix of a longer filter would take seconds to compile.
+const HIGHEST_PARALLEL_ORDER: usize = 16;
+
+/// After a failure, arrays no longer have the shapes that they should.
+pub(super) fn check_trace() -> Result<()> {
+    attempt(|| Ok(())).ok_or_else(|| error!(InvalidArgument, "the trace has failed"))
+}
 
 /// A recurrence with its inputs, each of which is real.
 #[derive(Clone)]
@@ -37,6 +45,7 @@ impl Lines {
         inputs: &[NodeId],
         coefficients: Option<Expr<f64>>,
     ) -> Result<Self> {
+        check_trace()?;
         let shape = with_job(|job| Ok(job.graph.shape_of(inputs).to_vec()))?;
         let (len, count) = (shape[line.axis], shape.iter().product::<usize>());
         let is_last = shape[line.axis + 1..].iter().all(|&it| it == 1);
@@ -44,10 +53,15 @@ impl Lines {
             |runs: usize| (count / runs).next_power_of_two().clamp(RUN_LENGTHS[0], RUN_LENGTHS[1]);
         let run = match recurrence {
             _ if count / len >= MANY_LINES[usize::from(is_last)] && len <= LONGEST_LINE => len,
+            Recurrence::Sections(it) if it.order > HIGHEST_PARALLEL_ORDER => len,
             Recurrence::Running(_) => one_of(RUNS),
             Recurrence::Sections(_) | Recurrence::Weighted { .. } => one_of(RUNS_OF_FILTERS),
-            Recurrence::Matrix(_) => MATRIX_RUN,
+            Recurrence::Matrix { .. } => MATRIX_RUN,
         };
+        ensure!(
+            run <= LONGEST_LINE,
+            "a filter of an order above {HIGHEST_PARALLEL_ORDER} takes at most 2^30 samples at a time, not {len}"
+        );
         // Three scans take longer than one of twice the steps.
         let run = if len <= 2 * run { len } else { run };
         Ok(Self { recurrence, line, inputs: inputs.into(), coefficients, shape, run })
@@ -75,6 +89,7 @@ impl Lines {
 
     /// `starts` is a stack with the state before each run.
     pub fn scan<W: Element>(&self, starts: Expr<W>, output: ScanOutput) -> Result<Parts> {
+        check_trace()?;
         let stacks =
             [Some(parts_of(starts)), self.coefficients.map(parts_of)].into_iter().flatten();
         let stacks = stacks.map(|parts| Ok(parts?[0])).collect::<Result<_>>()?;

@@ -3,7 +3,7 @@
 use super::indexing::Boundary;
 use super::joining::concatenate;
 use super::recording::parts_of;
-use super::scans::{Lines, same_for_all};
+use super::scans::{Lines, check_trace, same_for_all};
 use super::sources::{along, arange, zeros};
 use super::views::stepped;
 use crate::error::Result;
@@ -39,7 +39,7 @@ fn block_of(recurrence: Recurrence) -> [usize; 2] {
         Recurrence::Sections(it) => {
             [it.count * it.order, 1].map(|len| len << u8::from(it.is_complex))
         }
-        Recurrence::Matrix(len) => [len; 2],
+        Recurrence::Matrix { len, is_precise } => [len, len << u8::from(is_precise)],
         _ => unreachable!("it is no filter"),
     }
 }
@@ -52,6 +52,7 @@ fn trials(
     input: impl Fn(usize) -> Expr<f64>,
 ) -> Result<Lines> {
     let coefficients = lines.coefficients.expect("a filter has them").insert_axis(1);
+    check_trace()?;
     let (line, mut shape) = (
         ScanLine { axis: 1 + lines.line.axis, is_reversed: false },
         coefficients.shape().split_off(1),
@@ -68,21 +69,49 @@ fn finite(responses: Expr<f64>) -> Expr<f64> {
     responses.is_nan().select(f64::MAX, responses.clamp(f64::MIN, f64::MAX))
 }
 
-/// What a run makes of its first state if it has no input: a stack of a matrix, and its number of rows.
-fn transition(lines: &Lines) -> Result<(Expr<f64>, usize)> {
-    let [len, _] = block_of(lines.recurrence);
-    let (columns, identity) = (
-        trials(lines, [len, lines.run], |_| 0.0.into())?,
-        arange(len).insert_axis(1).eq(arange(len)),
-    );
-    let matrix = columns
-        .states(same_for_all(identity.cast::<f64>(), lines.shape.len()), ScanOutput::Ends)?;
-    Ok((
-        finite(
-            matrix.reshape([&[len * len], matrix.shape().get(2..).unwrap_or_default()].concat()),
-        ),
-        len,
+/// What some steps make of the state if they have no input, as a stack of a matrix.
+fn after_steps(lines: &Lines, steps: usize) -> Result<Expr<f64>> {
+    let [len, inputs] = block_of(lines.recurrence);
+    let (columns, rows) = (trials(lines, [len, steps], |_| 0.0.into())?, len.max(inputs));
+    let identity = arange(rows).insert_axis(1).eq(arange(len)).cast::<f64>();
+    let matrix = columns.states(same_for_all(identity, lines.shape.len()), ScanOutput::Ends)?;
+    Ok(finite(
+        matrix.reshape([&[rows * len], matrix.shape().get(2..).unwrap_or_default()].concat()),
     ))
+}
+
+/// Numbers as sums of two.
+fn made_precise(stack: Expr<f64>) -> Expr<f64> {
+    stack.pad(0, 0, stack.len_along(0), Boundary::Zero)
+}
+
+/// The recurrence from one run to the next, and its matrix.
+///
+/// That of a narrow filter of a high order has huge entries that all but cancel. Rounded to `f64`, its powers would grow
+/// although the filter is stable. So it is a precise power of the matrix of one step, which is exact.
+fn transition(lines: &Lines) -> Result<(Recurrence, Expr<f64>)> {
+    let [len, _] = block_of(lines.recurrence);
+    match lines.recurrence {
+        Recurrence::Sections(it) if it.order > 2 => {
+            let (recurrence, mut matrix) = (
+                Recurrence::Matrix { len, is_precise: true },
+                made_precise(after_steps(lines, 1)?),
+            );
+            for bits in
+                (0..lines.run.ilog2()).step_by(3).map(|done| (lines.run.ilog2() - done).min(3))
+            {
+                matrix = after_steps(
+                    &Lines { recurrence, coefficients: Some(matrix), ..lines.clone() },
+                    1 << bits,
+                )?;
+            }
+            Ok((recurrence, matrix))
+        }
+        Recurrence::Sections(_) => {
+            Ok((Recurrence::Matrix { len, is_precise: false }, after_steps(lines, lines.run)?))
+        }
+        own => Ok((own, after_steps(lines, lines.run)?)),
+    }
 }
 
 /// The same ends from rest as a sum of the samples, each times the state that an impulse there leaves. That takes less
@@ -94,7 +123,7 @@ fn weighted(lines: &Lines) -> Result<Lines> {
         && lines.runs() >= FEWEST_WEIGHTED[1];
     if !is_long
         || rows * columns > MOST_WEIGHTS
-        || matches!(lines.recurrence, Recurrence::Matrix(_))
+        || matches!(lines.recurrence, Recurrence::Matrix { .. })
     {
         return Ok(lines.clone());
     }
@@ -119,9 +148,13 @@ fn weighted(lines: &Lines) -> Result<Lines> {
 
 /// The state before each run, where the first has `start`, and each adds its own of `terms` to what it makes of that.
 fn carried(lines: &Lines, terms: Expr<f64>, start: Expr<f64>) -> Result<Expr<f64>> {
-    let (matrix, len) = transition(lines)?;
-    let above = Lines::of_states(Recurrence::Matrix(len), lines.line.axis, terms, Some(matrix))?;
-    above.states(starts(&above, start)?, ScanOutput::Starts)
+    let (recurrence, matrix) = transition(lines)?;
+    let gains_digits = recurrence != lines.recurrence
+        && matches!(recurrence, Recurrence::Matrix { is_precise: true, .. });
+    let [own_terms, start] =
+        [terms, start].map(|it| if gains_digits { made_precise(it) } else { it });
+    let above = Lines::of_states(recurrence, lines.line.axis, own_terms, Some(matrix))?;
+    Ok(above.states(starts(&above, start)?, ScanOutput::Starts)?.slice(0, ..terms.len_along(0)))
 }
 
 fn at_rest(lines: &Lines, like: Expr<f64>) -> Expr<f64> {

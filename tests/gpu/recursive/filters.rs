@@ -280,6 +280,36 @@ pub fn hard_filters_are_as_accurate_as_a_plain_loop() -> Outcome {
     Ok(())
 }
 
+pub fn narrow_filters_of_a_high_order_stay_stable() -> Outcome {
+    let (stream, len) = (Context::primary(0)?.new_stream()?, effort(20_000, 5_000_000));
+    let signal = noise::<f32>(&mut Rng::with_seed(14), &[len]);
+    let job = Job::new(|x: Expr<f32>, b: Expr<f64>, a: Expr<f64>| {
+        (x.lfilter(0, b, a), x.cast::<f64>().lfilter(0, b, a))
+    });
+    for (order, cutoff) in [(4, 0.002), (6, 0.02), (8, 0.05), (16, 0.2), (20, 0.3)] {
+        let sections = butter(order, Passband::Below(cutoff), 2.0)?;
+        let times = |all: Vec<f64>, own: &[f64]| {
+            let at = |at: usize| {
+                (0..3).filter_map(|lag| Some(own[lag] * all.get(at.checked_sub(lag)?)?)).sum()
+            };
+            (0..all.len() + 2).map(at).collect()
+        };
+        let [b, a] =
+            [0, 3].map(|first| sections.iter().map(|it| &it[first..]).fold(vec![1.0], times));
+        let (single, double) = job.call(
+            &stream,
+            (&upload::<f32>(&stream, &signal, &[len])?, &stream.upload(&b)?, &stream.upload(&a)?),
+        )?;
+        let [b, a] = [b, a].map(|it| Vec::from_iter(it.iter().map(C64::from)));
+        let expected = lfilter_rounded([&b, &a], &signal, &mut vec![C64::ZERO; order], |it| it);
+        // The plain loop is itself off by up to 5e-8.
+        for output in [download(&stream, &single)?, download(&stream, &double)?] {
+            assert_close(&output, &expected, 3e-7, (order, cutoff));
+        }
+    }
+    Ok(())
+}
+
 pub fn a_nan_reaches_only_later_outputs() -> Outcome {
     let (stream, sos) = (Context::primary(0)?.new_stream()?, butter(4, Passband::Below(0.1), 2.0)?);
     let job = Job::new(move |x: Expr<f32>| {

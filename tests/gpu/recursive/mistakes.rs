@@ -29,6 +29,10 @@ pub fn mistakes_in_filters_are_named() -> Outcome {
     );
     refuses(|x| x.lfilter(1, zeros::<f64>(2), zeros(0)), &["[0]", "a coefficient"]);
     refuses(|x| x.lfilter(1, zeros::<f64>(2), zeros(66)), &["66", "65"]);
+    refuses(
+        |x| x.reshape([1, 1, 1, 1, 1, 1, 1, 3, 100]).sosfilt(-1, zeros::<f64>([2, 6])),
+        &["8 axes"],
+    );
     refuses(|x| x.resample(1, 0), &["100 samples", "to 0"]);
     refuses(|x| x.czt(1, 5, Complex::ZERO, Complex::ONE).abs(), &["`w` is 0"]);
     refuses(|x| x.zoom_fft(1, usize::MAX, [0.0, 1.0], 2.0).abs(), &["2^30"]);

@@ -255,10 +255,7 @@ pub fn bad_chunks_change_nothing() -> Outcome {
     invalid(builder(1, 1, 2).taps(&[f64::INFINITY]).build(context), &["value 0 of the filter"]);
     let (mut resampler, four) =
         (builder(2, 1, 3).build(context)?, stream.upload(&[1.0, 2.0, 3.0, 4.0])?);
-    invalid(
-        resampler.process(&stream, &four, &mut stream.zeros(2)?),
-        &["2 samples", "multiple of 3"],
-    );
+    invalid(resampler.process(&stream, &four, &mut stream.zeros(4)?), &["output has 4", "[2, 1]"]);
     invalid(resampler.finish(&stream, &four, &mut stream.zeros(2)?), &["output has 2", "[2, 11]"]);
 
     let (mut delay, mut output) = (Fir::<R32>::new(context, 2, &[0.0, 1.0])?, stream.zeros(4)?);
