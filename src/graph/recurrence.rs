@@ -41,12 +41,6 @@ pub(crate) enum Recurrence {
         len: usize,
         is_precise: bool,
     },
-    /// Each step of a run has a matrix of its own, which multiplies each block of inputs and adds to a block of the state.
-    /// The coefficients are no stack. They have a last axis with the columns of each step in turn.
-    Weighted {
-        rows: usize,
-        columns: usize,
-    },
 }
 
 impl Recurrence {
@@ -56,7 +50,6 @@ impl Recurrence {
             Self::Running(_) => 0,
             Self::Sections(it) => (it.count * it.width()) << u8::from(it.is_complex),
             Self::Matrix { len, is_precise } => (len * len) << u8::from(is_precise),
-            Self::Weighted { rows, columns } => rows * columns,
         }
     }
 }

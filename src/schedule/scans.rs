@@ -2,7 +2,6 @@
 
 use super::body::{BodyOperand, BodyWriter};
 use super::tasks::{Addresses, Lowering, Place, Task};
-use crate::codegen::WARP;
 use crate::engine::recipe::{Action, Recipe, RecipeStep};
 use crate::expr::{NARROW, Scan, ScanCode, ScanWalk, Writing};
 use crate::graph::{Index, NodeId, NodeOp, Recurrence, ScanOutput, Scanning};
@@ -14,7 +13,7 @@ const WORDS_OF_A_FORMULA: usize = 72;
 fn name_of(Scanning { recurrence, output, .. }: &Scanning) -> String {
     let own = match recurrence {
         Recurrence::Running(running) => format!("running {running:?}").to_lowercase(),
-        _ => "recursive filter".into(),
+        Recurrence::Sections(_) | Recurrence::Matrix { .. } => "recursive filter".into(),
     };
     if matches!(output, ScanOutput::Values(_)) { own } else { format!("states of a {own}") }
 }
@@ -57,20 +56,8 @@ impl Lowering<'_> {
         let given = [&it.stacks[0], &it.stacks[it.stacks.len() - 1]]
             .map(|&it| self.storages.of[&graph.whole_of(&[it]).expect("it is stored")]);
         let stacks = [given[0], given[1], if gives_values { given[0] } else { written }];
-        let [start, mut coefficients, last] = stacks.map(|it| self.storages.all[it].clone());
-        let mut needed = recurrence.coefficients();
-        if let Recurrence::Weighted { .. } = recurrence {
-            // The kernel loads them in pairs, for a few steps at a time.
-            assert!(
-                coefficients.is_dense()
-                    && coefficients.terms.is_fully_aligned
-                    && run.is_multiple_of(WARP)
-            );
-            coefficients.shape.rotate_right(1);
-            coefficients.strides.rotate_right(1);
-            needed *= run;
-        }
-        for stack in [&start, &coefficients] {
+        let [start, coefficients, _] = stacks.map(|it| &self.storages.all[it]);
+        for stack in [start, coefficients] {
             let runs = |axis: usize| {
                 if axis == line.axis { shape[axis].div_ceil(run) } else { shape[axis] }
             };
@@ -81,7 +68,7 @@ impl Lowering<'_> {
             );
             reads.is_wide |= stack.reach()[1].abs_diff(stack.reach()[0]) >= NARROW;
         }
-        assert!(needed <= coefficients.shape[0]);
+        assert!(recurrence.coefficients() <= coefficients.shape[0]);
         reads.is_wide |= self.storages.all[written].bytes >= NARROW;
         let [before, after] = bodies.map(|it| it.formula);
         let scan = Scan {
@@ -94,7 +81,7 @@ impl Lowering<'_> {
             },
             walk: ScanWalk {
                 bindings: [reads, writes],
-                stacks: [start, coefficients, last].map(|it| it.strides),
+                stacks: stacks.map(|it| self.storages.all[it].strides.clone()),
                 axis: line.axis,
                 run,
             },

@@ -48,12 +48,12 @@ impl ScanCode {
         [before.outputs().iter().map(|it| it.primitive).collect(), given]
     }
 
-    /// The instructions of a step, roughly. Coefficients of its own count for more, since they take registers,
-    /// and so do precise ones.
+    /// The instructions of a step, roughly.
     pub(super) fn step_size(&self) -> usize {
-        let each = match self.recurrence {
-            Recurrence::Weighted { .. } | Recurrence::Matrix { is_precise: true, .. } => 16,
-            _ => 2,
+        let each = if matches!(self.recurrence, Recurrence::Matrix { is_precise: true, .. }) {
+            16
+        } else {
+            2
         };
         8 * self.state.1 + each * self.recurrence.coefficients()
     }

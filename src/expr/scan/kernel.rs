@@ -5,7 +5,7 @@ use super::steps::step;
 use crate::codegen::{Cells, Dynamic, Kernel, Output, Predicate, Value, WARP};
 use crate::expr::formula::Formula;
 use crate::expr::walk::{IndexType, OperandWalk, Operands, unroll};
-use crate::graph::{Recurrence, ScanOutput};
+use crate::graph::ScanOutput;
 use crate::shape::{Format, Primitive};
 
 /// More coefficients than this are loaded in each step, and not held in registers.
@@ -100,7 +100,7 @@ pub(super) fn write<I: IndexType>(
         held: Vec::new(),
     };
     let coefficients = code.recurrence.coefficients();
-    if coefficients <= MOST_HELD && !matches!(code.recurrence, Recurrence::Weighted { .. }) {
+    if coefficients <= MOST_HELD {
         thread.held = (0..coefficients).map(|at| thread.coefficient(at)).collect();
     }
     match &variant.planes {
@@ -148,32 +148,9 @@ impl<'k, I: IndexType> Thread<'k, '_, I> {
             .collect()
     }
 
-    /// The coefficients of a step that has its own, which is some steps `later` than a time in the run.
-    fn weights(&self, (time, later): (Value<'k, u32>, usize)) -> Vec<Value<'k, f64>> {
-        let (count, Recurrence::Weighted { .. }) =
-            (self.code.recurrence.coefficients(), self.code.recurrence)
-        else {
-            return Vec::new();
-        };
-        let (first, lanes) =
-            (self.stacks[1].value(&self.offsets, 0).step(time, count as isize), 2 - count % 2);
-        let loaded = (later * count..)
-            .step_by(lanes)
-            .take(count / lanes)
-            .flat_map(|at| first.offset(at as isize).load(lanes, self.k.always()));
-        loaded.map(Dynamic::typed).collect()
-    }
-
     /// Takes a step where `exists` holds, and returns what that gives.
-    fn advance(
-        &self,
-        time: (Value<'k, u32>, usize),
-        inputs: &[Dynamic<'k>],
-        exists: Predicate<'k>,
-    ) -> Vec<Dynamic<'k>> {
-        let weights = self.weights(time);
-        let coefficient =
-            |at: usize| weights.get(at).copied().unwrap_or_else(|| self.coefficient(at));
+    fn advance(&self, inputs: &[Dynamic<'k>], exists: Predicate<'k>) -> Vec<Dynamic<'k>> {
+        let coefficient = |at: usize| self.coefficient(at);
         let inputs = Vec::from_iter(inputs.iter().map(|it| it.cast(self.code.state.0)));
         let (next, values) =
             step(self.code.recurrence, (&self.state, self.code.state.0), &inputs, &coefficient);
@@ -209,12 +186,10 @@ impl<'k, I: IndexType> Thread<'k, '_, I> {
             let places = Vec::from_iter(
                 (0..at_once as u32).map(|it| self.place((self.steps, &self.offsets), first + it)),
             );
-            let steps = self.read(&places).into_iter().zip(&places).enumerate();
+            let steps = self.read(&places).into_iter().zip(&places);
             self.write(
                 &places,
-                &Vec::from_iter(steps.map(|(at, (inputs, (exists, _)))| {
-                    self.advance((first, at), &inputs, *exists)
-                })),
+                &Vec::from_iter(steps.map(|(inputs, (exists, _))| self.advance(&inputs, *exists))),
             );
         });
     }
@@ -306,11 +281,7 @@ impl<'k, I: IndexType> Thread<'k, '_, I> {
                         .iter()
                         .enumerate()
                         {
-                            store(
-                                &given,
-                                (cell, at),
-                                &self.advance((first + time, at), inputs, k.always()),
-                            );
+                            store(&given, (cell, at), &self.advance(inputs, k.always()));
                         }
                     },
                 );

@@ -180,21 +180,6 @@ fn multiplied_precisely<'k>(
     (dynamic(&next), Box::new(Vec::new))
 }
 
-fn weighted<'k>(
-    [rows, columns]: [usize; 2],
-    state: &[Value<'k, f64>],
-    inputs: &[Value<'k, f64>],
-    coefficient: &dyn Fn(usize) -> Value<'k, f64>,
-) -> Stepped<'k> {
-    let sum = |(at, &own): (usize, &Value<'k, f64>)| {
-        (0..columns).fold(own, |sum, column| {
-            coefficient(column * rows + at % rows)
-                .mul_add(inputs[at / rows * columns + column], sum)
-        })
-    };
-    (dynamic(&Vec::from_iter(state.iter().enumerate().map(sum))), Box::new(Vec::new))
-}
-
 /// The inputs have the state's type.
 pub(super) fn step<'k>(
     recurrence: Recurrence,
@@ -222,9 +207,6 @@ pub(super) fn step<'k>(
         Recurrence::Running(Running::Affine) => affine(&typed(state), &typed(inputs)),
         Recurrence::Sections(sections) => {
             filtered(sections, &typed(state), &typed(inputs), coefficient)
-        }
-        Recurrence::Weighted { rows, columns } => {
-            weighted([rows, columns], &typed(state), &typed(inputs), coefficient)
         }
         Recurrence::Matrix { len, is_precise: true } => {
             multiplied_precisely(len, &typed(state), &typed(inputs), coefficient)

@@ -55,7 +55,7 @@ impl Lines {
             _ if count / len >= MANY_LINES[usize::from(is_last)] && len <= LONGEST_LINE => len,
             Recurrence::Sections(it) if it.order > HIGHEST_PARALLEL_ORDER => len,
             Recurrence::Running(_) => one_of(RUNS),
-            Recurrence::Sections(_) | Recurrence::Weighted { .. } => one_of(RUNS_OF_FILTERS),
+            Recurrence::Sections(_) => one_of(RUNS_OF_FILTERS),
             Recurrence::Matrix { .. } => MATRIX_RUN,
         };
         ensure!(

@@ -4,7 +4,7 @@ use super::indexing::Boundary;
 use super::joining::concatenate;
 use super::recording::parts_of;
 use super::scans::{Lines, check_trace, same_for_all};
-use super::sources::{along, arange, zeros};
+use super::sources::{arange, zeros};
 use super::views::stepped;
 use crate::error::Result;
 use crate::expr::{Expr, Inexact, with_job};
@@ -28,12 +28,8 @@ pub(in crate::job) fn unstacked<W: Inexact>(stack: Expr<f64>, is_complex: bool) 
     }
 }
 
-/// With fewer samples, or fewer runs in a line, a table of weights takes longer to make than it saves.
-const FEWEST_WEIGHTED: [usize; 2] = [1 << 22, 64];
-const MOST_WEIGHTS: usize = 32;
-
-/// The rows and the columns of the matrix that takes a step's inputs to the state. The parts of a complex signal share
-/// one if the coefficients are real.
+/// The values in a block of the state, and the inputs of that block. The parts of a complex signal are a block each if the
+/// coefficients are real.
 fn block_of(recurrence: Recurrence) -> [usize; 2] {
     match recurrence {
         Recurrence::Sections(it) => {
@@ -44,26 +40,6 @@ fn block_of(recurrence: Recurrence) -> [usize; 2] {
     }
 }
 
-/// The same filter on `count` lines of `len` steps for each set of coefficients, along a new first axis. `input` gives
-/// each of the inputs, in a shape that broadcasts.
-fn trials(
-    lines: &Lines,
-    [count, len]: [usize; 2],
-    input: impl Fn(usize) -> Expr<f64>,
-) -> Result<Lines> {
-    let coefficients = lines.coefficients.expect("a filter has them").insert_axis(1);
-    check_trace()?;
-    let (line, mut shape) = (
-        ScanLine { axis: 1 + lines.line.axis, is_reversed: false },
-        coefficients.shape().split_off(1),
-    );
-    (shape[0], shape[line.axis]) = (count, len);
-    let inputs = (0..block_of(lines.recurrence)[1])
-        .map(|at| Ok(parts_of(input(at).broadcast_to(&shape))?[0]))
-        .collect::<Result<_>>()?;
-    Ok(Lines { line, inputs, coefficients: Some(coefficients), shape, run: len, ..*lines })
-}
-
 /// An unstable filter's responses overflow, and must still make zeros of zeros.
 fn finite(responses: Expr<f64>) -> Expr<f64> {
     responses.is_nan().select(f64::MAX, responses.clamp(f64::MIN, f64::MAX))
@@ -72,7 +48,18 @@ fn finite(responses: Expr<f64>) -> Expr<f64> {
 /// What some steps make of the state if they have no input, as a stack of a matrix.
 fn after_steps(lines: &Lines, steps: usize) -> Result<Expr<f64>> {
     let [len, inputs] = block_of(lines.recurrence);
-    let (columns, rows) = (trials(lines, [len, steps], |_| 0.0.into())?, len.max(inputs));
+    let (coefficients, rows) =
+        (lines.coefficients.expect("a filter has them").insert_axis(1), len.max(inputs));
+    check_trace()?;
+    // A new first axis of the lines numbers the columns.
+    let (line, mut shape) = (
+        ScanLine { axis: 1 + lines.line.axis, is_reversed: false },
+        coefficients.shape().split_off(1),
+    );
+    (shape[0], shape[line.axis]) = (len, steps);
+    let inputs = vec![parts_of(zeros::<f64>(&shape))?[0]; inputs];
+    let columns =
+        Lines { line, inputs, coefficients: Some(coefficients), shape, run: steps, ..*lines };
     let identity = arange(rows).insert_axis(1).eq(arange(len)).cast::<f64>();
     let matrix = columns.states(same_for_all(identity, lines.shape.len()), ScanOutput::Ends)?;
     Ok(finite(
@@ -114,38 +101,6 @@ fn transition(lines: &Lines) -> Result<(Recurrence, Expr<f64>)> {
     }
 }
 
-/// The same ends from rest as a sum of the samples, each times the state that an impulse there leaves. That takes less
-/// than half of the arithmetic.
-fn weighted(lines: &Lines) -> Result<Lines> {
-    let ([rows, columns], axis, rank) =
-        (block_of(lines.recurrence), lines.line.axis, lines.shape.len());
-    let is_long = lines.shape.iter().product::<usize>() >= FEWEST_WEIGHTED[0]
-        && lines.runs() >= FEWEST_WEIGHTED[1];
-    if !is_long
-        || rows * columns > MOST_WEIGHTS
-        || matches!(lines.recurrence, Recurrence::Matrix { .. })
-    {
-        return Ok(lines.clone());
-    }
-    let impulse = |column: usize| {
-        (along(0, columns, 1 + rank).eq(column as i64)
-            & along(1 + axis, 1 + lines.run, 1 + rank).eq(0))
-        .cast()
-    };
-    let responses = trials(lines, [columns, 1 + lines.run], impulse)?
-        .states(same_for_all(zeros::<f64>(rows), 1 + rank), ScanOutput::Starts)?;
-    let by_time = responses.slice(2 + axis, 1..).flip(2 + axis).insert_axis(2 + axis);
-    let order = (2..3 + rank).filter(|&it| it != 3 + axis).chain([3 + axis, 1, 0]);
-    let weights = finite(by_time.permute(Vec::from_iter(order)));
-    let shape =
-        [weights.shape().get(..rank).unwrap_or_default(), &[lines.run * columns * rows]].concat();
-    Ok(Lines {
-        recurrence: Recurrence::Weighted { rows, columns },
-        coefficients: Some(weights.reshape(shape)),
-        ..lines.clone()
-    })
-}
-
 /// The state before each run, where the first has `start`, and each adds its own of `terms` to what it makes of that.
 fn carried(lines: &Lines, terms: Expr<f64>, start: Expr<f64>) -> Result<Expr<f64>> {
     let (recurrence, matrix) = transition(lines)?;
@@ -164,9 +119,7 @@ fn at_rest(lines: &Lines, like: Expr<f64>) -> Expr<f64> {
 fn starts(lines: &Lines, start: Expr<f64>) -> Result<Expr<f64>> {
     match lines.runs() {
         1 => Ok(start),
-        _ => {
-            carried(lines, weighted(lines)?.states(at_rest(lines, start), ScanOutput::Ends)?, start)
-        }
+        _ => carried(lines, lines.states(at_rest(lines, start), ScanOutput::Ends)?, start),
     }
 }
 

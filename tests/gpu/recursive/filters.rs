@@ -110,14 +110,6 @@ pub fn random_sections_agree_with_the_host() -> Outcome {
     for_each_pair!(sections_case)
 }
 
-/// From this size on, the runs' ends are weighted sums.
-pub fn millions_of_samples_agree_with_the_host() -> Outcome {
-    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(12));
-    check_sections::<Complex<f32>, f64>(&stream, rng, (1, vec![3, 1_400_001]), 1)?;
-    check_sections::<Complex<f32>, C64>(&stream, rng, (1, vec![2, 700_001, 3]), 1)?;
-    check_polynomials::<f32, f64>(&stream, rng, (0, &[4_200_001]), [2, 4])
-}
-
 fn polynomials_case<T: Sample, C: Sample>(stream: &Stream, rng: &mut Rng) -> Outcome {
     let (axis, shape) = random_lines(rng, effort(1500, 100_000));
     let (taps, poles) = ([1, 2, 5, 13, 70][rng.usize(..5)], [1, 2, 4, 11][rng.usize(..4)]);
