@@ -35,6 +35,7 @@ LAYERS = [
     "job",
     "fft",
     "signal",
+    "nufft",
     "distributed",
     "interop",
     "lib",

@@ -28,12 +28,13 @@
 //! | your own kernels | [`Program`], [`Source`], [`Function::launch`] |
 //! | transforms, filters and convolution | [`fft`] |
 //! | spectrograms, cosine transforms and resampling | [`signal`] |
+//! | transforms of samples off the grid | [`nufft`] |
 //! | transforms on several GPUs or machines | [`distributed`] |
 //! | graphs | [`Context::record`] |
 //! | other libraries | [`Stream::with_pointers`], [`Stream::from_raw_borrowed`] |
 //!
 //! With `default-features = false` you get only the core: contexts, streams, memory, PTX, launches and graphs.
-//! The default features add `nvrtc` for CUDA C++, and the modules `expr`, `fft`, `signal` and `distributed`.
+//! The default features add `nvrtc` for CUDA C++, and the modules `expr`, `fft`, `signal`, `nufft` and `distributed`.
 //! The feature `dlpack` adds tensor exchange, `half` adds `f16` and `bf16`, `nccl` adds transforms across
 //! processes, `ndarray` adds copies to and from that crate's arrays, and `buildtime-bindgen` generates the
 //! bindings from your own headers.
@@ -42,7 +43,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 // Lower layers have helpers that only a feature calls, and docs that point to what it adds.
 #![cfg_attr(
-    not(all(feature = "nvrtc", feature = "signal", feature = "distributed")),
+    not(all(feature = "nvrtc", feature = "signal", feature = "nufft", feature = "distributed")),
     allow(dead_code, unused_imports, unused_macros, rustdoc::broken_intra_doc_links)
 )]
 
@@ -72,6 +73,8 @@ pub mod job;
 mod kernels;
 mod library;
 mod memory;
+#[cfg(feature = "nufft")]
+pub mod nufft;
 #[cfg(feature = "nvrtc")]
 mod nvrtc;
 mod program;

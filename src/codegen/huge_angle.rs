@@ -6,7 +6,7 @@
 use super::kernel::Kernel;
 use super::precision::{Precision, abs};
 use super::value::Value;
-use std::f64::consts::FRAC_PI_2;
+use std::f64::consts::{FRAC_PI_2, TAU};
 
 /// The bits of 2/π after the point, as far as the largest `f64` needs them.
 const TWO_OVER_PI: [u64; 19] = [
@@ -37,22 +37,38 @@ pub(super) fn reduce<'k, F: Precision>(
     angle: Value<'k, F>,
     least: Value<'k, F>,
 ) -> [Value<'k, F>; 2] {
-    let bits = abs(angle).max(least).to_bits::<F::Word>();
-    let unit = 1 << F::FRACTION_BITS;
-    let whole = (bits & F::word(unit - 1)) + F::word(unit);
-    let [first, second, third] = window::<F>(k, (bits >> F::FRACTION_BITS).cast());
-
-    // These two words are the fraction of a turn. Counting the low one as signed keeps them from cancelling.
-    let middle = whole * second;
-    let low = middle + whole.mul_high(third);
-    let carry = low.is_below(middle).select(k.constant(F::word(1)), F::word(0));
-    let high = whole.mul_add(first, whole.mul_high(second)) + carry + (low >> (F::BITS - 1));
+    let [high, low] = fraction_of_turn(k, abs(angle).max(least));
     let quarters = (high + F::word(1 << (F::BITS - 3))) >> (F::BITS - 2);
     let rest = radians::<F>([high - (quarters << (F::BITS - 2)), low].map(Value::to_bits));
 
     let is_negative = angle.is_below(F::of(0.0));
     let quarters = is_negative.select(k.constant(F::word(0)) - quarters, quarters);
     [is_negative.select(-rest, rest), quarters.to_bits()]
+}
+
+impl<'k> Kernel<'k> {
+    /// What a finite angle is beyond its whole turns, in units of 2^-64 turns.
+    pub fn turns(self, angle: Value<'k, f64>) -> Value<'k, u64> {
+        const LEAST: f64 = 1.0 / 1024.0;
+        let (size, unit) = (abs(angle), 2f64.powi(64) / TAU);
+        let [large, _] = fraction_of_turn(self, size.max(LEAST));
+        let turns = size.is_below(LEAST).select((size * unit).cast::<u64>(), large);
+        angle.is_below(0.0).select(self.constant(0) - turns, turns)
+    }
+}
+
+/// The two words of an angle's fraction of a turn. Counting the low one as signed keeps them from cancelling.
+fn fraction_of_turn<'k, F: Precision>(
+    k: Kernel<'k>,
+    size: Value<'k, F>,
+) -> [Value<'k, F::Word>; 2] {
+    let (bits, unit) = (size.to_bits::<F::Word>(), 1 << F::FRACTION_BITS);
+    let whole = (bits & F::word(unit - 1)) + F::word(unit);
+    let [first, second, third] = window::<F>(k, (bits >> F::FRACTION_BITS).cast());
+    let middle = whole * second;
+    let low = middle + whole.mul_high(third);
+    let carry = low.is_below(middle).select(k.constant(F::word(1)), F::word(0));
+    [whole.mul_add(first, whole.mul_high(second)) + carry + (low >> (F::BITS - 1)), low]
 }
 
 /// The three words of 2/π that matter to an angle with this biased exponent.

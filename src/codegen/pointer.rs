@@ -164,6 +164,15 @@ impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
 impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {
     /// Writes neighbours in one access, which must be aligned to its whole size.
     pub fn store(self, values: &[Value<'k, T>], guard: Predicate<'k>) {
+        self.store_as("st", values, guard);
+    }
+
+    /// The same where other threads may write too. Each value is then one of those that were written.
+    pub fn store_contended(self, values: &[Value<'k, T>], guard: Predicate<'k>) {
+        self.store_as("st.volatile", values, guard);
+    }
+
+    fn store_as(self, opcode: &str, values: &[Value<'k, T>], guard: Predicate<'k>) {
         if guard.is_zero() {
             return;
         }
@@ -171,7 +180,11 @@ impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {
         let ((listing, address), (shape, registers)) = (self.address(), vector(&values));
         listing.guarded(
             guard.operand,
-            format_args!("st.{}{}{shape} [{address}], {registers}", S::QUALIFIERS, self.caching),
+            format_args!(
+                "{opcode}.{}{}{shape} [{address}], {registers}",
+                S::QUALIFIERS,
+                self.caching
+            ),
         );
     }
 }
@@ -184,6 +197,17 @@ impl<'k, T: PtxNumber> Pointer<'k, T, Output> {
             guard.operand,
             format_args!("red.global.add.{} [{address}], {value}", T::TYPE),
         );
+    }
+}
+
+impl<'k> Pointer<'k, u32, Output> {
+    /// Adds atomically, and gives the value before. That is 0 where `guard` does not hold.
+    pub fn fetch_add(self, value: Value<'k, u32>, guard: Predicate<'k>) -> Value<'k, u32> {
+        let ((listing, address), before) = (self.address(), value.with(0).copied());
+        let (to, term) = (before.operand, value.operand);
+        listing
+            .guarded(guard.operand, format_args!("atom.global.add.u32 {to}, [{address}], {term}"));
+        before
     }
 }
 

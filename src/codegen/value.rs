@@ -138,12 +138,21 @@ impl<'k, T: PtxNumber> Value<'k, T> {
 
     /// The value that the lane `self's lane ^ lanes` has. The whole warp must get here.
     pub fn shuffle_xor(self, lanes: u32) -> Self {
+        self.shuffled("bfly", lanes.constant())
+    }
+
+    /// The value that one lane has, whose number is taken modulo 32. The whole warp must get here.
+    pub fn shuffle_from(self, lane: Value<'k, u32>) -> Self {
+        self.shuffled("idx", lane.operand)
+    }
+
+    fn shuffled(self, mode: &str, lanes: Operand) -> Self {
         const { assert!(size_of::<T>() >= 4) };
         let (listing, whole) = (self.listing, self.in_register().operand);
         let shuffle = |class, word| {
             listing.compute(
                 class,
-                format_args!("shfl.sync.bfly.b32"),
+                format_args!("shfl.sync.{mode}.b32"),
                 format_args!("{word}, {lanes}, 31, -1"),
             )
         };
@@ -174,7 +183,23 @@ impl<'k, T: PtxFloat> Value<'k, T> {
     }
 }
 
+impl Value<'_, u32> {
+    pub fn count_ones(self) -> Self {
+        Self::computed(self.listing, format_args!("popc.b32"), self.in_register().operand)
+    }
+
+    pub fn trailing_zeros(self) -> Self {
+        ((self ^ u32::MAX) & (self - 1)).count_ones()
+    }
+}
+
 impl<'k> Predicate<'k> {
+    /// A bit for each lane where this holds. The whole warp must get here.
+    pub fn ballot(self) -> Value<'k, u32> {
+        let operands = format!("{}, -1", self.in_register().operand);
+        Value::computed(self.listing, format_args!("vote.sync.ballot.b32"), operands)
+    }
+
     /// `yes` where this holds, and `no` elsewhere.
     pub fn select<T: PtxNumber>(
         self,

@@ -193,6 +193,7 @@ impl Prepared {
                 Action::Map(mapping, binding) => Vec::from_iter(mapping.prepare(context, binding)?),
                 Action::Reduce(reduction, level) => vec![reduction.prepare(context, level)?],
                 Action::Scan(scan) => vec![scan.prepare(context)?],
+                Action::Gridding(work) => vec![work.prepare(context)?],
                 Action::Hermitian(work) => vec![work.prepare(context)?],
                 Action::Tiles(tiling) => vec![tiling.prepare(context)?],
                 Action::Sum(sum) => vec![sum.prepare(context)?],

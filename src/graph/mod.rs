@@ -7,7 +7,9 @@
 mod bands;
 mod composite;
 mod elementwise;
+mod gridding;
 mod index;
+mod kaiser;
 mod node;
 mod nodes;
 mod options;
@@ -18,7 +20,9 @@ pub use bands::Band;
 pub(crate) use bands::Bands;
 pub(crate) use composite::{ComplexFunction, Composite, CosineLine, Cosines, Function};
 pub(crate) use elementwise::{converted, factors_of, filled_with_zeros, product, with_constant};
+pub(crate) use gridding::{FineGrid, GridStep, Gridding, Stencil};
 pub(crate) use index::{Atom, Index, Piece};
+pub(crate) use kaiser::{Kaiser, bessel};
 pub(crate) use node::{
     AxisTransform, ConvolutionKind, Convolved, Convolving, Ends, Hooks, Loop, LoopVariable, NodeId,
     NodeOp, Parts, Placed, Reducer, Reindex, Scanning, Summing,

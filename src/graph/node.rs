@@ -1,6 +1,7 @@
 //! The operations that a node can be.
 
 use super::bands::Bands;
+use super::gridding::Gridding;
 use super::index::{Atom, Index};
 use super::options::{Direction, Mode};
 use super::recurrence::{Recurrence, ScanLine, ScanOutput};
@@ -100,6 +101,7 @@ pub(crate) enum NodeOp {
         base: Parts,
     },
     Scan(Box<Scanning>),
+    Gridding(Box<Gridding<Parts>>),
     Convolve(Box<Convolving>),
     /// What a convolution makes of its kernel before it starts, in `len` complex numbers.
     Response {
@@ -330,6 +332,7 @@ impl NodeOp {
             }
             Assembled { pieces, .. } => pieces.iter_mut().for_each(|it| it.visit_operands(visit)),
             Scan(it) => it.inputs.iter_mut().chain(&mut it.stacks).for_each(visit),
+            Gridding(it) => it.points.iter_mut().chain(&mut it.values).for_each(visit),
             Convolve(it) => {
                 it.signal.iter_mut().chain(&mut it.kernel).chain(&mut it.response).for_each(visit)
             }

@@ -1,6 +1,7 @@
 //! The graph, which works out each node's shape and type as it is added, and merges equal nodes.
 
 use super::composite::{Composite, Function};
+use super::gridding::GridStep;
 use super::index::Index;
 use super::node::{
     AxisTransform, ConvolutionKind, Convolved, Convolving, Loop, NodeId, NodeOp, Parts, Reindex,
@@ -287,6 +288,15 @@ impl ArrayGraph {
                     ScanOutput::Ends => shape[it.line.axis] = shape[it.line.axis].div_ceil(it.run),
                 }
                 ([&start.shape[..1], &shape].concat(), start.element)
+            }
+            Gridding(it) => {
+                let values = if it.values.is_empty() { &it.points } else { &it.values };
+                let element = match it.step {
+                    GridStep::Count { .. } | GridStep::Place => real(Primitive::Unsigned(4)),
+                    GridStep::Spread => self[values[0]].element,
+                    GridStep::Interpolate => self.type_of(values),
+                };
+                (it.shape(self.shape_of(values), values.len()), element)
             }
             Convolve(it) => (it.shape.clone(), self.type_of(&it.signal)),
             Loop(_) => (Vec::new(), real(Primitive::Bool)),

@@ -49,7 +49,7 @@ pub use ops::{
     Along, Boundary, arange, concatenate, constant, fftfreq, normal, repeat, rfftfreq, stack,
     uniform, zeros,
 };
-pub(crate) use ops::{ScreenFlag, made};
+pub(crate) use ops::{GridPoints, ScreenFlag, made};
 pub(crate) use planner::JobPlanner;
 pub use raw_call::RawArray;
 pub use results::Results;

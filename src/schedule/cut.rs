@@ -298,6 +298,13 @@ impl Cutter<'_> {
             NodeOp::Scan(it) => {
                 it.stacks.iter_mut().for_each(|stack| *stack = self.dense(graph, &[*stack])[0])
             }
+            NodeOp::Gridding(it) => {
+                for parts in
+                    [&mut it.points, &mut it.values].into_iter().filter(|it| !it.is_empty())
+                {
+                    *parts = self.dense(graph, parts);
+                }
+            }
             NodeOp::Convolve(it) => {
                 it.signal = self.dense(graph, &it.signal);
                 let kernel = self.dense(graph, &it.kernel);

@@ -8,7 +8,7 @@
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
 //! | 5 | `operands`, `hazards`, `storage` | where each array lies |
-//! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `tiling`, `scans`, `wholes` | each kernel's formulas, and the recipe that runs them |
+//! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 //! | 8 | `dimensions`, `slabs` | whether all that is done again for a slab of a batch, to save memory |
 
@@ -20,6 +20,7 @@ mod dimensions;
 mod explain;
 mod factors;
 mod filters;
+mod gridding;
 mod groups;
 mod hazards;
 mod images;

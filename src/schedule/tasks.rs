@@ -1,5 +1,5 @@
 //! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes`,
-//! scans in `scans`, and cuFFT and convolutions in `wholes`.
+//! scans in `scans`, points in `gridding`, and cuFFT and convolutions in `wholes`.
 
 use super::body::{Body, BodyOperand, BodyWriter};
 use super::chain::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
@@ -126,6 +126,7 @@ impl Lowering<'_> {
                 Group::Chain(chain) => vec![self.reduce(chain)],
                 Group::Single(id) => match &self.graph[*id].op {
                     NodeOp::Updated { placed, base } => self.update(*id, placed, base),
+                    NodeOp::Gridding(it) => vec![self.gridding(*id, it)],
                     _ => vec![self.whole(*id)?],
                 },
                 Group::Scan(id, then) => vec![self.scan(*id, *then)],

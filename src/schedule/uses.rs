@@ -2,7 +2,7 @@
 
 use super::loops::Engine;
 use super::usage::{Read, Usage};
-use crate::graph::{ArrayGraph, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, NodeId, NodeOp, Parts};
 use rustc_hash::FxHashMap;
 
 /// What each whole node reads, and what reads it.
@@ -16,6 +16,13 @@ impl Uses {
     pub fn readers_of(&self, whole: NodeId) -> &[NodeId] {
         self.readers.get(&whole).map_or(&[], Vec::as_slice)
     }
+}
+
+/// That of a node which takes whole arrays. It lacks those that have no parts.
+fn of_arrays(graph: &ArrayGraph, arrays: &[&Parts]) -> Usage {
+    let wholes =
+        arrays.iter().filter(|parts| !parts.is_empty()).filter_map(|it| graph.whole_of(it));
+    Usage { reads: wholes.map(Read::anywhere).collect(), size: 0 }
 }
 
 /// Finds what each node that takes a kernel reads. A loop reads all that its body takes from outside. A node
@@ -63,18 +70,8 @@ pub(super) fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine
                 let Some(usage) = on_chip.remove(of_loop) else { continue };
                 usage
             }
-            NodeOp::Convolve(it) => {
-                let reads = [&it.signal, &it.kernel, &it.response]
-                    .into_iter()
-                    .filter(|parts| !parts.is_empty());
-                Usage {
-                    reads: reads
-                        .filter_map(|parts| graph.whole_of(parts))
-                        .map(Read::anywhere)
-                        .collect(),
-                    size: 0,
-                }
-            }
+            NodeOp::Convolve(it) => of_arrays(graph, &[&it.signal, &it.kernel, &it.response]),
+            NodeOp::Gridding(it) => of_arrays(graph, &[&it.points, &it.values]),
             NodeOp::Scan(it) => {
                 let mut usage = Usage::of(graph, &it.inputs);
                 usage.reads.extend(

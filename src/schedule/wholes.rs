@@ -35,7 +35,7 @@ pub(super) fn convolution(of: &Convolved, method: Method, alignment: usize) -> R
 }
 
 impl Lowering<'_> {
-    fn start_of(&self, parts: &[NodeId]) -> Place {
+    pub(super) fn start_of(&self, parts: &[NodeId]) -> Place {
         Place::start(self.storages.of[&self.graph.whole_of(parts).expect("it is stored")])
     }
 

@@ -25,6 +25,11 @@ impl Format {
         if self.is_half() { Self::F32 } else { self }
     }
 
+    /// The most that rounding to it changes a number by, relative to its size.
+    pub(crate) fn rounding(self) -> f64 {
+        0.5f64.powi([11, 8, 24, 53][self as usize])
+    }
+
     pub(crate) fn is_half(self) -> bool {
         self.bytes(false) == 2
     }

@@ -3,6 +3,7 @@
 use crate::error::{Result, ensure, error};
 use crate::expr::{Expr, Map};
 use crate::fft::SignalKind;
+use crate::graph::bessel;
 use std::f64::consts::PI;
 
 /// A window's shape, as `scipy.signal.get_window` has it. Jobs take any `&[f64]` as a window, so
@@ -28,19 +29,6 @@ pub enum Window {
     /// Flat, with this share of its length in two cosine ramps. It is a rectangle at 0 and a Hann
     /// window at 1.
     Tukey(f64),
-}
-
-/// The modified Bessel function of the first kind and order 0.
-fn bessel(x: f64) -> f64 {
-    let (mut sum, mut term) = (1.0, 1.0);
-    for k in 1.. {
-        term *= (x / f64::from(2 * k)).powi(2);
-        sum += term;
-        if term <= sum * f64::EPSILON / 4.0 || !sum.is_finite() {
-            break;
-        }
-    }
-    sum
 }
 
 impl Window {

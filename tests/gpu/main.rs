@@ -35,6 +35,7 @@ mod memory_kinds;
 mod model;
 mod native;
 mod new_lengths;
+mod nufft;
 mod ordering;
 mod recursive;
 mod releases;
@@ -58,6 +59,7 @@ fn main() {
         jobs::TESTS,
         gradients::TESTS,
         recursive::TESTS,
+        nufft::TESTS,
         expr::TESTS,
         signal::TESTS,
         new_lengths::TESTS,

@@ -1,8 +1,9 @@
-//! The element-wise kernels, tables and direct sums that go with transforms. They take shapes and strides as
+//! The element-wise kernels, tables, direct sums and gridding that go with transforms. They take shapes and strides as
 //! parameters, so a few variants serve every array.
 
 mod chirp;
 mod direct;
+mod gridding;
 mod hermitian;
 mod multiply;
 mod screen;
@@ -11,6 +12,7 @@ mod trial_data;
 
 pub(crate) use chirp::ChirpTable;
 pub(crate) use direct::{Blocking, DirectSum, SumAxis};
+pub(crate) use gridding::{GridWork, key_count, run_count};
 pub(crate) use hermitian::{Hermitian, MirrorAxis};
 pub(crate) use multiply::Multiply;
 pub(crate) use screen::screen;

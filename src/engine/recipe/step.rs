@@ -5,7 +5,7 @@ use super::chunks::Chunks;
 use super::cufft_call::CufftCall;
 use super::cufft_cost::{call_arithmetic, call_passes};
 use super::transform::UserHook;
-use crate::engine::kernels::{Blocking, Hermitian, Multiply, Tiling};
+use crate::engine::kernels::{Blocking, GridWork, Hermitian, Multiply, Tiling};
 use crate::engine::native::{LAUNCH_BYTES, Pass, Planner};
 use crate::engine::options::Direction;
 use crate::expr::{Binding, Mapping, ReduceLevel, Reduction, Scan};
@@ -106,6 +106,7 @@ impl Recipe {
             Action::Hermitian(_)
             | Action::Reduce(..)
             | Action::Scan(_)
+            | Action::Gridding(_)
             | Action::User(..)
             | Action::Sum(_) => 0.0,
         };
@@ -139,6 +140,7 @@ pub(crate) enum Action {
     Map(Arc<Mapping>, Box<Binding>),
     Reduce(Arc<Reduction>, Box<ReduceLevel>),
     Scan(Box<Scan>),
+    Gridding(GridWork),
     Hermitian(Hermitian),
     Tiles(Tiling),
     Sum(Box<Blocking>),

@@ -4,7 +4,7 @@ use super::scalars::{Term, of_clamp, of_complex, of_operation, only};
 use super::scans::{of_filter, of_running};
 use super::sweep::Sweep;
 use super::views::unviewed;
-use super::wholes::{of_convolution, of_reduction, of_sum_in_pass, of_transform};
+use super::wholes::{of_convolution, of_gridding, of_reduction, of_sum_in_pass, of_transform};
 use crate::codegen::Operation;
 use crate::error::{Result, error};
 use crate::expr::{Expr, Exprs, Float, arrays_of, attempt, values_of, with_job};
@@ -272,6 +272,10 @@ impl Sweep<'_> {
                     }
                 }
                 Ok(())
+            }
+            NodeOp::Gridding(it) => {
+                let term = with_job(|job| of_gridding(&mut job.graph, it, cotangent.clone()))?;
+                self.add(&operands[it.points.len()..], &term)
             }
             NodeOp::Assembled { .. } | NodeOp::Scan(_) => unreachable!("only a composite has one"),
             NodeOp::Writes(_) | NodeOp::Response { .. } => {

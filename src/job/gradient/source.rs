@@ -1,6 +1,6 @@
 //! The graph that is differentiated, with what is looked up in it.
 
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use crate::expr::{trace_arrays, with_job};
 use crate::graph::{ArrayGraph, Composite, MAIN_LEVEL, NodeId, NodeOp, Parts};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -53,7 +53,19 @@ impl Source {
             })
         };
         let chosen = picked.iter().map(argument).collect::<Result<_>>()?;
-        Ok(Self::new(graph, arguments, chosen))
+        let source = Self::new(graph, arguments, chosen);
+        source.check_points().map(|()| source)
+    }
+
+    /// Sorted points are integers, so their coordinates would get a gradient of 0, which is wrong.
+    fn check_points(&self) -> Result<()> {
+        let moves =
+            |op: &NodeOp| matches!(op, NodeOp::Gridding(it) if self.is_active[it.points[0]]);
+        ensure!(
+            !self.graph.nodes.iter().any(|node| moves(&node.op)),
+            "a non-uniform transform has no gradient for its coordinates; choose only its values"
+        );
+        Ok(())
     }
 
     fn new(graph: ArrayGraph, arguments: Vec<NodeId>, chosen: Vec<NodeId>) -> Self {

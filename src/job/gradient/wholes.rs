@@ -1,14 +1,15 @@
-//! The rules for transforms, reductions and convolutions.
+//! The rules for transforms, reductions, convolutions and gridding.
 
 use crate::codegen::Operation;
 use crate::error::Result;
 use crate::expr::{Expr, Float, arrays_of, values_of, with_job};
 use crate::graph::Direction::{self, Forward, Inverse};
 use crate::graph::{
-    ArrayGraph, AxisTransform, ConvolutionKind, Convolving, Mode, NodeOp, Parts, Reducer, Summing,
+    ArrayGraph, AxisTransform, ConvolutionKind, Convolving, GridStep, Gridding, Mode, NodeOp,
+    Parts, Reducer, Summing,
 };
 use crate::job::arange;
-use crate::job::ops::{convolved, framed, stepped, summed_in_bands};
+use crate::job::ops::{at_index, convolved, framed, gridded, stepped, summed_in_bands};
 use num_complex::Complex;
 
 /// A half spectrum times `factor`, at each frequency that also stands for its opposite.
@@ -119,4 +120,22 @@ pub(super) fn of_convolution(
         *im = graph.add(NodeOp::Apply(Operation::Neg, [*im][..].into()));
     }
     convolved(graph, [whole, reversed], rank, Mode::Valid)
+}
+
+/// Spreading and interpolating are each other's adjoints.
+pub(super) fn of_gridding(
+    graph: &mut ArrayGraph,
+    it: &Gridding<Parts>,
+    cotangent: Parts,
+) -> Result<Parts> {
+    if it.step == GridStep::Interpolate {
+        return gridded(
+            graph,
+            Gridding { step: GridStep::Spread, values: cotangent, ..it.clone() },
+        );
+    }
+    let axis = graph.shape_of(&it.values).len() - 1;
+    let planes = (0..it.values.len()).map(|part| Ok(at_index(graph, &cotangent, axis, part)?[0]));
+    let values = planes.collect::<Result<_>>()?;
+    gridded(graph, Gridding { step: GridStep::Interpolate, values, ..it.clone() })
 }

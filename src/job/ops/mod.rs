@@ -4,6 +4,7 @@ mod analytic;
 mod bands;
 mod chirps;
 mod cosines;
+mod gridding;
 mod indexing;
 mod joining;
 mod loops;
@@ -27,6 +28,7 @@ pub use transforms::Along;
 pub(super) use {
     bands::summed_in_bands,
     cosines::adjoint_cosines,
+    gridding::gridded,
     indexing::scattered,
     joining::overlapped,
     loops::repeat_arrays,
@@ -35,6 +37,6 @@ pub(super) use {
     running::scanned,
     sections::{filtered, stacked, unstacked},
     transforms::{convolved, transformed},
-    views::{framed, stepped},
+    views::{at_index, framed, stepped},
 };
-pub(crate) use {recording::made, transforms::ScreenFlag};
+pub(crate) use {gridding::GridPoints, recording::made, transforms::ScreenFlag};

@@ -42,7 +42,7 @@ pub(in crate::job) fn framed(
     })
 }
 
-pub(super) fn at_index(
+pub(in crate::job) fn at_index(
     graph: &mut ArrayGraph,
     parts: &[NodeId],
     axis: usize,

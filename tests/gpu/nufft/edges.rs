@@ -1,0 +1,136 @@
+//! Points that are hard, or missing, or not the crate's.
+
+use super::host::*;
+use crate::support::reference::{C64, assert_close, random};
+use crate::support::*;
+use cuguard::expr::{Array, Expr};
+use cuguard::job::{Job, zeros};
+use cuguard::nufft::{Nufft, Type3};
+use cuguard::*;
+use fastrand::Rng;
+
+type Field<F> = Expr<Complex<F>>;
+
+/// Equal terms are rounded alike, so a plain sum of them in `f32` would be wrong by far more.
+pub fn many_points_in_one_place_add_up_exactly_enough() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    for (modes, tolerance) in [(&[32][..], 3e-6), (&[8, 8], 1e-5), (&[8, 8], 1e-4)] {
+        let (nufft, count) = (Nufft::<f32>::new(modes, tolerance)?, effort(30_000, 10_000_000));
+        let job = Job::new(move |x: Expr<f32>, strength: Expr<f32>| {
+            nufft.type1(
+                nufft.sort(x.broadcast_to([modes.len(), count])),
+                strength.broadcast_to(count),
+            )
+        });
+        let expected = Points(vec![vec![0.75]; modes.len()])
+            .type1(modes, &[(count as f64 * f64::from(0.7f32)).into()]);
+        assert_close(
+            &values::<f32, _>(&stream, job.call(&stream, (0.75, 0.7))?)?,
+            &expected,
+            tolerance,
+            nufft,
+        );
+    }
+    Ok(())
+}
+
+pub fn any_finite_coordinate_wraps() -> Outcome {
+    let (stream, nufft) = (Context::primary(0)?.new_stream()?, Nufft::<f64>::new(&[5], 1e-13)?);
+    let sizes = (-1074..1024).step_by(7).map(|power| 1.2345 * 2f64.powf(power.into()));
+    let sizes =
+        sizes.chain([0.0, f64::MAX, 1.0 / 1024.0, std::f64::consts::PI, std::f64::consts::TAU]);
+    let coordinates = Vec::from_iter(sizes.flat_map(|it| [it, -it]));
+    let job = Job::new(move |x: Expr<f64>| {
+        nufft.type2(nufft.sort(x), job::arange(5).eq(1).cast::<f64>().cast())
+    });
+    let waves = stream.download(&job.call(&stream, &stream.upload(&coordinates)?)?)?;
+    for (x, wave) in coordinates.into_iter().zip(waves) {
+        assert!((wave - C64::cis(x)).norm() < 1e-13, "{wave} at {x:e}");
+    }
+    Ok(())
+}
+
+pub fn a_point_that_is_not_finite_gives_what_the_direct_sum_does() -> Outcome {
+    let (stream, nufft) = (Context::primary(0)?.new_stream()?, Nufft::<f32>::new(&[6, 5], 1e-4)?);
+    let job = Job::new(move |x: Expr<f32>| {
+        let (points, ones) = (nufft.sort(x), zeros::<Complex<f32>>([6, 5]) + 1.0);
+        (nufft.type1(points, zeros::<f32>(3)), nufft.type2(points, ones))
+    });
+    for bad in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
+        let (modes, sums) =
+            job.call(&stream, &Array::upload(&stream, &[0.0, 1.0, 0.0, 0.0, bad, 0.0], &[2, 3])?)?;
+        let sums = stream.download(&sums)?;
+        assert!(stream.download(&modes)?.iter().all(|it| it.is_nan()) && sums[1].is_nan());
+        assert!([sums[0], sums[2]].iter().all(|it| (it - 30.0).norm() < 3e-3), "{sums:?}");
+    }
+    Ok(())
+}
+
+pub fn no_points_and_an_empty_batch_give_empty_sums() -> Outcome {
+    let (stream, nufft) = (Context::primary(0)?.new_stream()?, Nufft::<f32>::new(&[3, 2], 1e-3)?);
+    let job = Job::new(move |x: Expr<f32>, c: Field<f32>| {
+        let modes = nufft.type1(nufft.sort(x), c);
+        (modes, nufft.type2(nufft.sort(x), modes))
+    });
+    for shape @ [batch, count] in [[2, 0], [0, 5]] {
+        let (modes, sums) = job.call(
+            &stream,
+            (&Array::zeros(&stream, &[2, count])?, &Array::zeros(&stream, &shape)?),
+        )?;
+        assert_eq!(
+            (stream.download(&modes)?, sums.shape()),
+            (vec![Complex::ZERO; 6 * batch], &shape[..])
+        );
+    }
+    let (none, some) =
+        (Array::<f32>::zeros(&stream, &[0])?, Array::upload(&stream, &[1.0, 5.0], &[2])?);
+    let sums =
+        Type3::new(&stream, none.view(), some.view(), 1e-3)?.call(&stream, &stream.zeros(0)?)?;
+    assert_eq!(stream.download(&sums)?, [Complex::ZERO; 2]);
+    assert!(
+        Type3::new(&stream, some.view(), none.view(), 1e-3)?
+            .call(&stream, &stream.zeros(2)?)?
+            .is_empty()
+    );
+    Ok(())
+}
+
+/// The simulator and the sanitizer report any stray access. Records in another order are only slower.
+pub fn forged_points_stay_inside_the_arrays() -> Outcome {
+    const COUNT: usize = 300;
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(1));
+    for modes in [&[9][..], &[20, 9], &[3, 9, 4]] {
+        let (nufft, points) = (
+            Nufft::<f32>::new(modes, 1e-3)?,
+            Points::random::<f32>(rng, Distribution::Uniform, [modes.len(), COUNT]),
+        );
+        let records = Job::new(move |x: Expr<f32>| nufft.sort(x))
+            .call(&stream, &points.upload::<f32>(&stream)?)?;
+        let job = Job::new(move |p: Expr<u32>, c: Field<f32>| {
+            (nufft.type1(p, c), nufft.type2(p, zeros(modes) + 1.0))
+        });
+        let strengths = random::<f32>(rng, COUNT, true);
+        let given = array::<f32, Complex<f32>>(&stream, &strengths, &[COUNT])?;
+        let run = |words: &[u32]| {
+            job.call(&stream, (&Array::upload(&stream, words, records.shape())?, &given))
+        };
+        let mut rows = Vec::from_iter(
+            stream.download(&records)?.chunks(records.shape()[1]).map(<[u32]>::to_vec),
+        );
+        rng.shuffle(&mut rows);
+        assert_close(
+            &values::<f32, _>(&stream, run(&rows.concat())?.0)?,
+            &points.type1(modes, &strengths),
+            1e-3,
+            modes,
+        );
+
+        for row in &mut rows {
+            row.fill_with(|| [rng.u32(..), u32::MAX, 0][rng.usize(..3)]);
+            row[0] = [7, COUNT as u32, rng.u32(COUNT as u32..1 << 31)][rng.usize(..3)];
+        }
+        let sums = stream.download(&run(&rows.concat())?.1)?;
+        assert!(sums.iter().enumerate().all(|(at, sum)| at == 7 || *sum == Complex::ZERO));
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! The transforms among a job's other operations.
+
+use super::host::*;
+use crate::gradients::differences::{check_twice, flattened, noise};
+use crate::support::reference::{C64, assert_close, random};
+use crate::support::*;
+use cuguard::expr::{Expr, InPlace, View, ViewMut};
+use cuguard::job::{Job, constant, repeat};
+use cuguard::nufft::Nufft;
+use cuguard::*;
+use fastrand::Rng;
+
+type Field<F> = Expr<Complex<F>>;
+
+pub fn the_normal_operator_is_both_transforms() -> Outcome {
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(1));
+    for modes in [&[25][..], &[6, 9], &[3, 1, 4]] {
+        let (nufft, points) = (
+            Nufft::<f32>::new(modes, 1e-4)?,
+            Points::random::<f32>(rng, Distribution::Radial, [modes.len(), 48]),
+        );
+        let job = Job::new(move |x: Expr<f32>, weights: Expr<f32>, f: Field<f32>| {
+            [nufft.normal_response(x, weights), nufft.normal_response(x, 2.0)]
+                .map(|it| nufft.normal(it, f))
+        });
+        let (weights, shape) = (random::<f32>(rng, 48, false), [&[2][..], modes].concat());
+        let images = random::<f32>(rng, shape.iter().product(), true);
+        let given = (
+            array::<f32, f32>(&stream, &weights, &[48])?,
+            array::<f32, Complex<f32>>(&stream, &images, &shape)?,
+        );
+        let results = job.call(&stream, (&points.upload::<f32>(&stream)?, &given.0, &given.1))?;
+        for (result, weights) in results.into_iter().zip([weights, vec![2.0.into()]]) {
+            let weighted = Vec::from_iter(
+                points.type2(modes, &images).iter().zip(weights.iter().cycle()).map(|(a, b)| a * b),
+            );
+            assert_close(
+                &values::<f32, _>(&stream, result)?,
+                &points.type1(modes, &weighted),
+                1e-4,
+                modes,
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn transforms_have_two_derivatives() -> Outcome {
+    let (stream, nufft) = (Context::primary(0)?.new_stream()?, Nufft::<f64>::new(&[3, 4], 1e-3)?);
+    let sorted = move || nufft.sort(constant::<f64>(&noise(1, 24), [2, 12]) * 3.0);
+    let paired = |x: Expr<f64>| Field::complex(x, x.flip(..).sin());
+    check_twice(&stream, "type 1", &noise(2, 24), move |x| {
+        let rows = x.reshape([2, 12]);
+        flattened(&[], &[nufft.type1(sorted(), rows).powi(2), nufft.type1(sorted(), paired(rows))])
+    })?;
+    check_twice(&stream, "type 2", &noise(3, 12), move |x| {
+        let modes = paired(x).reshape([3, 4]);
+        flattened(&[nufft.real_type2(sorted(), modes).powi(2)], &[nufft.type2(sorted(), modes)])
+    })
+}
+
+pub fn each_axis_is_one_pass_over_the_lines_that_matter() -> Outcome {
+    let (context, nufft) = (Context::primary(0)?, Nufft::<f32>::new(&[256; 3], 1e-4)?);
+    let (records, strengths) = ([1 << 24, 4, 1, 1], [1 << 24]);
+    let first = Job::new(move |p: Expr<u32>, c: Field<f32>| nufft.type1(p, c))
+        .plan(&context, &[&records, &strengths])?;
+    let second = Job::new(move |p: Expr<u32>, f: Field<f32>| nufft.type2(p, f))
+        .plan(&context, &[&records, &[256; 3]])?;
+    println!("{}{}", first.explain(), second.explain());
+    println!("{} {}", first.temporary_bytes(), second.temporary_bytes());
+    for (modes, count, batch, tolerance) in [
+        (&[1_000_000][..], 10_000_000, 1, 1e-4),
+        (&[320, 320], 10_000_000, 1, 1e-4),
+        (&[320, 320], 1 << 18, 16, 1e-4),
+    ] {
+        let nufft = Nufft::<f32>::new(modes, tolerance)?;
+        let job = Job::new(move |p: Expr<f32>, c: Field<f32>, f: Field<f32>| {
+            (nufft.type1(nufft.sort(p), c), nufft.type2(nufft.sort(p), f))
+        });
+        println!(
+            "{}",
+            job.plan(
+                &context,
+                &[&[modes.len(), count], &[batch, count], &[&[batch][..], modes].concat()]
+            )?
+            .explain()
+        );
+    }
+    for (modes, count, batch, tolerance) in
+        [(&[2048, 2048][..], 1 << 22, 1, 1e-9), (&[256; 3], 1 << 24, 1, 1e-6)]
+    {
+        let nufft = Nufft::<f64>::new(modes, tolerance)?;
+        let job = Job::new(move |p: Expr<f64>, c: Field<f64>, f: Field<f64>| {
+            (nufft.type1(nufft.sort(p), c), nufft.type2(nufft.sort(p), f))
+        });
+        println!(
+            "{}",
+            job.plan(
+                &context,
+                &[&[modes.len(), count], &[batch, count], &[&[batch][..], modes].concat()]
+            )?
+            .explain()
+        );
+    }
+    Ok(())
+}
+
+pub fn transforms_take_any_layout_and_are_recorded() -> Outcome {
+    const COUNT: usize = 70;
+    let (context, rng, nufft) =
+        (Context::primary(0)?, &mut Rng::with_seed(1), Nufft::<f32>::new(&[4, 7], 1e-4)?);
+    let (stream, points) =
+        (context.new_stream()?, Points::random::<f32>(rng, Distribution::Uniform, [2, COUNT]));
+    let strengths = random::<f32>(rng, COUNT, true);
+    let both = |values: &[C64]| points.type2(&[4, 7], &points.type1(&[4, 7], values));
+    let expected = both(&both(&strengths));
+
+    // The coordinates are pairs, and the values lie at an address that is aligned only for their parts.
+    let pairs =
+        stream.upload(&Vec::from_iter((0..2 * COUNT).map(|at| points.0[at % 2][at / 2] as f32)))?;
+    let parts = Vec::from_iter(
+        [0.0].into_iter().chain(strengths.iter().flat_map(|it| [it.re as f32, it.im as f32])),
+    );
+    let mut memory = stream.upload(&parts)?;
+    let job = Job::new(move |x: Expr<f32>, c: Field<f32>| {
+        nufft.type2(nufft.sort(x), nufft.type1(nufft.sort(x), c))
+    });
+    for _ in 0..2 {
+        let output = ViewMut::new(memory.slice_mut(1..)?.cast::<Complex<f32>>()?, &[COUNT])?;
+        job.run(&stream, (View::new(&pairs, &[COUNT, 2])?.permute([1, 0])?, InPlace(0)), output)?;
+    }
+    let found = Vec::from_iter(stream.download(&memory)?[1..].chunks(2).map(reference::widen));
+    assert_close(&found, &expected, 4e-4, "in place");
+
+    let looped = Job::new(move |x: Expr<f32>, c: Field<f32>| repeat(2, c, |c| job.apply((x, c))));
+    let (plan, coordinates) =
+        (looped.plan(&context, &[&[2, COUNT], &[COUNT]])?, points.upload::<f32>(&stream)?);
+    let (given, mut result) = (
+        array::<f32, Complex<f32>>(&stream, &strengths, &[COUNT])?,
+        expr::Array::zeros(&stream, &[COUNT])?,
+    );
+    let graph =
+        context.record(|recorder| plan.run(recorder, (&coordinates, &given), &mut result))?;
+    (0..2).try_for_each(|_| graph.replay(&stream))?;
+    assert_close(&values::<f32, _>(&stream, result)?, &expected, 4e-4, "recorded");
+    Ok(())
+}
