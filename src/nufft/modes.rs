@@ -45,9 +45,10 @@ impl Line {
         (self.axis..-1).fold(own, |it, _| it.insert_axis(-1))
     }
 
-    fn cut<F: Float>(self, spectrum: Field<F>) -> Field<F> {
-        spectrum.roll(self.axis, self.modes as isize / 2).slice(self.axis, ..self.modes)
-            * self.corrections::<F>(0)
+    fn cut<F: Float>(self, grids: Field<F>) -> Field<F> {
+        let spectrum =
+            grids.ifft((self.axis, Scaling::None)).roll(self.axis, self.modes as isize / 2);
+        spectrum.slice(self.axis, ..self.modes) * self.corrections::<F>(0)
     }
 
     fn padded<F: Float>(self, modes: Field<F>) -> Field<F> {
@@ -81,14 +82,16 @@ impl Modes<'_> {
     }
 
     pub fn of_grids<F: Float>(self, grids: Field<F>) -> Field<F> {
-        self.lines().rfold(grids, |it, line| line.cut(it.ifft((line.axis, Scaling::None))))
+        let mut others = self.lines();
+        let first = others.next().expect("it has an axis");
+        first.cut(others.rfold(grids, |it, line| line.cut(it).stored()))
     }
 
     pub fn of_real_grids<F: Float>(self, grids: Expr<F>) -> Field<F> {
         let (last, others) = self.last_and_others();
         let half = grids.rfft(-1).slice(-1, ..last.modes / 2 + 1).conj()
             * last.corrections::<F>(last.modes / 2);
-        let half = others.rfold(half, |it, line| line.cut(it.ifft((line.axis, Scaling::None))));
+        let half = others.rfold(half, |it, line| line.cut(it.stored())).stored();
         let whole = concatenate(-1, &[self.mirrored(half.slice(-1, 1..)), half]);
         self.lines().fold(whole, |it, line| it.slice(line.axis, ..line.modes))
     }

@@ -1,6 +1,6 @@
 //! Finds the batches of a job: axes that run through its arrays, along which each index is worked on by itself.
 
-use crate::graph::{ArrayGraph, FIXED_LEVEL, MAIN_LEVEL, NodeId, NodeOp, Summing};
+use crate::graph::{ArrayGraph, FIXED_LEVEL, GridStep, MAIN_LEVEL, NodeId, NodeOp, Summing};
 use crate::shape::{Format, Primitive};
 use rustc_hash::FxHashMap;
 
@@ -94,6 +94,18 @@ impl Dimensions<'_> {
                         }
                     }
                 }
+            }
+            NodeOp::Gridding(it) if matches!(it.step, GridStep::Spread | GridStep::Interpolate) => {
+                let of_points = if it.step == GridStep::Spread {
+                    graph.shape_of(&it.values)
+                } else {
+                    &node.shape
+                };
+                let place = |axis: usize| (axis + 1 < of_points.len()).then_some(axis);
+                self.pass(it.points[0], id, |_| None);
+                it.values.iter().for_each(|&part| self.pass(part, id, place));
+                self.rule_out(id, |own| place(own).is_none());
+                broadcast = &[];
             }
             op => {
                 let place = |axis: usize| match *op {

@@ -2,7 +2,9 @@
 
 use crate::error::Result;
 use crate::expr::{Element, Expr, arrays_of, attempt, values_of, with_job};
-use crate::graph::{ArrayGraph, Index, NodeId, Parts, Reindex, filled_with_zeros};
+use crate::graph::{
+    ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp, Parts, Reindex, filled_with_zeros,
+};
 use crate::shape::{count_of, spliced};
 
 pub(in crate::job) fn parts_of<T: Element>(value: Expr<T>) -> Result<Parts> {
@@ -46,6 +48,19 @@ impl<T: Element> Expr<T> {
         self.composed(|shape| {
             let parts = parts_of(self)?;
             added(|graph| operation(graph, &parts, shape))
+        })
+    }
+}
+
+impl<T: Element> Expr<T> {
+    /// The same array, put in memory. The pass that gives a part of its lines then writes only that.
+    pub(crate) fn stored(self) -> Self {
+        self.on_graph(|graph, parts, _| {
+            Ok(graph.add_whole(NodeOp::Stored {
+                value: parts.clone(),
+                level: FIXED_LEVEL,
+                tag: graph.new_tag(),
+            }))
         })
     }
 }

@@ -17,6 +17,8 @@ const ROWS_FOR_A_TEAM: usize = 10;
 const THREADS_OF_TEAMS: usize = 512;
 /// The points that a team takes in turn.
 const ROUNDS_OF_A_TEAM: usize = 4;
+/// With no more weights than this along an axis, 64 registers do.
+const LIGHT_ROW_BYTES: usize = 28;
 /// With fewer threads than this, the batch is shared out too.
 const ENOUGH_THREADS: usize = 1 << 19;
 
@@ -106,8 +108,11 @@ fn write<'k, F: PtxFloat>(
     variant @ Interpolate { stencil, parts, lanes }: Interpolate,
 ) {
     let ([team, threads, rounds], window) = (layout_of(stencil), stencil.window);
-    k.bound_launches(threads, 1);
-    let (values, records, grids) = (k.array::<F, Output>(), k.array(), k.array::<F, ReadOnly>());
+    // Left to itself, ptxas spends all the registers on loads in flight, and few warps then hide the records' latency.
+    let is_light = size_of::<F>() * window.width <= LIGHT_ROW_BYTES;
+    k.bound_launches(threads, (THREADS_OF_TEAMS << u8::from(is_light)) / threads);
+    let (values, records, grids) =
+        (k.array::<F, Output>(), k.array::<u32, ReadOnly>(), k.array::<F, ReadOnly>());
     let Sizes { count, cells, blocks, batch, shares } = Sizes::read(|| k.parameter::<u64>());
     let (axes, thread, blocks) = (Axis::read_all(k, stencil), k.thread()[0], blocks.cast::<u32>());
     let (member, teams) = (thread % team as u32, (threads / team) as u32);
@@ -125,6 +130,12 @@ fn write<'k, F: PtxFloat>(
     k.for_each([0, rounds as u32, 1].map(|it| k.constant(it)), |round| {
         k.forbid_unrolling();
         let number = round.mul_add(teams, first);
+        if rounds > 1 {
+            let next = number + teams;
+            records
+                .step(next, stencil.record_len() as isize)
+                .prefetch(next.is_below(count.cast::<u32>()));
+        }
         let point = Point::<F>::read(k, (records, stencil, &axes), [number, count.cast()]);
         let (mut stride, mut all) = (k.constant(1), Vec::<Taps<F>>::new());
         for (axis, &(start, offset)) in axes.iter().zip(&point.places).rev() {
