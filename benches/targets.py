@@ -188,6 +188,17 @@ def whole_job_targets() -> Iterator[Target]:
     yield MemoryTarget("grad/", ("torch",), "<=", 0.5)
 
 
+def nufft_targets() -> Iterator[Target]:
+    scope = "nufft1/ nufft2/"
+    yield Target(scope, ("cufinufft",), ">=", 1.5, mean=True)
+    yield Target(scope, ("cufinufft",), ">=", 1)
+    yield Target(scope, ("cufinufft-sorting",), ">=", 1, side="cuguard-sorting")
+    for name, bound in (("tenfold", 10), ("clustered", 2)):
+        side, title = f"cuguard-{name}", f"{scope}, {name}"
+        yield Target(scope, ("cuguard",), "<=", bound, side=side, title=title)
+    yield MemoryTarget(scope, ("cufinufft",), "<=", 1)
+
+
 def other_targets() -> Iterator[Target]:
     for case in ("launch", "fft-call"):
         yield Target(case, ("raw",), "<=", 1.05)
@@ -230,4 +241,5 @@ def verdicts(
 ) -> list[list[str]]:
     targets = [*other_targets(), *fft_targets(), *expression_targets()]
     targets += [*signal_targets(), *small_job_targets(), *whole_job_targets()]
+    targets += nufft_targets()
     return [it.row(results, every_case) for it in targets if it.cases(selected)]

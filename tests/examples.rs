@@ -444,6 +444,17 @@ fn phase_retrieval_writes_the_image_that_it_was_not_shown() {
 }
 
 #[test]
+fn radial_mri_finds_its_phantom() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("new.png");
+    let report = succeeds(example("radial_mri").arg(&path));
+    let error: f32 =
+        report.split("wrong by ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
+    assert!(error < 0.01 && path.exists(), "{report}");
+    fails_saying(&mut example("radial_mri"), "usage");
+}
+
+#[test]
 fn pipeline_checks_its_result() {
     assert!(succeeds(&mut example("pipeline")).contains("relative error"));
 }

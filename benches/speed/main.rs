@@ -1,4 +1,4 @@
-//! Times cuguard against raw CUDA, cudarc, VkFFT, cuFFTDx and a device copy.
+//! Times cuguard against raw CUDA, cudarc, VkFFT, cuFFTDx, cuFINUFFT and a device copy.
 //!
 //! `options.rs` has the command line. `benches/compare.py` adds CuPy and PyTorch, and the targets.
 
@@ -20,6 +20,7 @@ mod filters;
 mod graphs;
 mod growth;
 mod lengths;
+mod nufft;
 mod options;
 mod passes;
 mod peers;
@@ -132,6 +133,7 @@ fn cases() -> Vec<Case> {
     cases.extend(signals::cases());
     cases.extend(chains::cases());
     cases.extend(whole_jobs::cases());
+    cases.extend(nufft::cases());
     cases.extend([
         case("propagate", transforms::propagate),
         case("axis/0", |bench| transforms::axis(bench, 0)),

@@ -25,6 +25,7 @@ tests! {
     the_normal_operator_is_both_transforms,
     transforms_have_two_derivatives,
     each_axis_is_one_pass_over_the_lines_that_matter,
+    a_large_batch_is_gridded_in_slabs,
     transforms_take_any_layout_and_are_recorded,
     mistakes_in_transforms_are_named,
     mistakes_in_type_3_are_named,

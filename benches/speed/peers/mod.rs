@@ -1,6 +1,7 @@
-//! The fused peers, from the libraries that `scripts/build-peers` makes of `benches/peers/`.
+//! The compiled peers, from the libraries that `scripts/build-peers` makes of `benches/peers/`.
 
 pub mod cufftdx;
+pub mod cufinufft;
 mod library;
 pub mod vkfft;
 
@@ -12,19 +13,22 @@ static LOADED: OnceLock<Peers> = OnceLock::new();
 pub struct Peers {
     pub vkfft: Option<vkfft::Vkfft>,
     pub cufftdx: Option<cufftdx::Cufftdx>,
+    pub cufinufft: Option<cufinufft::Cufinufft>,
     absences: Vec<String>,
 }
 
 /// Loads the peers if they are wanted, and says why any of them is not there.
 pub fn load(are_wanted: bool) -> &'static [String] {
     let load = || {
-        // VkFFT needs NVRTC, and finds it wherever it is once cuguard has loaded it.
-        let _ = cuguard::Library::Nvrtc.version();
+        // The peers need these, and find them wherever they are once cuguard has loaded them.
+        let _ = [cuguard::Library::Nvrtc, cuguard::Library::Cufft].map(|it| it.version());
         let mut absences = Vec::new();
         let mut absent = |name, error| absences.push(format!("no {name} ({error})"));
         let vkfft = vkfft::Vkfft::load().map_err(|error| absent(vkfft::SIDE, error)).ok();
         let cufftdx = cufftdx::Cufftdx::load().map_err(|error| absent(cufftdx::SIDE, error)).ok();
-        Peers { vkfft, cufftdx, absences }
+        let cufinufft =
+            cufinufft::Cufinufft::load().map_err(|error| absent(cufinufft::SIDE, error)).ok();
+        Peers { vkfft, cufftdx, cufinufft, absences }
     };
     &LOADED.get_or_init(|| are_wanted.then(load).unwrap_or_default()).absences
 }

@@ -60,48 +60,56 @@ pub fn transforms_have_two_derivatives() -> Outcome {
 }
 
 pub fn each_axis_is_one_pass_over_the_lines_that_matter() -> Outcome {
+    const GRID_BYTES: usize = 8 << 27;
     let (context, nufft) = (Context::primary(0)?, Nufft::<f32>::new(&[256; 3], 1e-4)?);
-    let (records, strengths) = ([1 << 24, 4, 1, 1], [1 << 24]);
-    let first = Job::new(move |p: Expr<u32>, c: Field<f32>| nufft.type1(p, c))
-        .plan(&context, &[&records, &strengths])?;
-    let second = Job::new(move |p: Expr<u32>, f: Field<f32>| nufft.type2(p, f))
-        .plan(&context, &[&records, &[256; 3]])?;
-    println!("{}{}", first.explain(), second.explain());
-    println!("{} {}", first.temporary_bytes(), second.temporary_bytes());
-    for (modes, count, batch, tolerance) in [
-        (&[1_000_000][..], 10_000_000, 1, 1e-4),
-        (&[320, 320], 10_000_000, 1, 1e-4),
-        (&[320, 320], 1 << 18, 16, 1e-4),
-    ] {
-        let nufft = Nufft::<f32>::new(modes, tolerance)?;
-        let job = Job::new(move |p: Expr<f32>, c: Field<f32>, f: Field<f32>| {
-            (nufft.type1(nufft.sort(p), c), nufft.type2(nufft.sort(p), f))
-        });
-        println!(
+    let first = Job::new(move |p: Expr<u32>, c: Field<f32>| nufft.type1(p, c));
+    let second = Job::new(move |p: Expr<u32>, f: Field<f32>| nufft.type2(p, f));
+    for (job, input, most) in [(first, &[1 << 24][..], 1.5), (second, &[256; 3], 1.75)] {
+        let plan = job.plan(&context, &[&[1 << 24, 4, 1, 1], input])?;
+        let steps = plan.explain();
+        for shape in ["[512, 512, 512]", "[512, 512, 256]", "[512, 256, 256]"] {
+            assert!(
+                steps.lines().count() == 4 && steps.contains(&format!("of {shape}: 1 pass")),
+                "{steps}"
+            );
+        }
+        assert!(
+            plan.temporary_bytes() as f64 <= most * GRID_BYTES as f64,
             "{}",
-            job.plan(
-                &context,
-                &[&[modes.len(), count], &[batch, count], &[&[batch][..], modes].concat()]
-            )?
-            .explain()
+            plan.temporary_bytes()
         );
     }
-    for (modes, count, batch, tolerance) in
-        [(&[2048, 2048][..], 1 << 22, 1, 1e-9), (&[256; 3], 1 << 24, 1, 1e-6)]
-    {
-        let nufft = Nufft::<f64>::new(modes, tolerance)?;
-        let job = Job::new(move |p: Expr<f64>, c: Field<f64>, f: Field<f64>| {
-            (nufft.type1(nufft.sort(p), c), nufft.type2(nufft.sort(p), f))
-        });
-        println!(
-            "{}",
-            job.plan(
-                &context,
-                &[&[modes.len(), count], &[batch, count], &[&[batch][..], modes].concat()]
-            )?
-            .explain()
-        );
-    }
+    Ok(())
+}
+
+pub fn a_large_batch_is_gridded_in_slabs() -> Outcome {
+    const MODES: [usize; 2] = [60, 70];
+    let (context, nufft, batch) = (Context::primary(0)?, Nufft::<f32>::new(&MODES, 1e-2)?, 1024);
+    let (stream, rng) = (context.new_stream()?, &mut Rng::with_seed(1));
+    let job = Job::new(move |p: Expr<u32>, c: Field<f32>| nufft.type2(p, nufft.type1(p, c)));
+    let (points, strengths) = (
+        Points::random::<f32>(rng, Distribution::Uniform, [2, 5]),
+        random::<f32>(rng, 5 * batch, true),
+    );
+    let records = Job::new(move |x: Expr<f32>| nufft.sort(x))
+        .call(&stream, &points.upload::<f32>(&stream)?)?;
+    let plan = job.plan(&context, &[records.shape(), &[batch, 5]])?;
+    assert!(plan.explain().contains("times:"), "{}", plan.explain());
+    let sums = plan.call(
+        &stream,
+        (&records, &array::<f32, Complex<f32>>(&stream, &strengths, &[batch, 5])?),
+    )?;
+    let units = Vec::from_iter((0..25).map(|at| C64::from(f64::from(at % 6 == 0))));
+    let matrix = points.type2(&MODES, &points.type1(&MODES, &units));
+    let sum = |at: usize| {
+        (0..5).map(|from| strengths[at / 5 * 5 + from] * matrix[5 * from + at % 5]).sum()
+    };
+    assert_close(
+        &values::<f32, _>(&stream, sums)?,
+        &Vec::from_iter((0..5 * batch).map(sum)),
+        2e-2,
+        "in slabs",
+    );
     Ok(())
 }
 
