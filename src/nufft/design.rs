@@ -53,7 +53,7 @@ impl Demand<'_> {
             && longest_run >= SHORTEST_RUN
             && of_runs() <= 1.5 * self.tolerance)
             .then_some(())?;
-        let error = stencil.rank as f64 * window.error()
+        let error = (stencil.rank as f64 * window.error().ln_1p()).exp_m1()
             + ROUNDINGS * rounding * window.gain().powi(stencil.rank as i32)
             + of_one_word * 0.5f64.powi(32 * (words as i32 - 1))
             + self.format.rounding();

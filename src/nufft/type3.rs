@@ -141,16 +141,14 @@ impl<C: Float> Steps<C> {
         let (grid, turned) =
             (&self.spreading.grid, |phase: Expr<f64>| Expr::<Complex<f64>>::cis(phase.sum(0)));
         let spacings = spacings(extents, grid.stencil.window);
-        let periods = Vec::from_iter(
-            spacings.iter().zip(&grid.lens).map(|(spacing, &len)| spacing * len as f64),
-        );
+        let of_a_cell = Vec::from_iter(grid.lens.iter().map(|&len| TAU / len as f64));
         let angles = centred * column(&spacings);
         let corrections = correction(grid.stencil.window, angles / TAU);
         let after = (0..spacings.len())
             .fold(turned(s * column(&extents[0].centres)), |it, axis| it * corrections.at(0, axis));
         [
             (
-                made(|| self.spreading.sort(x / column(&periods) * TAU + PI)),
+                made(|| self.spreading.sort(x / column(&spacings) * column(&of_a_cell) + PI)),
                 turned(x * column(&extents[1].centres)).cast(),
             ),
             (self.inner.sort(-angles), after.cast()),
