@@ -131,6 +131,7 @@ pub use num_complex::Complex;
 #[doc = include_str!("../docs/jobs.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/memory.md")]
+#[doc = include_str!("../docs/nufft.md")]
 #[doc = include_str!("../docs/safety.md")]
 #[doc = include_str!("../docs/services.md")]
 #[doc = include_str!("../docs/signal.md")]

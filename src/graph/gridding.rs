@@ -5,6 +5,7 @@
 
 use super::kaiser::Kaiser;
 use crate::shape::{Format, spliced};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 /// What the kernels are compiled for.
@@ -34,8 +35,10 @@ pub(crate) struct FineGrid {
     pub stencil: Stencil,
     /// None is below the window's width.
     pub lens: Vec<usize>,
-    /// The most points that are added up one after another, which bounds the rounding.
-    pub longest_run: usize,
+    /// How many points may be added up before their sums are added to the grid, and the format of that. Together they
+    /// bound the rounding, wherever the points lie.
+    pub runs: RangeInclusive<usize>,
+    pub sums: Format,
 }
 
 impl FineGrid {
@@ -53,7 +56,7 @@ pub(crate) enum GridStep {
     Count { keys: usize },
     /// From coordinates, and the running sums of those numbers, to records.
     Place,
-    /// From a batch of values at the points to a real grid for each of their parts.
+    /// From a batch of values at the points to a real grid of sums for each of their parts.
     Spread,
     /// From a batch of grids to their values at the points.
     Interpolate,

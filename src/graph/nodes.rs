@@ -293,7 +293,7 @@ impl ArrayGraph {
                 let values = if it.values.is_empty() { &it.points } else { &it.values };
                 let element = match it.step {
                     GridStep::Count { .. } | GridStep::Place => real(Primitive::Unsigned(4)),
-                    GridStep::Spread => self[values[0]].element,
+                    GridStep::Spread => real(Primitive::Float(it.grid.sums)),
                     GridStep::Interpolate => self.type_of(values),
                 };
                 (it.shape(self.shape_of(values), values.len()), element)
@@ -337,8 +337,13 @@ impl ArrayGraph {
         }
     }
 
-    /// Which nodes the results need. A loop needs only those variables that something reads.
+    /// Which nodes the results need.
     pub fn needed(&self) -> Vec<bool> {
+        self.needed_by(self.results.iter().flatten().copied().chain(self.writes).collect())
+    }
+
+    /// Which nodes some others need. A loop needs only those variables that something reads.
+    pub fn needed_by(&self, mut pending: Vec<NodeId>) -> Vec<bool> {
         let mut variables = FxHashMap::default();
         for node in &self.nodes {
             if let NodeOp::Loop(it) = &node.op {
@@ -346,7 +351,6 @@ impl ArrayGraph {
             }
         }
         let mut is_needed = vec![false; self.nodes.len()];
-        let mut pending = Vec::from_iter(self.results.iter().flatten().copied().chain(self.writes));
         while let Some(id) = pending.pop() {
             if std::mem::replace(&mut is_needed[id], true) {
                 continue;

@@ -2,7 +2,6 @@
 //!
 //! The errors of the window, of the coordinates and of rounding are added up for the worst mode at the worst point.
 
-use crate::engine::kernels::run_count;
 use crate::engine::lengths::seven_smooth;
 use crate::graph::{FineGrid, Kaiser, Stencil};
 use crate::shape::Format;
@@ -17,9 +16,10 @@ const CELL_COST: f64 = 18.0;
 const ROUNDINGS: f64 = 4.0;
 /// The share of the tolerance that coordinates of one word may take.
 const SHARE_OF_COORDINATES: f64 = 0.125;
-/// Below this, a warp would have too few points to add up.
-const SHORTEST_RUN: usize = 32;
-const LONGEST_RUN: usize = 4096;
+/// The share that a run's sum may take, and so may the sum of the runs.
+const SHARE_OF_A_SUM: f64 = 0.5;
+/// The least and the most points of a run. The least are those that a warp takes at once.
+const RUNS: [usize; 2] = [32, 4096];
 
 /// A quick length for a transform. It is even, for the sake of real ones.
 pub(super) fn quick_len(least: usize) -> usize {
@@ -44,14 +44,18 @@ impl Demand<'_> {
         let (lens, rounding) = ((self.lens)(window), format.rounding());
         let of_one_word = PI * 0.5f64.powi(32) * window.band() * lens.iter().sum::<usize>() as f64;
         let words = if of_one_word <= SHARE_OF_COORDINATES * self.tolerance { 1 } else { 2 };
-        // Equal terms are rounded alike, so the error of a run grows with its length. That of the runs' sum is random.
-        let longest_run = ((1.5 * self.tolerance / rounding) as usize).min(LONGEST_RUN);
+        // Each term of a sum may lose a rounding of the whole. In `f64`, the direct sum does no better.
+        let most_terms = (SHARE_OF_A_SUM * self.tolerance / rounding) as usize;
+        let longest = most_terms.clamp(RUNS[0], RUNS[1]);
+        let (sums, shortest) = match self.count.div_ceil(most_terms.max(1)) {
+            shortest if shortest <= longest && format != Format::F64 => {
+                (format, shortest.max(RUNS[0]))
+            }
+            _ => (Format::F64, RUNS[0]),
+        };
         let stencil = Stencil { rank: lens.len(), window, format, words };
-        let grid = FineGrid { stencil, lens, longest_run: longest_run.max(SHORTEST_RUN) };
-        let of_runs = || (run_count(&grid, self.count) as f64).sqrt() * rounding;
-        (grid.cells() <= FineGrid::MOST
-            && longest_run >= SHORTEST_RUN
-            && of_runs() <= 1.5 * self.tolerance)
+        let grid = FineGrid { stencil, lens, runs: shortest..=longest, sums };
+        (grid.cells() <= FineGrid::MOST && (most_terms >= RUNS[0] || format == Format::F64))
             .then_some(())?;
         let error = (stencil.rank as f64 * window.error().ln_1p()).exp_m1()
             + ROUNDINGS * rounding * window.gain().powi(stencil.rank as i32)

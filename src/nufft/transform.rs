@@ -12,6 +12,7 @@ use crate::shape::Format;
 use num_complex::Complex;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::RangeFrom;
 
 /// A non-uniform Fourier transform between points and a grid of modes, whose values have the precision `F`.
 ///
@@ -218,6 +219,10 @@ impl<F: Float> Nufft<F> {
         })
     }
 
+    fn axes(self) -> RangeFrom<isize> {
+        -(self.rank as isize)..
+    }
+
     /// The modes of the filter that is the normal operator.
     fn padded_modes(self) -> Vec<usize> {
         self.modes().iter().map(|len| quick_len(2 * len)).collect()
@@ -233,17 +238,18 @@ impl<F: Float> Nufft<F> {
     ) -> Expr<F> {
         let weights: Expr<F> = weights.lift();
         made(|| {
-            let (wide, axes) =
-                (Self::new(&self.padded_modes(), self.tolerance)?, -(self.rank as isize)..);
+            let wide = Self::new(&self.padded_modes(), self.tolerance).map_err(|error| {
+                error.during(format_args!(
+                    "pad the modes {:?} for their normal operator",
+                    self.modes()
+                ))
+            })?;
             let weights = match weights.shape()[..] {
                 [] => weights.broadcast_to(coordinates.len_along(-1)),
                 _ => weights,
             };
-            Ok(wide
-                .type1(wide.sort(coordinates), weights)
-                .ifftshift(axes.clone())
-                .fft((axes, Scaling::Forward))
-                .re())
+            let lags = wide.type1(wide.sort(coordinates), weights).ifftshift(self.axes());
+            Ok(lags.cast::<Complex<f64>>().fft((self.axes(), Scaling::Forward)).re().cast())
         })
     }
 
@@ -253,16 +259,22 @@ impl<F: Float> Nufft<F> {
     pub fn normal(self, response: Expr<F>, modes: Expr<Complex<F>>) -> Expr<Complex<F>> {
         made(|| {
             self.check_modes(modes)?;
-            let (shape, padded, axes) =
-                (response.shape(), self.padded_modes(), -(self.rank as isize)..0);
+            let (shape, padded, own) = (response.shape(), self.padded_modes(), self.for_points(0)?);
             ensure!(
                 shape.ends_with(&padded),
                 "the response has the shape {shape:?}, so `normal_response` did not make it for {self:?}"
             );
-            let filtered =
-                (modes.fft((axes.start.., &padded)) * response).ifft((axes.start.., Scaling::None));
-            Ok(axes.zip(self.modes()).fold(filtered, |it, (axis, &len)| it.slice(axis, ..len)))
+            Ok(in_precision!(own, self.filtered(response, modes)))
         })
+    }
+
+    fn filtered<C: Float, T: Inexact>(self, response: Expr<F>, modes: Expr<T>) -> Expr<T> {
+        let spectrum = modes.convert::<Complex<C>>().fft((self.axes(), self.padded_modes()));
+        let whole = (spectrum * response.cast::<C>()).ifft((self.axes(), Scaling::None));
+        self.axes()
+            .zip(self.modes())
+            .fold(whole, |it, (axis, &len)| it.slice(axis, ..len))
+            .convert()
     }
 }
 

@@ -59,10 +59,14 @@ impl Source {
 
     /// Sorted points are integers, so their coordinates would get a gradient of 0, which is wrong.
     fn check_points(&self) -> Result<()> {
-        let moves =
-            |op: &NodeOp| matches!(op, NodeOp::Gridding(it) if self.is_active[it.points[0]]);
+        let points = self.graph.nodes.iter().filter_map(|node| match &node.op {
+            NodeOp::Gridding(it) if self.is_active[it.points[0]] => Some(it.points[0]),
+            _ => None,
+        });
+        // Every state of a loop is active, whatever it depends on.
+        let moves_them = self.graph.needed_by(points.collect());
         ensure!(
-            !self.graph.nodes.iter().any(|node| moves(&node.op)),
+            !self.chosen.iter().any(|&it| moves_them[it]),
             "a non-uniform transform has no gradient for its coordinates; choose only its values"
         );
         Ok(())

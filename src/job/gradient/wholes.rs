@@ -6,7 +6,7 @@ use crate::expr::{Expr, Float, arrays_of, values_of, with_job};
 use crate::graph::Direction::{self, Forward, Inverse};
 use crate::graph::{
     ArrayGraph, AxisTransform, ConvolutionKind, Convolving, GridStep, Gridding, Mode, NodeOp,
-    Parts, Reducer, Summing,
+    Parts, Reducer, Summing, converted,
 };
 use crate::job::arange;
 use crate::job::ops::{at_index, convolved, framed, gridded, stepped, summed_in_bands};
@@ -136,6 +136,7 @@ pub(super) fn of_gridding(
     }
     let axis = graph.shape_of(&it.values).len() - 1;
     let planes = (0..it.values.len()).map(|part| Ok(at_index(graph, &cotangent, axis, part)?[0]));
-    let values = planes.collect::<Result<_>>()?;
+    let planes = planes.collect::<Result<Parts>>()?;
+    let values = converted(graph, &planes, graph.type_of(&it.values).primitive);
     gridded(graph, Gridding { step: GridStep::Interpolate, values, ..it.clone() })
 }

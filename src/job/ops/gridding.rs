@@ -6,13 +6,16 @@ use super::views::at_index;
 use crate::engine::kernels::key_count;
 use crate::error::Result;
 use crate::expr::{Element, Expr, Float};
-use crate::graph::{ArrayGraph, FineGrid, GridStep, Gridding, NodeOp, Parts, filled_with_zeros};
-use crate::shape::count_of;
+use crate::graph::{
+    ArrayGraph, FineGrid, GridStep, Gridding, NodeOp, Parts, converted, filled_with_zeros,
+};
+use crate::shape::{Primitive, count_of};
 use std::sync::Arc;
 
 /// What a step gives. Spreading gives its grids as one array with the parts of the values.
 pub(in crate::job) fn gridded(graph: &mut ArrayGraph, it: Gridding<Parts>) -> Result<Parts> {
     let (spreads, rank, parts) = (it.step == GridStep::Spread, it.grid.lens.len(), it.values.len());
+    let primitive = Primitive::Float(it.grid.stencil.format);
     let whole = graph.add(NodeOp::Gridding(it.into()));
     let (shape, element) = (graph[whole].shape.clone(), graph[whole].element);
     let is_idle =
@@ -24,7 +27,9 @@ pub(in crate::job) fn gridded(graph: &mut ArrayGraph, it: Gridding<Parts>) -> Re
     }
     let planes =
         (0..parts).map(|part| Ok(at_index(graph, &result, shape.len() - rank - 1, part)?[0]));
-    planes.collect::<Result<Parts>>().inspect(|planes| graph.note_pair(planes))
+    let planes = planes.collect::<Result<Parts>>()?;
+    graph.note_pair(&planes);
+    Ok(converted(graph, &planes, primitive))
 }
 
 /// Some points, with the grid that they are for.

@@ -116,6 +116,7 @@ pub fn the_worst_mode_at_the_worst_point_keeps_it_too() -> Outcome {
         check_terms::<f32>(&stream, modes, single)?;
         check_terms::<f64>(&stream, modes, double)?;
     }
+    check_terms::<f32>(&stream, &[16, 16], 0.92)?;
     check_terms::<f32>(&stream, &[64], 1e-7)
 }
 
@@ -162,7 +163,7 @@ pub fn random_transforms_of_type_3_keep_their_tolerance() -> Outcome {
 /// Few modes are set or compared, so that the host can sum for many points. On a GPU, those fill several segments.
 pub fn a_million_modes_keep_the_tolerance_in_f32() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(1));
-    let (len, count, step) = effort((50_000, 2000, 12_499), (1_000_000, 2_500_000, 333_333));
+    let (len, count, step) = effort((600_000, 2000, 199_999), (1_000_000, 2_500_000, 333_333));
     let (nufft, points) = (
         Nufft::<f32>::new(&[len], 1e-4)?,
         Points::random::<f32>(rng, Distribution::Uniform, [1, count]),

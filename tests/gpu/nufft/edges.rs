@@ -11,25 +11,53 @@ use fastrand::Rng;
 
 type Field<F> = Expr<Complex<F>>;
 
-/// Equal terms are rounded alike, so a plain sum of them in `f32` would be wrong by far more.
+/// Equal terms are rounded alike, and small ones vanish beside a large one. So a plain sum in `f32` would be far off.
 pub fn many_points_in_one_place_add_up_exactly_enough() -> Outcome {
+    const FIRST_AND_OTHERS: [f32; 6] = [0.7, 0.7, 1.783_333_3, 1.783_333_3, 1.0, 1e-9];
     let stream = Context::primary(0)?.new_stream()?;
-    for (modes, tolerance) in [(&[32][..], 3e-6), (&[8, 8], 1e-5), (&[8, 8], 1e-4)] {
-        let (nufft, count) = (Nufft::<f32>::new(modes, tolerance)?, effort(30_000, 10_000_000));
-        let job = Job::new(move |x: Expr<f32>, strength: Expr<f32>| {
+    let strengths = Array::upload(&stream, &FIRST_AND_OTHERS, &[3, 2, 1])?;
+    for (modes, tolerance, count) in [
+        (&[32][..], 4e-6, effort(60_000, 10_000_000)),
+        (&[8, 8], 1e-5, 6000),
+        (&[8, 8], 1e-4, effort(20_000, 3_000_000)),
+    ] {
+        let nufft = Nufft::<f32>::new(modes, tolerance)?;
+        let job = Job::new(move |x: Expr<f32>, strengths: Expr<f32>| {
+            let [first, others] = strengths.unstack(1);
             nufft.type1(
                 nufft.sort(x.broadcast_to([modes.len(), count])),
-                strength.broadcast_to(count),
+                job::arange(count).eq(0).select::<f32>(first, others),
             )
         });
-        let expected = Points(vec![vec![0.75]; modes.len()])
-            .type1(modes, &[(count as f64 * f64::from(0.7f32)).into()]);
-        assert_close(
-            &values::<f32, _>(&stream, job.call(&stream, (0.75, 0.7))?)?,
-            &expected,
-            tolerance,
-            nufft,
-        );
+        let found = values::<f32, _>(&stream, job.call(&stream, (0.75, &strengths))?)?;
+        for (found, own) in found.chunks(found.len() / 3).zip(FIRST_AND_OTHERS.chunks(2)) {
+            let total = f64::from(own[0]) + (count - 1) as f64 * f64::from(own[1]);
+            assert_close(
+                found,
+                &Points(vec![vec![0.75]; modes.len()]).type1(modes, &[total.into()]),
+                tolerance,
+                (nufft, own),
+            );
+        }
+    }
+    Ok(())
+}
+
+pub fn extents_of_type_3_may_be_huge_or_none() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    for [x, s] in
+        [[[-2e307, 2e307], [-5e-308, 5e-308]], [[3.0; 2], [-4.0, 1.0]], [[1.0, 9.0], [0.0; 2]]]
+    {
+        let [sources, targets] = [x, s].map(|it| Points(vec![it.into()]));
+        let transform = Type3::new(
+            &stream,
+            sources.upload::<f64>(&stream)?.view(),
+            targets.upload::<f64>(&stream)?.view(),
+            1e-6,
+        )?;
+        let strengths = [C64::ONE, C64::I];
+        let sums = stream.download(&transform.call(&stream, &stream.upload(&strengths)?)?)?;
+        assert_close(&sums, &sources.type3(&targets, &strengths), 1e-6, (x, s));
     }
     Ok(())
 }

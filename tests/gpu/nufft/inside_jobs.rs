@@ -14,9 +14,9 @@ type Field<F> = Expr<Complex<F>>;
 
 pub fn the_normal_operator_is_both_transforms() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(1));
-    for modes in [&[25][..], &[6, 9], &[3, 1, 4]] {
+    for (modes, tolerance) in [(&[25][..], 1e-4), (&[20, 9], 1e-7), (&[3, 1, 4], 1e-3)] {
         let (nufft, points) = (
-            Nufft::<f32>::new(modes, 1e-4)?,
+            Nufft::<f32>::new(modes, tolerance)?,
             Points::random::<f32>(rng, Distribution::Radial, [modes.len(), 48]),
         );
         let job = Job::new(move |x: Expr<f32>, weights: Expr<f32>, f: Field<f32>| {
@@ -37,7 +37,7 @@ pub fn the_normal_operator_is_both_transforms() -> Outcome {
             assert_close(
                 &values::<f32, _>(&stream, result)?,
                 &points.type1(modes, &weighted),
-                1e-4,
+                tolerance,
                 modes,
             );
         }
@@ -59,12 +59,35 @@ pub fn transforms_have_two_derivatives() -> Outcome {
     })
 }
 
+/// So many points are spread in `f64`, which the gradient must undo.
+pub fn points_may_move_in_a_loop_that_has_a_gradient() -> Outcome {
+    const COUNT: usize = 2000;
+    let (stream, nufft) = (Context::primary(0)?.new_stream()?, Nufft::<f32>::new(&[1], 4e-6)?);
+    let job = Job::new(move |x: Expr<f32>, c: Expr<f32>| {
+        let step = |(x, c): (Expr<f32>, Expr<f32>)| {
+            (
+                x + 0.1,
+                nufft.real_type2(nufft.sort(x), nufft.type1(nufft.sort(x), c)) / COUNT as f32 * 3.0,
+            )
+        };
+        repeat(2, (x, c), step).1.sum(..)
+    });
+    let ones = stream.upload(&[1.0f32; COUNT])?;
+    let (_, slopes) = job.value_and_gradient(|(_, c)| c).call(&stream, (&ones, &ones))?;
+    assert_close(&values::<f32, _>(&stream, slopes)?, &[9.0.into(); COUNT], 2e-5, "slopes");
+    invalid(
+        job.value_and_gradient(|(x, _)| x).call(&stream, (&ones, &ones)),
+        &["no gradient for its coordinates"],
+    );
+    Ok(())
+}
+
 pub fn each_axis_is_one_pass_over_the_lines_that_matter() -> Outcome {
     const GRID_BYTES: usize = 8 << 27;
     let (context, nufft) = (Context::primary(0)?, Nufft::<f32>::new(&[256; 3], 1e-4)?);
     let first = Job::new(move |p: Expr<u32>, c: Field<f32>| nufft.type1(p, c));
     let second = Job::new(move |p: Expr<u32>, f: Field<f32>| nufft.type2(p, f));
-    for (job, input, most) in [(first, &[1 << 24][..], 1.5), (second, &[256; 3], 1.75)] {
+    for (job, input, most) in [(first, &[1 << 24][..], 2.5), (second, &[256; 3], 1.75)] {
         let plan = job.plan(&context, &[&[1 << 24, 4, 1, 1], input])?;
         let steps = plan.explain();
         for shape in ["[512, 512, 512]", "[512, 512, 256]", "[512, 256, 256]"] {

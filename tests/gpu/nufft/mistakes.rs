@@ -43,10 +43,10 @@ pub fn mistakes_in_transforms_are_named() -> Outcome {
         |it, x| it.normal(it.normal_response(x, x.slice(1, 1..)), zeros([8, 6])),
         &["[2, 9]", "10 points"],
     );
-    let moved = Job::new(move |x: Expr<f32>| nufft.type1(nufft.sort(x), x).abs().sum(..));
+    let large = Nufft::<f32>::new(&[800; 3], 1e-2)?;
     invalid(
-        moved.value_and_gradient(|x| x).plan(&context, &[&[2, 10]]),
-        &["no gradient for its coordinates"],
+        Job::new(move |x: Expr<f32>| large.normal_response(x, 1.0)).plan(&context, &[&[3, 10]]),
+        &["[800, 800, 800]", "normal"],
     );
     Ok(())
 }

@@ -10,7 +10,6 @@ mod tile;
 mod work;
 
 pub(crate) use sort::key_count;
-pub(crate) use spread::run_count;
 pub(crate) use work::GridWork;
 
 use crate::driver::Context;

@@ -2,18 +2,16 @@
 //!
 //! A block is one warp, which takes a *run* of the sorted points. Each lane works out one point's weights. Then all add
 //! one point after another to a tile, with a lane for each tap, which needs no atomics. When a point lies in another bin,
-//! the tile is added to the grid. All runs are about as long, so clustered points take no longer than others.
+//! the tile is added to the grid. All runs are as long, so clustered points take no longer than others.
 
 use super::footprint::{Axis, Point, weights};
 use super::tile::{Tile, as_three, bin_of};
 use super::work::GridWork;
-use crate::codegen::{
-    Kernel, Output, Pointer, Ptx, PtxFloat, ReadOnly, Shared, Value, WARP, with_float,
-};
+use crate::codegen::{Kernel, Output, Pointer, Ptx, PtxFloat, ReadOnly, Shared, Value, WARP};
 use crate::driver::Context;
 use crate::error::Result;
-use crate::graph::FineGrid;
 use crate::kernels::{Catalog, Launch, Numbers, Variant, named_numbers};
+use crate::shape::Format;
 
 /// Enough to keep a large GPU busy to the end, for complex values.
 const RUNS: usize = 1 << 14;
@@ -27,6 +25,7 @@ static KERNELS: Catalog<Spread> = Catalog::new();
 #[derive(Clone, Copy, PartialEq)]
 struct Spread {
     tile: Tile,
+    sums: Format,
     /// Those of a value, and those that one access takes.
     parts: usize,
     lanes: usize,
@@ -41,49 +40,48 @@ named_numbers! {
     }
 }
 
-fn run_of(grid: &FineGrid, count: usize, batch: usize) -> usize {
-    (count.saturating_mul(batch) / RUNS).max(WARP).min(grid.longest_run)
-}
-
-/// The most sums that can meet in one cell.
-pub(crate) fn run_count(grid: &FineGrid, count: usize) -> usize {
-    count.div_ceil(run_of(grid, count, 1))
-}
-
 pub(super) fn prepare(work: &GridWork, context: &Context) -> Result<Launch> {
     let (&GridWork { ref grid, count, batch, .. }, parts) = (work, work.element.parts());
-    let (tile, run) = (Tile::for_channels(grid.stencil, batch * parts), run_of(grid, count, batch));
+    let (tile, run) = (
+        Tile::for_channels(grid.stencil, batch * parts),
+        (count.saturating_mul(batch) / RUNS).clamp(*grid.runs.start(), *grid.runs.end()),
+    );
     let (runs, mut numbers) = (count.div_ceil(run), Numbers::default());
     Sizes { count, cells: grid.cells(), run, runs }.push(&mut numbers);
     Axis::push_all(&mut numbers, grid);
     let config = work.config(context, runs * (batch * parts / tile.channels), WARP)?;
-    let kernel =
-        KERNELS.get(context, Spread { tile, parts, lanes: work.lanes().min(tile.channels) })?;
+    let kernel = KERNELS.get(
+        context,
+        Spread { tile, sums: grid.sums, parts, lanes: work.lanes().min(tile.channels) },
+    )?;
     Ok(Launch::new(kernel, config.shared_memory(tile.bytes()), numbers))
 }
 
 impl Variant for Spread {
     fn emit(self) -> Ptx {
-        Ptx::emit("cuguard_spread".into(), |k| {
-            with_float!(self.tile.stencil.format, write(k, self))
+        Ptx::emit("cuguard_spread".into(), |k| match (self.tile.stencil.format, self.sums) {
+            (Format::F64, _) => write::<f64, f64>(k, self),
+            (_, Format::F64) => write::<f32, f64>(k, self),
+            _ => write::<f32, f32>(k, self),
         })
     }
 }
 
-struct Warp<'k, F> {
+/// The tile has the precision `F`, and the grid `S`.
+struct Warp<'k, F, S> {
     k: Kernel<'k>,
     tile: Tile,
     lane: Value<'k, u32>,
     axes: Vec<Axis<'k>>,
     /// That of each channel.
-    grids: Vec<Pointer<'k, F, Output>>,
+    grids: Vec<Pointer<'k, S, Output>>,
     cells: Pointer<'k, F, Shared>,
     notes: Pointer<'k, F, Shared>,
 }
 
-fn write<'k, F: PtxFloat>(k: Kernel<'k>, Spread { tile, parts, lanes }: Spread) {
+fn write<'k, F: PtxFloat, S: PtxFloat>(k: Kernel<'k>, Spread { tile, parts, lanes, .. }: Spread) {
     k.bound_launches(WARP, 1);
-    let (grids, records, values) = (k.array::<F, Output>(), k.array(), k.array::<F, ReadOnly>());
+    let (grids, records, values) = (k.array::<S, Output>(), k.array(), k.array::<F, ReadOnly>());
     let Sizes { count, cells, run, runs } = Sizes::read(|| k.parameter::<u32>());
     let (number, lane) = (k.block() % runs, k.thread()[0]);
     let first_channel = (k.block() / runs).cast::<u64>() * tile.channels as u64;
@@ -104,10 +102,8 @@ fn write<'k, F: PtxFloat>(k: Kernel<'k>, Spread { tile, parts, lanes }: Spread) 
     };
     warp.clear();
 
-    // If runs had one length, equal points would give equal sums, whose rounding in the grid would add up.
-    let start_of =
-        |it: Value<'k, u32>| (it * run + (it * it * 0x9e37_79b1).mul_high(run >> 1)).min(count);
-    let (start, end, round) = (start_of(number), start_of(number + 1), k.constant(WARP as u32));
+    let (start, round) = (number * run, k.constant(WARP as u32));
+    let end = (start + run).min(count);
     let [last] = k.repeat([start, end, round], [k.constant(NO_BIN)], |first, [bin]| {
         let point = Point::<F>::read(k, (records, tile.stencil, &warp.axes), [first + lane, count]);
         let own = rows
@@ -119,7 +115,7 @@ fn write<'k, F: PtxFloat>(k: Kernel<'k>, Spread { tile, parts, lanes }: Spread) 
     k.when(!last.equals(NO_BIN), || warp.flush(last));
 }
 
-impl<'k, F: PtxFloat> Warp<'k, F> {
+impl<'k, F: PtxFloat, S: PtxFloat> Warp<'k, F, S> {
     fn zeros(&self, count: usize) -> Vec<Value<'k, F>> {
         vec![self.k.constant(F::of(0.0)); count]
     }
@@ -283,7 +279,7 @@ impl<'k, F: PtxFloat> Warp<'k, F> {
                         .map(|it| it[channel])
                         .reduce(|a, b| a + b)
                         .expect("it has a copy");
-                    line.step(middle, 1).add_atomically(sum, !sum.equals(F::of(0.0)));
+                    line.step(middle, 1).add_atomically(sum.cast(), !sum.equals(F::of(0.0)));
                 }
             }
         });
