@@ -1,6 +1,7 @@
-//! Gives every builder and parser seeded numbers from 0 to `usize::MAX`. Each must work or return an error,
+//! Gives every builder, parser and operation of a job seeded numbers from 0 to `usize::MAX`. Each must work or return an error,
 //! with no panic, no fault, no large allocation and no hang. `CUGUARD_TEST_FUZZ` multiplies the cases.
 
+mod jobs;
 mod numbers;
 
 use crate::support::reference::{self, C64};
@@ -10,6 +11,7 @@ use cuguard::expr::{Expr, Map, Reduce, View, ViewMut};
 use cuguard::fft::*;
 use cuguard::signal::*;
 use cuguard::*;
+use jobs::operations_of_jobs;
 use numbers::{Numbers, fuzz};
 
 tests! {
@@ -17,6 +19,7 @@ tests! {
     filters_and_convolutions [Simulator],
     views [Simulator],
     copies [Simulator],
+    operations_of_jobs [Simulator],
     short_time_jobs [Simulator],
     other_signal_jobs [Simulator],
     textures_and_tensor_maps [Simulator],

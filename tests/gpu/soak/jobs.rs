@@ -6,6 +6,8 @@ use crate::support::*;
 use cuguard::distributed::{MultiGpuPlan, Order};
 use cuguard::expr::{Expr, Map, Reduce};
 use cuguard::fft::{FftPlan, Fusion, PlanCache, Real};
+use cuguard::job::{Boundary, constant, repeat, uniform};
+use cuguard::nufft::Nufft;
 use cuguard::signal::{Fir, Stft, Window};
 use cuguard::*;
 use fastrand::Rng;
@@ -25,6 +27,10 @@ pub const KINDS: &[Kind] = &[
     Kind { name: "a reduction", weight: 10, run: reduction },
     Kind { name: "a short-time filter", weight: 10, run: short_time_filter },
     Kind { name: "a FIR filter", weight: 10, run: fir },
+    Kind { name: "a job's gradient", weight: 10, run: gradient },
+    Kind { name: "a recursive filter", weight: 10, run: recursive_filter },
+    Kind { name: "chunks of frames", weight: 10, run: chunks },
+    Kind { name: "points off the grid", weight: 10, run: off_the_grid },
     Kind { name: "managed memory", weight: 10, run: managed },
     Kind { name: "growable memory", weight: 10, run: growable },
     Kind { name: "a host function", weight: 10, run: host_function },
@@ -135,6 +141,40 @@ fn fir(job: &Job) -> Result<()> {
     job.gives(3.0, |ones, output| {
         Fir::<Real<f32>>::new(job.context(), 2, &[3.0; 40])?.process(&job.stream, ones, output)
     })
+}
+
+fn gradient(job: &Job) -> Result<()> {
+    let loss = job::Job::new(|x: Expr<f32>, seed: Expr<u64>| {
+        let shuffled = x.take(0, (uniform::<f32>(seed, 1024) * 1e3).cast::<i32>(), Boundary::Wrap);
+        (repeat(3, x, |x| (x.rfft(0) * 2.0).irfft(0)) + 0.0 * shuffled).sum(..)
+    });
+    job.gives(8.0, |ones, output| {
+        loss.vjp(|(x, _)| x).run(&job.stream, ((ones, u64::from(job.salt)), 1.0), output)
+    })
+}
+
+fn recursive_filter(job: &Job) -> Result<()> {
+    let filter = job::Job::new(|x: Expr<f32>| {
+        x.cumsum(0).sosfilt(0, constant::<f64>(&[2.0, 0.0, 0.0, 1.0, -0.5, 0.0], [1, 6]))
+    });
+    job.gives(2.0, |ones, output| filter.run(&job.stream, ones, output))
+}
+
+fn chunks(job: &Job) -> Result<()> {
+    let frames = Stft::<Real<f32>>::builder(&[0], &Window::Hann.periodic(64), 16);
+    job.gives(32.0, |ones, output| {
+        let mut stft = frames.build_chunked(job.context())?;
+        let len = 2 * 33 * stft.process_frames(100);
+        stft.process(&job.stream, ones.slice(..100)?, output.slice_mut(..len)?.cast()?)
+    })
+}
+
+fn off_the_grid(job: &Job) -> Result<()> {
+    let nufft = Nufft::<f32>::new(&[4], 1e-5)?;
+    let both = job::Job::new(move |x: Expr<f32>| {
+        nufft.real_type2(nufft.sort(x), nufft.type1(nufft.sort(x), x / 1024.0))
+    });
+    job.gives(4.0, |ones, output| both.run(&job.stream, ones, output))
 }
 
 fn managed(job: &Job) -> Result<()> {
