@@ -122,6 +122,7 @@ pub use num_complex::Complex;
 /// Compiles the examples in the README and the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/choosing.md")]
 #[doc = include_str!("../docs/dependants.md")]
 #[doc = include_str!("../docs/expressions.md")]
 #[doc = include_str!("../docs/fft.md")]
