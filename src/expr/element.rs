@@ -65,6 +65,9 @@ pub trait Number: Element<Stored = Self> + Pod {}
 pub trait Ordered: Element {}
 
 /// A signed or unsigned integer of 8, 16, 32 or 64 bits.
+#[diagnostic::on_unimplemented(
+    note = "convert an expression with `cast`, such as `.cast::<i64>()`"
+)]
 pub trait Integer: Number + Ordered {}
 
 /// A [`Float`], or a [`Complex`] of floats.
@@ -119,7 +122,7 @@ pub trait Float:
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot stand for an `{E}`",
-    note = "an expression converts only with `cast`"
+    note = "convert an expression with `cast`, and a number of Rust's with `as`"
 )]
 pub trait IntoExpr<E>: sealed::Lift<E> {}
 

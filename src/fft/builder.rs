@@ -186,10 +186,12 @@ impl<K: Kind> FftPlanBuilder<K> {
         let Description { request, scaling, only, fusion } = description;
         let plan = || {
             ensure!(
-                request.signal_strides.is_none()
-                    && request.spectrum_strides.is_none()
-                    && !request.padded,
+                request.signal_strides.is_none() && request.spectrum_strides.is_none(),
                 "it takes its layout from each call; pass views with those strides"
+            );
+            ensure!(
+                !request.padded,
+                "it takes its layout from each call; leave out `in_place`, and give it an output"
             );
             ensure!(callbacks.is_empty(), "it cannot have callbacks; do that work in its closures");
             ensure!(only.is_none_or(|only| only == direction), "`only` names the other direction");

@@ -163,7 +163,7 @@ impl<A, O> Fused<A, O> {
 
     /// The shape of each output, counted through any tuples and arrays.
     pub fn output_shapes(&self) -> impl ExactSizeIterator<Item = &[usize]> + fmt::Debug {
-        self.job.summary.results.iter().map(|layout| &layout.shape[..])
+        Vec::from_iter(self.job.summary.results.iter().map(|layout| &layout.shape[..])).into_iter()
     }
 
     /// The memory that a call with dense arrays takes from the pool while it runs, apart from its results.

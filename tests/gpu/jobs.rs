@@ -2,6 +2,7 @@
 
 mod chunks;
 mod fusions;
+mod lines;
 mod mistakes;
 mod noise;
 mod padded;
@@ -16,6 +17,7 @@ use chunks::*;
 use cuguard::expr::Expr;
 use cuguard::{Complex, Result, Stream};
 use fusions::*;
+use lines::*;
 use mistakes::*;
 use noise::*;
 use padded::*;
@@ -44,6 +46,8 @@ tests! {
     what_a_loop_reads_lasts_through_all_its_rounds,
     a_nan_reaches_only_its_own_outputs_of_a_convolution,
     a_real_inverse_inherits_its_length_even_with_no_rows,
+    each_line_takes_its_own_indices,
+    several_axes_are_inserted_at_once,
     a_small_matrix_times_a_large_one,
     many_short_rows_are_summed,
     random_bands_of_a_spectrum,

@@ -9,7 +9,7 @@ use crate::expr::{Axes, Element, Expr, Int, Integer, Number, with_job};
 use crate::graph::{
     ArrayGraph, Atom, Index, NodeId, NodeOp, Parts, Piece, Placed, converted, filled_with_zeros,
 };
-use crate::shape::{Primitive, count_of, spliced};
+use crate::shape::{Primitive, broadcast, count_of, spliced};
 
 /// What lies beyond the ends of an axis: the modes of NumPy's `pad` and `take`.
 ///
@@ -160,6 +160,42 @@ impl<T: Element> Expr<T> {
     #[track_caller]
     pub fn take<I: Integer>(self, axis: impl Int, index: Expr<I>, boundary: Boundary) -> Self {
         self.composed(|shape| self.gathered(axis_of(axis, shape)?, index, boundary))
+    }
+
+    /// For each line along an axis, the elements at its own indices, as NumPy's `take_along_axis`. `index` has as many axes
+    /// as this array, and along the others the two broadcast.
+    ///
+    /// ```
+    /// # use cuguard::{*, expr::*, job::*}; cuguard_doctest::start!(context, stream);
+    /// let after_the_peak = Job::new(|x: Expr<i32>| x.take_along_axis(1, x.argmax(1).insert_axis(1) + 1, Boundary::Wrap));
+    /// let rows = Array::upload(&stream, &[1, 9, 2, 3, 4, 8], &[2, 3])?;
+    /// assert_eq!(stream.download(&after_the_peak.call(&stream, &rows)?)?, [2, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[track_caller]
+    pub fn take_along_axis<I: Integer>(
+        self,
+        axis: impl Int,
+        index: Expr<I>,
+        boundary: Boundary,
+    ) -> Self {
+        self.composed(|shape| {
+            let (axis, own) = (axis_of(axis, shape)?, shape_of(index)?);
+            ensure!(
+                own.len() == shape.len(),
+                "the indices have the shape {own:?}, and the array {shape:?}; give them as many axes with `insert_axis`"
+            );
+            let taken = broadcast(&with_len(shape, axis, 1), &own)?;
+            if count_of(&taken)? > 0 {
+                boundary.check_len(axis, shape)?;
+            }
+            let (node, parts) = (boundary.resolve(index, shape[axis], 0)?, parts_of(self)?);
+            added(|graph| {
+                reindexed(graph, &parts, (taken, boundary == Boundary::Zero), |indices, _| {
+                    indexed(&Index::broadcast(&indices, shape), axis, 1, node)
+                })
+            })
+        })
     }
 
     fn gathered<I: Integer>(self, axis: usize, index: Expr<I>, boundary: Boundary) -> Result<Self> {

@@ -125,20 +125,31 @@ impl<T: Element> Expr<T> {
         attempt(unstack).unwrap_or_else(|| [self.stand_in(); N])
     }
 
-    /// The same with a new axis of length 1, which has the place `axis` in the result.
+    /// The same with new axes of length 1, which have these places in the result, as `expand_dims`. After a reduction
+    /// along the same axes, it gives what `keepdims` does.
     #[track_caller]
-    pub fn insert_axis(self, axis: impl Int) -> Self {
+    pub fn insert_axis(self, axes: impl Ints) -> Self {
         self.on_graph(|graph, parts, shape| {
-            let outside = || {
-                error!(
-                    InvalidArgument,
-                    "a new axis {} is out of range for the shape {shape:?}",
-                    axis.signed()
-                )
+            let (given, mut longer) = (axes.integers(), shape.to_vec());
+            let place = |&axis: &isize| {
+                place_of(axis, shape.len() + given.len()).ok_or_else(|| {
+                    error!(
+                        InvalidArgument,
+                        "a new axis {axis} is out of range for the shape {shape:?}"
+                    )
+                })
             };
-            let axis = place_of(axis, shape.len() + 1).ok_or_else(outside)?;
-            reindexed(graph, parts, (spliced(shape, axis..axis, &[1]), false), |indices, _| {
-                spliced(&indices, axis..axis + 1, &[])
+            let mut places = given.iter().map(place).collect::<Result<Vec<_>>>()?;
+            places.sort_unstable();
+            ensure!(
+                places.is_sorted_by(|a, b| a < b),
+                "the new axes {given:?} name one place twice"
+            );
+            places.iter().for_each(|&axis| longer.insert(axis, 1));
+            reindexed(graph, parts, (longer, false), |indices, _| {
+                places
+                    .iter()
+                    .rfold(indices, |indices, &axis| spliced(&indices, axis..axis + 1, &[]))
             })
         })
     }

@@ -25,7 +25,7 @@ const OPERATIONS: &[fn(Real, Choice) -> Real] = &[
     |x, it| x.slice(it.axis, it.a..it.b),
     |x, it| x.step_by(it.axis, it.a),
     |x, it| x.at(it.axis, it.a),
-    |x, it| x.insert_axis(it.axis),
+    |x, it| x.insert_axis([it.axis, it.a as isize]),
     |x, it| x.roll(it.axis, it.a as isize).flip(it.axis),
     |x, it| x.reshape([it.a as isize, -1]),
     |x, it| x.broadcast_to([&[it.a][..], &x.shape()].concat()),
@@ -36,6 +36,13 @@ const OPERATIONS: &[fn(Real, Choice) -> Real] = &[
     |x, it| stack(it.axis, &[x, x.fftshift(it.axis)]),
     |x, it| x.take(it.axis, arange(it.a) * it.b as i64, it.boundary),
     |x, it| x.scatter_add(it.axis, arange(it.a) * it.b as i64, 0.0, it.boundary),
+    |x, it| {
+        x.take_along_axis(
+            it.axis,
+            x.pad(it.axis, it.a, 0, Boundary::Zero).cast::<i64>() + it.b as i64,
+            it.boundary,
+        )
+    },
     |x, it| x.sum(it.axis),
     |x, it| x.amax(it.axis),
     |x, it| x.fft((it.axis, it.a)).re(),
