@@ -30,10 +30,10 @@ type Tables<F> = [(u32, Complex<F>); 2];
 ///
 /// ```
 /// # use cuguard::{*, expr::*, nufft::*}; cuguard_doctest::start!(context, stream);
-/// let (times, frequencies) = (Array::upload(&stream, &[0.0, 2.5], &[2])?, Array::upload(&stream, &[0.3], &[1])?);
+/// let (times, frequencies) = (Array::upload(&stream, &[0.0f64, 2.5], &[2])?, Array::upload(&stream, &[0.3], &[1])?);
 /// let transform = Type3::new(&stream, times.view(), frequencies.view(), 1e-9)?;
 /// let sums = transform.call(&stream, &stream.upload(&[Complex::new(1.0, 0.0); 2])?)?;
-/// assert!((stream.download(&sums)?[0] - (1.0 + Complex::cis(0.75))).norm() < 1e-8);
+/// assert!((stream.download(&sums)?[0] - Complex::cis(0.75f64) - 1.0f64).norm() < 1e-8);
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Type3<F: Float> {
