@@ -3,9 +3,9 @@
 //! ptxas moves no instruction across a branch, so with a branch for each element, a thread's elements would not
 //! overlap. The rare way is a loop that rotates registers, so it needs little code and no local memory.
 
-use super::kernel::{Kernel, assign};
+use super::kernel::Kernel;
 use super::number::PtxNumber;
-use super::value::{Predicate, Value};
+use super::value::{Predicate, Value, assign};
 
 /// The results of `usual` for each element, unless that calls one of them rare. Then they are those of `general`,
 /// which must agree with `usual` on the others, or an element's bits would depend on its neighbours.

@@ -4,7 +4,7 @@ use super::listing::{Listing, Operand, OperandList};
 use super::math;
 use super::number::{PtxInteger, PtxNumber, Scalar, Stored};
 use super::pointer::{Base, Pointer, ReadOnly, Shared, Space};
-use super::value::{Predicate, Value};
+use super::value::{Predicate, Value, assign};
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
@@ -304,14 +304,4 @@ fn table_declaration<T: Stored>(name: &str, values: impl Iterator<Item = T>) -> 
     let values: Vec<_> = values.map(T::constant).collect();
     let (kind, len, values) = (T::TYPE, values.len(), OperandList(&values));
     format!(".global .align 16 .{kind} {name}[{len}] = {{{values}}};\n")
-}
-
-pub(super) fn assign<'k, T: Scalar>(variables: &[Value<'k, T>], values: &[Value<'k, T>]) {
-    assert_eq!(variables.len(), values.len());
-    // Copies, because one value may be what another is about to overwrite.
-    let copies = Vec::from_iter(values.iter().map(|value| value.copied()));
-    for (variable, value) in variables.iter().zip(copies) {
-        let (kind, from, to) = (T::CLASS.ptx_type(), value.operand, variable.operand);
-        variable.listing.line(format_args!("\tmov.{kind} {to}, {from};"));
-    }
 }

@@ -2,7 +2,7 @@
 
 use super::listing::{Listing, Operand, OperandList};
 use super::number::{PtxNumber, Stored};
-use super::value::{Predicate, Value};
+use super::value::{Predicate, Value, assign};
 use std::marker::PhantomData;
 
 /// The most bytes that one instruction moves.
@@ -190,13 +190,40 @@ impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {
 }
 
 impl<'k, T: PtxNumber> Pointer<'k, T, Output> {
-    pub fn add_atomically(self, value: Value<'k, T>, guard: Predicate<'k>) {
-        let ((listing, address), value) = (self.address(), value.in_register().operand);
+    /// The sum is whole once the kernel has ended.
+    pub fn add_atomically(self, value: Value<'k, T>, mut guard: Predicate<'k>) {
+        let ((listing, address), value) = (self.address(), value.in_register());
         listing.needs_pascal.set(listing.needs_pascal.get() || T::TYPE == "f64");
+        if T::TYPE == "f32" {
+            guard = guard & !self.cast::<f32>().add_if_tiny(value.cast(), guard);
+        }
         listing.guarded(
             guard.operand,
-            format_args!("red.global.add.{} [{address}], {value}", T::TYPE),
+            format_args!("red.global.add.{} [{address}], {}", T::TYPE, value.operand),
         );
+    }
+}
+
+impl<'k> Pointer<'k, f32, Output> {
+    /// The GPU's atomic addition takes subnormal numbers for 0, which shows unless the term is far larger. So a tiny term
+    /// takes the sum out, and puts its own back, until that displaces nothing. Unlike with a compare-and-swap, terms
+    /// that meet then merge, so the time stays linear in their number. Returns whether `term` is tiny, as 0 is.
+    fn add_if_tiny(self, term: Value<'k, f32>, guard: Predicate<'k>) -> Predicate<'k> {
+        /// Half the last place of this is the least normal number.
+        const LARGE: f32 = f32::MIN_POSITIVE * 16_777_216.0;
+        let (listing, address) = self.address();
+        let is_tiny = term.apply::<f32>("abs", &[]).is_below(LARGE);
+        let exchange = |new: Value<'k, f32>| {
+            let inputs = format!("[{address}], {}", new.operand);
+            Value::<f32>::computed(listing, format_args!("atom.global.exch.b32"), inputs)
+        };
+        let (again, end, held) = (listing.label(), listing.label(), term.copied());
+        listing.guarded((!(guard & is_tiny) | term.equals(0.0)).operand, format_args!("bra {end}"));
+        listing.line(format_args!("{again}:"));
+        assign(&[held], &[exchange(exchange(term.with(0.0)) + held)]);
+        listing.guarded((!held.equals(0.0)).operand, format_args!("bra {again}"));
+        listing.line(format_args!("{end}:"));
+        is_tiny
     }
 }
 

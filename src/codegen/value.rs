@@ -86,6 +86,16 @@ impl<'k, T: Scalar> Value<'k, T> {
     }
 }
 
+pub(super) fn assign<'k, T: Scalar>(variables: &[Value<'k, T>], values: &[Value<'k, T>]) {
+    assert_eq!(variables.len(), values.len());
+    // Copies, because one value may be what another is about to overwrite.
+    let copies = Vec::from_iter(values.iter().map(|value| value.copied()));
+    for (variable, value) in variables.iter().zip(copies) {
+        let (kind, from, to) = (T::CLASS.ptx_type(), value.operand, variable.operand);
+        variable.listing.line(format_args!("\tmov.{kind} {to}, {from};"));
+    }
+}
+
 /// Whether an operand is this integer. Floats are never folded, because `0 * x` need not be 0.
 fn is<T: PtxNumber>(operand: Operand, integer: u64) -> bool {
     !T::IS_FLOAT && operand == Operand::Constant(T::CLASS, integer)

@@ -61,6 +61,7 @@ tests! {
     one_function_serves_f32_and_f64,
     halves_are_transformed_and_summed [Half],
     integers_are_summed_widely_and_scattered_with_wrapping,
+    tiny_values_are_scattered_exactly,
     bools_are_carried_padded_and_reduced,
     uniform_numbers_are_those_of_philox,
     normal_numbers_have_their_moments,

@@ -219,7 +219,6 @@ impl<T: Number> Expr<T> {
     /// `numpy.add.at`. The values broadcast to the shape that `take` would give.
     ///
     /// Values that meet at one element are added in any order, so a float's last bits may differ from run to run.
-    /// Subnormal values of `f32` count as 0.
     ///
     /// ```
     /// # use cuguard::{*, expr::*, job::*}; cuguard_doctest::start!(context, stream);

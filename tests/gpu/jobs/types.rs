@@ -82,6 +82,23 @@ pub fn integers_are_summed_widely_and_scattered_with_wrapping() -> Outcome {
     Ok(())
 }
 
+/// The GPU's own atomic addition takes a subnormal number for 0. Each sum here is exact in any order.
+pub fn tiny_values_are_scattered_exactly() -> Outcome {
+    let (stream, count) = (Context::primary(0)?.new_stream()?, effort(1 << 10, 1 << 20));
+    let job = Job::new(move |terms: Expr<f32>| {
+        let bins = arange(5 * count) % 5;
+        let values = terms.take(0, arange(5 * count) % 10, Boundary::Edge);
+        zeros::<f32>(5).scatter_add(0, bins, values, Boundary::Edge)
+    });
+    let (least, normal) = (f32::from_bits(1), f32::MIN_POSITIVE);
+    let even = [least, 1.5 * normal, least, least, 0.0];
+    let odd = [2.0 * least, -normal, 1.0, f32::INFINITY, -least];
+    let sums = stream.download(&job.call(&stream, &stream.upload(&[even, odd].concat())?)?)?;
+    let expected = even.iter().zip(odd).map(|(even, odd)| (even + odd) * (count / 2) as f32);
+    assert_eq!(sums, Vec::from_iter(expected));
+    Ok(())
+}
+
 pub fn bools_are_carried_padded_and_reduced() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let grow = Job::new(|seeds: Expr<bool>| {

@@ -43,6 +43,28 @@ pub fn many_points_in_one_place_add_up_exactly_enough() -> Outcome {
     Ok(())
 }
 
+/// Their shares of a cell are subnormal.
+pub fn tiny_strengths_keep_the_tolerance() -> Outcome {
+    const COUNT: usize = 100;
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(2));
+    for modes in [&[30][..], &[12, 9], &[4, 9, 5]] {
+        let (nufft, points) = (
+            Nufft::<f32>::new(modes, 1e-4)?,
+            Points::random::<f32>(rng, Distribution::Uniform, [modes.len(), COUNT]),
+        );
+        let job = Job::new(move |x: Expr<f32>, c: Field<f32>| nufft.type1(nufft.sort(x), c));
+        let coordinates = points.upload::<f32>(&stream)?;
+        for scale in [1e-30, 1e-34, 1e-37] {
+            let strengths =
+                Vec::from_iter(random::<f32>(rng, COUNT, true).into_iter().map(|it| it * scale));
+            let given = array::<f32, Complex<f32>>(&stream, &strengths, &[COUNT])?;
+            let found = values::<f32, _>(&stream, job.call(&stream, (&coordinates, &given))?)?;
+            assert_close(&found, &points.type1(modes, &strengths), 1e-4, (modes, scale));
+        }
+    }
+    Ok(())
+}
+
 pub fn extents_of_type_3_may_be_huge_or_none() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     for [x, s] in
