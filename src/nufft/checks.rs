@@ -1,14 +1,7 @@
 //! What all the types ask of their arguments.
 
 use crate::error::{Result, ensure, error};
-use crate::expr::Float;
 use crate::graph::FineGrid;
-use crate::shape::{Format, Primitive};
-
-pub(super) fn format_of<F: Float>() -> Format {
-    let Primitive::Float(format) = F::TYPE.primitive else { unreachable!("it is a float") };
-    format
-}
 
 pub(super) fn check_tolerance(tolerance: f64) -> Result<()> {
     ensure!(

@@ -41,8 +41,8 @@ impl Line {
     /// The corrections of the modes from this one on.
     fn corrections<F: Float>(self, first: usize) -> Expr<F> {
         let mode = arange(self.modes - first) + (first as i64 - self.modes as i64 / 2);
-        let own = correction(self.window, mode.cast::<f64>() / self.cells as f64).cast();
-        (self.axis..-1).fold(own, |it, _| it.insert_axis(-1))
+        let own = correction(self.window, mode.cast::<f64>() / self.cells as f64);
+        own.cast::<F>().with_trailing_axes((self.axis..-1).len())
     }
 
     fn cut<F: Float>(self, grids: Field<F>) -> Field<F> {

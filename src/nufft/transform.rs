@@ -1,6 +1,6 @@
 //! The transforms between points and modes.
 
-use super::checks::{check_count, check_strengths, check_tolerance, format_of, points_of};
+use super::checks::{check_count, check_strengths, check_tolerance, points_of};
 use super::design::{Demand, OVERSAMPLINGS, least_tolerance, quick_len};
 use super::modes::Modes;
 use crate::error::{Result, ensure, error};
@@ -90,7 +90,7 @@ impl<F: Float> Nufft<F> {
         };
         Demand {
             tolerance,
-            format: format_of::<F>(),
+            format: F::TYPE.format(),
             count,
             oversamplings: &OVERSAMPLINGS,
             lens: &lens,
@@ -101,7 +101,7 @@ impl<F: Float> Nufft<F> {
     fn for_points(self, count: usize) -> Result<GridPoints> {
         check_count(count)?;
         let (modes, format, grid) =
-            (self.modes(), format_of::<F>(), |tolerance| self.grid(count, tolerance));
+            (self.modes(), F::TYPE.format(), |tolerance| self.grid(count, tolerance));
         let refusal = || match least_tolerance(self.tolerance, |it| grid(it).is_some()) {
             Some(least) => error!(
                 InvalidArgument,

@@ -3,7 +3,7 @@
 //! Both sets are moved to be centred on 0, which turns the phases before and after. The strengths are spread onto a grid
 //! that is just fine enough for the frequencies, and a transform of type 2 takes that grid to them.
 
-use super::checks::{check_count, check_strengths, check_tolerance, format_of, points_of};
+use super::checks::{check_count, check_strengths, check_tolerance, points_of};
 use super::design::{Demand, least_tolerance};
 use super::modes::correction;
 use super::transform::Nufft;
@@ -114,7 +114,7 @@ impl<C: Float> Steps<C> {
             };
             sources.radii.iter().zip(spacings(extents, window)).map(len).collect()
         };
-        let (format, count) = (format_of::<C>(), sources.count);
+        let (format, count) = (C::TYPE.format(), sources.count);
         [8, 12].into_iter().filter(|_| half > 0.0).find_map(|oversampling| {
             let grid = Demand {
                 tolerance: half,
@@ -199,7 +199,7 @@ impl<F: Float> Type3<F> {
             Extent::of(stream, sources.clone(), "sources")?,
             Extent::of(stream, targets.clone(), "targets")?,
         ];
-        let ([x, s], format) = (extents.each_ref().map(|it| it.radii.clone()), format_of::<F>());
+        let ([x, s], format) = (extents.each_ref().map(|it| it.radii.clone()), F::TYPE.format());
         ensure!(
             x.len() == s.len(),
             "the sources have {} axes and the targets {}; give both as many",

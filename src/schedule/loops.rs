@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::graph::{
     ArrayGraph, AxisTransform, Direction, Loop, LoopVariable, NodeId, NodeOp, Parts,
 };
-use crate::shape::{Format, Primitive};
+use crate::shape::Format;
 use rustc_hash::FxHashMap;
 
 /// A pass repeats a formula for each of a thread's elements, so a larger one would compile for long.
@@ -30,10 +30,7 @@ pub(super) struct LineTransform {
 }
 
 pub(super) fn format_of(graph: &ArrayGraph, id: NodeId) -> Format {
-    let Primitive::Float(format) = graph[id].element.primitive else {
-        unreachable!("transforms have floats")
-    };
-    format
+    graph[id].element.format()
 }
 
 /// What the scheduler asks of the engine that will do its transforms.

@@ -9,12 +9,11 @@ use crate::engine::recipe::{
 };
 use crate::error::Result;
 use crate::graph::{ConvolutionKind, Convolved, Convolving, Direction, NodeId, NodeOp};
-use crate::shape::Primitive;
 
 /// `alignment` is that of the input and the output of the recipe that will be used, in bytes.
 pub(super) fn convolution(of: &Convolved, method: Method, alignment: usize) -> Result<Lowered> {
     let Convolved { kind, element, shapes: [signal, kernel] } = of;
-    let Primitive::Float(format) = element.primitive else { unreachable!("it has floats") };
+    let format = element.format();
     match *kind {
         ConvolutionKind::Linear { rank, mode, correlates, may_sum } => {
             let element = (format, element.complex);

@@ -77,6 +77,13 @@ impl ElementType {
         Self { primitive: Primitive::Float(format), complex }
     }
 
+    /// That of a float, or of a complex one's parts.
+    #[cfg(feature = "fft")]
+    pub(crate) fn format(self) -> Format {
+        let Primitive::Float(format) = self.primitive else { unreachable!("it has floats") };
+        format
+    }
+
     #[inline]
     pub(crate) fn parts(self) -> usize {
         1 + usize::from(self.complex)

@@ -1,6 +1,6 @@
 //! Writes a scan's kernel: how the inputs reach each thread, and how its results leave.
 
-use super::code::{PITCH, ScanCode, ScanVariant, THREADS};
+use super::code::{OWN_ROWS, PITCH, ScanCode, ScanVariant, THREADS};
 use super::steps::step;
 use crate::codegen::{Cells, Dynamic, Kernel, Output, Predicate, Value, WARP};
 use crate::expr::formula::Formula;
@@ -74,7 +74,11 @@ pub(super) fn write<I: IndexType>(
     let [count, len, run] = [(); 3].map(|()| k.parameter::<I>());
     let stack = |at: usize| {
         let primitive = if at == 1 { Primitive::Float(Format::F64) } else { code.state.0 };
-        Stack { cells: Cells::new(k.array(), primitive), stride: k.parameter(), row: rows - 4 + at }
+        Stack {
+            cells: Cells::new(k.array(), primitive),
+            stride: k.parameter(),
+            row: rows - OWN_ROWS + at,
+        }
     };
     let (stacks, strides) = ([0, 1, 2].map(stack), (0..rows).map(|_| k.parameter()).collect());
     let index = k.block().cast::<I>().mul_add(I::from(THREADS as u32), k.thread()[0].cast::<I>());

@@ -23,10 +23,7 @@ pub(super) struct Sweep<'a> {
 
 /// The type of a value's cotangent. That of a half is not rounded.
 fn computed(element: ElementType) -> Primitive {
-    let Primitive::Float(format) = element.primitive else {
-        unreachable!("only floats are active")
-    };
-    Primitive::Float(format.computed())
+    Primitive::Float(element.format().computed())
 }
 
 /// Adds up the copies of an array of `shape` that broadcasting has made.

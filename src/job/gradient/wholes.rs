@@ -2,14 +2,16 @@
 
 use crate::codegen::Operation;
 use crate::error::Result;
-use crate::expr::{Expr, Float, arrays_of, values_of, with_job};
+use crate::expr::{Expr, Float, values_of, with_job};
 use crate::graph::Direction::{self, Forward, Inverse};
 use crate::graph::{
     ArrayGraph, AxisTransform, ConvolutionKind, Convolving, GridStep, Gridding, Mode, NodeOp,
     Parts, Reducer, Summing, converted,
 };
 use crate::job::arange;
-use crate::job::ops::{at_index, convolved, framed, gridded, stepped, summed_in_bands};
+use crate::job::ops::{
+    along, at_index, convolved, framed, gridded, parts_of, stepped, summed_in_bands,
+};
 use num_complex::Complex;
 
 /// A half spectrum times `factor`, at each frequency that also stands for its opposite.
@@ -19,11 +21,9 @@ fn weighted<T: Float>(
     factor: f64,
 ) -> Result<Parts> {
     let spectrum: Expr<Complex<T>> = values_of(&[spectrum]);
-    let frequency =
-        (axis + 1..spectrum.shape().len()).fold(arange(len / 2 + 1), |it, _| it.insert_axis(-1));
+    let frequency = along(axis, len / 2 + 1, spectrum.shape().len());
     let is_single = frequency.eq(0) | frequency.eq(if len % 2 == 0 { len as i64 / 2 } else { 0 });
-    Ok(arrays_of(spectrum * is_single.select::<T>(Expr::literal(1.0), Expr::literal(factor)))?
-        .swap_remove(0))
+    parts_of(spectrum * is_single.select::<T>(Expr::literal(1.0), Expr::literal(factor)))
 }
 
 /// The transform in the other direction. Neither is scaled.
@@ -93,8 +93,7 @@ pub(super) fn of_sum_in_pass<T: Float>(
             with_job(|job| framed(&mut job.graph, &cotangent, axis, [shape[axis + 1], *hop]))
         }
         Summing::Bands(bands) => {
-            Ok(arrays_of(summed_in_bands::<T>(values_of(&[cotangent]), axis, bands.transposed())?)?
-                .swap_remove(0))
+            parts_of(summed_in_bands::<T>(values_of(&[cotangent]), axis, bands.transposed())?)
         }
     }
 }

@@ -1,6 +1,5 @@
 //! What follows from a signal's half spectrum: its analytic signal, and its samples at another rate.
 
-use super::scans::same_for_all;
 use super::sources::arange;
 use crate::engine::options::Scaling;
 use crate::error::ensure;
@@ -48,10 +47,10 @@ impl<T: Inexact> Expr<T> {
             };
             let [highest, others] =
                 [highest, 1.0].map(|it| Expr::<T::Real>::literal(it / own as f64));
-            let weights = same_for_all(
-                arange(kept / 2 + 1).eq(kept as i64 / 2).select::<T::Real>(highest, others),
-                shape.len() - 1 - axis,
-            );
+            let weights = arange(kept / 2 + 1)
+                .eq(kept as i64 / 2)
+                .select::<T::Real>(highest, others)
+                .with_trailing_axes(shape.len() - 1 - axis);
             let of_part = |part: Expr<T::Real>| {
                 (part.rfft(axis).slice(axis, ..kept / 2 + 1) * weights).irfft((
                     axis,

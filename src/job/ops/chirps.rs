@@ -1,6 +1,5 @@
 //! The chirp-z transform, by Bluestein's convolution. Its tables are computed in `f64` when the job is planned.
 
-use super::scans::same_for_all;
 use super::sources::arange;
 use crate::engine::lengths::seven_smooth;
 use crate::engine::options::Scaling;
@@ -30,7 +29,9 @@ impl Spiral {
             |by: Complex<f64>, x: Expr<f64>| Expr::<Complex<f64>>::complex(x * by.re, x * by.im);
         let chirp = |index: Expr<i64>| times(ratio / 2.0, (index * index).cast());
         let table = |values: Expr<Complex<f64>>| {
-            same_for_all(values.cast::<Complex<F>>(), signal.shape().len().saturating_sub(1 + axis))
+            values
+                .cast::<Complex<F>>()
+                .with_trailing_axes(signal.shape().len().saturating_sub(1 + axis))
         };
         let place = arange(padded);
         let lag = place.lt(len as i64).select::<i64>(place, place - padded as i64);

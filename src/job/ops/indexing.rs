@@ -77,7 +77,7 @@ impl Boundary {
                 within_a_period().lt(0).select(within_a_period() + len as i64, within_a_period())
             }
         };
-        Ok(parts_of((0..trailing).fold(index, |index, _| index.insert_axis(-1)))?[0])
+        Ok(parts_of(index.with_trailing_axes(trailing))?[0])
     }
 }
 

@@ -36,6 +36,7 @@ pub(super) use {
     reductions::reduced,
     running::scanned,
     sections::{filtered, stacked, unstacked},
+    sources::along,
     transforms::{convolved, transformed},
     views::{at_index, framed, stepped},
 };

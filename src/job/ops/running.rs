@@ -1,7 +1,7 @@
 //! Running sums, products and extremes.
 
 use super::recording::{added, parts_of};
-use super::scans::{Lines, same_for_all};
+use super::scans::Lines;
 use super::sources::constant;
 use crate::error::Result;
 use crate::expr::axes::axis_of;
@@ -54,7 +54,7 @@ pub(in crate::job) fn scanned(
         Running::Affine => [one, zero].concat(),
         Running::Min | Running::Max => unreachable!("an extreme starts from its first element"),
     };
-    let neutral = same_for_all(constant::<f64>(&neutral, neutral.len()), rank);
+    let neutral = constant::<f64>(&neutral, neutral.len()).with_trailing_axes(rank);
     match element.primitive.is_float() {
         true => from_neutral((running, line), inputs, element, neutral),
         false => from_neutral((running, line), inputs, element, neutral.cast::<i64>()),

@@ -103,8 +103,3 @@ impl Lines {
         Ok(values_of(&[self.scan(starts, output)?]))
     }
 }
-
-/// A stack that has these values for every line of an array of this rank.
-pub(super) fn same_for_all<W: Element>(values: Expr<W>, rank: usize) -> Expr<W> {
-    (0..rank).fold(values, |it, _| it.insert_axis(-1))
-}

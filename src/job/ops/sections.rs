@@ -3,7 +3,7 @@
 use super::indexing::Boundary;
 use super::joining::concatenate;
 use super::recording::parts_of;
-use super::scans::{Lines, check_trace, same_for_all};
+use super::scans::{Lines, check_trace};
 use super::sources::{arange, zeros};
 use super::views::stepped;
 use crate::error::Result;
@@ -61,7 +61,8 @@ fn after_steps(lines: &Lines, steps: usize) -> Result<Expr<f64>> {
     let columns =
         Lines { line, inputs, coefficients: Some(coefficients), shape, run: steps, ..*lines };
     let identity = arange(rows).insert_axis(1).eq(arange(len)).cast::<f64>();
-    let matrix = columns.states(same_for_all(identity, lines.shape.len()), ScanOutput::Ends)?;
+    let matrix =
+        columns.states(identity.with_trailing_axes(lines.shape.len()), ScanOutput::Ends)?;
     Ok(finite(
         matrix.reshape([&[rows * len], matrix.shape().get(2..).unwrap_or_default()].concat()),
     ))
@@ -113,7 +114,7 @@ fn carried(lines: &Lines, terms: Expr<f64>, start: Expr<f64>) -> Result<Expr<f64
 }
 
 fn at_rest(lines: &Lines, like: Expr<f64>) -> Expr<f64> {
-    same_for_all(zeros(like.len_along(0)), lines.shape.len())
+    zeros(like.len_along(0)).with_trailing_axes(lines.shape.len())
 }
 
 fn starts(lines: &Lines, start: Expr<f64>) -> Result<Expr<f64>> {

@@ -49,8 +49,8 @@ pub fn arange(len: usize) -> Expr<i64> {
 }
 
 /// The indices along an axis of `len`, as an array that broadcasts to a shape of `rank` axes.
-pub(super) fn along(axis: usize, len: usize, rank: usize) -> Expr<i64> {
-    (axis + 1..rank).fold(arange(len), |indices, _| indices.insert_axis(-1))
+pub(in crate::job) fn along(axis: usize, len: usize, rank: usize) -> Expr<i64> {
+    arange(len).with_trailing_axes((axis + 1..rank).len())
 }
 
 /// The frequency of each element of a complex spectrum of `n` samples that are `spacing` apart.

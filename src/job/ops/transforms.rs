@@ -12,7 +12,7 @@ use crate::graph::{
     ArrayGraph, AxisTransform, ConvolutionKind, FIXED_LEVEL, Halved, NodeOp, Parts, converted,
     filled_with_zeros, with_constant,
 };
-use crate::shape::{ElementType, Format, Primitive, count_of};
+use crate::shape::{ElementType, Primitive, count_of};
 use num_complex::Complex;
 
 pub(super) mod sealed {
@@ -95,11 +95,6 @@ impl Described {
     }
 }
 
-fn computed_format(element: ElementType) -> Format {
-    let Primitive::Float(format) = element.primitive else { unreachable!("it is inexact") };
-    format.computed()
-}
-
 fn inherited_len(graph: &ArrayGraph, spectrum: &Parts, axis: usize) -> Result<usize> {
     let shape = graph.shape_of(spectrum);
     match graph.halved_of(spectrum) {
@@ -159,7 +154,7 @@ pub(in crate::job) fn transformed(
         return Ok(halved.map_or(zeros.clone(), |&line| as_half_spectrum(graph, zeros, line)));
     }
 
-    let mut parts = converted(graph, operand, Primitive::Float(computed_format(element)));
+    let mut parts = converted(graph, operand, Primitive::Float(element.format().computed()));
     for axis in (0..shape.len()).filter(|&axis| taken[axis] < shape[axis]) {
         parts = stepped(graph, &parts, (axis, taken[axis]), [0, 1])?;
     }
@@ -267,7 +262,7 @@ pub(in crate::job) fn convolved(
 ) -> Result<Parts> {
     let (element, shapes) =
         (graph.type_of(&operands[0]), operands.each_ref().map(|it| graph.shape_of(it)));
-    let format = computed_format(element);
+    let format = element.format().computed();
     let problem = Convolve::of_arrays((format, element.complex), shapes, rank, (mode, false))
         .map_err(|error| {
             error.during(format_args!("convolve the shapes {:?} and {:?}", shapes[0], shapes[1]))

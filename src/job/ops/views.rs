@@ -125,6 +125,11 @@ impl<T: Element> Expr<T> {
         attempt(unstack).unwrap_or_else(|| [self.stand_in(); N])
     }
 
+    /// The same with `count` new last axes of length 1, so that it broadcasts along them.
+    pub(crate) fn with_trailing_axes(self, count: usize) -> Self {
+        (0..count).fold(self, |it, _| it.insert_axis(-1))
+    }
+
     /// The same with new axes of length 1, which have these places in the result, as `expand_dims`. After a reduction
     /// along the same axes, it gives what `keepdims` does.
     #[track_caller]
