@@ -50,6 +50,14 @@ pub(crate) fn with_constant(
     each_part(graph, parts, operation, &[constant])
 }
 
+/// The sum of two values of one type.
+pub(crate) fn sum(graph: &mut ArrayGraph, x: &[NodeId], y: &[NodeId]) -> Parts {
+    let add = |(&x, &y)| graph.add(NodeOp::Apply(Operation::Add, [x, y].into_iter().collect()));
+    let parts = Parts::from_iter(x.iter().zip(y).map(add));
+    graph.note_pair(&parts);
+    parts
+}
+
 /// The product of two complex values, spelled as an `Expr` spells it.
 pub(crate) fn product(graph: &mut ArrayGraph, x: &[NodeId], y: &[NodeId]) -> Parts {
     let mut apply = |operation, all: &[NodeId]| graph.add(NodeOp::Apply(operation, all.into()));

@@ -19,7 +19,9 @@ mod rewrite;
 pub use bands::Band;
 pub(crate) use bands::Bands;
 pub(crate) use composite::{ComplexFunction, Composite, CosineLine, Cosines, Function};
-pub(crate) use elementwise::{converted, factors_of, filled_with_zeros, product, with_constant};
+pub(crate) use elementwise::{
+    converted, factors_of, filled_with_zeros, product, sum, with_constant,
+};
 pub(crate) use gridding::{FineGrid, GridStep, Gridding, Stencil};
 pub(crate) use index::{Atom, Index, Piece};
 pub(crate) use kaiser::{Kaiser, bessel};

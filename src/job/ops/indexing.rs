@@ -5,10 +5,8 @@ use super::sources::arange;
 use super::views::stepped;
 use crate::error::{Result, ensure};
 use crate::expr::axes::{axes_of, axis_of, check_broadcast};
-use crate::expr::{Axes, Element, Expr, Int, Integer, Number, with_job};
-use crate::graph::{
-    ArrayGraph, Atom, Index, NodeId, NodeOp, Parts, Piece, Placed, converted, filled_with_zeros,
-};
+use crate::expr::{Axes, Element, Expr, Int, Integer, Number};
+use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp, Parts, Piece, Placed, converted, sum};
 use crate::shape::{Primitive, broadcast, count_of, spliced};
 
 /// What lies beyond the ends of an axis: the modes of NumPy's `pad` and `take`.
@@ -244,10 +242,11 @@ impl<T: Number> Expr<T> {
                 boundary.check_len(axis, shape)?;
             }
             let node = boundary.resolve(index, shape[axis], shape.len() - axis - 1)?;
-            let sums = added(|graph| {
-                if taken.contains(&0) || shape.contains(&0) {
-                    return Ok(filled_with_zeros(graph, T::TYPE, shape));
-                }
+            if taken.contains(&0) || shape.contains(&0) {
+                return Ok(self);
+            }
+            let before = parts_of(self)?;
+            added(|graph| {
                 // The device adds atomically only in 32 and 64 bits.
                 let wide = match T::TYPE.primitive {
                     Primitive::Float(format) => Primitive::Float(format.computed()),
@@ -259,12 +258,13 @@ impl<T: Number> Expr<T> {
                     graph.broadcast_to(&values, &taken),
                     indexed(&Index::identity(&taken), axis, own.len(), node),
                 );
-                let sums = scattered(graph, Placed { values, indices }, shape);
+                let mut sums = scattered(graph, Placed { values, indices }, shape);
+                if !before.iter().all(|&part| is_zero(graph, part)) {
+                    let before = converted(graph, &before, wide);
+                    sums = sum(graph, &before, &sums);
+                }
                 Ok(converted(graph, &sums, T::TYPE.primitive))
-            })?;
-            let parts = parts_of(self)?;
-            let is_zero = with_job(|job| Ok(parts.iter().all(|&part| is_zero(&job.graph, part))))?;
-            Ok(if is_zero { sums } else { self + sums })
+            })
         })
     }
 }
