@@ -49,7 +49,7 @@ pub trait Spectral {
 
     /// The causal convolution of real signals along the last axis: output `t` is the sum of `kernel[s] * self[t - s]`.
     /// The result is as long as the signal, and the other axes broadcast, as `(batch, channels, time)` does with
-    /// `(channels, taps)`. It works through the transform, so a NaN spoils its whole row.
+    /// `(channels, taps)`. A sample that is not finite reaches only the outputs whose sums have it.
     fn long_conv(&self, kernel: &Tensor) -> Result<Tensor>;
 }
 

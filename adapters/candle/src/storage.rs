@@ -89,7 +89,8 @@ impl Written {
     /// All of it must be written before it is read.
     pub unsafe fn uninit(device: &CudaDevice, kind: TensorKind, shape: &[usize]) -> Result<Self> {
         let shape = Shape::from([shape, if kind.is_complex { &[2] } else { &[] }].concat());
-        let len = shape.elem_count();
+        // Without memory pools, CUDA refuses to allocate nothing.
+        let len = shape.elem_count().max(1);
         macro_rules! allocated {
             ($($dtype:ident)+) => {
                 match kind.dtype {

@@ -7,9 +7,9 @@ use crate::options::{Along, Frames, LogMel};
 use candle_core::{DType, Result, bail};
 use cuguard::Complex;
 use cuguard::expr::{Expr, Float};
-use cuguard::fft::{Precision, Real};
+use cuguard::fft::{Mode, Precision, Real};
 use cuguard::half::{bf16, f16};
-use cuguard::job::{Job, Results};
+use cuguard::job::{Boundary, Job, Results};
 use cuguard::signal::{SignalKind, WhisperFeatures};
 use lru::LruCache;
 use rustc_hash::FxBuildHasher;
@@ -145,10 +145,7 @@ where
 
 fn long_conv<T: Float>(signal: Expr<T>, kernel: Expr<T>) -> Expr<T> {
     let len = signal.len_along(-1);
-    let kernel = kernel.slice(-1, ..len);
-    // The shortest quick length at which no output wraps around.
-    let least = (len + kernel.len_along(-1)).saturating_sub(1).max(len).max(2);
-    let padded = [1, 3, 5].map(|odd| odd * least.div_ceil(odd).next_power_of_two());
-    let along = (-1, padded.into_iter().fold(usize::MAX, usize::min));
-    (signal.rfft(along) * kernel.rfft(along)).irfft(along).slice(-1, ..len)
+    // A convolution refuses an empty axis.
+    let filled = |it: Expr<T>| it.pad(-1, 0, usize::from(it.len_along(-1) == 0), Boundary::Zero);
+    filled(signal).convolve(-1, filled(kernel.slice(-1, ..len)), Mode::Full).slice(-1, ..len)
 }
