@@ -171,9 +171,12 @@ impl<'k> Dynamic<'k> {
         self.listing.line(format_args!("\tmov.{bits} {}, {};", self.operand, value.operand));
     }
 
-    /// See [`Value::shuffle_xor`]. It is not a `bool`.
+    /// See [`Value::shuffle_xor`].
     pub fn shuffle_xor(self, lanes: u32) -> Self {
         match register_of(self.primitive).0 {
+            _ if self.primitive == Primitive::Bool => {
+                self.cast(Primitive::Unsigned(4)).shuffle_xor(lanes).cast(Primitive::Bool)
+            }
             Class::Bits64 => Self::of(self.typed::<u64>().shuffle_xor(lanes), self.primitive),
             Class::Float64 => Self::of(self.typed::<f64>().shuffle_xor(lanes), self.primitive),
             Class::Float32 => Self::of(self.typed::<f32>().shuffle_xor(lanes), self.primitive),

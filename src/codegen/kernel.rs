@@ -10,6 +10,9 @@ use std::marker::PhantomData;
 
 /// Threads in a warp.
 pub(crate) const WARP: usize = 32;
+/// The shared memory that a block may have on every GPU.
+#[cfg(feature = "fft")]
+pub(crate) const PORTABLE_SHARED_BYTES: usize = 48 << 10;
 
 /// The text of a module with one kernel.
 ///

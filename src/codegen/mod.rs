@@ -57,6 +57,8 @@ pub(crate) use floats::{Floats, with_float};
 pub(crate) use frame::Frame;
 #[cfg(feature = "expr")]
 pub(crate) use group::ReducedAngle;
+#[cfg(feature = "fft")]
+pub(crate) use kernel::PORTABLE_SHARED_BYTES;
 pub(crate) use kernel::{Kernel, Parameter, Ptx, WARP};
 pub(crate) use number::{PtxFloat, PtxInteger, Stored};
 pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space, Streamable, Writable};

@@ -35,3 +35,10 @@ pub(crate) fn fast_lengths(least: usize) -> Vec<usize> {
     lengths.drain(FEW.min(lengths.len() - 1)..lengths.len() - 1);
     lengths
 }
+
+/// A quick length for a transform. A power of two beats one that is a little shorter. It is even, for the sake of
+/// real transforms.
+pub(crate) fn quick_len(least: usize) -> usize {
+    let power = least.next_power_of_two().max(2);
+    if 8 * power <= 9 * least { power } else { 2 * seven_smooth(least.div_ceil(2))[0] }
+}

@@ -39,6 +39,8 @@ pub(crate) struct FineGrid {
     /// bound the rounding, wherever the points lie.
     pub runs: RangeInclusive<usize>,
     pub sums: Format,
+    /// If set, a bin with more points adds most of them up in a *slot*, which is a tile of `f64`. So many runs share one.
+    pub runs_of_a_slot: Option<usize>,
 }
 
 impl FineGrid {
@@ -56,7 +58,7 @@ pub(crate) enum GridStep {
     Count { keys: usize },
     /// From coordinates, and the running sums of those numbers, to records.
     Place,
-    /// From a batch of values at the points to a real grid of sums for each of their parts.
+    /// From a batch of values at the points to real grids of sums. Each row has the real parts, and then any imaginary ones.
     Spread,
     /// From a batch of grids to their values at the points.
     Interpolate,
@@ -80,7 +82,10 @@ impl<A> Gridding<A> {
         match self.step {
             GridStep::Count { keys } => vec![keys],
             GridStep::Place => stencil.records_shape(self.count),
-            GridStep::Spread => [&values[..rank - 1], &[parts], lens].concat(),
+            GridStep::Spread => {
+                let (row, others) = lens.split_last().expect("it has an axis");
+                [&values[..rank - 1], others, &[parts * row]].concat()
+            }
             GridStep::Interpolate => spliced(values, rank - lens.len()..rank, &[self.count]),
         }
     }

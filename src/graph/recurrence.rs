@@ -14,6 +14,22 @@ pub(crate) enum Running {
     Affine,
 }
 
+impl Running {
+    /// The lanes of a warp share a run that is this long, if it lies along memory.
+    pub const SHARED_RUN: usize = 512;
+
+    /// A state of so many values that changes no other. For an extreme, any earlier state will do.
+    pub fn neutral(self, len: usize) -> Option<Vec<f64>> {
+        let one = |len: usize| (0..len).map(|at| f64::from(at == 0));
+        match self {
+            Self::Sum => Some(vec![-0.0; len]),
+            Self::Product => Some(one(len).collect()),
+            Self::Affine => Some(one(len / 2).chain(vec![-0.0; len / 2]).collect()),
+            Self::Min | Self::Max => None,
+        }
+    }
+}
+
 /// Filters in the second transposed direct form, one after another. Each has the coefficients `b[0..=order]` and
 /// `a[1..=order]`, and `order` values of state. All real parts come before the imaginary ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

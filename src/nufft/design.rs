@@ -2,7 +2,7 @@
 //!
 //! The errors of the window, of the coordinates and of rounding are added up for the worst mode at the worst point.
 
-use crate::engine::lengths::seven_smooth;
+use crate::engine::kernels::runs_of_a_slot;
 use crate::graph::{FineGrid, Kaiser, Stencil};
 use crate::shape::Format;
 use std::f64::consts::PI;
@@ -20,12 +20,6 @@ const SHARE_OF_COORDINATES: f64 = 0.125;
 const SHARE_OF_A_SUM: f64 = 0.5;
 /// The least and the most points of a run. The least are those that a warp takes at once.
 const RUNS: [usize; 2] = [32, 4096];
-
-/// A quick length for a transform. It is even, for the sake of real ones.
-pub(super) fn quick_len(least: usize) -> usize {
-    let power = least.next_power_of_two().max(2);
-    if 8 * power <= 9 * least { power } else { 2 * seven_smooth(least.div_ceil(2))[0] }
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Demand<'a> {
@@ -47,16 +41,19 @@ impl Demand<'_> {
         // Each term of a sum may lose a rounding of the whole. In `f64`, the direct sum does no better.
         let most_terms = (SHARE_OF_A_SUM * self.tolerance / rounding) as usize;
         let longest = most_terms.clamp(RUNS[0], RUNS[1]);
-        let (sums, shortest) = match self.count.div_ceil(most_terms.max(1)) {
-            shortest if shortest <= longest && format != Format::F64 => {
-                (format, shortest.max(RUNS[0]))
-            }
-            _ => (Format::F64, RUNS[0]),
-        };
         let stencil = Stencil { rank: lens.len(), window, format, words };
-        let grid = FineGrid { stencil, lens, runs: shortest..=longest, sums };
+        let mut grid =
+            FineGrid { stencil, lens, runs: RUNS[0]..=longest, sums: format, runs_of_a_slot: None };
         (grid.cells() <= FineGrid::MOST && (most_terms >= RUNS[0] || format == Format::F64))
             .then_some(())?;
+        match self.count.div_ceil(most_terms.max(1)) {
+            _ if format == Format::F64 => {}
+            shortest if shortest <= longest => grid.runs = shortest.max(RUNS[0])..=longest,
+            _ => match runs_of_a_slot(&grid, self.count, most_terms) {
+                None => grid.sums = Format::F64,
+                runs => grid.runs_of_a_slot = runs,
+            },
+        }
         let error = (stencil.rank as f64 * window.error().ln_1p()).exp_m1()
             + ROUNDINGS * rounding * window.gain().powi(stencil.rank as i32)
             + of_one_word * 0.5f64.powi(32 * (words as i32 - 1))

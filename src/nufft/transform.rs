@@ -1,8 +1,9 @@
 //! The transforms between points and modes.
 
 use super::checks::{check_count, check_strengths, check_tolerance, points_of};
-use super::design::{Demand, OVERSAMPLINGS, least_tolerance, quick_len};
+use super::design::{Demand, OVERSAMPLINGS, least_tolerance};
 use super::modes::Modes;
+use crate::engine::lengths::quick_len;
 use crate::error::{Result, ensure, error};
 use crate::expr::{Expr, Float, Inexact, IntoExpr};
 use crate::fft::Scaling;

@@ -38,23 +38,42 @@ impl Lowering<'_> {
             }
         });
 
-        let [output, points, given] = [0, 1, 2].map(Buffer::Operand);
-        // Records from elsewhere may leave some points out, which must not show what the memory held.
-        let (first, buffers, third, pooled_bytes) = match step {
-            GridStep::Place => (
-                Action::Copy { bytes: values.bytes },
-                vec![Buffer::Pooled(0), given],
-                Buffer::Pooled(0),
-                values.bytes,
-            ),
-            _ => (Action::Zero { bytes: result.bytes }, vec![output], given, 0),
-        };
         let is_aligned = [result, values].iter().all(|it| it.aligned || !it.element.complex);
-        let work = GridWork { step, grid: grid.clone(), count, batch, element, is_aligned };
-        let steps = vec![
-            RecipeStep { action: first, buffers },
-            RecipeStep { action: Action::Gridding(work), buffers: vec![output, points, third] },
-        ];
+        let work = GridWork {
+            step,
+            grid: grid.clone(),
+            count,
+            batch,
+            element,
+            is_aligned,
+            settles: false,
+        };
+        let ([output, points, given], pooled) = ([0, 1, 2].map(Buffer::Operand), Buffer::Pooled(0));
+        let doing = |action, buffers: &[Buffer]| RecipeStep { action, buffers: buffers.into() };
+        let gridding = |settles, buffers: &[Buffer]| {
+            doing(Action::Gridding(GridWork { settles, ..work.clone() }), buffers)
+        };
+        // Records from elsewhere may leave some points out, which must not show what the memory held.
+        let clear = doing(Action::Zero { bytes: result.bytes }, &[output]);
+        let (steps, pooled_bytes) = match step {
+            GridStep::Place => {
+                let copy = doing(Action::Copy { bytes: values.bytes }, &[pooled, given]);
+                (vec![copy, gridding(false, &[output, points, pooled])], values.bytes)
+            }
+            GridStep::Spread if grid.runs_of_a_slot.is_some() => {
+                let (bytes, all) = (work.slot_bytes(), [output, points, given, pooled]);
+                (
+                    vec![
+                        clear,
+                        doing(Action::Zero { bytes }, &[pooled]),
+                        gridding(false, &all),
+                        gridding(true, &all),
+                    ],
+                    bytes,
+                )
+            }
+            _ => (vec![clear, gridding(false, &[output, points, given])], 0),
+        };
         let name = format!(
             "{name} {count} points, with {} taps on a grid of {:?}",
             stencil.window.width, grid.lens

@@ -109,6 +109,21 @@ impl<'a> Hazards<'a> {
         Self { graph, uses, turns: turns_of(graph, block, finals) }
     }
 
+    /// Those that the block computes.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.turns.keys().copied()
+    }
+
+    /// The step that computes a node, and its group in that.
+    pub fn turn_of(&self, id: NodeId) -> Option<(usize, usize)> {
+        self.turns.get(&id).map(|turn| (turn.step, turn.group))
+    }
+
+    /// The axis of the pass that writes a node line by line, if one does.
+    pub fn line_of(&self, id: NodeId) -> Option<usize> {
+        self.turns.get(&id)?.along
+    }
+
     /// The step that computes a node, if the block has one.
     pub fn step_of(&self, id: NodeId) -> Option<usize> {
         self.turns.get(&id).map(|turn| turn.step)

@@ -46,6 +46,11 @@ impl<'a> Memory<'a> {
         Self { graph, storages, fixed: FxHashMap::default(), tables: Vec::new(), fixed_bytes: 0 }
     }
 
+    /// The storage whose memory this one lies in.
+    fn owner(&self, id: StorageId) -> StorageId {
+        self.storages[id].host.unwrap_or(id)
+    }
+
     /// `next` is the number of the first task. What belongs outside a loop lasts through all of it.
     fn lifetimes(
         &self,
@@ -62,7 +67,7 @@ impl<'a> Memory<'a> {
                     task.words
                         .iter()
                         .chain([&task.pooled])
-                        .map(|it| (it.storage, first..=first))
+                        .map(|it| (self.owner(it.storage), first..=first))
                         .collect()
                 }
                 TaskTree::Repeat { body, .. } => self.lifetimes(body, depth + 1, next),
@@ -133,7 +138,9 @@ impl<'a> Memory<'a> {
                     };
                 }
                 Home::Caller(operand) => (Base::Word(2 * operand), 0),
-                Home::Temporary => (Base::Temporary, starts.get(&id).copied().unwrap_or(0)),
+                Home::Temporary => {
+                    (Base::Temporary, starts.get(&self.owner(id)).copied().unwrap_or(0))
+                }
                 Home::Fixed | Home::Table(_) => (Base::Fixed, self.fixed_start(id)),
             };
             Address { base, offset: offset.wrapping_add_unsigned(start), step: 0 }

@@ -7,8 +7,8 @@
 //! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
-//! | 5 | `operands`, `hazards`, `storage` | where each array lies |
-//! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
+//! | 5 | `operands`, `hazards`, `storage`, `nesting` | where each array lies |
+//! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `reductions`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 //! | 8 | `dimensions`, `slabs` | whether all that is done again for a slab of a batch, to save memory |
 
@@ -26,12 +26,14 @@ mod hazards;
 mod images;
 mod loops;
 mod memory;
+mod nesting;
 mod operands;
 mod order;
 mod outcome;
 mod passes;
 mod ports;
 mod recompute;
+mod reductions;
 mod scans;
 mod slabs;
 mod spectra;

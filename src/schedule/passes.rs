@@ -5,6 +5,7 @@ use super::chain::{Chain, Group, Regrouping, reduced_axes};
 use super::images::{Images, images_at};
 use super::loops::{Engine, LineTransform};
 use super::ports::{Factor, Planning};
+use super::reductions::Grouping;
 use super::storage::{Home, StorageId};
 use super::summing::overlaps;
 use super::tasks::{Addresses, Lowering, Place, Task};
@@ -115,7 +116,11 @@ impl Lowering<'_> {
                 );
                 writer.output(element, BodyOperand::Carried, &parts);
             }
-            tasks.push(self.reduce_task(&chain.reductions, &shape, writer.finish()));
+            tasks.push(self.reduce_task(
+                &chain.reductions,
+                (&shape, Grouping::NONE),
+                writer.finish(),
+            ));
         }
         Ok(tasks)
     }
@@ -419,19 +424,35 @@ impl Lowering<'_> {
         )
     }
 
-    /// Whether a chain reads nothing that it also writes, apart from the elements that its first link takes.
+    /// Whether a chain reads nothing that it also writes, apart from elements that its first link takes from the very
+    /// places where it leaves them.
     fn is_output_free(&self, chain: &Chain) -> bool {
         let storage = |id: &NodeId| self.storages.of.get(id).map(|&it| &self.storages.all[it]);
         let written =
             Vec::from_iter(chain.members().filter_map(|(id, ..)| self.storages.of.get(&id)));
+        let keeps_order = chain.tail().stores.iter().all(|it| it.is_in_line);
         let is_free = |id: NodeId, read: &Read| {
             let is_shared =
                 self.storages.of.get(&read.whole).is_some_and(|it| written.contains(&it))
                     || storage(&read.whole)
-                        .is_some_and(|it| it.terms.may_be_the_result || it.is_part);
-            !is_shared || (id == chain.links[0] && read.is_identity)
+                        .is_some_and(|it| it.terms.may_be_the_result || it.host.is_some());
+            !is_shared || (id == chain.links[0] && read.is_identity && keeps_order)
         };
-        chain.members().all(|(id, ..)| self.uses.of[&id].reads.iter().all(|read| is_free(id, read)))
+        let reads = || {
+            chain
+                .members()
+                .flat_map(|(id, ..)| self.uses.of[&id].reads.iter().map(move |it| (id, it)))
+        };
+        // A result that is nested in its operand lies otherwise than the elements that it replaces.
+        let is_nested_in = |read: &Read| {
+            let (Some(&id), Some(own)) = (self.storages.of.get(&read.whole), storage(&read.whole))
+            else {
+                return false;
+            };
+            let mut results = written.iter().map(|&&it| &self.storages.all[it]);
+            results.any(|it| it.host == own.host.or(Some(id)) && it.bytes < own.bytes)
+        };
+        reads().all(|(id, read)| is_free(id, read) && !is_nested_in(read))
     }
 
     fn operand_of(&self, link: NodeId) -> &[NodeId] {

@@ -3,6 +3,7 @@
 
 use super::chain::{Block, Group};
 use super::hazards::{Hazards, Overlay};
+use super::nesting::Nesting;
 use super::operands::{CallOperand, Terms};
 use super::uses::Uses;
 use crate::engine::options::Form;
@@ -45,8 +46,8 @@ pub(super) struct Storage {
     pub depth: usize,
     /// Whether only the chains of one step use it, so that a chunk of it would do.
     pub is_private: bool,
-    /// Whether it is the start of a larger array of the caller's, which nothing else uses meanwhile.
-    pub is_part: bool,
+    /// The larger array in which it takes the start of each line, if any. Nothing else uses that meanwhile.
+    pub host: Option<StorageId>,
 }
 
 impl Storage {
@@ -178,7 +179,7 @@ impl<'a> Storages<'a> {
             bytes: padded.iter().product::<usize>() * element.bytes(),
             depth: self.depth,
             is_private: false,
-            is_part: false,
+            host: None,
         });
         self.all.len() - 1
     }
@@ -261,7 +262,13 @@ impl<'a> Storages<'a> {
         if let Some((consumed, result)) = consumed.zip(result) {
             self.reuse(&placing, consumed, result);
         }
+        self.nest(&placing);
         block
+    }
+
+    fn nest(&mut self, Placing { hazards, .. }: &Placing) {
+        let &mut Self { graph, uses, of: ref homes, all: ref mut storages, .. } = self;
+        Nesting { graph, uses, hazards, homes, storages }.apply();
     }
 
     /// Moves a temporary that passes work on into the memory of an argument that may be overwritten.
@@ -384,7 +391,11 @@ impl<'a> Storages<'a> {
             self.all[storage].is_private &= hazards.step_of(other) == hazards.step_of(id);
             self.of.insert(other, storage);
         } else {
-            let mut part = Storage { shape: shape.clone(), is_part: true, ..target.clone() };
+            let mut part = Storage {
+                shape: shape.clone(),
+                host: target.host.or(Some(storage)),
+                ..target.clone()
+            };
             part.strides
                 .iter_mut()
                 .zip(shape)
@@ -407,7 +418,8 @@ impl<'a> Storages<'a> {
             occupants.insert(storage, vec![(variable.state, Overlay::ByElement)]);
         }
         self.depth += 1;
-        self.place(body, wanted, occupants);
+        let placing = self.place(body, wanted, occupants);
+        self.nest(&placing);
         self.depth -= 1;
     }
 }

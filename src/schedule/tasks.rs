@@ -1,14 +1,14 @@
 //! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes`,
-//! scans in `scans`, points in `gridding`, and cuFFT and convolutions in `wholes`.
+//! reductions in `reductions`, scans in `scans`, points in `gridding`, and cuFFT and convolutions in `wholes`.
 
 use super::body::{Body, BodyOperand, BodyWriter};
-use super::chain::{Block, Chain, ChainStage, Group, StageStore, reduced_axes};
+use super::chain::{Block, Chain, ChainStage, Group, StageStore};
 use super::storage::{Home, StorageId, Storages};
 use super::tiling::Tiling;
 use super::uses::Uses;
 use crate::engine::recipe::{Action, Buffer, FULLY_ALIGNED, Method, Recipe, RecipeStep};
 use crate::error::Result;
-use crate::expr::{Binding, Mapping, NARROW, OperandKind, Reduction, Term, Writing};
+use crate::expr::{Binding, Mapping, NARROW, OperandKind, Writing};
 use crate::graph::{ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp, Placed};
 use crate::shape::{ElementType, Format};
 use std::slice::from_ref;
@@ -156,7 +156,7 @@ impl Lowering<'_> {
         Task { recipe, words, pooled, alignment: FULLY_ALIGNED, moved_bytes }
     }
 
-    fn scratch(&mut self, bytes: usize) -> Place {
+    pub fn scratch(&mut self, bytes: usize) -> Place {
         let byte = ElementType::real(crate::shape::Primitive::Unsigned(1));
         Place::start(self.storages.add(Home::Temporary, byte, &[bytes], false))
     }
@@ -308,78 +308,6 @@ impl Lowering<'_> {
         let mut writer = BodyWriter::new(self.graph, &self.storages, shape, false);
         writer.place(to, placed, Writing::Replaces);
         copy.into_iter().chain(self.map_task("update", shape, writer.finish())).collect()
-    }
-
-    fn reduce(&mut self, chain: &Chain) -> Task<Place> {
-        let (graph, shape) = (self.graph, &chain.stages[0].shape);
-        let mut writer = BodyWriter::new(graph, &self.storages, shape, false);
-        self.write_stores(&mut writer, &chain.stages[0], &Index::identity(shape));
-        for operand in chain.reductions.iter().map(|&id| &graph[id].operands) {
-            let parts = writer.values(operand, &Index::identity(shape));
-            writer.output(graph.type_of(operand), BodyOperand::Carried, &parts);
-        }
-        self.reduce_task(&chain.reductions, shape, writer.finish())
-    }
-
-    /// `body` gives the terms of `reductions` over `shape`, or their partial results, after any arrays that it writes.
-    pub fn reduce_task(
-        &mut self,
-        reductions: &[NodeId],
-        shape: &[usize],
-        body: Body,
-    ) -> Task<Place> {
-        let (graph, mut words) = (self.graph, Addresses::default());
-        let (axes, first) = (reduced_axes(graph, reductions[0]), &graph[reductions[0]]);
-        let term = |&id: &NodeId| {
-            let NodeOp::Reduce { ref operand, reducer, .. } = graph[id].op else { unreachable!() };
-            Term::new(reducer, graph.type_of(operand), graph[id].element)
-        };
-        let arrays = body.operands.iter().take_while(|it| **it != BodyOperand::Carried).count();
-        let (binding, mut buffers) = self.bind(shape, &body.operands[..arrays], &mut words);
-        let writer = BodyWriter::new(graph, &self.storages, &first.shape, false);
-        let output = |id| {
-            writer
-                .access(self.storages.of[id], &Index::identity(&first.shape))
-                .map(BodyOperand::Strided)
-        };
-        let (outputs, targets) = self.bind(
-            &first.shape,
-            &Vec::from_iter(reductions.iter().filter_map(output)),
-            &mut words,
-        );
-
-        let kept = Vec::from_iter((0..shape.len()).filter(|axis| !axes.contains(axis)));
-        let tiling = Tiling::of(&binding, &kept).filter(|_| body.formula.positions.is_empty());
-        let reduction = Reduction::new(reductions.iter().map(term).collect(), body.formula);
-        let (reduction, binding, axes_walked, outputs) = match tiling {
-            Some(tiling) => (
-                reduction.with_shared_reads(),
-                tiling.applied(&binding, axes),
-                Vec::from_iter((tiling.rank()..).take(axes.len())),
-                tiling.applied_to_results(&outputs, axes),
-            ),
-            None => (reduction, binding, axes.to_vec(), outputs),
-        };
-        let reduction = Arc::new(reduction);
-        let (total, mut steps) = (graph[first.operands[0]].count() / first.count(), Vec::new());
-        for level in reduction.levels(binding, &axes_walked, &outputs, total) {
-            let partial =
-                |element: &ElementType| words.add(self.scratch(level.partials() * element.bytes()));
-            let partials = Vec::from_iter(reduction.partial_types().iter().map(partial));
-            let own =
-                [std::mem::replace(&mut buffers, partials.clone()), targets.clone(), partials]
-                    .concat();
-            steps.push(RecipeStep {
-                action: Action::Reduce(reduction.clone(), level.into()),
-                buffers: own,
-            });
-        }
-        let names =
-            Vec::from_iter(reduction.terms.iter().map(|term| term.reducer.name())).join(" and ");
-        self.task(
-            Recipe::of_steps(format!("{names} of {shape:?} along {axes:?}"), Format::F32, steps),
-            words.0,
-        )
     }
 
     /// Clears the arrays that the scatters of a step add to.

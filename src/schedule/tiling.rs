@@ -48,6 +48,11 @@ impl Tiling {
         Some(Self([parts, repeated, vec![row]].concat()))
     }
 
+    /// The innermost of those along which arrays are read again.
+    pub fn repeated_axis(&self) -> usize {
+        self.0[self.0.len() - 2].axis
+    }
+
     pub fn rank(&self) -> usize {
         self.0.len()
     }

@@ -5,6 +5,7 @@ mod fusions;
 mod lines;
 mod mistakes;
 mod noise;
+mod overlays;
 mod padded;
 pub mod random;
 mod raw;
@@ -20,6 +21,7 @@ use fusions::*;
 use lines::*;
 use mistakes::*;
 use noise::*;
+use overlays::*;
 use padded::*;
 use random::*;
 use raw::*;
@@ -43,6 +45,8 @@ tests! {
     a_filter_bank_adds_up_its_powers_in_the_pass,
     turned_loops_and_those_on_chip_do_each_round_once,
     nothing_is_overwritten_before_it_is_read,
+    a_view_of_a_long_filter_overwrites_nothing_unread,
+    padded_transforms_grow_in_place,
     what_a_loop_reads_lasts_through_all_its_rounds,
     a_nan_reaches_only_its_own_outputs_of_a_convolution,
     a_real_inverse_inherits_its_length_even_with_no_rows,
@@ -60,6 +64,7 @@ tests! {
     only_a_dense_view_is_padded_and_only_for_a_job,
     one_function_serves_f32_and_f64,
     halves_are_transformed_and_summed [Half],
+    scattered_halves_are_rounded_once [Half],
     integers_are_summed_widely_and_scattered_with_wrapping,
     tiny_values_are_scattered_exactly,
     bools_are_carried_padded_and_reduced,

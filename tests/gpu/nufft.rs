@@ -18,6 +18,7 @@ tests! {
     random_transforms_of_type_3_keep_their_tolerance,
     a_million_modes_keep_the_tolerance_in_f32,
     many_points_in_one_place_add_up_exactly_enough,
+    crowds_among_scattered_points_add_up_exactly_enough,
     tiny_strengths_keep_the_tolerance,
     extents_of_type_3_may_be_huge_or_none,
     any_finite_coordinate_wraps,

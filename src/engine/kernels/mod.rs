@@ -12,7 +12,7 @@ mod trial_data;
 
 pub(crate) use chirp::ChirpTable;
 pub(crate) use direct::{Blocking, DirectSum, SumAxis};
-pub(crate) use gridding::{GridWork, key_count};
+pub(crate) use gridding::{GridWork, key_count, runs_of_a_slot};
 pub(crate) use hermitian::{Hermitian, MirrorAxis};
 pub(crate) use multiply::Multiply;
 pub(crate) use screen::screen;

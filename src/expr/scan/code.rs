@@ -8,8 +8,6 @@ use crate::shape::Primitive;
 use smallvec::SmallVec;
 
 pub(super) const THREADS: usize = 64;
-/// The cells from one run to the next in a tile. It is odd, so that threads meet different banks.
-pub(super) const PITCH: usize = WARP + 1;
 
 #[derive(Debug, Hash)]
 pub(crate) struct ScanCode {
@@ -29,9 +27,30 @@ pub(super) struct ScanVariant {
     pub rows: [usize; 2],
     pub rank: usize,
     pub is_wide: bool,
-    /// If runs lie along memory, each warp reads and writes a *tile* of its runs together, by way of shared memory.
-    /// These are the bytes of a cell in each of its planes.
-    pub planes: Option<Vec<usize>>,
+    pub tile: Option<Tile>,
+}
+
+/// If runs lie along memory, a warp moves them through shared memory. A *tile* there has a row for each lane.
+#[derive(Clone, PartialEq, Hash)]
+pub(super) struct Tile {
+    /// Those of a row, which are a power of two up to a warp's lanes.
+    pub steps: usize,
+    /// Whether its rows follow each other in one run, which the warp shares. Else each is in a run of its own.
+    pub is_one_run: bool,
+    /// The bytes of a cell in each plane.
+    pub planes: Vec<usize>,
+}
+
+impl Tile {
+    /// The cells from one row to the next. It is odd, so that threads meet different banks.
+    pub fn pitch(&self) -> usize {
+        self.steps + 1
+    }
+
+    /// Those of the planes before this one.
+    pub fn bytes_before(&self, plane: usize) -> usize {
+        WARP * self.pitch() * self.planes[..plane].iter().sum::<usize>()
+    }
 }
 
 /// The rows that follow the formulas': one for each of the three stacks, and the time.
@@ -64,14 +83,16 @@ impl ScanVariant {
         self.rows[0] + self.rows[1] + OWN_ROWS
     }
 
+    pub fn threads_of_a_run(&self) -> usize {
+        if self.tile.as_ref().is_some_and(|it| it.is_one_run) { WARP } else { 1 }
+    }
+
     /// A warp has a table of its runs' offsets, and then its tile.
     pub fn table_bytes(&self) -> usize {
         self.all_rows() * WARP * if self.is_wide { 8 } else { 4 }
     }
 
     pub fn bytes_of_warp(&self) -> usize {
-        self.planes
-            .as_ref()
-            .map_or(0, |it| self.table_bytes() + WARP * PITCH * it.iter().sum::<usize>())
+        self.tile.as_ref().map_or(0, |it| self.table_bytes() + it.bytes_before(it.planes.len()))
     }
 }

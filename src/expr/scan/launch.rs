@@ -1,8 +1,8 @@
 //! Lays a scan over its arrays, and gives its kernel the numbers.
 
-use super::code::{ScanCode, ScanVariant, THREADS};
+use super::code::{ScanCode, ScanVariant, THREADS, Tile};
 use super::kernel::write;
-use crate::codegen::{Kernel, WARP};
+use crate::codegen::{Kernel, PORTABLE_SHARED_BYTES, WARP};
 use crate::driver::Context;
 use crate::error::{Result, ensure};
 use crate::exec::LaunchConfig;
@@ -10,13 +10,11 @@ use crate::expr::binding::{Binding, NARROW};
 use crate::expr::formula::Formula;
 use crate::expr::formula_kernels::FormulaKernels;
 use crate::expr::walk::{MOST_STRIDES, push_walk, strides_along};
-use crate::graph::ScanOutput;
+use crate::graph::{Recurrence, Running, ScanOutput};
 use crate::kernels::Launch;
 
-/// Shorter runs would leave most of a tile empty.
-const SHORTEST_TILED: usize = 16;
-/// What a block may have on every GPU.
-const MOST_SHARED_BYTES: usize = 48 << 10;
+/// A tile of fewer steps would use too little of each access.
+const NARROWEST_TILE: usize = 4;
 
 #[derive(Debug)]
 pub(crate) struct ScanWalk {
@@ -60,18 +58,26 @@ impl Scan {
         let (types, shape) = (self.code.step_types(&self.before), &bindings[0].shape);
         let plane =
             |at: usize| types.iter().filter_map(|it| Some(it.get(at)?.bytes().max(4))).max();
-        let tiled = ScanVariant {
+        let plain = ScanVariant {
             roles: bindings.each_ref().map(|it| it.roles.clone()),
             rows,
             rank,
             is_wide: bindings.iter().any(|it| it.is_wide)
                 || bindings[0].count() >= NARROW / self.code.state.1,
-            planes: Some((0..).map_while(plane).collect()),
+            tile: None,
         };
-        let is_along_memory =
-            *run >= SHORTEST_TILED && shape[axis + 1..].iter().all(|&len| len == 1);
-        let fits = THREADS / WARP * tiled.bytes_of_warp() <= MOST_SHARED_BYTES;
-        if is_along_memory && fits { tiled } else { ScanVariant { planes: None, ..tiled } }
+        let is_along_memory = shape[axis + 1..].iter().all(|&len| len == 1);
+        let is_one_run =
+            matches!(self.code.recurrence, Recurrence::Running(_)) && *run >= Running::SHARED_RUN;
+        let tiled = |bits: u32| {
+            let tile =
+                Tile { steps: 1 << bits, is_one_run, planes: (0..).map_while(plane).collect() };
+            ScanVariant { tile: Some(tile), ..plain.clone() }
+        };
+        let row = if is_one_run { run / WARP } else { *run };
+        let widest = if is_along_memory { row.next_power_of_two().min(WARP) } else { 1 };
+        let fits = |it: &ScanVariant| THREADS / WARP * it.bytes_of_warp() <= PORTABLE_SHARED_BYTES;
+        (NARROWEST_TILE.ilog2()..=widest.ilog2()).rev().map(tiled).find(fits).unwrap_or(plain)
     }
 
     pub fn prepare(&self, context: &Context) -> Result<Launch> {
@@ -85,8 +91,9 @@ impl Scan {
             words <= MOST_STRIDES,
             "a scan along the shape {shape:?} has too many axes; reshape it to fewer"
         );
+        let threads = count.saturating_mul(variant.threads_of_a_run());
         ensure!(
-            count.div_ceil(THREADS) <= context.limits().grid[0],
+            threads.div_ceil(THREADS) <= context.limits().grid[0],
             "the shape {shape:?} is too large for one kernel"
         );
         let write = |k: Kernel, before: &Formula| match variant.is_wide {
@@ -107,7 +114,7 @@ impl Scan {
             (runs[own], self.rows_along(own).map(of_runs))
         };
         push_walk(&mut numbers, variant.is_wide, axes.iter().map(of_axis));
-        let config = LaunchConfig::covering([count, 1, 1], [THREADS, 1, 1]);
+        let config = LaunchConfig::covering([threads, 1, 1], [THREADS, 1, 1]);
         Ok(Launch::new(
             kernel,
             config.shared_memory(THREADS / WARP * variant.bytes_of_warp()),

@@ -4,6 +4,8 @@ mod code;
 mod kernel;
 mod launch;
 mod steps;
+mod thread;
+mod tiles;
 
 pub(crate) use code::ScanCode;
 pub(crate) use launch::{Scan, ScanWalk};

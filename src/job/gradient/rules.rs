@@ -6,20 +6,19 @@ use super::sweep::Sweep;
 use super::views::unviewed;
 use super::wholes::{of_convolution, of_gridding, of_reduction, of_sum_in_pass, of_transform};
 use crate::codegen::Operation;
-use crate::error::{Result, error};
-use crate::expr::{Expr, Exprs, Float, arrays_of, attempt, values_of, with_job};
+use crate::error::Result;
+use crate::expr::{Expr, Exprs, Float, arrays_of, values_of, with_job};
 use crate::graph::{
     Composite, Function, NodeId, NodeOp, Parts, Placed, Reindex, converted, filled_with_zeros,
 };
-use crate::job::ops::adjoint_cosines;
+use crate::job::ops::{adjoint_cosines, check_trace};
 use crate::shape::{Format, Primitive};
 use num_complex::Complex;
 
 /// The nodes of what a rule has written with `Expr`s, unless that has failed the trace.
 fn nodes_of(values: impl Exprs) -> Result<Parts> {
-    let arrays = attempt(|| arrays_of(values))
-        .ok_or_else(|| error!(InvalidArgument, "the trace has failed"))?;
-    Ok(arrays.into_iter().flatten().collect())
+    check_trace()?;
+    Ok(arrays_of(values)?.into_iter().flatten().collect())
 }
 
 fn nodes_of_all<T: Float>(values: &[Expr<T>]) -> Result<Parts> {

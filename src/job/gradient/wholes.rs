@@ -6,11 +6,11 @@ use crate::expr::{Expr, Float, values_of, with_job};
 use crate::graph::Direction::{self, Forward, Inverse};
 use crate::graph::{
     ArrayGraph, AxisTransform, ConvolutionKind, Convolving, GridStep, Gridding, Mode, NodeOp,
-    Parts, Reducer, Summing, converted,
+    Parts, Reducer, Summing,
 };
 use crate::job::arange;
 use crate::job::ops::{
-    along, at_index, convolved, framed, gridded, parts_of, stepped, summed_in_bands,
+    along, convolved, framed, gridded, parts_of, parts_of_sums, stepped, summed_in_bands,
 };
 use num_complex::Complex;
 
@@ -133,9 +133,7 @@ pub(super) fn of_gridding(
             Gridding { step: GridStep::Spread, values: cotangent, ..it.clone() },
         );
     }
-    let axis = graph.shape_of(&it.values).len() - 1;
-    let planes = (0..it.values.len()).map(|part| Ok(at_index(graph, &cotangent, axis, part)?[0]));
-    let planes = planes.collect::<Result<Parts>>()?;
-    let values = converted(graph, &planes, graph.type_of(&it.values).primitive);
+    let primitive = graph.type_of(&it.values).primitive;
+    let values = parts_of_sums(graph, &cotangent, it.values.len(), primitive)?;
     gridded(graph, Gridding { step: GridStep::Interpolate, values, ..it.clone() })
 }

@@ -1,7 +1,7 @@
 //! The chirp-z transform, by Bluestein's convolution. Its tables are computed in `f64` when the job is planned.
 
 use super::sources::arange;
-use crate::engine::lengths::seven_smooth;
+use crate::engine::lengths::quick_len;
 use crate::engine::options::Scaling;
 use crate::error::{Result, ensure};
 use crate::expr::axes::axes_of;
@@ -22,9 +22,7 @@ struct Spiral {
 impl Spiral {
     fn along<F: Float>(self, signal: Expr<Complex<F>>, axis: usize) -> Expr<Complex<F>> {
         let (Self { len, first, ratio }, own) = (self, signal.len_along(axis));
-        // A power of two is quicker than a length that is a little shorter.
-        let (least, power) = (seven_smooth(own + len - 1)[0], (own + len - 1).next_power_of_two());
-        let padded = if 4 * power <= 5 * least { power } else { least };
+        let padded = quick_len(own + len - 1);
         let times =
             |by: Complex<f64>, x: Expr<f64>| Expr::<Complex<f64>>::complex(x * by.re, x * by.im);
         let chirp = |index: Expr<i64>| times(ratio / 2.0, (index * index).cast());

@@ -1,20 +1,35 @@
 //! Sorting points, and taking values between them and a fine grid. The callers have checked the shapes.
 
-use super::recording::{added, parts_of};
-use super::scans::check_trace;
-use super::views::at_index;
+use super::recording::{added, check_trace, parts_of};
+use super::views::stepped;
 use crate::engine::kernels::key_count;
 use crate::error::Result;
 use crate::expr::{Element, Expr, Float};
 use crate::graph::{
-    ArrayGraph, FineGrid, GridStep, Gridding, NodeOp, Parts, converted, filled_with_zeros,
+    ArrayGraph, FineGrid, GridStep, Gridding, NodeId, NodeOp, Parts, converted, filled_with_zeros,
 };
 use crate::shape::{Primitive, count_of};
 use std::sync::Arc;
 
+/// The parts of the values in a grid of sums, in this type.
+pub(in crate::job) fn parts_of_sums(
+    graph: &mut ArrayGraph,
+    sums: &[NodeId],
+    parts: usize,
+    primitive: Primitive,
+) -> Result<Parts> {
+    let last = graph.shape_of(sums).len() - 1;
+    let len = graph.shape_of(sums)[last] / parts;
+    let planes =
+        (0..parts).map(|part| Ok(stepped(graph, sums, (last, len), [(part * len) as i64, 1])?[0]));
+    let planes = planes.collect::<Result<Parts>>()?;
+    graph.note_pair(&planes);
+    Ok(converted(graph, &planes, primitive))
+}
+
 /// What a step gives. Spreading gives its grids as one array with the parts of the values.
 pub(in crate::job) fn gridded(graph: &mut ArrayGraph, it: Gridding<Parts>) -> Result<Parts> {
-    let (spreads, rank, parts) = (it.step == GridStep::Spread, it.grid.lens.len(), it.values.len());
+    let (spreads, parts) = (it.step == GridStep::Spread, it.values.len());
     let primitive = Primitive::Float(it.grid.stencil.format);
     let whole = graph.add(NodeOp::Gridding(it.into()));
     let (shape, element) = (graph[whole].shape.clone(), graph[whole].element);
@@ -22,14 +37,7 @@ pub(in crate::job) fn gridded(graph: &mut ArrayGraph, it: Gridding<Parts>) -> Re
         count_of(&shape)? == 0 || graph[whole].operands.iter().any(|&it| graph[it].count() == 0);
     let result =
         if is_idle { filled_with_zeros(graph, element, &shape) } else { graph.parts_of(whole) };
-    if !spreads {
-        return Ok(result);
-    }
-    let planes =
-        (0..parts).map(|part| Ok(at_index(graph, &result, shape.len() - rank - 1, part)?[0]));
-    let planes = planes.collect::<Result<Parts>>()?;
-    graph.note_pair(&planes);
-    Ok(converted(graph, &planes, primitive))
+    if spreads { parts_of_sums(graph, &result, parts, primitive) } else { Ok(result) }
 }
 
 /// Some points, with the grid that they are for.

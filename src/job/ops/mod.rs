@@ -28,16 +28,16 @@ pub use transforms::Along;
 pub(super) use {
     bands::summed_in_bands,
     cosines::adjoint_cosines,
-    gridding::gridded,
+    gridding::{gridded, parts_of_sums},
     indexing::scattered,
     joining::overlapped,
     loops::repeat_arrays,
-    recording::{parts_of, reindexed},
+    recording::{check_trace, parts_of, reindexed},
     reductions::reduced,
     running::scanned,
     sections::{filtered, stacked, unstacked},
     sources::along,
     transforms::{convolved, transformed},
-    views::{at_index, framed, stepped},
+    views::{framed, stepped},
 };
 pub(crate) use {gridding::GridPoints, recording::made, transforms::ScreenFlag};

@@ -8,7 +8,7 @@ use crate::expr::axes::shape_of;
 use crate::expr::{Expr, Float, IntoExpr, Ints, with_job};
 use crate::graph::{FIXED_LEVEL, Index, NodeOp, Placed};
 use crate::shape::{Format, Primitive, count_of};
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 use std::ops::RangeInclusive;
 
 const ROUNDS: u32 = 10;
@@ -79,11 +79,27 @@ pub fn uniform<T: Float>(seed: impl IntoExpr<Expr<u64>>, shape: impl Ints) -> Ex
     })
 }
 
+/// The sine and the cosine of at most half a turn, within 3e-7. Taylor's series for half the angle need no reduction.
+fn on_the_circle<T: Float>(turns: Expr<T>) -> [Expr<T>; 2] {
+    let term = |power: i32| {
+        (1..=power).map(|it| PI / f64::from(it)).product::<f64>() * (-1f64).powi(power / 2)
+    };
+    let series = |highest: i32, factor: f64| {
+        let terms = (0..=highest).rev().step_by(2).map(|it| Expr::literal(factor * term(it)));
+        terms.reduce(|sum, term| sum.mul_add(turns * turns, term)).expect("it has terms")
+    };
+    let chord = turns * series(11, 2.0);
+    [chord * series(12, 1.0), (chord * chord).mul_add(-0.5, 1.0)]
+}
+
 /// One of the two numbers of Box and Muller's way. The first fraction is above 0, so that it has a logarithm.
 fn gaussian<T: Float>([radius, angle]: [Expr<u64>; 2], bits: u64, is_sine: Expr<bool>) -> Expr<T> {
-    let angle = (fraction::<T>(angle, bits, 0.0) - 0.5) * TAU;
-    (fraction::<T>(radius, bits, 0.5).ln() * -2.0).sqrt()
-        * is_sine.select::<T>(angle.sin(), angle.cos())
+    let turns = fraction::<T>(angle, bits, -(2f64.powi(bits as i32 - 1)));
+    let [sine, cosine] = match size_of::<T>() {
+        4 => on_the_circle(turns),
+        _ => [(turns * TAU).sin(), (turns * TAU).cos()],
+    };
+    (fraction::<T>(radius, bits, 0.5).ln() * -2.0).sqrt() * is_sine.select::<T>(sine, cosine)
 }
 
 /// One of the numbers that some words give, which are two of `f64` and else four.

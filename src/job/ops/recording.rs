@@ -1,11 +1,16 @@
 //! What the operations share: the way from an `Expr` to the graph and back.
 
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::expr::{Element, Expr, arrays_of, attempt, values_of, with_job};
 use crate::graph::{
     ArrayGraph, FIXED_LEVEL, Index, NodeId, NodeOp, Parts, Reindex, filled_with_zeros,
 };
 use crate::shape::{count_of, spliced};
+
+/// After a failure, arrays no longer have the shapes that they should.
+pub(in crate::job) fn check_trace() -> Result<()> {
+    attempt(|| Ok(())).ok_or_else(|| error!(InvalidArgument, "the trace has failed"))
+}
 
 pub(in crate::job) fn parts_of<T: Element>(value: Expr<T>) -> Result<Parts> {
     Ok(arrays_of(value)?.swap_remove(0))

@@ -47,13 +47,12 @@ pub(in crate::job) fn scanned(
     element: ElementType,
 ) -> Result<Parts> {
     let (rank, parts) = (with_job(|job| Ok(job.graph.shape_of(inputs).len()))?, element.parts());
-    let (one, zero) = (&[1.0, 0.0][..parts], &[-0.0; 2][..parts]);
-    let neutral = match running {
-        Running::Sum => zero.to_vec(),
-        Running::Product => [one, &[0.0][..usize::from(element.primitive.is_float())]].concat(),
-        Running::Affine => [one, zero].concat(),
-        Running::Min | Running::Max => unreachable!("an extreme starts from its first element"),
+    let len = match running {
+        Running::Product => parts + usize::from(element.primitive.is_float()),
+        Running::Affine => 2 * parts,
+        _ => parts,
     };
+    let neutral = running.neutral(len).expect("an extreme starts from its first element");
     let neutral = constant::<f64>(&neutral, neutral.len()).with_trailing_axes(rank);
     match element.primitive.is_float() {
         true => from_neutral((running, line), inputs, element, neutral),

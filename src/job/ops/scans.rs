@@ -4,15 +4,17 @@
 //! recurrence of their own, which is solved in the same way, and gives each run its true start. A last scan takes each
 //! run from there. How a line is cut depends only on the shape, so a result has the same bits every time.
 
-use super::recording::parts_of;
-use crate::error::{Result, ensure, error};
-use crate::expr::{Element, Expr, attempt, values_of, with_job};
-use crate::graph::{NodeId, NodeOp, Parts, Recurrence, ScanLine, ScanOutput, Scanning};
+use super::recording::{check_trace, parts_of};
+use crate::error::{Result, ensure};
+use crate::expr::{Element, Expr, values_of, with_job};
+use crate::graph::{NodeId, NodeOp, Parts, Recurrence, Running, ScanLine, ScanOutput, Scanning};
 
-/// A line is one run if there are this many. Fewer keep memory busy where they lie along it.
-const MANY_LINES: [usize; 2] = [1 << 16, 1 << 14];
+/// A line is one run if there are this many. Fewer keep memory busy where they lie along it, and fewer still
+/// where a warp then shares each.
+const MANY_LINES: [usize; 3] = [1 << 16, 1 << 14, 1 << 11];
 const LONGEST_LINE: usize = 1 << 30;
-/// Else there are about this many runs, of a length within these. A filter has more to do for each.
+/// Else there are about this many runs, of a length within these. A filter has more to do for each. A shared run is
+/// quickest as one whole tile, which is the longest.
 const RUNS: usize = 1 << 20;
 const RUNS_OF_FILTERS: usize = 1 << 17;
 const RUN_LENGTHS: [usize; 2] = [32, 1024];
@@ -21,11 +23,6 @@ const MATRIX_RUN: usize = 8;
 
 /// The precise matrix of a longer filter would take seconds to compile.
 const HIGHEST_PARALLEL_ORDER: usize = 16;
-
-/// After a failure, arrays no longer have the shapes that they should.
-pub(super) fn check_trace() -> Result<()> {
-    attempt(|| Ok(())).ok_or_else(|| error!(InvalidArgument, "the trace has failed"))
-}
 
 /// A recurrence with its inputs, each of which is real.
 #[derive(Clone)]
@@ -51,9 +48,13 @@ impl Lines {
         let is_last = shape[line.axis + 1..].iter().all(|&it| it == 1);
         let one_of =
             |runs: usize| (count / runs).next_power_of_two().clamp(RUN_LENGTHS[0], RUN_LENGTHS[1]);
+        let is_shared =
+            matches!(recurrence, Recurrence::Running(_)) && is_last && len >= Running::SHARED_RUN;
+        let many = MANY_LINES[usize::from(is_last) + usize::from(is_shared)];
         let run = match recurrence {
-            _ if count / len >= MANY_LINES[usize::from(is_last)] && len <= LONGEST_LINE => len,
+            _ if count / len >= many && len <= LONGEST_LINE => len,
             Recurrence::Sections(it) if it.order > HIGHEST_PARALLEL_ORDER => len,
+            Recurrence::Running(_) if is_shared => RUN_LENGTHS[1],
             Recurrence::Running(_) => one_of(RUNS),
             Recurrence::Sections(_) => one_of(RUNS_OF_FILTERS),
             Recurrence::Matrix { .. } => MATRIX_RUN,

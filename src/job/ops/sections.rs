@@ -2,8 +2,8 @@
 
 use super::indexing::Boundary;
 use super::joining::concatenate;
-use super::recording::parts_of;
-use super::scans::{Lines, check_trace};
+use super::recording::{check_trace, parts_of};
+use super::scans::Lines;
 use super::sources::{arange, zeros};
 use super::views::stepped;
 use crate::error::Result;

@@ -75,6 +75,10 @@ pub fn no_schedule_changes_the_random_numbers() -> Outcome {
                 && stream.download(&stored.1)? == stream.download(&each.1)?
         );
         assert_eq!(stream.download(&stored.1)?[..numbers.len()], numbers);
+        for (at, single) in (0..).zip(stream.download(&stored.0)?) {
+            let error = f64::from(single) - normal_at(5, at, true);
+            assert!(error.abs() < 1e-4, "{single} at {at} is off by {error}");
+        }
     }
     Ok(())
 }

@@ -114,7 +114,11 @@ pub fn inverses_overlap_at_any_hop() -> Outcome {
 }
 
 #[track_caller]
-fn assert_forms_agree(closure: fn(Field) -> Field, shape: &[usize], case: usize) -> Outcome {
+pub(super) fn assert_forms_agree(
+    closure: fn(Field) -> Field,
+    shape: &[usize],
+    case: usize,
+) -> Outcome {
     let (stream, len) = (Context::primary(0)?.new_stream()?, shape.iter().product());
     let input = Array::upload(&stream, &random::<f64>(&mut Rng::with_seed(8), len, true), shape)?;
     let result = |fusion| {

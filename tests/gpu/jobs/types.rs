@@ -50,6 +50,24 @@ pub fn halves_are_transformed_and_summed() -> Outcome {
     Ok(())
 }
 
+pub fn scattered_halves_are_rounded_once() -> Outcome {
+    #[cfg(feature = "half")]
+    {
+        use half::f16;
+        let stream = Context::primary(0)?.new_stream()?;
+        let job = Job::new(|x: Expr<f16>, terms: Expr<f16>| {
+            x.scatter_add(0, arange(4) / 2, terms, Boundary::Zero)
+        });
+        let before = stream.upload(&[-60_000.0, -2048.0].map(f16::from_f32))?;
+        let terms = stream.upload(&[40_000.0, 40_000.0, 2048.0, 1.0].map(f16::from_f32))?;
+        assert_eq!(
+            stream.download(&job.call(&stream, (&before, &terms))?)?,
+            [20_000.0, 1.0].map(f16::from_f32)
+        );
+    }
+    Ok(())
+}
+
 pub fn integers_are_summed_widely_and_scattered_with_wrapping() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(5));
     let job = Job::new(|x: Expr<i8>, bins: Expr<u64>| {

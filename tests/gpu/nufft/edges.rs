@@ -43,6 +43,47 @@ pub fn many_points_in_one_place_add_up_exactly_enough() -> Outcome {
     Ok(())
 }
 
+/// The grid is large beside the points, so it stays in `f32`, and only the crowded bins are added up in `f64`.
+pub fn crowds_among_scattered_points_add_up_exactly_enough() -> Outcome {
+    const PLACES: usize = 7;
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(3));
+    let cases =
+        [(&[1 << 18][..], 4e-6, 40_000), (&[300, 400], 1e-5, 20_000), (&[128; 3], 1e-4, 8_000_000)];
+    for &(modes, tolerance, count) in &cases[..effort(2, 3)] {
+        let (nufft, rank) = (Nufft::<f32>::new(modes, tolerance)?, modes.len());
+        let places = Points::random::<f32>(rng, Distribution::Uniform, [rank, PLACES]);
+        // Each place has three times the points of the one before. The last has its first strength to itself.
+        let place =
+            |point: usize| PLACES - 1 - ((count / (point + 1)).ilog(3) as usize).min(PLACES - 1);
+        let strength = |row: usize, point: usize| match (row, point) {
+            (0, _) => C64::new(0.7f32.into(), 1.783_333_3f32.into()),
+            _ if point == count / 3 => C64::new(1.0, -1.0),
+            _ => C64::new(1e-9f32.into(), (-1e-9f32).into()),
+        };
+        let (mut strengths, mut totals) = (Vec::new(), [C64::ZERO; 2 * PLACES]);
+        for (row, point) in (0..2).flat_map(|row| (0..count).map(move |point| (row, point))) {
+            strengths.push(strength(row, point));
+            totals[row * PLACES + place(point)] += strength(row, point);
+        }
+        let job = Job::new(move |x: Expr<f32>, at: Expr<u8>, c: Field<f32>| {
+            nufft.type1(nufft.sort(x.take(1, at, job::Boundary::Zero)), c)
+        });
+        let plan = job.plan(stream.context(), &[&[rank, PLACES], &[count], &[2, count]])?;
+        let has_slots = |step: &str| step.starts_with("spread") && step.contains("4 kernels");
+        assert!(plan.explain().lines().any(|it| has_slots(it.trim())), "{}", plan.explain());
+        let at = stream.upload(&Vec::from_iter((0..count).map(|it| place(it) as u8)))?;
+        let given = array::<f32, Complex<f32>>(&stream, &strengths, &[2, count])?;
+        let found = values::<f32, _>(
+            &stream,
+            plan.call(&stream, (&places.upload::<f32>(&stream)?, &at, &given))?,
+        )?;
+        for (found, totals) in found.chunks(found.len() / 2).zip(totals.chunks(PLACES)) {
+            assert_close(found, &places.type1(modes, totals), tolerance, nufft);
+        }
+    }
+    Ok(())
+}
+
 /// Their shares of a cell are subnormal.
 pub fn tiny_strengths_keep_the_tolerance() -> Outcome {
     const COUNT: usize = 100;

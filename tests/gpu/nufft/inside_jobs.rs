@@ -87,7 +87,7 @@ pub fn each_axis_is_one_pass_over_the_lines_that_matter() -> Outcome {
     let (context, nufft) = (Context::primary(0)?, Nufft::<f32>::new(&[256; 3], 1e-4)?);
     let first = Job::new(move |p: Expr<u32>, c: Field<f32>| nufft.type1(p, c));
     let second = Job::new(move |p: Expr<u32>, f: Field<f32>| nufft.type2(p, f));
-    for (job, input, most) in [(first, &[1 << 24][..], 2.5), (second, &[256; 3], 1.75)] {
+    for (job, input) in [(first, &[1 << 24][..]), (second, &[256; 3])] {
         let plan = job.plan(&context, &[&[1 << 24, 4, 1, 1], input])?;
         let steps = plan.explain();
         for shape in ["[512, 512, 512]", "[512, 512, 256]", "[512, 256, 256]"] {
@@ -97,7 +97,7 @@ pub fn each_axis_is_one_pass_over_the_lines_that_matter() -> Outcome {
             );
         }
         assert!(
-            plan.temporary_bytes() as f64 <= most * GRID_BYTES as f64,
+            plan.temporary_bytes() <= GRID_BYTES + GRID_BYTES / 16,
             "{}",
             plan.temporary_bytes()
         );

@@ -11,8 +11,8 @@ use crate::error::Result;
 use crate::graph::Stencil;
 use crate::kernels::{Catalog, Launch, Numbers, THREADS, Variant, named_numbers};
 
-/// From this many rows on, a point has a team.
-const ROWS_FOR_A_TEAM: usize = 10;
+/// From this many taps along each of three axes on, a point has a team. In two, its weights would cost more than it saves.
+const WIDTH_FOR_A_TEAM: usize = 4;
 /// A block of teams is about as large as a bin, so that the cache has to hold few tiles.
 const THREADS_OF_TEAMS: usize = 512;
 /// The points that a team takes in turn.
@@ -45,7 +45,7 @@ named_numbers! {
 
 /// The lanes of a team, the threads of a block, and its rounds.
 fn layout_of(Stencil { rank, window, .. }: Stencil) -> [usize; 3] {
-    match window.width.pow(rank as u32 - 1) >= ROWS_FOR_A_TEAM {
+    match rank == 3 && window.width >= WIDTH_FOR_A_TEAM {
         true => [window.width.next_power_of_two(), THREADS_OF_TEAMS, ROUNDS_OF_A_TEAM],
         false => [1, THREADS, 1],
     }

@@ -4,11 +4,13 @@
 
 mod footprint;
 mod interpolate;
+mod runs;
 mod sort;
 mod spread;
 mod tile;
 mod work;
 
+pub(crate) use runs::runs_of_a_slot;
 pub(crate) use sort::key_count;
 pub(crate) use work::GridWork;
 
@@ -18,6 +20,11 @@ use crate::graph::GridStep;
 use crate::kernels::Launch;
 
 impl GridWork {
+    /// The memory of spreading's slots, which must start as zeros.
+    pub fn slot_bytes(&self) -> usize {
+        runs::Runs::of(self).slot_bytes()
+    }
+
     pub fn prepare(&self, context: &Context) -> Result<Launch> {
         match self.step {
             GridStep::Count { .. } | GridStep::Place => sort::prepare(self, context),

@@ -39,12 +39,16 @@ named_numbers! {
     }
 }
 
+/// Each segment visits the whole grid, which must cost little beside its points.
+pub(super) fn segment_len(grid: &FineGrid) -> usize {
+    grid.cells().next_power_of_two().max(SHORTEST_SEGMENT)
+}
+
 /// Also returns their number.
 fn keys_of(grid: &FineGrid, count: usize) -> (Keys, usize) {
     let bins: usize =
         grid.lens.iter().zip(bin_of(grid.stencil)).map(|(len, bin)| len.div_ceil(bin)).product();
-    // Each segment visits the whole grid, which must cost little beside its points.
-    let segment = grid.cells().next_power_of_two().max(SHORTEST_SEGMENT);
+    let segment = segment_len(grid);
     let counter_bits = (FEWEST_COUNTERS.min(count / WARP) / bins).max(1).ilog2() as usize;
     (
         Keys { count, segment_bits: segment.ilog2() as usize, counter_bits },

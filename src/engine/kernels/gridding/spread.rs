@@ -5,16 +5,16 @@
 //! the tile is added to the grid. All runs are as long, so clustered points take no longer than others.
 
 use super::footprint::{Axis, Point, weights};
+use super::runs::Runs;
 use super::tile::{Tile, as_three, bin_of};
 use super::work::GridWork;
 use crate::codegen::{Kernel, Output, Pointer, Ptx, PtxFloat, ReadOnly, Shared, Value, WARP};
 use crate::driver::Context;
 use crate::error::Result;
+use crate::graph::Stencil;
 use crate::kernels::{Catalog, Launch, Numbers, Variant, named_numbers};
 use crate::shape::Format;
 
-/// Enough to keep a large GPU busy to the end, for complex values.
-const RUNS: usize = 1 << 14;
 /// The cells that a lane reads before it writes them.
 const CELLS_IN_FLIGHT: usize = 16;
 /// No bin starts at this cell.
@@ -29,6 +29,9 @@ struct Spread {
     /// Those of a value, and those that one access takes.
     parts: usize,
     lanes: usize,
+    has_slots: bool,
+    /// Then a block takes a slot, and not a run.
+    settles: bool,
 }
 
 named_numbers! {
@@ -36,23 +39,25 @@ named_numbers! {
         count,
         cells,
         run,
-        runs,
+        /// Those that take all the points once.
+        blocks,
+        slots,
+        runs_of_a_slot,
     }
 }
 
 pub(super) fn prepare(work: &GridWork, context: &Context) -> Result<Launch> {
-    let (&GridWork { ref grid, count, batch, .. }, parts) = (work, work.element.parts());
-    let (tile, run) = (
-        Tile::for_channels(grid.stencil, batch * parts),
-        (count.saturating_mul(batch) / RUNS).clamp(*grid.runs.start(), *grid.runs.end()),
-    );
-    let (runs, mut numbers) = (count.div_ceil(run), Numbers::default());
-    Sizes { count, cells: grid.cells(), run, runs }.push(&mut numbers);
+    let (&GridWork { ref grid, count, settles, .. }, mut numbers) = (work, Numbers::default());
+    let Runs { tile, len: run, count: runs, slots, passes } = Runs::of(work);
+    let (blocks, runs_of_a_slot) =
+        (if settles { slots } else { runs }, grid.runs_of_a_slot.unwrap_or(0));
+    Sizes { count, cells: grid.cells(), run, blocks, slots, runs_of_a_slot }.push(&mut numbers);
     Axis::push_all(&mut numbers, grid);
-    let config = work.config(context, runs * (batch * parts / tile.channels), WARP)?;
+    let (parts, lanes) = (work.element.parts(), work.lanes().min(tile.channels));
+    let config = work.config(context, blocks * passes, WARP)?;
     let kernel = KERNELS.get(
         context,
-        Spread { tile, sums: grid.sums, parts, lanes: work.lanes().min(tile.channels) },
+        Spread { tile, sums: grid.sums, parts, lanes, has_slots: slots > 0, settles },
     )?;
     Ok(Launch::new(kernel, config.shared_memory(tile.bytes()), numbers))
 }
@@ -73,33 +78,108 @@ struct Warp<'k, F, S> {
     tile: Tile,
     lane: Value<'k, u32>,
     axes: Vec<Axis<'k>>,
-    /// That of each channel.
+    /// That of each channel. Its rows lie `parts` rows apart.
     grids: Vec<Pointer<'k, S, Output>>,
+    parts: usize,
+    /// The run's slot, and the bin of that.
+    slot: Option<(Pointer<'k, f64, Output>, Value<'k, u32>)>,
     cells: Pointer<'k, F, Shared>,
     notes: Pointer<'k, F, Shared>,
 }
 
-fn write<'k, F: PtxFloat, S: PtxFloat>(k: Kernel<'k>, Spread { tile, parts, lanes, .. }: Spread) {
+/// The first cell of a point's bin, by which that is known, and how far on from there its first tap is along each axis.
+fn bin_of_point<'k, F>(
+    stencil: Stencil,
+    axes: &[Axis<'k>],
+    point: &Point<'k, F>,
+) -> (Value<'k, u32>, Vec<Value<'k, u32>>) {
+    let (mut bin, mut within) = (point.index.with(0), Vec::new());
+    for ((axis, &(first, _)), len) in axes.iter().zip(&point.places).zip(bin_of(stencil)) {
+        bin = bin.mul_add(axis.len, first & !(len as u32 - 1));
+        within.push(first % len as u32);
+    }
+    (bin, within)
+}
+
+/// The first of the slots up to `own` that have its bin, by bisection.
+fn first_slot<'k>(
+    k: Kernel<'k>,
+    own: Value<'k, u32>,
+    bin_of: impl Fn(Value<'k, u32>) -> Value<'k, u32>,
+) -> Value<'k, u32> {
+    let (bin, turns) = (bin_of(own), [0, u32::BITS - 1, 1].map(|it| k.constant(it)));
+    k.repeat(turns, [own], |turn, [slot]| {
+        k.forbid_unrolling();
+        let distance = k.constant(1 << (u32::BITS - 2)) >> turn;
+        let nearer = |is_there: bool| match is_there {
+            true => vec![bin_of(slot - distance).equals(bin).select(slot - distance, slot)],
+            false => vec![slot],
+        };
+        [k.either(!slot.is_below(distance), nearer)[0]]
+    })[0]
+}
+
+fn write<'k, F: PtxFloat, S: PtxFloat>(
+    k: Kernel<'k>,
+    Spread { tile, parts, lanes, has_slots, settles, .. }: Spread,
+) {
     k.bound_launches(WARP, 1);
     let (grids, records, values) = (k.array::<S, Output>(), k.array(), k.array::<F, ReadOnly>());
-    let Sizes { count, cells, run, runs } = Sizes::read(|| k.parameter::<u32>());
-    let (number, lane) = (k.block() % runs, k.thread()[0]);
-    let first_channel = (k.block() / runs).cast::<u64>() * tile.channels as u64;
-    let channels = Vec::from_iter((0..tile.channels).map(|at| first_channel + at as u64));
-    let row = |&channel: &Value<'k, u64>| {
-        (channel >> (parts as u32 - 1))
-            .mul_add(count.cast::<u64>() * parts as u64, channel & (parts as u64 - 1))
+    let all_slots = has_slots.then(|| k.array::<f64, Output>());
+    let Sizes { count, cells, run, blocks, slots, runs_of_a_slot } =
+        Sizes::read(|| k.parameter::<u32>());
+    let (axes, lane) = (Axis::read_all(k, tile.stencil), k.thread()[0]);
+    let (number, pass) = (k.block() % blocks, (k.block() / blocks).cast::<u64>());
+    // Each channel's place in the batch, and its part.
+    let channels = (0..tile.channels).map(|at| pass * tile.channels as u64 + at as u64);
+    let channels =
+        Vec::from_iter(channels.map(|it| [it >> (parts as u32 - 1), it & (parts as u64 - 1)]));
+    let rows = channels
+        .iter()
+        .step_by(lanes)
+        .map(|&[row, part]| values.far_step(row * count.cast::<u64>(), parts).far_step(part, 1));
+    let rows = Vec::from_iter(rows);
+    let grid = |&[row, part]: &[Value<'k, u64>; 2]| {
+        grids
+            .far_step(row * cells.cast::<u64>(), parts)
+            .far_step(part * axes[axes.len() - 1].len.cast::<u64>(), 1)
     };
-    let rows = Vec::from_iter(channels.iter().step_by(lanes).map(|it| values.far_step(row(it), 1)));
+    let bin_of_slot = |slot: Value<'k, u32>| {
+        let point = Point::<F>::read(
+            k,
+            (records, tile.stencil, &axes),
+            [slot * runs_of_a_slot * run, count],
+        );
+        bin_of_point(tile.stencil, &axes, &point).0
+    };
+    let slot = all_slots.map(|all| {
+        let slot =
+            if settles { number } else { first_slot(k, number / runs_of_a_slot, bin_of_slot) };
+        (
+            all.far_step(pass.mul_add(slots.cast::<u64>(), slot.cast::<u64>()), tile.numbers()),
+            bin_of_slot(slot),
+        )
+    });
     let warp = Warp {
         k,
         tile,
         lane,
-        axes: Axis::read_all(k, tile.stencil),
-        grids: channels.iter().map(|&it| grids.far_step(it * cells.cast::<u64>(), 1)).collect(),
+        grids: channels.iter().map(grid).collect(),
+        axes,
+        parts,
+        slot,
         cells: k.shared(),
         notes: k.shared().offset(tile.numbers() as isize),
     };
+    if let Some((slot, bin)) = slot.filter(|_| settles) {
+        warp.each_of(tile.numbers(), |at| {
+            warp.cells
+                .step(at, 1)
+                .store(&[slot.step(at, 1).load(1, k.always())[0].cast()], k.always())
+        });
+        k.warp_barrier();
+        return warp.add_to_grid(bin);
+    }
     warp.clear();
 
     let (start, round) = (number * run, k.constant(WARP as u32));
@@ -148,7 +228,7 @@ impl<'k, F: PtxFloat, S: PtxFloat> Warp<'k, F, S> {
         self.k.warp_barrier();
     }
 
-    /// Adds the points of the first `count` lanes, a stretch of one bin at a time. A bin is known by its first cell. The
+    /// Adds the points of the first `count` lanes, a stretch of one bin at a time. The
     /// tile is that of `held` before, and of the bin that this returns afterwards.
     fn add_points(
         &self,
@@ -156,14 +236,8 @@ impl<'k, F: PtxFloat, S: PtxFloat> Warp<'k, F, S> {
         count: Value<'k, u32>,
         held: Value<'k, u32>,
     ) -> Value<'k, u32> {
-        let (&Self { k, tile, lane, .. }, mut bin, mut within) =
-            (self, self.k.constant(0), Vec::new());
-        for ((axis, &(first, _)), len) in
-            self.axes.iter().zip(&point.places).zip(bin_of(tile.stencil))
-        {
-            bin = bin.mul_add(axis.len, first & !(len as u32 - 1));
-            within.push(first % len as u32);
-        }
+        let (&Self { k, tile, lane, .. }, (bin, within)) =
+            (self, bin_of_point(self.tile.stencil, &self.axes, point));
         let [first, middle, last] = as_three(&within, k.constant(0));
         let corner =
             first.mul_add(tile.first_pitch as u32, middle.mul_add(tile.lens[2] as u32, last));
@@ -244,8 +318,22 @@ impl<'k, F: PtxFloat, S: PtxFloat> Warp<'k, F, S> {
         k.warp_barrier();
     }
 
-    /// Adds the tile to the grid, and clears it. A cell that is not 0 lies among some point's taps, so it wraps only once.
+    /// Adds the tile to its slot or to the grid, and clears it.
     fn flush(&self, bin: Value<'k, u32>) {
+        let (k, Some((slot, crowded))) = (self.k, self.slot) else { return self.add_to_grid(bin) };
+        k.when(bin.equals(crowded), || {
+            self.each_of(self.tile.numbers(), |at| {
+                let sum = self.cells.step(at, 1).load(1, k.always())[0];
+                self.cells.step(at, 1).store(&self.zeros(1), k.always());
+                slot.step(at, 1).add_atomically(sum.cast(), !sum.equals(F::of(0.0)));
+            });
+            k.warp_barrier();
+        });
+        k.when(!bin.equals(crowded), || self.add_to_grid(bin));
+    }
+
+    /// A cell that is not 0 lies among some point's taps, so it wraps only once.
+    fn add_to_grid(&self, bin: Value<'k, u32>) {
         let (&Self { k, tile, .. }, mut rest, mut stride) = (self, bin, self.k.constant(1));
         let mut origins = Vec::new();
         for (at, &axis) in self.axes.iter().enumerate().rev() {
@@ -270,16 +358,16 @@ impl<'k, F: PtxFloat, S: PtxFloat> Warp<'k, F, S> {
             let cells = Vec::from_iter(cells.map(|it| start.offset((it * tile.channels) as isize)));
             let held = Vec::from_iter(cells.iter().map(|it| it.load(tile.channels, k.always())));
             cells.iter().for_each(|it| it.store(&self.zeros(tile.channels), k.always()));
-            let outer = offset(0, row) + offset(2, column);
+            let (outer, inner, parts) = (offset(0, row), offset(2, column), self.parts as isize);
             for (channel, grid) in self.grids.iter().enumerate() {
-                let line = grid.step(outer, 1);
+                let line = grid.step(outer, parts).step(inner, 1);
                 for (copies, &middle) in held.chunks(tile.copies).zip(&middles) {
                     let sum = copies
                         .iter()
                         .map(|it| it[channel])
                         .reduce(|a, b| a + b)
                         .expect("it has a copy");
-                    line.step(middle, 1).add_atomically(sum.cast(), !sum.equals(F::of(0.0)));
+                    line.step(middle, parts).add_atomically(sum.cast(), !sum.equals(F::of(0.0)));
                 }
             }
         });

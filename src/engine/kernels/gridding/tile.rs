@@ -1,10 +1,8 @@
 //! How the fine grid is cut into *bins*, and how a warp's shared memory holds the *tile* that one bin's points reach.
 
-use crate::codegen::WARP;
+use crate::codegen::{PORTABLE_SHARED_BYTES, WARP};
 use crate::graph::Stencil;
 
-/// What a block may have on every GPU. Points are sorted by bin before any GPU is known.
-const MOST_BYTES: usize = 48 << 10;
 /// With several channels, a tile may take this much. A larger one would leave too few warps on a multiprocessor.
 const MOST_BYTES_OF_SEVERAL: usize = 28 << 10;
 pub(super) const VECTOR_BYTES: usize = 16;
@@ -20,11 +18,11 @@ pub(super) fn as_three<T: Copy>(values: &[T], missing: T) -> [T; 3] {
     }
 }
 
-/// The cells of a bin along each axis, which are powers of two.
+/// The cells of a bin along each axis, which are powers of two. Points are sorted by bin before any GPU is known.
 pub(super) fn bin_of(stencil: Stencil) -> Vec<usize> {
     let mut bin = vec![[128, 16, 8][stencil.rank - 1]; stencil.rank];
     for axis in (0..stencil.rank).cycle() {
-        if Tile::new(stencil, &bin, 1).bytes() <= MOST_BYTES {
+        if Tile::new(stencil, &bin, 1).bytes() <= PORTABLE_SHARED_BYTES {
             break;
         }
         assert!(bin.iter().any(|&len| len > 1), "the widest window fits");

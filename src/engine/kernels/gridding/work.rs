@@ -7,8 +7,8 @@ use crate::graph::{FineGrid, GridStep};
 use crate::shape::ElementType;
 use std::sync::Arc;
 
-/// Its addresses are those of its result, its points and any values.
-#[derive(Debug)]
+/// Its addresses are those of its result, its points, any values and any slots.
+#[derive(Clone, Debug)]
 pub(crate) struct GridWork {
     pub step: GridStep,
     pub grid: Arc<FineGrid>,
@@ -19,6 +19,8 @@ pub(crate) struct GridWork {
     pub element: ElementType,
     /// Whether one access can take both parts of a value.
     pub is_aligned: bool,
+    /// Whether it only adds the slots to the grid, after the points have been spread.
+    pub settles: bool,
 }
 
 impl GridWork {

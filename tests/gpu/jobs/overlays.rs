@@ -1,0 +1,49 @@
+//! Passes that write where their operands lie.
+
+use super::Field;
+use super::sums::assert_forms_agree;
+use crate::support::reference::{C64, assert_close, random};
+use crate::support::*;
+use cuguard::expr::{Array, InPlace};
+use cuguard::fft::Fusion;
+use cuguard::job::*;
+use cuguard::*;
+use fastrand::Rng;
+
+/// A line that takes several passes goes through its output, which a view may have put in another order.
+pub fn a_view_of_a_long_filter_overwrites_nothing_unread() -> Outcome {
+    const SHAPE: [usize; 2] = [2, 16384];
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(1));
+    let closures: [fn(Field) -> Field; 6] = [
+        |z| z.fft(1).ifft(1).flip(1),
+        |z| z.fft(..).ifft(1).flip(1),
+        |z| z.fft(..).ifft(1).roll(1, 5000),
+        |z| z.fft(..).fft(1).flip(1),
+        |z| z.fft(..).ifft(1).flip(0),
+        |z| repeat(2, z, |w| (w.fft(1) * z).ifft(1).flip(1)),
+    ];
+    let values = random::<f64>(rng, SHAPE.iter().product(), true);
+    for (case, closure) in closures.into_iter().enumerate() {
+        let (job, mut data) = (Job::new(closure), Array::<C64>::upload(&stream, &values, &SHAPE)?);
+        let expected = stream.download(&job.clone().fusion(Fusion::Off).call(&stream, &data)?)?;
+        assert_close(&stream.download(&job.call(&stream, &data)?)?, &expected, 1e-13, case);
+        job.run(&stream, InPlace(0), &mut data)?;
+        assert_close(&stream.download(&data)?, &expected, 1e-13, ("in place", case));
+    }
+    Ok(())
+}
+
+/// Each axis is padded by its own pass, and the last array is the only one that takes memory.
+pub fn padded_transforms_grow_in_place() -> Outcome {
+    fn padded(z: Field) -> Field {
+        (0..3)
+            .fold(z, |it, axis| it.pad(axis, 1, it.len_along(axis), Boundary::Zero).fft(axis))
+            .cumsum(0)
+    }
+    for shape in [[12, 40, 62], [2, 3, 12000], [3, 12000, 2], [12000, 2, 2], [2, 2, 2049]] {
+        assert_forms_agree(padded, &shape, 0)?;
+    }
+    let bytes = Job::new(padded).temporary_bytes(&Context::primary(0)?, &[&[127, 127, 127]])?;
+    assert!(bytes < 256 * 256 * 256 * 17, "{bytes}");
+    Ok(())
+}
