@@ -4,6 +4,7 @@
 
 #[cfg(feature = "nvrtc")]
 pub(crate) mod callback;
+pub(crate) mod compile;
 pub(crate) mod cufft;
 pub(crate) mod hook;
 pub(crate) mod job_cache;

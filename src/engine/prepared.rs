@@ -1,20 +1,18 @@
 //! Gathers what a recipe's steps need: cuFFT plans, kernels, tables and addresses.
 
+use super::compile::{CompiledPass, load_pass};
 use super::cufft::CufftPlan;
 use super::job_cache::JobCache;
-use super::native::{Hardware, Needs, Pass, Rates, Reported};
+use super::native::{Hardware, Rates, Reported};
 use super::options::Direction;
 use super::recipe::{Action, Buffer, Recipe, RecipeStep};
 use crate::driver::Context;
-use crate::error::{Result, error};
-use crate::exec::{Function, LaunchConfig, RawFunction};
-use crate::kernels::{Compiled, Families, Identity, Launch, Lookup, Numbers};
+use crate::error::Result;
+use crate::kernels::Launch;
 use crate::memory::Allocation;
 use crate::raw::{Access, Resource};
 use smallvec::SmallVec;
-use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::thread;
 
 /// A recipe with its cuFFT plans and tables. Its kernels come later, in a [`Loaded`].
 pub(crate) struct Prepared {
@@ -47,23 +45,6 @@ pub(crate) struct Loaded {
     _tables: Vec<Arc<Allocation>>,
 }
 
-/// The most numbers that a pass's kernel takes as parameters. That leaves room for its addresses.
-const MOST_PARAMETERS: usize = 128;
-
-static PASSES: Families<Needs> = Families::new();
-
-enum PassKernel {
-    Loaded(Arc<RawFunction>),
-    New(Compiled, Identity),
-}
-
-pub(crate) struct CompiledPass {
-    kernel: PassKernel,
-    needs: Needs,
-    /// Those of its parameters.
-    words: Vec<u64>,
-}
-
 pub(crate) fn hardware_of(context: &Context) -> Hardware {
     let limits = context.limits();
     Hardware {
@@ -90,64 +71,6 @@ pub(crate) fn begin_planning(context: &Context) -> Result<()> {
     context.raw().gate.check_not_recording("plan a transform")?;
     context.release_finished();
     Ok(())
-}
-
-/// Compiles the recipes' passes, each on a thread of its own, for buffers of the alignment beside each.
-pub(crate) fn compile_passes<'a>(
-    context: &Context,
-    recipes: impl IntoIterator<Item = (&'a Recipe, usize)>,
-) -> Result<impl Iterator<Item = CompiledPass>> {
-    let passes = recipes
-        .into_iter()
-        .flat_map(|(it, alignment)| it.passes().map(move |pass| (pass, alignment)));
-    let compiled = thread::scope(|scope| {
-        let mut pending: Vec<Box<dyn FnOnce() -> Result<CompiledPass>>> = Vec::new();
-        for (pass, alignment) in passes {
-            pending.push(match PASSES.find(context, (pass, alignment), MOST_PARAMETERS)? {
-                (Lookup::Loaded(kernel, needs), words) => Box::new(move || {
-                    Ok(CompiledPass { kernel: PassKernel::Loaded(kernel), needs, words })
-                }),
-                (Lookup::Missing(template, identity), words) => {
-                    let compile = move || {
-                        let (ptx, needs) = template.emit(words.len(), alignment);
-                        let kernel = PassKernel::New(Compiled::new(context, ptx)?, identity);
-                        Ok(CompiledPass { kernel, needs, words })
-                    };
-                    let thread = thread::Builder::new().spawn_scoped(scope, compile);
-                    let thread = thread.map_err(|cause| {
-                        error!(Other, "cannot start a thread to compile on: {cause}")
-                    })?;
-                    Box::new(move || thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
-                }
-            });
-        }
-        pending.into_iter().map(|finish| finish()).collect::<Result<Vec<_>>>()
-    });
-    compiled.map(Vec::into_iter)
-}
-
-impl CompiledPass {
-    /// A launch for each of these numbers of lines.
-    fn load(self, context: &Context, pass: &Pass, line_counts: Vec<usize>) -> Result<Vec<Launch>> {
-        let (shared_bytes, words) = (self.needs.shared_bytes, self.words);
-        let kernel = match self.kernel {
-            PassKernel::Loaded(kernel) => kernel,
-            PassKernel::New(compiled, identity) => {
-                let kernel = compiled.load(context)?;
-                Function::new(context, kernel.clone()).allow_shared_memory(shared_bytes)?;
-                PASSES.add(context, identity, &kernel, self.needs)?;
-                kernel
-            }
-        };
-        let launch = |lines: usize| {
-            let ([blocks, threads], mut numbers) =
-                (pass.geometry(lines), Numbers::starting_with(&words));
-            numbers.push([lines]);
-            let config = LaunchConfig::new([blocks, 1, 1], [threads, 1, 1]);
-            Launch::new(kernel.clone(), config.shared_memory(shared_bytes), numbers)
-        };
-        Ok(line_counts.into_iter().map(launch).collect())
-    }
 }
 
 impl Prepared {
@@ -209,8 +132,10 @@ impl Prepared {
                         .chunks
                         .as_ref()
                         .map(|chunks| lines * chunks.rows_of_last() / chunks.rows);
-                    buffers = pass.buffers_for(&compiled.needs.buffers);
-                    compiled.load(context, pass, [lines].into_iter().chain(last).collect())?
+                    let (needs, launches) =
+                        load_pass(context, (compiled, pass), [lines].into_iter().chain(last))?;
+                    buffers = pass.buffers_for(&needs.buffers);
+                    launches
                 }
             };
             if !(is_first && steps.is_empty() || matches!(action, Action::User(..))) {

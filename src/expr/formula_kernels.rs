@@ -5,7 +5,7 @@ use crate::codegen::{Kernel, Ptx};
 use crate::driver::{Context, PerContext};
 use crate::error::Result;
 use crate::exec::RawFunction;
-use crate::kernels::{Compiled, Families, Lookup, Numbers, Opener, Template};
+use crate::kernels::{Families, Instance, Numbers, Opener, Ready, Template};
 use crate::shape::{Format, Primitive};
 use std::hash::Hash;
 use std::sync::Arc;
@@ -39,49 +39,49 @@ impl Template for Formula {
     }
 }
 
-struct Instance {
-    kernel: Arc<RawFunction>,
-    words: Vec<u64>,
+/// Finds or compiles a kernel, for whose parameters there is this much `room`. `write` may depend only on the formula
+/// that it gets, on `variant` and on `kind`.
+pub(super) fn compile(
+    context: &Context,
+    (formula, variant, kind): (&Formula, impl Hash, impl Hash),
+    room: usize,
+    (name, write): (impl FnOnce() -> String, impl FnOnce(Kernel, &Formula)),
+) -> Result<Ready<()>> {
+    let name = name();
+    FAMILIES.find(context, (formula, (&name, variant, kind)), room)?.compile(
+        context,
+        |formula, parameters| {
+            let write = |k: Kernel| {
+                k.reserve_parameters(parameters);
+                write(k, formula)
+            };
+            (Ptx::emit(name, write), ())
+        },
+    )
 }
 
 /// The variants of one formula's kernel that each context has used.
-pub(super) struct FormulaKernels<V>(PerContext<Instance, V>);
+pub(super) struct FormulaKernels<V>(PerContext<Instance<()>, V>);
 
 impl<V: Clone + PartialEq + Send + Sync + 'static> FormulaKernels<V> {
     pub const fn new() -> Self {
         Self(PerContext::new())
     }
 
-    /// A kernel, and the start of its numbers, for which there is this much `room`. `write` may depend only on the
-    /// formula that it gets, on `variant` and on `kind`.
+    /// What [`compile`] gives, loaded, and the start of its numbers.
     #[inline(always)]
     pub fn get(
         &self,
         context: &Context,
-        (formula, variant, kind): (&Formula, &V, impl Hash),
+        wanted: (&Formula, &V, impl Hash),
         room: usize,
-        (name, write): (impl FnOnce() -> String, impl FnOnce(Kernel, &Formula)),
+        writer: (impl FnOnce() -> String, impl FnOnce(Kernel, &Formula)),
     ) -> Result<(Arc<RawFunction>, Numbers)>
     where
         V: Hash,
     {
-        let instance = self.0.get_for(context, variant, || {
-            let name = name();
-            let (lookup, words) =
-                FAMILIES.find(context, (formula, (&name, variant, kind)), room)?;
-            let kernel = match lookup {
-                Lookup::Loaded(kernel, ()) => kernel,
-                Lookup::Missing(formula, identity) => {
-                    let ptx = Ptx::emit(name, |k| {
-                        k.reserve_parameters(words.len());
-                        write(k, &formula)
-                    });
-                    let kernel = Compiled::new(context, ptx)?.load(context)?;
-                    FAMILIES.add(context, identity, &kernel, ())?;
-                    kernel
-                }
-            };
-            Ok(Arc::new(Instance { kernel, words }))
+        let instance = self.0.get_for(context, wanted.1, || {
+            compile(context, wanted, room, writer)?.load(context, |_| Ok(())).map(Arc::new)
         })?;
         Ok((instance.kernel.clone(), Numbers::starting_with(&instance.words)))
     }

@@ -56,13 +56,13 @@ impl Mapping {
             binding.shape
         );
         let arrangement = WalkVariant::of(formula, binding);
-        let write = |k: Kernel, formula: &Formula| match arrangement.is_wide {
-            false => self.write::<u32>(k, formula, &arrangement),
-            true => self.write::<u64>(k, formula, &arrangement),
-        };
-        let (wanted, name) = ((formula, &arrangement, ()), || "cuguard_map".into());
-        let (kernel, mut numbers) =
-            self.kernels.get(context, wanted, spare_words(formula, binding), (name, write))?;
+        let wanted = (formula, &arrangement, ());
+        let (kernel, mut numbers) = self.kernels.get(
+            context,
+            wanted,
+            spare_words(formula, binding),
+            self.writer(&arrangement),
+        )?;
         let mut order = PerAxis::new();
         (0..arrangement.rank).for_each(|axis| order.push(axis));
         match binding.strides.len().checked_sub(order.len()).filter(|_| self.follows_output) {
@@ -76,6 +76,35 @@ impl Mapping {
         push_walk(&mut numbers, arrangement.is_wide, order.iter().map(axis));
         let config = LaunchConfig::covering([threads, 1, 1], [THREADS, 1, 1]);
         Ok(Some(Launch::new(kernel, config, numbers)))
+    }
+
+    /// The slow part of [`Self::prepare`], for a binding that it takes. Several threads can do this at once.
+    #[cfg(feature = "fft")]
+    pub fn compile(
+        &self,
+        context: &Context,
+        binding: &Binding,
+    ) -> Result<crate::kernels::Ready<()>> {
+        let (formula, arrangement) = (&self.formula, WalkVariant::of(&self.formula, binding));
+        let room = spare_words(formula, binding);
+        super::formula_kernels::compile(
+            context,
+            (formula, &arrangement, ()),
+            room,
+            self.writer(&arrangement),
+        )
+    }
+
+    #[inline(always)]
+    fn writer(
+        &self,
+        arrangement: &WalkVariant,
+    ) -> (impl FnOnce() -> String, impl FnOnce(Kernel, &Formula)) {
+        let write = move |k: Kernel, formula: &Formula| match arrangement.is_wide {
+            false => self.write::<u32>(k, formula, arrangement),
+            true => self.write::<u64>(k, formula, arrangement),
+        };
+        (|| "cuguard_map".into(), write)
     }
 
     fn write<I: IndexType>(&self, k: Kernel, formula: &Formula, arrangement: &WalkVariant) {

@@ -3,9 +3,9 @@
 use super::source::{JobSource, Traced};
 use super::tasks::{LoadedTasks, PreparedTasks, Scratch};
 use crate::driver::{Context, Stream};
+use crate::engine::compile::{compile_passes, load_many_maps};
 use crate::engine::job_cache::JobCache;
 use crate::engine::options::Form;
-use crate::engine::prepared::compile_passes;
 use crate::engine::recipe::Method;
 use crate::engine::work_area::WorkMemory;
 use crate::error::{Error, Result};
@@ -15,9 +15,6 @@ use crate::raw::{Access, Claim, ClaimSet};
 use crate::schedule::Schedule;
 use std::panic::Location;
 use std::sync::Arc;
-
-/// The recipes whose passes are compiled side by side.
-const COMPILED_AT_ONCE: usize = 8;
 
 /// What the executables of one job in one context have in common.
 #[derive(Clone, Default)]
@@ -116,12 +113,10 @@ impl Outline {
     /// Compiles and loads the kernels. It also runs the setup, unless that waits for settings.
     pub fn load(self, context: &Context, resources: &Resources) -> Result<Executable> {
         let Self { tasks, reserves, has_settings, tables, summary, name } = self;
-        let (recipes, mut passes) =
-            (Vec::from_iter(tasks.iter().flat_map(|it| it.recipes())), Vec::new());
-        for some in recipes.chunks(COMPILED_AT_ONCE) {
-            passes.extend(compile_passes(context, some.iter().copied())?);
-        }
-        let ([setup, main], mut passes) = (tasks, passes.into_iter());
+        let recipes = || tasks.iter().flat_map(|it| it.recipes());
+        let mut passes = Vec::from_iter(compile_passes(context, recipes())?).into_iter();
+        let _maps = load_many_maps(context, recipes().map(|(recipe, _)| recipe))?;
+        let [setup, main] = tasks;
         let mut load = |tasks: PreparedTasks, reserves: bool| {
             let work_area = resources.work_area.clone().filter(|_| reserves);
             tasks.load((context, &resources.cache), &mut passes, work_area)

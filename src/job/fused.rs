@@ -7,11 +7,13 @@ use super::planner::JobPlanner;
 use super::results::Results;
 use super::source::JobSource;
 use crate::driver::{Context, Stream};
+use crate::engine::options::Form;
 use crate::engine::options::Fusion;
 use crate::engine::prepared::begin_planning;
 use crate::error::{Result, error};
 use crate::expr::{Arguments, Call, Outputs, Words};
 use crate::raw::Listed;
+use crate::sync::lock;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -127,7 +129,9 @@ impl<A, O> Fused<A, O> {
         let summary = outline.summary.clone();
         let planner =
             Arc::new(JobPlanner::pinned(source.into(), (summary.method, &choice), resources));
-        let (loaded, _outline, context) = (None, Some(outline), context.clone());
+        let (loaded, mut _outline, context) = (None, Some(outline), context.clone());
+        *lock(&planner.draft) =
+            _outline.take_if(|_| summary.method.form == Form::Generated).map(|it| (layout, it));
         let job = FusedJob {
             planner,
             shapes,

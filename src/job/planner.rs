@@ -33,12 +33,14 @@ pub(crate) struct JobPlanner {
     selection: Selection,
     pub resources: Resources,
     executables: Mutex<LruCache<CallLayout, Arc<Executable>, FxBuildHasher>>,
+    /// The outline for one layout, if that has been made and not yet loaded.
+    pub draft: Mutex<Option<(CallLayout, Outline)>>,
 }
 
 impl JobPlanner {
     fn with(source: Arc<JobSource>, selection: Selection, resources: Resources) -> Self {
         let executables = Mutex::new(LruCache::unbounded_with_hasher(FxBuildHasher));
-        Self { source, selection, resources, executables }
+        Self { source, selection, resources, executables, draft: Mutex::default() }
     }
 
     pub fn new(source: Arc<JobSource>, fusion: Fusion) -> Self {
@@ -85,8 +87,12 @@ impl JobPlanner {
         if let Some(known) = lock(&self.executables).get(&layout) {
             return Ok(known.clone());
         }
-        let executable =
-            Arc::new(self.plan(context, &layout, |it| it.load(context, &self.resources))?);
+        let draft = lock(&self.draft).take_if(|(own, _)| *own == layout);
+        let load = |outline: Outline| outline.load(context, &self.resources);
+        let executable = Arc::new(match draft {
+            Some((_, outline)) => load(outline)?,
+            None => self.plan(context, &layout, load)?,
+        });
         // Dropping kernels may block, so it happens once the lock is let go.
         let _evicted = {
             let mut all = lock(&self.executables);

@@ -1,10 +1,11 @@
 //! A schedule's tasks with their cuFFT plans and then their kernels, which run as one submission.
 
 use crate::driver::{Context, Stream};
+use crate::engine::compile::CompiledPass;
 use crate::engine::cufft::CufftPlan;
 use crate::engine::job_cache::JobCache;
 use crate::engine::options::Direction;
-use crate::engine::prepared::{CompiledPass, Loaded, Prepared};
+use crate::engine::prepared::{Loaded, Prepared};
 use crate::engine::recipe::{Arena, Recipe};
 use crate::engine::work_area::WorkMemory;
 use crate::error::{Error, Result};

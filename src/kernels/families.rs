@@ -4,7 +4,8 @@
 //! first members have all their numbers compiled in. Later ones take each number that has varied as a parameter, and
 //! so serve all its values. The context keeps the latest kernels loaded, also when no plan holds them.
 
-use crate::codegen::Parameter;
+use super::load::Compiled;
+use crate::codegen::{Parameter, Ptx};
 use crate::driver::{Context, PerContext};
 use crate::error::Result;
 use crate::exec::RawFunction;
@@ -103,10 +104,61 @@ struct Member<N> {
     needs: N,
 }
 
-pub(crate) enum Lookup<T, N> {
-    Loaded(Arc<RawFunction>, N),
-    /// What to write the kernel from, and then to [add](Families::add) it as.
-    Missing(T, Identity),
+/// A family's kernel, with the first of its launch's numbers.
+pub(crate) struct Instance<N> {
+    pub kernel: Arc<RawFunction>,
+    pub needs: N,
+    pub words: Vec<u64>,
+}
+
+/// A kernel that is loaded, or else what it will be made from.
+pub(crate) enum Lookup<T, N: 'static> {
+    Loaded(Instance<N>),
+    Missing { source: T, words: Vec<u64>, identity: Identity, families: &'static Families<N> },
+}
+
+/// One that is left only to be loaded.
+pub(crate) type Ready<N> = Lookup<(Compiled, N), N>;
+
+impl<T, N> Lookup<T, N> {
+    /// `emit` writes the kernel of a template with so many parameters.
+    pub fn compile(
+        self,
+        context: &Context,
+        emit: impl FnOnce(&T, usize) -> (Ptx, N),
+    ) -> Result<Ready<N>> {
+        Ok(match self {
+            Self::Loaded(instance) => Lookup::Loaded(instance),
+            Self::Missing { source, words, identity, families } => {
+                let (ptx, needs) = emit(&source, words.len());
+                Lookup::Missing {
+                    source: (Compiled::new(context, ptx)?, needs),
+                    words,
+                    identity,
+                    families,
+                }
+            }
+        })
+    }
+}
+
+impl<N: Clone + Send> Ready<N> {
+    /// A new kernel joins its family once `set_up` has had it.
+    pub fn load(
+        self,
+        context: &Context,
+        set_up: impl FnOnce(&Instance<N>) -> Result<()>,
+    ) -> Result<Instance<N>> {
+        match self {
+            Self::Loaded(instance) => Ok(instance),
+            Self::Missing { source: (compiled, needs), words, identity, families } => {
+                let instance = Instance { kernel: compiled.load(context)?, needs, words };
+                set_up(&instance)?;
+                families.add(context, identity, &instance.kernel, instance.needs.clone())?;
+                Ok(instance)
+            }
+        }
+    }
 }
 
 type Members<N> = Mutex<FxHashMap<Key, Vec<Member<N>>>>;
@@ -119,13 +171,13 @@ impl<N: Clone + Send + 'static> Families<N> {
         Self(PerContext::new())
     }
 
-    /// The kernel for one `variant` of a template, and the first of its launch's numbers, which are at most `room`.
+    /// The kernel for one `variant` of a template, with at most `room` parameters.
     pub fn find<T: Template>(
-        &self,
+        &'static self,
         context: &Context,
         (template, variant): (&T, impl Hash),
         room: usize,
-    ) -> Result<(Lookup<T, N>, Vec<u64>)> {
+    ) -> Result<Lookup<T, N>> {
         let (mut all, [mut family, mut member]) = (Opener::default(), <[Key; 2]>::default());
         let blank = template.opened(&mut all);
         blank.hash_family(&mut family);
@@ -153,7 +205,7 @@ impl<N: Clone + Send + 'static> Families<N> {
             let (needs, (_, words)) = (needs.clone(), opened(assumptions));
             drop(families);
             context.keep_loaded(&kernel);
-            return Ok((Lookup::Loaded(kernel, needs), words));
+            return Ok(Lookup::Loaded(Instance { kernel, needs, words }));
         }
         let is_open =
             |it: &Member<N>| it.assumptions.iter().any(|it| !matches!(it, Assumption::Is(_)));
@@ -162,11 +214,16 @@ impl<N: Clone + Send + 'static> Families<N> {
             FxHashSet::from_iter(others).len() >= EXACT_MEMBERS || members.clone().any(is_open);
         let general = members.filter(|_| varies).fold(numbers.clone(), widened);
         let assumptions = if opened(&general).1.len() <= room { general } else { numbers };
-        let (template, words) = opened(&assumptions);
-        Ok((Lookup::Missing(template, Identity { family, member, assumptions }), words))
+        let (source, words) = opened(&assumptions);
+        Ok(Lookup::Missing {
+            source,
+            words,
+            identity: Identity { family, member, assumptions },
+            families: self,
+        })
     }
 
-    pub fn add(
+    fn add(
         &self,
         context: &Context,
         identity: Identity,

@@ -20,7 +20,7 @@ pub(crate) use walk::{
 mod families;
 #[cfg(feature = "expr")]
 mod load;
+#[cfg(feature = "fft")]
+pub(crate) use families::Lookup;
 #[cfg(feature = "expr")]
-pub(crate) use families::{Families, Identity, Lookup, Opener, Template};
-#[cfg(feature = "expr")]
-pub(crate) use load::Compiled;
+pub(crate) use families::{Families, Instance, Opener, Ready, Template};

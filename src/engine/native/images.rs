@@ -82,29 +82,38 @@ impl PhaseDesign {
         phase
     }
 
-    /// How many turns the banks need for its first warps to reach one element each.
-    fn conflicts(&self, strides: &[usize], images: usize) -> usize {
-        let (Design { threads, lines, .. }, across) = (self.design.clone(), self.across(images));
-        let (banks, along) =
-            (BANK_BYTES / self.requirements.element_bytes, self.axis.unwrap_or(self.shape.len()));
-        let bank = |id: usize| {
-            let (line, thread) = if self.requirements.strided[0] {
+    /// Where each thread of its first warps starts, as an index for each stride.
+    fn first_places(&self, images: usize) -> Vec<Vec<usize>> {
+        let (Design { threads, lines, .. }, across) = (&self.design, self.across(images));
+        let place = |id: usize| {
+            let (mut line, thread) = if self.requirements.strided[0] {
                 (id % lines, id / lines)
             } else {
                 (id / threads, id % threads)
             };
-            let place = |(rest, sum), &(axis, len): &(usize, usize)| {
-                (rest / len, sum + rest % len * strides[axis])
-            };
-            across.iter().fold((line, thread * strides[along]), place).1 % banks
+            let mut place = vec![thread; self.shape.len() + 1];
+            for &(axis, len) in &across {
+                (line, place[axis]) = (line / len, line % len);
+            }
+            place
         };
-        let turns = |ids: &[usize]| {
-            let mut hits = [0; BANK_BYTES / 8];
-            ids.iter().for_each(|&id| hits[bank(id)] += 1);
-            hits.into_iter().max().unwrap_or(0)
-        };
-        Vec::from_iter(0..(lines * threads).min(4 * banks)).chunks(banks).map(turns).sum()
+        (0..(lines * threads).min(4 * BANK_BYTES / self.requirements.element_bytes))
+            .map(place)
+            .collect()
     }
+}
+
+/// How many turns so many banks need to reach these places, as many at a time.
+fn turns(places: &[Vec<usize>], strides: &[usize], banks: usize) -> usize {
+    let of_some = |places: &[Vec<usize>]| {
+        let mut hits = [0; BANK_BYTES / 8];
+        for place in places {
+            hits[place.iter().zip(strides).map(|(index, stride)| index * stride).sum::<usize>()
+                & (banks - 1)] += 1;
+        }
+        hits.into_iter().fold(0, usize::max)
+    };
+    places.chunks(banks).map(of_some).sum()
 }
 
 /// The strides of an image of this shape, with some padding after each row, plane and so on.
@@ -216,19 +225,18 @@ impl ImageDesign {
     /// Tries each padding of one axis at a time, within the room that was allowed for.
     fn avoid_conflicts(&mut self, extents: &[usize]) {
         let (element_bytes, images) = (self.phases[0].requirements.element_bytes, self.block.lines);
+        let (room, banks) = (roomiest(extents, element_bytes), BANK_BYTES / element_bytes);
+        let places = Vec::from_iter(self.phases.iter().map(|it| it.first_places(images)));
         let conflicts = |paddings: &[usize]| {
             let strides = padded_strides(extents, paddings);
-            let turns = self.phases.iter().map(|it| it.conflicts(&strides, images)).sum::<usize>();
-            (
-                strides[extents.len()] > roomiest(extents, element_bytes),
-                turns,
-                strides[extents.len()],
-            )
+            let len = strides[extents.len()];
+            let turns = || places.iter().map(|it| turns(it, &strides, banks)).sum::<usize>();
+            (if len > room { usize::MAX } else { turns() }, len)
         };
         let mut paddings = vec![0; extents.len()];
         for axis in (0..extents.len()).rev().cycle().take(2 * extents.len()) {
             let with = |padding| [&paddings[..axis], &[padding], &paddings[axis + 1..]].concat();
-            let all = (0..BANK_BYTES / element_bytes).map(with);
+            let all = (0..banks).map(with);
             paddings = all.min_by_key(|it| conflicts(it)).expect("there are banks");
         }
         self.strides = padded_strides(extents, &paddings);
