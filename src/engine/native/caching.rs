@@ -63,11 +63,11 @@ impl Pass {
     fn cache_alone(&mut self, cache_bytes: usize) {
         let Self { requirements, design, .. } = &*self;
         let block_bytes = design.lines * requirements.len * requirements.element_bytes;
-        // A pass that reorders its lines is fastest with half as much.
-        let share = PREFETCHED_SHARE << u8::from(requirements.reorders);
         let (is_image, is_strided) = (!self.phases.is_empty(), requirements.strided[0]);
-        let is_futile = is_strided || (is_image && design.blocks == 1);
-        let lookahead = if is_futile { 0 } else { cache_bytes / share / block_bytes };
+        // A pass that reorders its lines is fastest with half as much, and one whose image fills a multiprocessor with twice.
+        let share = (PREFETCHED_SHARE << u8::from(requirements.reorders))
+            >> u8::from(is_image && design.blocks == 1);
+        let lookahead = if is_strided { 0 } else { cache_bytes / share / block_bytes };
         // Lines that fill the multiprocessor leave its own cache barely room for a factor. So do strided ones, which
         // take a whole cache line for each short run.
         let filters = |pass: &Pass| pass.requirements.transforms == 2;
