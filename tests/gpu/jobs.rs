@@ -53,6 +53,7 @@ tests! {
     each_line_takes_its_own_indices,
     several_axes_are_inserted_at_once,
     a_small_matrix_times_a_large_one,
+    peaks_of_products_keep_their_places,
     many_short_rows_are_summed,
     random_bands_of_a_spectrum,
     inverses_overlap_at_any_hop,

@@ -29,6 +29,7 @@ tests! {
     transforms_have_two_derivatives,
     points_may_move_in_a_loop_that_has_a_gradient,
     each_axis_is_one_pass_over_the_lines_that_matter,
+    long_lines_are_cut_and_padded_in_place,
     a_large_batch_is_gridded_in_slabs,
     transforms_take_any_layout_and_are_recorded,
     mistakes_in_transforms_are_named,

@@ -31,6 +31,7 @@ tests! {
     a_nan_reaches_only_later_outputs,
     an_unstable_filter_grows_from_where_its_input_starts,
     running_values_have_two_derivatives,
+    a_long_product_has_its_gradient,
     corners_of_running_values_are_those_of_pytorch,
     sections_have_two_derivatives,
     polynomials_and_spectra_have_two_derivatives,

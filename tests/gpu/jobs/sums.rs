@@ -9,6 +9,31 @@ use cuguard::job::*;
 use cuguard::*;
 use fastrand::Rng;
 
+/// A thread takes the results of several rows, whose axis comes after the reduced one.
+pub fn peaks_of_products_keep_their_places() -> Outcome {
+    let ([terms, rows, columns], rng) = ([40, 6, 512], &mut Rng::with_seed(6));
+    let stream = Context::primary(0)?.new_stream()?;
+    let [a, b] =
+        [rows, columns].map(|len| Vec::from_iter((0..terms * len).map(|_| rng.i32(-99..99))));
+    let (left, right) = (
+        Array::upload(&stream, &a, &[terms, rows, 1])?,
+        Array::upload(&stream, &b, &[terms, 1, columns])?,
+    );
+    let places =
+        Job::new(|a: Expr<i32>, b: Expr<i32>| (a * b).argmin(0)).call(&stream, (&left, &right))?;
+    let place = |at: usize| {
+        (0..terms).min_by_key(|k| a[k * rows + at / columns] * b[k * columns + at % columns])
+    };
+    assert!(
+        stream
+            .download(&places)?
+            .into_iter()
+            .map(|it| Some(it as usize))
+            .eq((0..rows * columns).map(place))
+    );
+    Ok(())
+}
+
 /// Short sums are maps and long ones reductions. The columns are split among blocks if they divide into warps.
 pub fn a_small_matrix_times_a_large_one() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(4));

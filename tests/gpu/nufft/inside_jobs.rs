@@ -105,6 +105,40 @@ pub fn each_axis_is_one_pass_over_the_lines_that_matter() -> Outcome {
     Ok(())
 }
 
+/// Each pass works in the grid's own memory, also where a line takes several.
+pub fn long_lines_are_cut_and_padded_in_place() -> Outcome {
+    const COUNT: usize = 3;
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(4));
+    for modes in [&[2, 12_001][..], &[12_000, 2], &[2, 9000, 1]] {
+        let (nufft, points) = (
+            Nufft::<f64>::new(modes, 1e-2)?,
+            Points::random::<f64>(rng, Distribution::Uniform, [modes.len(), COUNT]),
+        );
+        let job = Job::new(move |x: Expr<f64>, c: Field<f64>| {
+            let (sorted, given) = (nufft.sort(x), nufft.type1(nufft.sort(x), c));
+            (given, nufft.type1(sorted, c.re()), nufft.type2(sorted, given))
+        });
+        let strengths = random::<f64>(rng, COUNT, true);
+        let given = array::<f64, C64>(&stream, &strengths, &[COUNT])?;
+        let (first, real, second) = job.call(&stream, (&points.upload::<f64>(&stream)?, &given))?;
+        let first = values::<f64, _>(&stream, first)?;
+        assert_close(&first, &points.type1(modes, &strengths), 1e-2, modes);
+        assert_close(
+            &values::<f64, _>(&stream, real)?,
+            &points.type1(modes, &real_parts(&strengths)),
+            1e-2,
+            modes,
+        );
+        assert_close(
+            &values::<f64, _>(&stream, second)?,
+            &points.type2(modes, &first),
+            1e-2,
+            modes,
+        );
+    }
+    Ok(())
+}
+
 pub fn a_large_batch_is_gridded_in_slabs() -> Outcome {
     const MODES: [usize; 2] = [60, 70];
     let (context, nufft, batch) = (Context::primary(0)?, Nufft::<f32>::new(&MODES, 1e-2)?, 1024);

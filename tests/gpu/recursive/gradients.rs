@@ -34,6 +34,28 @@ pub fn running_values_have_two_derivatives() -> Outcome {
     })
 }
 
+/// The lanes of a warp share the runs of these lines, in one tile, in two, and in several warps.
+pub fn a_long_product_has_its_gradient() -> Outcome {
+    let (stream, mut rng) = (Context::primary(0)?.new_stream()?, fastrand::Rng::with_seed(3));
+    let slopes = Job::new(|x: Expr<f64>| x.cumprod(0).sum(0)).value_and_gradient(|x| x);
+    for len in [600, 2000, 5000] {
+        let factors = Vec::from_iter((0..len).map(|_| 0.95 + 0.1 * rng.f64()));
+        let products = Vec::from_iter(
+            factors.iter().scan(1.0, |all, it| Some(std::mem::replace(all, *all * it) * it)),
+        );
+        let found = stream.download(&slopes.call(&stream, &stream.upload(&factors)?)?.1)?;
+        for at in 0..len {
+            let expected = products[at..].iter().sum::<f64>() / factors[at];
+            assert!(
+                (found[at] / expected - 1.0).abs() < 1e-11,
+                "{} for {expected} at {at} of {len}",
+                found[at]
+            );
+        }
+    }
+    Ok(())
+}
+
 pub fn corners_of_running_values_are_those_of_pytorch() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let slopes = |function: fn(Expr<f32>) -> Expr<f32>, x: &[f32]| {
