@@ -46,6 +46,8 @@ tests! {
     turned_loops_and_those_on_chip_do_each_round_once,
     nothing_is_overwritten_before_it_is_read,
     a_view_of_a_long_filter_overwrites_nothing_unread,
+    nested_arrays_overwrite_nothing_unread,
+    a_long_real_filter_takes_one_gain_for_each_line,
     padded_transforms_grow_in_place,
     what_a_loop_reads_lasts_through_all_its_rounds,
     a_nan_reaches_only_its_own_outputs_of_a_convolution,

@@ -188,6 +188,8 @@ impl Planner {
         }
         let (frequency, halved) =
             (Linear::of(label) + Linear::of(other) * first as isize, first / 2 + 1);
+        // A response that is the same along the line has one element there, which is no cut spectrum.
+        response.natural.lengths.insert(label, len / 2 + 1);
         fold_with(Folding::Extend, &mut response.natural, label, len);
         response.natural.substitute(label, frequency, &[(label, halved), (other, rest)]);
 

@@ -1,5 +1,6 @@
 //! Schedules that random programs seldom reach, and values that they never have.
 
+use super::sums::assert_forms_agree;
 use super::{Field, Real, poison_the_pool};
 use crate::support::reference::{self, C64, assert_close, download, random, upload};
 use crate::support::*;
@@ -134,6 +135,23 @@ pub fn a_real_inverse_inherits_its_length_even_with_no_rows() -> Outcome {
     for shape in [[3, 8], [3, 9], [3, 1], [0, 8], [0, 9]] {
         let result = there_and_back.call(&stream, &Array::zeros(&stream, &shape)?)?;
         assert_eq!(result.shape(), shape);
+    }
+    Ok(())
+}
+
+pub fn a_long_real_filter_takes_one_gain_for_each_line() -> Outcome {
+    fn gains(shape: [usize; 2]) -> Field {
+        constant(&[C64::new(0.3, 0.6), C64::new(-2.0, 1.0)][..shape[0] * shape[1]], shape)
+    }
+    let closures: [fn(Field) -> Field; 3] = [
+        |z| (z.re().rfft(1) * gains([2, 1])).irfft(1).cast(),
+        |z| (z.re().rfft(1) * gains([1, 1])).irfft(1).cast(),
+        |z| (z.permute([1, 0]).im().rfft(0) * gains([1, 2])).irfft(0).cast(),
+    ];
+    for (case, closure) in closures.into_iter().enumerate() {
+        [12_000, 1 << 16]
+            .into_iter()
+            .try_for_each(|len| assert_forms_agree(closure, &[2, len], case))?;
     }
     Ok(())
 }

@@ -47,3 +47,18 @@ pub fn padded_transforms_grow_in_place() -> Outcome {
     assert!(bytes < 256 * 256 * 256 * 17, "{bytes}");
     Ok(())
 }
+
+/// Neither a line that comes from another's place, nor one that goes through its result in narrower elements, may be
+/// written over its operand too soon.
+pub fn nested_arrays_overwrite_nothing_unread() -> Outcome {
+    let flipped = |z: Field| z.fft(0).flip(0).fft((1, 512)).cumsum(0);
+    assert_forms_agree(flipped, &[300, 256], 0)?;
+
+    let (stream, shape) = (Context::primary(0)?.new_stream()?, [2, 32_768]);
+    let values = random::<f64>(&mut Rng::with_seed(2), shape.iter().product(), true);
+    let narrowed =
+        Job::new(|z: Field| z.fft(0).cast::<Complex<f32>>().fft(1).ifft(1).ifft(0).cast::<C64>());
+    let found = narrowed.call(&stream, &Array::<C64>::upload(&stream, &values, &shape)?)?;
+    assert_close(&stream.download(&found)?, &values, 1e-6, shape);
+    Ok(())
+}
