@@ -4,7 +4,8 @@
 //! the formula. Either kind is left out along each axis whose index is not sure to be inside the array, and that is
 //! what keeps a job's kernels in bounds.
 
-use super::storage::{Home, StorageId, Storages};
+use super::placing::Storages;
+use super::storage::{Home, StorageId};
 use super::usage::{MOST_COMPLEX_INDEX, Places};
 use crate::codegen::Operation::{self, *};
 use crate::expr::{Formula, FormulaNodes, MOST_STRIDES, Node, Writing};

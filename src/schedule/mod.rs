@@ -7,7 +7,7 @@
 //! | 2 | `loops` | where a loop's round begins, so that its last pass and its first are one |
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
-//! | 5 | `operands`, `hazards`, `storage`, `nesting` | where each array lies |
+//! | 5 | `operands`, `hazards`, `storage`, `placing`, `nesting` | where each array lies |
 //! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `reductions`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 //! | 8 | `dimensions`, `slabs` | whether all that is done again for a slab of a batch, to save memory |
@@ -31,6 +31,7 @@ mod operands;
 mod order;
 mod outcome;
 mod passes;
+mod placing;
 mod ports;
 mod recompute;
 mod reductions;
@@ -119,7 +120,7 @@ fn schedule_chosen(
     if !engine.unfused.is_empty() {
         return Err(error!(Unsupported, "a sum has no pass to join"));
     }
-    let mut storages = storage::Storages::new(graph, &uses, operands, form);
+    let mut storages = placing::Storages::new(graph, &uses, operands, form);
     let [setup, main] = blocks;
     let main = storages.place_main(main);
     let setup = storages.place_setup(setup);

@@ -3,7 +3,8 @@
 
 use super::body::{Body, BodyOperand, BodyWriter};
 use super::chain::{Block, Chain, ChainStage, Group, StageStore};
-use super::storage::{Home, StorageId, Storages};
+use super::placing::Storages;
+use super::storage::{Home, StorageId};
 use super::tiling::Tiling;
 use super::uses::Uses;
 use crate::engine::recipe::{Action, Buffer, FULLY_ALIGNED, Method, Recipe, RecipeStep};
