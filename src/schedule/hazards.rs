@@ -149,8 +149,14 @@ impl<'a> Hazards<'a> {
                 else {
                     return false;
                 };
-                let is_within =
-                    |indices: &Vec<Index>| keeps_all_but(axis, indices, graph.shape_of(operand));
+                // A pass takes a repeated element for one that nothing writes.
+                let shape = graph.shape_of(operand);
+                let moves = |index: &Index| {
+                    shape[axis] == 1 || index.strides(shape.len()).is_none_or(|it| it[axis] != 0)
+                };
+                let is_within = |indices: &Vec<Index>| {
+                    keeps_all_but(axis, indices, shape) && moves(&indices[axis])
+                };
                 reading.stages[0] < writing.stages[1]
                     && reads().all(|read| read.indices.as_ref().is_some_and(is_within))
             };

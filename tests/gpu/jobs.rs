@@ -48,6 +48,7 @@ tests! {
     a_view_of_a_long_filter_overwrites_nothing_unread,
     nested_arrays_overwrite_nothing_unread,
     a_long_real_filter_takes_one_gain_for_each_line,
+    a_gain_for_each_line_keeps_memory_of_its_own,
     padded_transforms_grow_in_place,
     what_a_loop_reads_lasts_through_all_its_rounds,
     a_nan_reaches_only_its_own_outputs_of_a_convolution,

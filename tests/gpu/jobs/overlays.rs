@@ -62,3 +62,11 @@ pub fn nested_arrays_overwrite_nothing_unread() -> Outcome {
     assert_close(&stream.download(&found)?, &values, 1e-6, shape);
     Ok(())
 }
+
+/// It is read through a cache that does not follow the kernel's own writes.
+pub fn a_gain_for_each_line_keeps_memory_of_its_own() -> Outcome {
+    let job = Job::new(|x: Field, gains: Field| (x * gains.fft(0)).fft(-1).cumsum(0));
+    let bytes = job.temporary_bytes(&Context::primary(0)?, &[&[8, 1024], &[8, 1]])?;
+    assert!(bytes > 8 * 1024 * size_of::<C64>(), "{bytes}");
+    Ok(())
+}
