@@ -307,7 +307,7 @@ impl Communicator {
         // SAFETY: the buffer is lent and holds that many scalars, as does every other rank's.
         self.lock_protocol()?.collective(
             stream,
-            (&subject, &claims),
+            (&subject, data.region().bytes, &claims),
             |nccl, handle, stream| unsafe {
                 nccl_call!(nccl.ncclAllReduce(
                     at as _,
@@ -346,13 +346,17 @@ impl Communicator {
         })?;
         let (own, all) = (own.region(), all.region());
         let subject = format!("an all-gather of {} bytes from each rank", own.bytes);
+        if count == 1 {
+            let copy = Swap { peer: 0, sent: Some(own), received: Some(all) };
+            return self.lock_protocol()?.exchange(stream, (Participants::All, &subject), &[copy]);
+        }
         let claims =
             [Claim::new(own.resource, Access::Read), Claim::new(all.resource, Access::Write)];
         let (from, to) = (own.address as _, all.address as _);
         // SAFETY: both buffers are lent, and have these sizes on every rank.
         self.lock_protocol()?.collective(
             stream,
-            (&subject, &claims),
+            (&subject, own.bytes, &claims),
             |nccl, handle, stream| unsafe {
                 nccl_call!(nccl.ncclAllGather(from, to, own.bytes, BYTES, handle, stream))
             },
@@ -378,7 +382,7 @@ impl Communicator {
         // SAFETY: the buffer is lent, and has this size on every rank.
         self.lock_protocol()?.collective(
             stream,
-            (&subject, &claims),
+            (&subject, bytes, &claims),
             |nccl, handle, stream| unsafe {
                 nccl_call!(
                     nccl.ncclBroadcast(at as _, at as _, bytes, BYTES, root as _, handle, stream)

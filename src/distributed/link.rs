@@ -112,7 +112,8 @@ impl Link {
     }
 
     /// Makes the calls of `enqueue` as one group after the work on `stream`, and waits until they have run,
-    /// here and on `peers`. Those have all said that they are about to make theirs.
+    /// here and on `peers`. Those have all said that they are about to make theirs. The calls must move something
+    /// between ranks, since NCCL leaks memory for any other group.
     pub fn run(
         &mut self,
         stream: &Stream,

@@ -142,7 +142,8 @@ impl Protocol {
         }
         let verdicts = self.compare(circle, &Vec::from_iter(swaps.iter().map(note)))?;
         let agreed = swaps.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_ok());
-        let agreed = Vec::from_iter(agreed.map(|(swap, _)| *swap));
+        let agreed =
+            Vec::from_iter(agreed.map(|(swap, _)| *swap).filter(|it| it.bytes() != [0; 2]));
         let copy = |(sent, received): (Region, Region)| {
             assert_eq!(sent.bytes, received.bytes);
             stream.copy_bytes(sent, received)
@@ -156,16 +157,20 @@ impl Protocol {
         verdicts.into_iter().collect()
     }
 
-    /// Runs a call of all the ranks, whose `subject` has everything that they must agree on.
+    /// Runs a call of all the ranks, whose `subject` has everything that they must agree on. Each gives so many
+    /// `bytes`. For a lone rank it does nothing.
     pub fn collective(
         &mut self,
         stream: &Stream,
-        (subject, claims): (&str, &[Claim]),
+        (subject, bytes, claims): (&str, usize, &[Claim]),
         enqueue: impl FnOnce(&Nccl, ncclComm_t, CUstream) -> Result<()>,
     ) -> Result<()> {
         self.link.await_earlier_work(stream, claims)?;
         self.agree(subject)?;
         let peers = Vec::from_iter(self.others());
+        if peers.is_empty() || bytes == 0 {
+            return Ok(());
+        }
         self.link.run(stream, (claims, &peers), enqueue)
     }
 

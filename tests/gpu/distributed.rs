@@ -62,6 +62,8 @@ tests! {
     one_rank_that_cannot_plan_fails_them_all [Nccl, Simulator],
     one_rank_that_fails_to_transform_fails_them_all [Nccl, Simulator],
     a_rank_takes_three_times_its_share [Nccl, Simulator],
+    a_lone_rank_and_empty_messages_need_no_transfer [Nccl],
+    a_failure_to_join_leaks_nothing [Nccl, Simulator],
     a_failed_call_between_ranks_leaks_nothing [Nccl, Simulator],
 }
 

@@ -374,19 +374,58 @@ pub fn an_old_nccl_is_refused() -> Outcome {
     Ok(())
 }
 
-pub fn a_failed_call_between_ranks_leaks_nothing() -> Outcome {
-    let job = || {
-        let stream = Context::primary(0)?.new_stream()?;
-        let id = Communicator::new_id(stream.context())?;
-        let world = Communicator::builder(&id, 0, 1).build(stream.context())?;
-        world.all_reduce(&stream, &mut stream.zeros::<f32>(9)?, Combine::Sum)
+/// The simulator would report any of these calls if it reached NCCL.
+pub fn a_lone_rank_and_empty_messages_need_no_transfer() -> Outcome {
+    on_ranks(2, |world, stream| {
+        let (own, mut all, peer) = (stream.upload(&[3u32, 4])?, stream.zeros(2)?, 1 - world.rank());
+        world.send_receive(stream, (own.slice(..0)?, peer), (all.slice_mut(..0)?, peer))?;
+        world.all_gather(stream, own.slice(..0)?, all.slice_mut(..0)?)?;
+        world.broadcast(stream, all.slice_mut(..0)?, 1)?;
+
+        let alone = Communicator::builder(&Communicator::new_id(stream.context())?, 0, 1)
+            .build(stream.context())?;
+        alone.all_gather(stream, &own, &mut all)?;
+        alone.all_reduce(stream, &mut all, Combine::Product)?;
+        alone.broadcast(stream, &mut all, 0)?;
+        assert_eq!(stream.download(&all)?, [3, 4]);
+        Ok(())
+    })
+}
+
+pub fn a_failure_to_join_leaks_nothing() -> Outcome {
+    let join = || {
+        let context = Context::primary(0)?;
+        Communicator::builder(&Communicator::new_id(&context)?, 0, 1).build(&context).map(drop)
     };
-    let calls = "ncclGetUniqueId ncclCommInitRankConfig ncclCommGetAsyncError ncclGroupStart \
-                 ncclAllReduce ncclGroupEnd cuEventQuery";
-    for call in calls.split_whitespace() {
+    for call in ["ncclGetUniqueId", "ncclCommInitRankConfig", "ncclCommGetAsyncError"] {
         simulator().unwrap().fail_next(call, 999);
-        refused(job(), ErrorKind::Other, &[call]);
+        refused(join(), ErrorKind::Other, &[call]);
         assert_eq!(simulator().unwrap().live_objects(), [""; 0], "after {call}");
     }
-    Ok(job()?)
+    Ok(join()?)
+}
+
+pub fn a_failed_call_between_ranks_leaks_nothing() -> Outcome {
+    on_ranks(2, |world, stream| {
+        let (context, mut data) = (stream.context(), stream.zeros::<f32>(9)?);
+        let communicators = || {
+            simulator()
+                .unwrap()
+                .live_objects()
+                .iter()
+                .filter(|it| it.contains("ommunicator"))
+                .count()
+        };
+        for call in ["ncclGroupStart", "ncclGroupEnd", "ncclCommGetAsyncError"] {
+            let mut id = stream.upload(&Communicator::new_id(context)?)?;
+            world.broadcast(stream, &mut id, 0)?;
+            let id = stream.download(&id)?;
+            let other = Communicator::builder(&id, world.rank(), 2).build(context)?;
+            assert_eq!(communicators(), 2);
+            simulator().unwrap().fail_next(call, 999);
+            refused(other.all_reduce(stream, &mut data, Combine::Sum), ErrorKind::Other, &[call]);
+            assert_eq!(communicators(), 1, "after {call}");
+        }
+        Ok(())
+    })
 }

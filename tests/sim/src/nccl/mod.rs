@@ -246,6 +246,12 @@ entries!(
 
     #[needs(Context)]
     fn ncclGroupEnd(sim: &mut Sim) -> Status {
+        let has_work = |it: &Communicator| {
+            it.mail.ranks().len() > 1 && it.unlaunched.iter().any(|call| call.bytes > 0)
+        };
+        if !sim.communicators.values().any(has_work) {
+            sim.violation("NCCL leaks memory for a group that moves nothing between ranks");
+        }
         sim.misplace_context();
         Err(IN_PROGRESS)
     }
