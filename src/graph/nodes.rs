@@ -172,6 +172,24 @@ impl ArrayGraph {
         viewed
     }
 
+    /// The real whole node that `id` is, or that it only slices and permutes, with its indices as plain sums over the
+    /// shape of `id`.
+    pub fn strided_source(&self, mut id: NodeId) -> Option<(NodeId, Vec<Index>)> {
+        /// A later view may undo a reshape, but indices must not grow without bound.
+        const SIMPLE: usize = 4;
+        let shape = &self[id].shape;
+        let mut at = Index::identity(shape);
+        while let NodeOp::View(source, reindex) = &self[id].op {
+            let inner = |it: &Index| it.substituted(&at, shape, &mut |node| node);
+            (id, at) = (*source, reindex.indices.iter().map(inner).collect());
+            let mut all = at.iter().zip(&self[id].shape);
+            all.all(|(index, &len)| index.complexity() <= SIMPLE && index.is_within(len, shape))
+                .then_some(())?;
+        }
+        let is_plain = at.iter().all(|index| index.strides(shape.len()).is_some());
+        self.whole_of(&[id]).filter(|_| is_plain).map(|whole| (whole, at))
+    }
+
     /// Keeps the parts of a complex value that has just been made.
     pub fn note_pair(&mut self, parts: &[NodeId]) {
         if let [re, im] = *parts

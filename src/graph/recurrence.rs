@@ -76,7 +76,7 @@ pub(crate) enum ScanOutput {
     Values(ElementType),
     /// A stack of the state before each step.
     Starts,
-    /// A stack of the state after each run.
+    /// A stack of the state after each run. It means nothing for a last run that is shorter than the others.
     Ends,
 }
 

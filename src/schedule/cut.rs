@@ -296,7 +296,12 @@ impl Cutter<'_> {
                 *base = stored(graph, base)
             }
             NodeOp::Scan(it) => {
-                it.stacks.iter_mut().for_each(|stack| *stack = self.dense(graph, &[*stack])[0])
+                for stack in &mut it.stacks {
+                    let source = graph.strided_source(*stack).map(|(whole, _)| &graph[whole].op);
+                    if !matches!(source, Some(NodeOp::Scan(_))) {
+                        *stack = self.dense(graph, &[*stack])[0];
+                    }
+                }
             }
             NodeOp::Gridding(it) => {
                 for parts in

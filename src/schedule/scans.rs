@@ -19,6 +19,17 @@ fn name_of(Scanning { recurrence, output, .. }: &Scanning) -> String {
 }
 
 impl Lowering<'_> {
+    /// Where a stack starts, and its strides.
+    fn stack(&self, id: NodeId) -> (Place, Vec<isize>) {
+        let (whole, indices) = self.graph.strided_source(id).expect("it is stored");
+        let (storage, shape) = (self.storages.of[&whole], &self.graph[id].shape);
+        let access =
+            BodyWriter::new(self.graph, &self.storages, shape, false).access(storage, &indices);
+        let offset = access.expect("it is inside its array").offset;
+        let bytes = offset.origin as isize * self.graph[whole].element.bytes() as isize;
+        (Place { storage, offset: bytes }, offset.strides(shape.len()).expect("it is a plain sum"))
+    }
+
     /// `then` is the stored node that it computes in the place of its own values.
     pub(super) fn scan(&mut self, id: NodeId, then: Option<NodeId>) -> Task<Place> {
         let (graph, mut words) = (self.graph, Addresses::default());
@@ -53,10 +64,9 @@ impl Lowering<'_> {
         });
 
         // The kernel does not touch a stack that the scan lacks.
-        let given = [&it.stacks[0], &it.stacks[it.stacks.len() - 1]]
-            .map(|&it| self.storages.of[&graph.whole_of(&[it]).expect("it is stored")]);
-        let stacks = [given[0], given[1], if gives_values { given[0] } else { written }];
-        let [start, coefficients, _] = stacks.map(|it| &self.storages.all[it]);
+        let (ids, own) =
+            ([it.stacks[0], it.stacks[it.stacks.len() - 1]], &self.storages.all[written]);
+        let [start, coefficients] = ids.map(|it| &graph[it]);
         for stack in [start, coefficients] {
             let runs = |axis: usize| {
                 if axis == line.axis { shape[axis].div_ceil(run) } else { shape[axis] }
@@ -66,10 +76,19 @@ impl Lowering<'_> {
                     && (0..shape.len())
                         .all(|axis| [1, runs(axis)].contains(&stack.shape[1 + axis]))
             );
-            reads.is_wide |= stack.reach()[1].abs_diff(stack.reach()[0]) >= NARROW;
         }
         assert!(recurrence.coefficients() <= coefficients.shape[0]);
-        reads.is_wide |= self.storages.all[written].bytes >= NARROW;
+        let [first, second] = ids.map(|it| self.stack(it));
+        let third =
+            if gives_values { first.clone() } else { (Place::start(written), own.strides.clone()) };
+        let stacks = [first, second, third];
+        let is_wide = |storage: usize| {
+            let [least, most] = self.storages.all[storage].reach();
+            most.abs_diff(least) >= NARROW
+        };
+        reads.is_wide |=
+            stacks.iter().any(|(place, _)| is_wide(place.storage)) || own.bytes >= NARROW;
+        let places = stacks.each_ref().map(|(place, _)| words.add(*place));
         let [before, after] = bodies.map(|it| it.formula);
         let scan = Scan {
             before,
@@ -81,12 +100,12 @@ impl Lowering<'_> {
             },
             walk: ScanWalk {
                 bindings: [reads, writes],
-                stacks: stacks.map(|it| self.storages.all[it].strides.clone()),
+                stacks: stacks.map(|(_, strides)| strides),
                 axis: line.axis,
                 run,
             },
         };
-        let buffers = [read, wrote, stacks.map(|it| words.add(Place::start(it))).into()].concat();
+        let buffers = [read, wrote, places.into()].concat();
         let steps = vec![RecipeStep { action: Action::Scan(scan.into()), buffers }];
         self.task(
             Recipe::of_steps(

@@ -75,9 +75,9 @@ pub(super) fn uses_of(graph: &ArrayGraph, needed: &[NodeId], engine: &mut Engine
             NodeOp::Scan(it) => {
                 let mut usage = Usage::of(graph, &it.inputs);
                 usage.reads.extend(
-                    it.stacks
-                        .iter()
-                        .map(|&it| Read::anywhere(graph.whole_of(&[it]).expect("it is stored"))),
+                    it.stacks.iter().map(|&it| {
+                        Read::anywhere(graph.strided_source(it).expect("it is stored").0)
+                    }),
                 );
                 usage
             }

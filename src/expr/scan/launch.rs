@@ -49,8 +49,11 @@ impl Scan {
         .chain([(isize::from(axis == self.walk.axis), true)])
     }
 
-    fn variant(&self, rank: usize) -> ScanVariant {
-        let ScanWalk { bindings, axis, run, .. } = &self.walk;
+    /// Threads are numbered along these axes in turn, each of which has so many runs.
+    fn variant(&self, axes: &[usize], runs: &[usize]) -> ScanVariant {
+        let ScanWalk { bindings, stacks, axis, run } = &self.walk;
+        let alike = axes.iter().take_while(|&&it| stacks[1][1 + it] == 0 || runs[it] == 1);
+        let alike: usize = alike.map(|&it| runs[it]).product();
         let formulas = [Some(&self.before), self.code.after.as_ref()];
         let rows = [0, 1].map(|at| {
             formulas[at].map_or(0, |it| bindings[at].rows().count() + it.positions.len())
@@ -61,7 +64,9 @@ impl Scan {
         let plain = ScanVariant {
             roles: bindings.each_ref().map(|it| it.roles.clone()),
             rows,
-            rank,
+            rank: axes.len(),
+            shares_coefficients: self.code.recurrence.coefficients() > 0
+                && (alike.is_multiple_of(THREADS) || alike == runs.iter().product()),
             is_wide: bindings.iter().any(|it| it.is_wide)
                 || bindings[0].count() >= NARROW / self.code.state.1,
             tile: None,
@@ -85,7 +90,7 @@ impl Scan {
         let (shape, mut runs) = (&bindings[0].shape, bindings[0].shape.to_vec());
         runs[axis] = shape[axis].div_ceil(run);
         let axes = Vec::from_iter((0..runs.len()).rev().filter(|&it| it == axis || runs[it] > 1));
-        let (variant, count) = (self.variant(axes.len()), runs.iter().product::<usize>());
+        let (variant, count) = (self.variant(&axes, &runs), runs.iter().product::<usize>());
         let words = (variant.all_rows() + 3) * (axes.len() + 2);
         ensure!(
             words <= MOST_STRIDES,

@@ -10,8 +10,8 @@ use crate::graph::ScanOutput;
 /// What a thread has on its way from memory.
 pub(super) const BYTES_IN_FLIGHT: usize = 128;
 /// The steps that are written out in a row, and the instructions that they may take.
-const MOST_UNROLLED: usize = 8;
-const LARGEST_UNROLLED: usize = 1024;
+const MOST_UNROLLED: usize = 16;
+const LARGEST_UNROLLED: usize = 2048;
 
 /// Whether an element exists, and its offset in each row.
 pub(super) type Place<'k, I> = (Predicate<'k>, Vec<Value<'k, I>>);

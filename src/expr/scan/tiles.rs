@@ -17,6 +17,7 @@ struct Tiles<'k, 'a, I> {
     thread: &'a Thread<'k, 'a, I>,
     layout: &'a Tile,
     lane: Value<'k, u32>,
+    run: Value<'k, u32>,
     /// Each lane's offsets, a row at a time. The row of the time has the number of its steps instead.
     table: Pointer<'k, I, Shared>,
     cells: Pointer<'k, u8, Shared>,
@@ -50,7 +51,7 @@ pub(super) fn go_by_tiles<'k, I: IndexType>(
     }
     k.warp_barrier();
 
-    let tiles = Tiles { thread, layout, lane, table, cells, taken, given };
+    let tiles = Tiles { thread, layout, lane, run, table, cells, taken, given };
     let stride = (layout.steps * variant.threads_of_a_run()) as u32;
     k.rounds::<u32>((run + (stride - 1)) / stride, Vec::new(), |round, _| {
         let first = round * stride;
@@ -174,8 +175,8 @@ impl<'k, I: IndexType> Tiles<'k, '_, I> {
     /// Takes the steps of the lane's row. If it `gives`, their values replace their inputs.
     fn take_row(&self, first: Value<'k, u32>, gives: bool) {
         let (&Self { thread, layout, lane, .. }, k) = (self, self.thread.k);
-        let (left, mut from) =
-            ((thread.steps.max(first) - first).min(layout.steps as u32), k.constant(0));
+        // Lanes that go on past their line's end keep the loop uniform. Nothing takes what they make there.
+        let (left, mut from) = ((self.run - first).min(layout.steps as u32), k.constant(0));
         for at_once in
             [thread.unrolled().min(layout.steps)].into_iter().filter(|&it| it > 1).chain([1])
         {

@@ -16,7 +16,7 @@ const LONGEST_LINE: usize = 1 << 30;
 /// Else there are about this many runs, of a length within these. A filter has more to do for each. A shared run is
 /// quickest as one whole tile, which is the longest.
 const RUNS: usize = 1 << 20;
-const RUNS_OF_FILTERS: usize = 1 << 17;
+const RUNS_OF_FILTERS: usize = 1 << 16;
 const RUN_LENGTHS: [usize; 2] = [32, 1024];
 /// Each step with a matrix waits for memory.
 const MATRIX_RUN: usize = 8;

@@ -11,6 +11,9 @@ use crate::expr::{Expr, Inexact, with_job};
 use crate::graph::{Function, NodeId, Parts, Recurrence, ScanLine, ScanOutput, Sections};
 use num_complex::Complex;
 
+/// The runs that a long last run is cut into, to find the state after it.
+const LAST_RUN: usize = 64;
+
 /// The real parts of some values along the first axis, and then any imaginary ones.
 pub(in crate::job) fn stacked<W: Inexact<Real = f64>>(
     values: Expr<W>,
@@ -134,16 +137,22 @@ fn refined(lines: &Lines, starts: Expr<f64>) -> Result<Expr<f64>> {
 }
 
 /// The state after the last run.
-fn last_state(lines: &Lines, starts: Expr<f64>) -> Result<Expr<f64>> {
+fn last_state(lines: &Lines, starts: Expr<f64>, is_refined: bool) -> Result<Expr<f64>> {
     let (ScanLine { axis, is_reversed }, done) = (lines.line, (lines.runs() - 1) * lines.run);
     let (left, first) = (lines.shape[axis] - done, if is_reversed { 0 } else { done });
     let inputs =
         with_job(|job| stepped(&mut job.graph, &lines.inputs, (axis, left), [first as i64, 1]))?;
+    let start = starts.slice(1 + axis, starts.len_along(1 + axis) - 1..);
+    // One thread would take longer for a long run than three launches do, but refining those takes more.
+    let is_cut = lines.runs() > 1 && left > 4 * LAST_RUN && !is_refined;
     let last = Lines {
-        run: left,
+        run: if is_cut { LAST_RUN } else { left },
         ..Lines::new(lines.recurrence, lines.line, &inputs, lines.coefficients)?
     };
-    last.states(starts.slice(1 + axis, starts.len_along(1 + axis) - 1..), ScanOutput::Ends)
+    match is_cut {
+        true => last_state(&last, self::starts(&last, start)?, false),
+        false => last.states(start, ScanOutput::Ends),
+    }
 }
 
 /// Filters a signal that has elements, and also returns the last state. The stacks have a length of 1 along the line.
@@ -155,11 +164,12 @@ pub(in crate::job) fn filtered(
     let lines = Lines::new(Recurrence::Sections(sections), line, signal, Some(coefficients))?;
     let (element, mut starts) =
         (with_job(|job| Ok(job.graph.type_of(signal)))?, starts(&lines, start)?);
-    if element.primitive.bytes() == 8 && lines.runs() > 1 {
+    let is_refined = element.primitive.bytes() == 8 && lines.runs() > 1;
+    if is_refined {
         starts = refined(&lines, starts)?;
     }
     let (values, end) =
-        (lines.scan(starts, ScanOutput::Values(element))?, last_state(&lines, starts)?);
+        (lines.scan(starts, ScanOutput::Values(element))?, last_state(&lines, starts, is_refined)?);
     let (inputs, state) =
         ([signal, &parts_of(coefficients)?, &parts_of(start)?].concat(), parts_of(end)?);
     with_job(|job| {
