@@ -5,6 +5,7 @@
 //! its result, so the register always holds a value of the narrow type.
 
 use super::angle::Circular;
+use super::bf16::round_to_bf16;
 use super::floats::{narrow, widen};
 use super::kernel::Kernel;
 use super::listing::{Class, Listing, Operand, OperandList};
@@ -193,7 +194,10 @@ impl<'k> Dynamic<'k> {
         match primitive {
             Primitive::Signed(bytes @ ..4) => extend('s', bytes),
             Primitive::Unsigned(bytes @ ..4) => extend('u', bytes),
-            Primitive::Float(format) if format.is_half() => {
+            Primitive::Float(Format::Bf16) => {
+                Self::of(round_to_bf16(self.typed()).to_bits::<f32>(), primitive)
+            }
+            Primitive::Float(format @ Format::F16) => {
                 Self::of(widen(format, narrow(format, self.typed())), primitive)
             }
             _ => self,

@@ -1,5 +1,6 @@
 //! Arrays of floats that may be stored narrower than they are computed.
 
+use super::bf16::round_to_bf16;
 use super::complex::ComplexValue;
 use super::number::PtxFloat;
 use super::pointer::{Pointer, Space, Writable};
@@ -97,14 +98,6 @@ pub(super) fn narrow(format: Format, value: Value<f32>) -> Value<u16> {
         Format::F16 => {
             Value::computed(value.listing, format_args!("cvt.rn.f16.f32"), value.operand)
         }
-        _ => round_to_bf16(value),
+        _ => (round_to_bf16(value) >> 16).cast(),
     }
-}
-
-/// To the nearest, and on a tie to the even one. The instruction for it needs sm_80.
-fn round_to_bf16(value: Value<f32>) -> Value<u16> {
-    const NAN: u32 = 0x7fc0;
-    let bits = value.to_bits::<u32>();
-    let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-    value.equals(value).select(rounded, NAN).cast()
 }

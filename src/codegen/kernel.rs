@@ -1,5 +1,6 @@
 //! One kernel: its parameters, its threads, and its control flow.
 
+use super::bf16::{ROUNDS_TO_BF16, with_bf16_by_integers};
 use super::listing::{Listing, Operand, OperandList};
 use super::math;
 use super::number::{PtxInteger, PtxNumber, Scalar, Stored};
@@ -60,6 +61,11 @@ pub(crate) struct Kernel<'k> {
 }
 
 impl Ptx {
+    /// The generation whose text runs on every GPU.
+    pub const PORTABLE: u32 = 5;
+    /// From this one on, a grid can be set up while the one before it ends. Each kernel then starts with a wait.
+    pub const STARTS_EARLY: u32 = 9;
+
     /// Runs `write` once, and returns the kernel that it wrote. `name` is an identifier.
     pub fn emit(name: String, write: impl for<'k> FnOnce(Kernel<'k>)) -> Self {
         let module = PtxModule::default();
@@ -79,13 +85,15 @@ impl Ptx {
         Self { name, target, head, body: module.listing.finish() }
     }
 
-    /// Its text for any GPU. One that `may_start_early` first waits for the grid before it, which takes a newer GPU.
-    pub fn text(&self, may_start_early: bool) -> String {
-        let (target, wait) = if may_start_early { (90, WAIT) } else { (self.target, "") };
+    /// Its text for the GPUs from this major compute capability on.
+    pub fn text(&self, generation: u32) -> String {
         let Self { head, body, .. } = self;
-        format!(
+        let target = self.target.max(10 * generation.min(Self::STARTS_EARLY));
+        let wait = if generation >= Self::STARTS_EARLY { WAIT } else { "" };
+        let text = format!(
             ".version 8.4\n.target sm_{target}\n.address_size 64\n\n{head}{{\n{wait}{body}\tret;\n}}\n"
-        )
+        );
+        if generation >= ROUNDS_TO_BF16 { text } else { with_bf16_by_integers(&text) }
     }
 }
 
@@ -229,6 +237,16 @@ impl<'k> Kernel<'k> {
         listing.guarded((!condition).operand, format_args!("bra {end}"));
         body();
         listing.line(format_args!("{end}:"));
+    }
+
+    /// Writes the `body` of each item where its guard holds, with one branch for all that have the same. Given a guard
+    /// for each store, ptxas makes a branch of each.
+    #[cfg(feature = "fft")]
+    pub fn each_when<T>(self, mut items: Vec<(Predicate<'k>, T)>, body: impl Fn(&T)) {
+        while let Some(&(guard, _)) = items.first() {
+            let alike = Vec::from_iter(items.extract_if(.., |it| it.0.operand == guard.operand));
+            self.when(guard, || alike.iter().for_each(|(_, item)| body(item)));
+        }
     }
 
     /// The values that `branch(true)` writes where `condition` holds, and `branch(false)` elsewhere.

@@ -9,10 +9,11 @@
 //! a number, writing to an input, and using one kernel's value in another. Only a user's
 //! expression, which Rust has already checked, is written with [`Dynamic`] values.
 //!
-//! The output is PTX for the oldest supported GPU, which every newer one also runs.
+//! A kernel is written once for all GPUs. Only [`Ptx::text`] tells their generations apart.
 
 #[cfg(feature = "expr")]
 mod angle;
+mod bf16;
 #[cfg(feature = "expr")]
 mod cells;
 #[cfg(feature = "expr")]

@@ -46,5 +46,5 @@ fn load(context: &Context, ptx: Ptx) -> Result<Arc<RawFunction>> {
 /// The core has only a few small copy kernels, which are not worth the disk cache's dependencies.
 #[cfg(not(feature = "expr"))]
 fn load(context: &Context, ptx: Ptx) -> Result<Arc<RawFunction>> {
-    Ok(context.load_ptx(&ptx.text(false))?.function(&ptx.name)?.kernel)
+    Ok(context.load_ptx(&ptx.text(Ptx::PORTABLE))?.function(&ptx.name)?.kernel)
 }

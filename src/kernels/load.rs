@@ -17,14 +17,13 @@ pub(crate) struct Compiled {
     image: Image,
 }
 
-/// Whether the GPU can set up a grid while the one before it ends. Each compiled kernel then starts with a wait.
 pub(crate) fn starts_kernels_early(context: &Context) -> bool {
-    context.limits().compute_capability.major() >= 9
+    context.limits().compute_capability.major() >= Ptx::STARTS_EARLY
 }
 
 impl Compiled {
     pub fn new(context: &Context, ptx: Ptx) -> Result<Self> {
-        let text = ptx.text(starts_kernels_early(context));
+        let text = ptx.text(context.limits().compute_capability.major());
         let digest = digest(&text);
         dump(&ptx, &digest);
         let image = compile(context, &text, &digest).map_err(|error| {
@@ -42,7 +41,7 @@ fn dump(ptx: &Ptx, digest: &str) {
     if let Some(folder) = std::env::var_os(DUMP_VARIABLE).filter(|folder| !folder.is_empty()) {
         let path = Path::new(&folder).join(format!("{}-{}.ptx", ptx.name, &digest[..8]));
         if let Err(error) =
-            std::fs::create_dir_all(&folder).and(std::fs::write(&path, ptx.text(false)))
+            std::fs::create_dir_all(&folder).and(std::fs::write(&path, ptx.text(Ptx::PORTABLE)))
         {
             log::warn!("cannot write {}, as {DUMP_VARIABLE} asks: {error}", path.display());
         }
