@@ -4,7 +4,7 @@ use super::chain::Chain;
 use super::loops::LineTransform;
 use super::uses::Uses;
 use crate::engine::native::{ImageDesign, LineWork, Planner};
-use crate::graph::{ArrayGraph, NodeId, NodeOp};
+use crate::graph::{ArrayGraph, NodeId, NodeOp, factors_of};
 
 /// A pass over images must promise this share of the time of separate passes.
 const WORTHWHILE: f64 = 0.9;
@@ -64,6 +64,28 @@ fn work_of<'a>(graph: &'a ArrayGraph, chain: &'a Chain) -> Option<LineWork<'a>> 
     })
 }
 
+/// Whether each of their transforms takes the one before as it is, but for the middle one, which takes its product with
+/// an array that the batch shares.
+fn only_multiplies(graph: &ArrayGraph, chains: &[&Chain]) -> bool {
+    let links = Vec::from_iter(chains.iter().flat_map(|it| it.links.iter().copied()));
+    let follows = |at: usize| {
+        let (before, operand) = (Some(links[at - 1]), &graph[links[at]].operands);
+        let is_shared = |it: &[NodeId]| {
+            graph.shape_of(it).iter().product::<usize>() < graph[links[at - 1]].count()
+        };
+        let is_product = |[a, b]: [&[NodeId]; 2]| {
+            graph.whole_of(a) == before && graph.whole_of(b).is_some() && is_shared(b)
+        };
+        match at == links.len() / 2 {
+            true => factors_of(graph, operand)
+                .is_some_and(|[a, b]| is_product([&a, &b]) || is_product([&b, &a])),
+            false => graph.whole_of(operand) == before,
+        }
+    };
+    let middle = chains[chains.len() / 2];
+    middle.stages.iter().all(|it| it.stores.is_empty()) && (1..links.len()).all(follows)
+}
+
 /// The longest run at the start of `chains` that is best done as one pass over images. A single chain of short rows
 /// can be one too.
 pub(super) fn images_at(
@@ -85,7 +107,10 @@ pub(super) fn images_at(
     }
     (1..=work.len()).rev().find_map(|count| {
         let (work, first_axis) = (&work[..count], work[..count].iter().map(|it| it.label).min()?);
-        let design = planner.image_design(first_axis, work)?;
+        let paired = only_multiplies(graph, &chains[..count])
+            .then(|| planner.paired_design(first_axis, work));
+        let designs = [paired.flatten(), planner.image_design(first_axis, work)];
+        let design = designs.into_iter().flatten().min_by(|a, b| a.cost().total_cmp(&b.cost()))?;
         let apart: f64 = work.iter().map(|it| planner.line_cost(it)).sum();
         (design.cost() < WORTHWHILE * apart).then_some(Images { chains: count, first_axis, design })
     })

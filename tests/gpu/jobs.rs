@@ -2,6 +2,7 @@
 
 mod chunks;
 mod fusions;
+mod images;
 mod lines;
 mod mistakes;
 mod noise;
@@ -18,6 +19,7 @@ use chunks::*;
 use cuguard::expr::Expr;
 use cuguard::{Complex, Result, Stream};
 use fusions::*;
+use images::*;
 use lines::*;
 use mistakes::*;
 use noise::*;
@@ -31,6 +33,7 @@ use types::*;
 
 tests! {
     a_filter_of_images_in_chunks,
+    real_images_are_filtered_in_pairs,
     chunks_give_what_a_small_batch_does,
     the_peaks_of_long_inverses_in_chunks,
     slabs_add_up_their_sums_and_follow_any_strides,

@@ -105,6 +105,19 @@ impl<'k> Position<'k> {
         Self { along: phase.along, ..position }
     }
 
+    /// In a phase, that of the line at the opposite frequencies of the same image, and that line's number in the block.
+    pub fn mirrored(&self, phase: &Pass, mut line: Value<'k, u32>) -> (Self, Value<'k, u32>) {
+        let (mut position, mut step) = (self.clone(), 1);
+        for &(label, len) in phase.across.iter().filter(|it| it.0 != IMAGE) {
+            let own = position.indices.iter_mut().find(|it| it.0 == label);
+            let (_, index) = own.expect("it has each index");
+            let opposite = (index.with(len as u32) - *index) % len as u32;
+            line = (opposite - *index).mul_add(step, line);
+            (*index, step) = (opposite, step * len as u32);
+        }
+        (position, line)
+    }
+
     /// The position in one round of a sweep, where its index counts frames, or `is_hop`s. A line that has none of
     /// those redoes the last.
     pub fn in_round(&self, sweep: &Sweep, round: Value<'k, u32>, is_hop: bool) -> Self {
@@ -323,20 +336,20 @@ impl<'k, 'a, S: Space> ThreadView<'k, 'a, S> {
     }
 
     /// The accesses that an element takes, and the scalars in each.
-    fn accesses<F>(
+    fn accesses(
         &self,
-        element: &LineElement<'k, F>,
+        offset: usize,
+        exists: Predicate<'k>,
     ) -> (Vec<(Cells<'k, S>, Predicate<'k>)>, usize) {
         let reach @ &Reach { position, view, gap, together, .. } = &self.reach;
-        let mut real = self.start.offset(position.excess(&view.offset, element.offset));
+        let mut real = self.start.offset(position.excess(&view.offset, offset));
         if let Some((_, stride)) =
             view.offset.open.iter().find(|&&(label, _)| label == position.along)
         {
-            real = real.far_step(position.k.reserved(stride.word), element.offset);
+            real = real.far_step(position.k.reserved(stride.word), offset);
         }
         let access = |part: usize| {
-            let guard =
-                reach.admissions(element.offset, part).fold(element.exists, |all, one| all & one);
+            let guard = reach.admissions(offset, part).fold(exists, |all, one| all & one);
             (real.offset(part as isize * gap.unwrap_or(0)), guard)
         };
         let lanes = if together { 2 } else { 1 };
@@ -344,18 +357,21 @@ impl<'k, 'a, S: Space> ThreadView<'k, 'a, S> {
     }
 
     pub fn prefetch<F>(&self, element: &LineElement<'k, F>) {
-        self.accesses(element).0.into_iter().for_each(|(place, guard)| place.prefetch(guard));
+        self.accesses(element.offset, element.exists)
+            .0
+            .into_iter()
+            .for_each(|(place, guard)| place.prefetch(guard));
     }
 
     /// The one or two parts that the view has.
     pub fn load_parts<F: PtxFloat>(&self, element: &LineElement<'k, F>) -> Vec<Value<'k, F>> {
-        let (accesses, lanes) = self.accesses(element);
+        let (accesses, lanes) = self.accesses(element.offset, element.exists);
         accesses.into_iter().flat_map(|(place, guard)| place.floats().load(lanes, guard)).collect()
     }
 
     /// Like [`Self::load_parts`], for an array of any type.
     pub fn load_cells<F>(&self, element: &LineElement<'k, F>) -> Vec<Dynamic<'k>> {
-        let (accesses, lanes) = self.accesses(element);
+        let (accesses, lanes) = self.accesses(element.offset, element.exists);
         accesses.into_iter().flat_map(|(place, guard)| place.load(lanes, guard)).collect()
     }
 
@@ -373,24 +389,23 @@ impl<'k, 'a> ThreadView<'k, 'a, Shared> {
 }
 
 impl<'k, S: Writable> ThreadView<'k, '_, S> {
-    /// One branch guards the whole line. Given a guard for each store, ptxas makes a branch of each.
     fn store_with<'v, F, T: 'v>(
         &self,
         line: &[LineElement<'k, F>],
         parts: impl Iterator<Item = &'v [T]>,
         store: impl Fn(Cells<'k, S>, &[T], Predicate<'k>),
     ) {
-        let position = self.reach.position;
+        let &Position { k, has_line, .. } = self.reach.position;
         // In this order, the stores that share a cache line follow each other.
         let mut ordered = Vec::from_iter(line.iter().zip(parts));
         ordered.sort_by_key(|(element, _)| element.offset);
-        position.k.when(position.has_line, || {
-            for &(element, parts) in &ordered {
-                let (accesses, lanes) = self.accesses(element);
+        k.when(has_line, || {
+            k.each_when(ordered.iter().map(|it| (it.0.exists, it)).collect(), |(element, parts)| {
+                let (accesses, lanes) = self.accesses(element.offset, k.always());
                 for ((place, guard), parts) in accesses.into_iter().zip(parts.chunks(lanes)) {
                     store(place, parts, guard);
                 }
-            }
+            })
         });
     }
 

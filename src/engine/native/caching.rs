@@ -3,9 +3,12 @@
 use super::design::Design;
 use super::model::{LAUNCH_BYTES, arithmetic};
 use super::pass::{Caching, Pass};
+use super::port::Op;
 
 /// The share of the second-level cache that is asked for ahead. Four times as much does harm.
 const PREFETCHED_SHARE: usize = 12;
+/// The loads of more arrays than this keep memory busy by themselves.
+const MOST_PREFETCHED: usize = 4;
 /// The shares of its modelled time that a pass takes in fact, without prefetching and with it.
 const PLAIN_TIME: f64 = 0.9;
 pub(crate) const PREFETCHED_TIME: f64 = 0.7;
@@ -67,7 +70,8 @@ impl Pass {
         // A pass that reorders its lines is fastest with half as much, and one whose image fills a multiprocessor with twice.
         let share = (PREFETCHED_SHARE << u8::from(requirements.reorders))
             >> u8::from(is_image && design.blocks == 1);
-        let lookahead = if is_strided { 0 } else { cache_bytes / share / block_bytes };
+        let has_many = self.ops.iter().flat_map(Op::sources).count() > MOST_PREFETCHED;
+        let lookahead = if is_strided || has_many { 0 } else { cache_bytes / share / block_bytes };
         // Lines that fill the multiprocessor leave its own cache barely room for a factor. So do strided ones, which
         // take a whole cache line for each short run.
         let filters = |pass: &Pass| pass.requirements.transforms == 2;

@@ -35,6 +35,8 @@ pub(crate) struct Requirements {
     pub transforms: usize,
     /// Trips through shared memory besides those between the stages.
     pub shuffles: usize,
+    /// Whether it is a phase whose lines meet their mirror images along the image's other axes.
+    pub mirrors: bool,
     /// Whether a sum of lines stays in registers beside the line.
     pub sweeps: bool,
     /// Whether the line moves one scalar at a time, which halves a warp's runs in memory.
@@ -100,6 +102,7 @@ impl Requirements {
             element_bytes,
             transforms,
             shuffles: 0,
+            mirrors: false,
             sweeps: false,
             reorders: false,
             takes_scalars: false,
@@ -190,6 +193,11 @@ impl Requirements {
             && (threads * lines).is_multiple_of(WARP)
     }
 
+    /// Whether a line goes through shared memory, for which threads wait for each other.
+    pub fn exchanges(&self, radices: &[usize]) -> bool {
+        radices.len() > 1 || self.mirrors
+    }
+
     /// An upper bound on a line's elements in shared memory. Exchanges pad within it.
     pub fn room(&self, radices: &[usize]) -> usize {
         self.len + self.len / radices[0] + BANK_BYTES / self.element_bytes
@@ -203,7 +211,7 @@ impl Requirements {
 
     /// What one element of a line takes on chip.
     pub fn effort(&self, radices: &[usize], threads: usize) -> Effort {
-        let shuffles = if threads > 1 { self.shuffles } else { 0 };
+        let shuffles = if threads > 1 || self.mirrors { self.shuffles } else { 0 };
         let stage = |(index, &radix): (usize, &usize)| {
             let slots = (self.len / radix).next_multiple_of(threads) * radix;
             Effort::of_stage(radix, index > 0) * (slots as f64 / self.len as f64)
@@ -231,6 +239,7 @@ impl Requirements {
             effort: self.effort(radices, threads) + Effort::ENDS,
             // Beside a sweep's sum there are no registers to work on several elements at once.
             chained: Effort::of_instructions(if self.sweeps { self.operations } else { 0 }),
+            idle: 0.0,
             element_bytes: self.element_bytes,
             runs: self.strided.map(|strided| {
                 let halved = if strided { self.takes_scalars } else { self.reorders };

@@ -141,6 +141,11 @@ impl ImageDesign {
         self.block.cost
     }
 
+    /// Whether its images are [pairs](super::paired_images) of real numbers.
+    pub(super) fn is_paired(&self) -> bool {
+        self.phases.iter().any(|it| it.requirements.mirrors)
+    }
+
     fn with(
         work: &[ImageWork],
         (hardware, size): (&Hardware, Size),
@@ -186,6 +191,7 @@ impl ImageDesign {
         let elements: usize = extents.iter().product();
         let mut block = Block {
             chained: Effort::default(),
+            idle: 0.0,
             threads,
             held_bytes: 0,
             extras: 0,
@@ -202,14 +208,19 @@ impl ImageDesign {
         } in &phases
         {
             // Where a phase has barriers, the threads without a line go through it too.
-            let busy =
-                if radices.len() > 1 { threads } else { (lines * own).next_multiple_of(WARP) };
+            let busy = if requirements.exchanges(radices) {
+                threads
+            } else {
+                (lines * own).next_multiple_of(WARP)
+            };
             let share = (busy * requirements.len) as f64 / (own * images * elements) as f64;
-            block.effort = block.effort + requirements.effort(radices, *own) * share;
+            let effort = requirements.effort(radices, *own) * share;
+            block.effort = block.effort + effort;
+            block.idle += effort.instructions * (threads - busy) as f64 / busy as f64;
             block.held_bytes =
                 block.held_bytes.max(requirements.held(radices, *own) * element_bytes);
             block.barriers += requirements.transforms * (radices.len() - 1);
-            if radices.len() > 1 {
+            if requirements.exchanges(radices) {
                 block.shared_bytes =
                     block.shared_bytes.max(lines * requirements.room(radices) * element_bytes);
             }

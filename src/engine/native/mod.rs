@@ -11,7 +11,7 @@
 //! |---|---|
 //! | `linear`, `sums`, `port`, `pass` | what a pass does, as plain data |
 //! | `model`, `design`, `images` | how threads share lines or whole images, from the device's limits |
-//! | `planner`, `chain`, `cascade`, `axis`, `phases` | which passes a job takes |
+//! | `planner`, `chain`, `cascade`, `axis`, `phases`, `paired_images` | which passes a job takes |
 //! | `caching` | what they prefetch, and what they let go of |
 //! | `tables`, `roots` | constants, on the host and in a kernel |
 //! | `butterfly`, `arrangement`, `stages`, `access`, `evaluate`, `bands`, `writer`, `emit` | the kernel |
@@ -32,6 +32,7 @@ mod images;
 mod linear;
 mod model;
 mod opening;
+mod paired_images;
 mod pass;
 mod phases;
 mod planner;

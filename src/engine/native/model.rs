@@ -157,6 +157,8 @@ pub(super) struct Block {
     pub effort: Effort,
     /// The part of that in which each instruction waits for the one before, so that only other warps hide the wait.
     pub chained: Effort,
+    /// The instructions for each element that warps without a line sit out.
+    pub idle: f64,
     /// For its read and its write: the bytes that neighbouring threads take in a row, and whether they are strided.
     pub runs: [(usize, bool); 2],
     /// How often its threads wait for each other.
@@ -216,6 +218,9 @@ impl Block {
         let groups = if self.has_free_warps { blocks * warps.min(4) } else { blocks };
         let cost =
             memory.max(on_chip) + memory.min(on_chip) / groups.min(16) as f64 + 0.05 * on_chip;
+        // Where warps are few, no others fill in for idle ones.
+        let idle = if (blocks * warps) as f64 <= WAITED_WARPS { self.idle } else { 0.0 };
+        let cost = cost * (1.0 + idle / self.effort.instructions).sqrt();
         Some(Estimate { blocks, cost, memory_cost: memory })
     }
 

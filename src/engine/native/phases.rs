@@ -88,10 +88,31 @@ impl Planner {
         &mut self,
         first: Label,
         design: ImageDesign,
+        chains: Vec<ChainWork>,
+    ) -> Result<Vec<Option<Response>>> {
+        let lengths = chains[0].stages[0].lengths.clone();
+        let designs = design.phases.clone().into_iter();
+        let earlier = std::mem::take(&mut self.passes);
+        self.phasing = Some(Phasing { first, images: design.block.lines, designs });
+        let responses = match design.is_paired() {
+            true => self.paired_phases(chains, Port::new(self.on_chip(&design, first, true), &[])),
+            false => self.phases(first, &design, chains),
+        };
+        self.phasing = None;
+        let phases = replace(&mut self.passes, earlier);
+        let responses = responses?;
+        let batch = (0..first).map(|label| (label, lengths[&label]));
+        self.passes.push(Pass::of_phases(phases, batch, design)?);
+        Ok(responses)
+    }
+
+    fn phases(
+        &mut self,
+        first: Label,
+        design: &ImageDesign,
         mut chains: Vec<ChainWork>,
     ) -> Result<Vec<Option<Response>>> {
         let (last, row) = (chains.len() - 1, first + design.strides.len() - 2);
-        let lengths = chains[0].stages[0].lengths.clone();
         let mut staging = [None, None];
         for (at, ChainWork { stages, links, .. }) in chains.iter_mut().enumerate() {
             assert!(
@@ -100,7 +121,7 @@ impl Planner {
             );
             for (end, stage) in [0, links.len()].into_iter().enumerate() {
                 let port = &mut stages[stage];
-                let view = self.on_chip(&design, first, port.view.complex);
+                let view = self.on_chip(design, first, port.view.complex);
                 let shape = Vec::from_iter(port.lengths.values().copied());
                 let view = view.without_unit_axes(&shape);
                 if at != [0, last][end] {
@@ -116,28 +137,10 @@ impl Planner {
                 }
             }
         }
-        let along = if row > first { first } else { IMAGE };
-        let phasing = Phasing {
-            first,
-            images: design.block.lines,
-            designs: design.phases.clone().into_iter(),
-        };
-        let earlier = std::mem::take(&mut self.passes);
-        self.phasing = Some(phasing);
-        let add_phases = || {
-            let [before, after] = staging;
-            before.map_or(Ok(()), |[from, to]| self.pass(from, Vec::new(), to, along))?;
-            let responses = chains.into_iter().map(|it| self.chain(it)).collect::<Result<_>>()?;
-            after
-                .map_or(Ok(()), |[from, to]| self.pass(from, Vec::new(), to, along))
-                .map(|()| responses)
-        };
-        let responses = add_phases();
-        self.phasing = None;
-        let phases = replace(&mut self.passes, earlier);
-        let responses = responses?;
-        let batch = (0..first).map(|label| (label, lengths[&label]));
-        self.passes.push(Pass::of_phases(phases, batch, design)?);
+        let (along, [before, after]) = (if row > first { first } else { IMAGE }, staging);
+        before.map_or(Ok(()), |[from, to]| self.pass(from, Vec::new(), to, along))?;
+        let responses = chains.into_iter().map(|it| self.chain(it)).collect::<Result<_>>()?;
+        after.map_or(Ok(()), |[from, to]| self.pass(from, Vec::new(), to, along))?;
         Ok(responses)
     }
 }

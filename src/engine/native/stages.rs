@@ -37,6 +37,8 @@ pub(super) struct ThreadGroup<'k, 'a, F> {
     pub repeats: bool,
     /// In a phase, the threads that have a place in it. The others only keep step with them.
     pub is_busy: Option<Predicate<'k>>,
+    /// The line that has the mirror images of the thread's elements, if that is another.
+    pub mirror_line: Option<Value<'k, u32>>,
     shared: Pointer<'k, F, Shared>,
 }
 
@@ -65,6 +67,7 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
             has_exchanged: false,
             repeats: false,
             is_busy: None,
+            mirror_line: None,
             shared: k.shared(),
         }
     }
@@ -83,7 +86,7 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
 
     /// Whether its threads wait for each other.
     pub fn exchanges(&self) -> bool {
-        self.design.radices.len() > 1
+        self.requirements.exchanges(&self.design.radices)
     }
 
     pub fn shared_bytes(&self) -> usize {
@@ -189,7 +192,11 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
     }
 
     fn own_line(&self) -> Pointer<'k, F, Shared> {
-        self.shared.step(self.thread_index.line, 2 * self.arrangement.pitch as isize)
+        self.start_of(self.thread_index.line)
+    }
+
+    fn start_of(&self, line: Value<'k, u32>) -> Pointer<'k, F, Shared> {
+        self.shared.step(line, 2 * self.arrangement.pitch as isize)
     }
 
     fn publish(&mut self, line: &[LineElement<'k, F>], places: Vec<Pointer<'k, F, Shared>>) {
@@ -206,9 +213,10 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
         if self.has_exchanged || self.repeats {
             self.barrier();
         }
-        for (element, place) in line.iter().zip(places) {
-            place.store(&element.value.parts()[..parts], element.exists);
-        }
+        let all = line.iter().zip(places).map(|(it, place)| (it.exists, (it.value, place)));
+        self.k.each_when(all.collect(), |(value, place)| {
+            place.store(&value.parts()[..parts], self.k.always())
+        });
         self.barrier();
         self.has_exchanged = true;
         if self.requirements.strided[0] != self.requirements.strided[1] {
@@ -228,13 +236,16 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
             self.arrangement.exchanges[stage.min(neighbour)];
         let (radix, own_line) = (self.design.radices[stage], self.own_line());
         let of_butterfly = |elements: &[LineElement<'k, F>]| {
-            let j = self.thread_index.thread + elements[0].offset as u32;
+            let (mut j, count) = (
+                self.thread_index.thread + elements[0].offset as u32,
+                self.requirements.len / radix,
+            );
+            if elements[0].offset + self.design.threads > count {
+                j = j.min(count as u32 - 1);
+            }
             let (first, gap) = match stage < neighbour {
                 true => ((j / done as u32).mul_add((run + padding) as u32, j % done as u32), done),
-                false => (
-                    (j / run as u32).mul_add(padding as u32, j),
-                    exchange.in_order(self.requirements.len / radix),
-                ),
+                false => ((j / run as u32).mul_add(padding as u32, j), exchange.in_order(count)),
             };
             let first = own_line.step(first, 2);
             (0..radix).map(move |i| first.offset((2 * i * gap) as isize))
@@ -250,7 +261,12 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
     ) -> Vec<LineElement<'k, F>> {
         self.publish(line, self.shared_places(line, from, to));
         let next = self.places(to);
-        fetch(&next, self.shared_places(&next, to, from))
+        // A thread with no butterfly reads the last one's, which takes fewer instructions than guards.
+        let load = |(&element, place): (&LineElement<'k, F>, Pointer<'k, F, Shared>)| LineElement {
+            value: ComplexValue::from_parts(&place.load(2, self.k.always())),
+            ..element
+        };
+        next.iter().zip(self.shared_places(&next, to, from)).map(load).collect()
     }
 
     /// Where the elements lie when the line is in order, and not padded.
@@ -294,11 +310,11 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
     }
 
     fn mirrored_places(&self, line: &[LineElement<'k, F>]) -> Vec<Pointer<'k, F, Shared>> {
-        let (own_line, thread, len) =
-            (self.own_line(), self.thread_index.thread, self.requirements.len);
-        let backwards = own_line.step(thread, -2);
+        let (ThreadIndex { line: own, thread }, len) = (self.thread_index, self.requirements.len);
+        let start = self.start_of(self.mirror_line.unwrap_or(own));
+        let backwards = start.step(thread, -2);
         let place = |element: &LineElement<'k, F>| match element.offset {
-            0 => own_line.step((thread.with(len as u32) - thread) % len as u32, 2),
+            0 => start.step((thread.with(len as u32) - thread) % len as u32, 2),
             offset => backwards.offset(2 * (len - offset) as isize),
         };
         line.iter().map(place).collect()
@@ -358,7 +374,14 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
             };
             LineElement { value, ..*place }
         };
-        places.iter().zip(self.ordered_places(&places)).map(join).collect()
+        let mut line = Vec::from_iter(places.iter().zip(self.ordered_places(&places)).map(join));
+        // Two pairs give the first element. Their mean drops what no real image has, as NumPy's inverse does.
+        if self.mirror_line.is_some() {
+            let is_first = line[0].exists & self.is_before(&line[0], 1);
+            let other = ComplexValue::from_parts(&self.own_line().load(2, is_first));
+            line[0].value = (line[0].value + other).scaled(0.5).where_else(is_first, line[0].value);
+        }
+        line
     }
 
     /// Puts the real parts of the first `len` elements side by side in shared memory.

@@ -82,12 +82,18 @@ fn fold<'k, F: PtxFloat>(
     (own - image.conj()).times_add(turn, own + image.conj())
 }
 
-/// The results of a [`fold`] for an element and for its image, which share both terms.
-fn spread_about<'k, F: PtxFloat>(
-    sum: ComplexValue<'k, F>,
-    turned: ComplexValue<'k, F>,
+/// The results of a [`fold`] for an element and for its image, times `scale`. The second follows from the first.
+fn fold_both<'k, F: PtxFloat>(
+    [own, image]: [ComplexValue<'k, F>; 2],
+    turn: ComplexValue<'k, F>,
+    scale: f64,
 ) -> (ComplexValue<'k, F>, ComplexValue<'k, F>) {
-    (sum + turned, (sum - turned).conj())
+    let sum = own + image.conj();
+    let first = (own - image.conj()).times_add(turn, sum).scaled(scale);
+    (
+        first,
+        sum.scale_add(sum.real(2.0 * scale), ComplexValue { re: -first.re, im: -first.im }).conj(),
+    )
 }
 
 impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
@@ -192,7 +198,7 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
             }
             Op::Unpack => self.unpack(position, line),
             Op::Packed(ops) => match &**ops {
-                [Op::Weigh(own), Op::Weigh(image)] => {
+                [Op::Weigh(own), Op::Weigh(image)] if !self.pass.requirements.mirrors => {
                     self.weigh_packed(position, line, [own, image])
                 }
                 ops => self.map_packed(position, line, ops),
@@ -356,20 +362,22 @@ impl<'k, 'a, F: PtxFloat> Writer<'k, 'a, F> {
         line: Line<'k, F>,
         ops: &[Op; 2],
     ) -> Line<'k, F> {
+        let (pass, own_line) = (self.pass, self.group.thread_index.line);
+        let mirror = pass.requirements.mirrors.then(|| position.mirrored(pass, own_line));
+        self.group.mirror_line = mirror.as_ref().map(|it| it.1);
         let (frequency, mut pairs) = (Linear::of(self.pass.along), self.group.pair_up(&line));
         let turns = self.turns(position, &pairs[0], &frequency, 2 * self.pass.requirements.len);
         let [own, images] = &mut pairs;
         for ((own, image), &turn) in own.iter_mut().zip(images).zip(&turns) {
-            let [a, b] = [own.value, image.value.conj()].map(|it| it.scaled(0.5));
-            (own.value, image.value) = spread_about(a + b, (a - b) * turn);
+            (own.value, image.value) = fold_both([own.value, image.value], turn, 0.5);
         }
         let [own, images] = pairs;
         let mut own = self.apply(position, &ops[0], own);
-        let mut images = self.apply(position, &ops[1], images);
+        let mut images = self.apply(mirror.as_ref().map_or(position, |it| &it.0), &ops[1], images);
         for ((own, image), turn) in own.iter_mut().zip(&mut images).zip(turns) {
-            let lowest = position.is(&frequency, own.offset, 0);
-            let [a, b] = [own.value, image.value.conj()].map(|it| real_where(lowest, it));
-            (own.value, image.value) = spread_about(a + b, (a - b) * turn.conj());
+            let lowest = position.is(&frequency, own.offset, 0) & self.k.constant(mirror.is_none());
+            let both = [own.value, image.value].map(|it| real_where(lowest, it));
+            (own.value, image.value) = fold_both(both, turn.conj(), 1.0);
         }
         self.group.unpair(line, [own, images])
     }
