@@ -17,19 +17,18 @@ static PASSES: Families<Needs> = Families::new();
 
 pub(crate) type CompiledPass = Ready<Needs>;
 
-/// The results of some work in order. Each that `is_slow` gets a thread.
-fn side_by_side<W: Send, T: Send>(
-    all: impl Iterator<Item = Result<W>>,
-    is_slow: impl Fn(&W) -> bool,
-    work: impl Fn(W) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
+/// Compiles some kernels, with a thread for each that is missing, and gives them in order.
+fn side_by_side<T: Send, N: Send, W: Send>(
+    all: impl Iterator<Item = Result<(Lookup<T, N>, W)>>,
+    work: impl Fn((Lookup<T, N>, W)) -> Result<Ready<N>> + Sync,
+) -> Result<Vec<Ready<N>>> {
     let (mut all, mut results, work) = (all.peekable(), Vec::new(), &work);
     while all.peek().is_some() {
         thread::scope(|scope| {
-            let mut pending: Vec<Box<dyn FnOnce() -> Result<T>>> = Vec::new();
+            let mut pending: Vec<Box<dyn FnOnce() -> Result<Ready<N>>>> = Vec::new();
             for one in all.by_ref().take(COMPILED_AT_ONCE) {
                 let one = one?;
-                pending.push(if is_slow(&one) {
+                pending.push(if matches!(one.0, Lookup::Missing { .. }) {
                     let thread = thread::Builder::new().spawn_scoped(scope, move || work(one));
                     let thread = thread.map_err(|cause| {
                         error!(Other, "cannot start a thread to compile on: {cause}")
@@ -49,7 +48,7 @@ fn side_by_side<W: Send, T: Send>(
 pub(crate) fn compile_passes<'a>(
     context: &Context,
     recipes: impl IntoIterator<Item = (&'a Recipe, usize)>,
-) -> Result<impl Iterator<Item = CompiledPass>> {
+) -> Result<Vec<CompiledPass>> {
     let passes = recipes
         .into_iter()
         .flat_map(|(it, alignment)| it.passes().map(move |pass| (pass, alignment)));
@@ -58,8 +57,7 @@ pub(crate) fn compile_passes<'a>(
     let compile = |(lookup, alignment): (Lookup<Pass, Needs>, usize)| {
         lookup.compile(context, |template, parameters| template.emit(parameters, alignment))
     };
-    side_by_side(found, |(lookup, _)| matches!(lookup, Lookup::Missing { .. }), compile)
-        .map(Vec::into_iter)
+    side_by_side(found, compile)
 }
 
 /// Loads the kernels of the recipes' maps if there are many. Each is then found for as long as the result is kept.
@@ -79,11 +77,11 @@ pub(crate) fn load_many_maps<'a>(
     let mut loaded = Vec::new();
     // Later maps may be served by the kernels of earlier ones.
     for some in maps.chunks_exact(COMPILED_AT_ONCE) {
-        for compiled in side_by_side(
-            some.iter().map(Ok),
-            |_| true,
-            |(mapping, binding)| mapping.compile(context, binding),
-        )? {
+        let found =
+            some.iter().map(|&it @ (mapping, binding)| Ok((mapping.find(context, binding)?, it)));
+        for compiled in side_by_side(found, |(lookup, (mapping, binding))| {
+            mapping.compile(context, lookup, binding)
+        })? {
             loaded.push(compiled.load(context, |_| Ok(()))?);
         }
     }

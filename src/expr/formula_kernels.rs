@@ -5,7 +5,7 @@ use crate::codegen::{Kernel, Ptx};
 use crate::driver::{Context, PerContext};
 use crate::error::Result;
 use crate::exec::RawFunction;
-use crate::kernels::{Families, Instance, Numbers, Opener, Ready, Template};
+use crate::kernels::{Families, Instance, Lookup, Numbers, Opener, Ready, Template};
 use crate::shape::{Format, Primitive};
 use std::hash::Hash;
 use std::sync::Arc;
@@ -39,25 +39,29 @@ impl Template for Formula {
     }
 }
 
-/// Finds or compiles a kernel, for whose parameters there is this much `room`. `write` may depend only on the formula
-/// that it gets, on `variant` and on `kind`.
-pub(super) fn compile(
+/// Looks for a kernel of this name, for whose parameters there is this much `room`.
+pub(super) fn find(
     context: &Context,
     (formula, variant, kind): (&Formula, impl Hash, impl Hash),
-    room: usize,
-    (name, write): (impl FnOnce() -> String, impl FnOnce(Kernel, &Formula)),
+    (name, room): (&str, usize),
+) -> Result<Lookup<Formula, ()>> {
+    FAMILIES.find(context, (formula, (name, variant, kind)), room)
+}
+
+/// `write` may depend only on the formula that it gets, and on the variant and the kind that were looked for.
+pub(super) fn compile(
+    context: &Context,
+    lookup: Lookup<Formula, ()>,
+    name: String,
+    write: impl FnOnce(Kernel, &Formula),
 ) -> Result<Ready<()>> {
-    let name = name();
-    FAMILIES.find(context, (formula, (&name, variant, kind)), room)?.compile(
-        context,
-        |formula, parameters| {
-            let write = |k: Kernel| {
-                k.reserve_parameters(parameters);
-                write(k, formula)
-            };
-            (Ptx::emit(name, write), ())
-        },
-    )
+    lookup.compile(context, |formula, parameters| {
+        let write = |k: Kernel| {
+            k.reserve_parameters(parameters);
+            write(k, formula)
+        };
+        (Ptx::emit(name, write), ())
+    })
 }
 
 /// The variants of one formula's kernel that each context has used.
@@ -68,20 +72,22 @@ impl<V: Clone + PartialEq + Send + Sync + 'static> FormulaKernels<V> {
         Self(PerContext::new())
     }
 
-    /// What [`compile`] gives, loaded, and the start of its numbers.
+    /// What [`find`] and [`compile`] give, loaded, and the start of its numbers.
     #[inline(always)]
     pub fn get(
         &self,
         context: &Context,
         wanted: (&Formula, &V, impl Hash),
         room: usize,
-        writer: (impl FnOnce() -> String, impl FnOnce(Kernel, &Formula)),
+        (name, write): (impl FnOnce() -> String, impl FnOnce(Kernel, &Formula)),
     ) -> Result<(Arc<RawFunction>, Numbers)>
     where
         V: Hash,
     {
         let instance = self.0.get_for(context, wanted.1, || {
-            compile(context, wanted, room, writer)?.load(context, |_| Ok(())).map(Arc::new)
+            let name = name();
+            let lookup = find(context, wanted, (&name, room))?;
+            compile(context, lookup, name, write)?.load(context, |_| Ok(())).map(Arc::new)
         })?;
         Ok((instance.kernel.clone(), Numbers::starting_with(&instance.words)))
     }

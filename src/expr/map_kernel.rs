@@ -15,6 +15,13 @@ use crate::exec::LaunchConfig;
 use crate::kernels::{Launch, THREADS};
 use std::fmt;
 use std::hash::{Hash, Hasher};
+#[cfg(feature = "fft")]
+use {
+    super::formula_kernels::{compile, find},
+    crate::kernels::{Lookup, Ready},
+};
+
+const NAME: &str = "cuguard_map";
 
 /// For each thread. On Hopper, both half and twice as many are slower.
 const BYTES_IN_FLIGHT: usize = 32;
@@ -61,7 +68,7 @@ impl Mapping {
             context,
             wanted,
             spare_words(formula, binding),
-            self.writer(&arrangement),
+            (|| NAME.into(), self.writer(&arrangement)),
         )?;
         let mut order = PerAxis::new();
         (0..arrangement.rank).for_each(|axis| order.push(axis));
@@ -78,33 +85,30 @@ impl Mapping {
         Ok(Some(Launch::new(kernel, config, numbers)))
     }
 
-    /// The slow part of [`Self::prepare`], for a binding that it takes. Several threads can do this at once.
+    /// Looks for the kernel that [`Self::prepare`] would want for a binding that it takes.
+    #[cfg(feature = "fft")]
+    pub fn find(&self, context: &Context, binding: &Binding) -> Result<Lookup<Formula, ()>> {
+        let wanted = (&self.formula, &WalkVariant::of(&self.formula, binding), ());
+        find(context, wanted, (NAME, spare_words(&self.formula, binding)))
+    }
+
+    /// The slow part of preparing it. Several threads can do this at once.
     #[cfg(feature = "fft")]
     pub fn compile(
         &self,
         context: &Context,
+        lookup: Lookup<Formula, ()>,
         binding: &Binding,
-    ) -> Result<crate::kernels::Ready<()>> {
-        let (formula, arrangement) = (&self.formula, WalkVariant::of(&self.formula, binding));
-        let room = spare_words(formula, binding);
-        super::formula_kernels::compile(
-            context,
-            (formula, &arrangement, ()),
-            room,
-            self.writer(&arrangement),
-        )
+    ) -> Result<Ready<()>> {
+        compile(context, lookup, NAME.into(), self.writer(&WalkVariant::of(&self.formula, binding)))
     }
 
     #[inline(always)]
-    fn writer(
-        &self,
-        arrangement: &WalkVariant,
-    ) -> (impl FnOnce() -> String, impl FnOnce(Kernel, &Formula)) {
-        let write = move |k: Kernel, formula: &Formula| match arrangement.is_wide {
+    fn writer(&self, arrangement: &WalkVariant) -> impl FnOnce(Kernel, &Formula) {
+        move |k: Kernel, formula: &Formula| match arrangement.is_wide {
             false => self.write::<u32>(k, formula, arrangement),
             true => self.write::<u64>(k, formula, arrangement),
-        };
-        (|| "cuguard_map".into(), write)
+        }
     }
 
     fn write<I: IndexType>(&self, k: Kernel, formula: &Formula, arrangement: &WalkVariant) {

@@ -31,4 +31,4 @@ pub(crate) use node::{
 };
 pub(crate) use nodes::{ArrayGraph, FIXED_LEVEL, Halved, MAIN_LEVEL};
 pub use options::{Direction, Mode};
-pub(crate) use recurrence::{Recurrence, Running, ScanLine, ScanOutput, Sections};
+pub(crate) use recurrence::{Recurrence, Running, ScanLine, ScanOutput, Sections, is_along_memory};

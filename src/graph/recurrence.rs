@@ -15,9 +15,6 @@ pub(crate) enum Running {
 }
 
 impl Running {
-    /// The lanes of a warp share a run that is this long, if it lies along memory.
-    pub const SHARED_RUN: usize = 512;
-
     /// A state of so many values that changes no other. For an extreme, any earlier state will do.
     pub fn neutral(self, len: usize) -> Option<Vec<f64>> {
         let one = |len: usize| (0..len).map(|at| f64::from(at == 0));
@@ -59,7 +56,18 @@ pub(crate) enum Recurrence {
     },
 }
 
+/// Whether neighbours along an axis are neighbours in a row-major array.
+pub(crate) fn is_along_memory(axis: usize, shape: &[usize]) -> bool {
+    shape[axis + 1..].iter().all(|&len| len == 1)
+}
+
 impl Recurrence {
+    /// Whether the lanes of a warp share a run of so many steps along an axis of this shape.
+    pub fn shares_run(self, steps: usize, axis: usize, shape: &[usize]) -> bool {
+        const SHORTEST_SHARED: usize = 512;
+        matches!(self, Self::Running(_)) && steps >= SHORTEST_SHARED && is_along_memory(axis, shape)
+    }
+
     /// Those that a step takes.
     pub fn coefficients(self) -> usize {
         match self {

@@ -114,7 +114,7 @@ impl Outline {
     pub fn load(self, context: &Context, resources: &Resources) -> Result<Executable> {
         let Self { tasks, reserves, has_settings, tables, summary, name } = self;
         let recipes = || tasks.iter().flat_map(|it| it.recipes());
-        let mut passes = Vec::from_iter(compile_passes(context, recipes())?).into_iter();
+        let mut passes = compile_passes(context, recipes())?.into_iter();
         let _maps = load_many_maps(context, recipes().map(|(recipe, _)| recipe))?;
         let [setup, main] = tasks;
         let mut load = |tasks: PreparedTasks, reserves: bool| {

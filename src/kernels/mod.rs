@@ -20,7 +20,5 @@ pub(crate) use walk::{
 mod families;
 #[cfg(feature = "expr")]
 mod load;
-#[cfg(feature = "fft")]
-pub(crate) use families::Lookup;
 #[cfg(feature = "expr")]
-pub(crate) use families::{Families, Instance, Opener, Ready, Template};
+pub(crate) use families::{Families, Instance, Lookup, Opener, Ready, Template};

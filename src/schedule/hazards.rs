@@ -126,7 +126,7 @@ impl<'a> Hazards<'a> {
 
     /// The step that computes a node, if the block has one.
     pub fn step_of(&self, id: NodeId) -> Option<usize> {
-        self.turns.get(&id).map(|turn| turn.step)
+        self.turn_of(id).map(|(step, _)| step)
     }
 
     pub fn stays_in_its_step(&self, id: NodeId) -> bool {

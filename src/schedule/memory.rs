@@ -1,6 +1,6 @@
 //! Gives storages their addresses. Temporaries share memory if no task needs both.
 
-use super::storage::{Home, Storage, StorageId};
+use super::storage::{Home, Storage, StorageId, owner_of};
 use super::tasks::{Place, Task, TaskTree};
 use crate::engine::recipe::Arena;
 use crate::graph::{ArrayGraph, NodeOp};
@@ -46,11 +46,6 @@ impl<'a> Memory<'a> {
         Self { graph, storages, fixed: FxHashMap::default(), tables: Vec::new(), fixed_bytes: 0 }
     }
 
-    /// The storage whose memory this one lies in.
-    fn owner(&self, id: StorageId) -> StorageId {
-        self.storages[id].host.unwrap_or(id)
-    }
-
     /// `next` is the number of the first task. What belongs outside a loop lasts through all of it.
     fn lifetimes(
         &self,
@@ -67,7 +62,7 @@ impl<'a> Memory<'a> {
                     task.words
                         .iter()
                         .chain([&task.pooled])
-                        .map(|it| (self.owner(it.storage), first..=first))
+                        .map(|it| (owner_of(self.storages, it.storage), first..=first))
                         .collect()
                 }
                 TaskTree::Repeat { body, .. } => self.lifetimes(body, depth + 1, next),
@@ -138,9 +133,10 @@ impl<'a> Memory<'a> {
                     };
                 }
                 Home::Caller(operand) => (Base::Word(2 * operand), 0),
-                Home::Temporary => {
-                    (Base::Temporary, starts.get(&self.owner(id)).copied().unwrap_or(0))
-                }
+                Home::Temporary => (
+                    Base::Temporary,
+                    starts.get(&owner_of(self.storages, id)).copied().unwrap_or(0),
+                ),
                 Home::Fixed | Home::Table(_) => (Base::Fixed, self.fixed_start(id)),
             };
             Address { base, offset: offset.wrapping_add_unsigned(start), step: 0 }

@@ -1,8 +1,8 @@
-//! Lets a pass that cuts or pads its lines work in place. The temporary with the shorter lines is *nested* in the other,
-//! and takes the start of each of its lines.
+//! Lets a pass that cuts or pads its lines work in place. The temporary with the shorter lines is *nested* in the other
+//! array, and takes the start of each of its lines. That array is a temporary too, or a result that holds nothing yet.
 
 use super::hazards::{Hazards, Overlay};
-use super::storage::{Home, Storage, StorageId};
+use super::storage::{Home, Storage, StorageId, owner_of};
 use super::uses::Uses;
 use crate::graph::{ArrayGraph, NodeId, NodeOp};
 use rustc_hash::FxHashMap;
@@ -44,30 +44,45 @@ fn nested_strides(short: &Storage, long: &Storage, axis: usize) -> Option<Vec<is
 }
 
 impl Nesting<'_> {
-    /// The nodes of each temporary that the block fills.
-    fn tenants(&self) -> BTreeMap<StorageId, Vec<NodeId>> {
+    /// The nodes of each such array that the block fills.
+    fn tenants(&self, is_vacant: impl Fn(StorageId) -> bool) -> BTreeMap<StorageId, Vec<NodeId>> {
         let mut tenants = BTreeMap::<_, Vec<_>>::new();
         for (id, &storage) in self.hazards.nodes().filter_map(|id| Some((id, self.homes.get(&id)?)))
         {
             tenants.entry(storage).or_default().push(id);
         }
-        tenants.retain(|&storage, _| self.storages[storage].home == Home::Temporary);
+        tenants.retain(|&id, _| match &self.storages[id] {
+            result @ Storage { home: Home::Caller(_), .. } => {
+                is_vacant(id) && result.suits_passes()
+            }
+            other => other.home == Home::Temporary,
+        });
         tenants
+    }
+
+    fn is_temporary(&self, storage: StorageId) -> bool {
+        self.storages[storage].home == Home::Temporary
+    }
+
+    /// The temporary memory that it takes.
+    fn bytes(&self, storage: StorageId) -> i128 {
+        if self.is_temporary(storage) { self.storages[storage].bytes as i128 } else { 0 }
     }
 
     fn users<'a>(&'a self, tenants: &'a [NodeId]) -> impl Iterator<Item = NodeId> + 'a {
         tenants.iter().flat_map(|id| self.uses.readers_of(*id).iter().chain([id])).copied()
     }
 
-    /// There is none if anything but the block's own kernels wants the memory.
-    fn span(&self, tenants: &[NodeId]) -> Option<Span> {
+    /// A temporary has none if anything but the block's own kernels wants its memory.
+    fn span(&self, storage: StorageId, tenants: &[NodeId]) -> Option<Span> {
         let is_wanted = |&id: &NodeId| {
             self.uses.readers_of(id).contains(&id)
                 || matches!(self.graph[id].op, NodeOp::Final { .. })
         };
         let turns =
             self.users(tenants).map(|id| self.hazards.turn_of(id)).collect::<Option<Vec<_>>>()?;
-        (!tenants.iter().any(is_wanted)).then_some([*turns.iter().min()?, *turns.iter().max()?])
+        let is_free = !self.is_temporary(storage) || !tenants.iter().any(is_wanted);
+        is_free.then_some([*turns.iter().min()?, *turns.iter().max()?])
     }
 
     fn meetings(&self, id: NodeId) -> Option<impl Iterator<Item = Meeting>> {
@@ -92,10 +107,10 @@ impl Nesting<'_> {
     }
 
     /// Nests what it can, as long as no step then holds more memory than the one that gains did.
-    pub fn apply(self) {
-        let tenants = self.tenants();
+    pub fn apply(self, is_vacant: impl Fn(StorageId) -> bool) {
+        let tenants = self.tenants(is_vacant);
         let mut spans = FxHashMap::from_iter(
-            tenants.iter().filter_map(|(&storage, ids)| Some((storage, self.span(ids)?))),
+            tenants.iter().filter_map(|(&storage, ids)| Some((storage, self.span(storage, ids)?))),
         );
         let takes_strides =
             |id| matches!(self.graph[id].op, NodeOp::Transform { .. } | NodeOp::Stored { .. });
@@ -103,7 +118,9 @@ impl Nesting<'_> {
             tenants.values().flatten().filter_map(|&id| self.meetings(id)).flatten(),
         );
         meetings.retain(|it| {
-            spans.contains_key(&it.short) && self.users(&tenants[&it.short]).all(takes_strides)
+            self.is_temporary(it.short)
+                && spans.contains_key(&it.short)
+                && self.users(&tenants[&it.short]).all(takes_strides)
         });
         // An array then has its place before anything is nested in it.
         meetings.sort_by_key(|it| (Reverse(self.storages[it.short].bytes), it.short, it.long));
@@ -113,29 +130,34 @@ impl Nesting<'_> {
 
         let mut held = vec![0i128; spans.values().map(|[_, last]| last.0 + 2).fold(0, usize::max)];
         for (&storage, [first, last]) in &spans {
-            held[first.0] += self.storages[storage].bytes as i128;
-            held[last.0 + 1] -= self.storages[storage].bytes as i128;
+            held[first.0] += self.bytes(storage);
+            held[last.0 + 1] -= self.bytes(storage);
         }
         (1..held.len()).for_each(|step| held[step] += held[step - 1]);
 
         for Meeting { turn, axis, short, long, pads } in meetings {
-            let host = self.storages[long].host.unwrap_or(long);
+            let host = owner_of(self.storages, long);
             let (Some(&own), Some(&other)) = (spans.get(&short), spans.get(&host)) else {
                 continue;
             };
             let [before, after] = if pads { [own, other] } else { [other, own] };
-            let [freed, taken] = [short, host].map(|it| self.storages[it].bytes as i128);
+            let [freed, taken] = [short, host].map(|it| self.bytes(it));
             let longer = (own[0].0..=own[1].0).filter(|&step| step != turn.0);
-            let gains = [before[1], after[0]] == [turn; 2]
+            // A result must stay to the end, so nothing can follow it.
+            let gains = (pads || self.is_temporary(host))
+                && [before[1], after[0]] == [turn; 2]
                 && !self.storages[host].is_private
-                && longer.clone().all(|step| held[step] - freed + taken <= held[turn.0]);
+                && (taken == 0
+                    || longer.clone().all(|step| held[step] - freed + taken <= held[turn.0]));
             let strides = nested_strides(&self.storages[short], &self.storages[long], axis);
             let Some(strides) = strides.filter(|_| gains) else { continue };
             longer.for_each(|step| held[step] += taken - freed);
             held[turn.0] -= freed;
             spans.remove(&short);
             spans.insert(host, [before[0], after[1]]);
+            let Storage { home, aligned, terms, .. } = self.storages[host];
             let nested = &mut self.storages[short];
+            (nested.home, nested.aligned, nested.terms) = (home, aligned, terms);
             (nested.strides, nested.host, nested.is_private) = (strides, Some(host), false);
         }
     }

@@ -6,7 +6,7 @@ use super::images::{Images, images_at};
 use super::loops::{Engine, LineTransform};
 use super::ports::{Factor, Planning};
 use super::reductions::Grouping;
-use super::storage::{Home, StorageId};
+use super::storage::{Home, StorageId, owner_of};
 use super::summing::overlaps;
 use super::tasks::{Addresses, Lowering, Place, Task};
 use super::usage::Read;
@@ -450,7 +450,8 @@ impl Lowering<'_> {
                 return false;
             };
             let mut results = written.iter().map(|&&it| &self.storages.all[it]);
-            results.any(|it| it.host == own.host.or(Some(id)) && it.bytes < own.bytes)
+            results
+                .any(|it| it.host == Some(owner_of(&self.storages.all, id)) && it.bytes < own.bytes)
         };
         reads().all(|(id, read)| is_free(id, read) && !is_nested_in(read))
     }

@@ -185,9 +185,9 @@ impl<'a> Storages<'a> {
         block
     }
 
-    fn nest(&mut self, Placing { hazards, .. }: &Placing) {
+    fn nest(&mut self, Placing { hazards, occupants }: &Placing) {
         let &mut Self { graph, uses, of: ref homes, all: ref mut storages, .. } = self;
-        Nesting { graph, uses, hazards, homes, storages }.apply();
+        Nesting { graph, uses, hazards, homes, storages }.apply(|it| !occupants.contains_key(&it));
     }
 
     /// Moves a temporary that passes work on into the memory of an argument that may be overwritten.
@@ -253,7 +253,7 @@ impl<'a> Storages<'a> {
                             let storage = self.add_for(id, id);
                             self.all[storage].is_private = placing.hazards.stays_in_its_step(id);
                         }
-                        self.share(&placing, (id, chain.line.map(|it| it.along.axis)), &operands);
+                        self.share(&placing, id, &operands);
                     }
                 }
                 Group::Single(id) | Group::Scan(id, None) | Group::Scan(_, Some(id)) => {
@@ -268,60 +268,25 @@ impl<'a> Storages<'a> {
     }
 
     /// Has one of the transforms that a chain reads lie where it will write `id`, so that the cache holds one array
-    /// and not two. One that the chain pads along `axis` takes the start of each line.
-    fn share(
-        &mut self,
-        placing: &Placing,
-        (id, axis): (NodeId, Option<usize>),
-        operands: &FxHashSet<NodeId>,
-    ) {
-        let Some(&storage) = self.of.get(&id) else { return };
-        let (own, target, hazards) = (&self.graph[id], &self.all[storage], &placing.hazards);
-        let has_no_tenant =
-            matches!(target.home, Home::Caller(_)) && !placing.occupants.contains_key(&storage);
-        let overlay = |other: &[usize]| {
-            let differ = (0..other.len()).filter(|&at| other[at] != own.shape[at]);
-            match Vec::from_iter(differ)[..] {
-                [] => Some(Overlay::ByElement),
-                [only] => (has_no_tenant && Some(only) == axis && other[only] < own.shape[only])
-                    .then_some(Overlay::ByLine(only)),
-                _ => None,
-            }
+    /// and not two.
+    fn share(&mut self, placing: &Placing, id: NodeId, operands: &FxHashSet<NodeId>) {
+        let Some(&storage) = self.of.get(&id).filter(|&&it| self.all[it].suits_passes()) else {
+            return;
         };
+        let (own, hazards) = (&self.graph[id], &placing.hazards);
         let fits = |&&other: &&NodeId| {
             !self.of.contains_key(&other)
                 && self.is_in_a_pass(other)
                 && !self.is_kept(other)
                 && hazards.step_of(other).is_some()
-                && (self.graph[other].element, self.graph[other].shape.len())
-                    == (own.element, own.shape.len())
-                && overlay(&self.graph[other].shape)
-                    .is_some_and(|it| hazards.may_overwrite((other, it), id))
+                && (self.graph[other].element, &self.graph[other].shape)
+                    == (own.element, &own.shape)
+                && hazards.may_overwrite((other, Overlay::ByElement), id)
                 && placing.may_take(other, storage)
         };
-        // Passes over a caller's transposed or thinned array would be slow.
-        let is_plain =
-            target.strides.iter().rfind(|stride| **stride != 0).is_none_or(|it| *it == 1);
-        let found =
-            operands.iter().filter(fits).max().filter(|_| is_plain && !target.terms.is_padded);
-        let Some(&other) = found else { return };
-        let shape = &self.graph[other].shape;
-        if *shape == own.shape {
+        if let Some(&other) = operands.iter().filter(fits).max() {
             self.all[storage].is_private &= hazards.step_of(other) == hazards.step_of(id);
             self.of.insert(other, storage);
-        } else {
-            let mut part = Storage {
-                shape: shape.clone(),
-                host: target.host.or(Some(storage)),
-                ..target.clone()
-            };
-            part.strides
-                .iter_mut()
-                .zip(shape)
-                .filter(|(_, len)| **len == 1)
-                .for_each(|(by, _)| *by = 0);
-            self.of.insert(other, self.all.len());
-            self.all.push(part);
         }
     }
 

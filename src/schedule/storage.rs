@@ -39,10 +39,21 @@ pub(super) struct Storage {
     pub host: Option<StorageId>,
 }
 
+/// The storage whose memory this one lies in.
+pub(super) fn owner_of(all: &[Storage], id: StorageId) -> StorageId {
+    all[id].host.unwrap_or(id)
+}
+
 impl Storage {
     pub fn is_dense(&self) -> bool {
         let mut axes = self.shape.iter().zip(&self.strides).zip(dense_strides(&self.shape));
         axes.all(|((&len, &stride), dense)| len == 1 || stride == dense as isize)
+            && !self.terms.is_padded
+    }
+
+    /// Passes over a caller's transposed or thinned array would be slow.
+    pub fn suits_passes(&self) -> bool {
+        self.strides.iter().rfind(|stride| **stride != 0).is_none_or(|it| *it == 1)
             && !self.terms.is_padded
     }
 

@@ -58,6 +58,7 @@ tests! {
     complex_functions_cover_the_range_of_f64,
     whole_powers_cover_the_range,
     casts_round_once,
+    bf16_is_rounded_alike_on_old_gpus [Half],
     generic_closures_take_literals,
     one_closure_serves_real_and_complex,
     constants_decide_types,

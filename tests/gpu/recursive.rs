@@ -24,6 +24,7 @@ tests! {
     a_long_sum_has_the_same_bits_each_time,
     scans_join_their_neighbours_and_serve_in_loops,
     random_sections_agree_with_the_host,
+    long_channels_end_in_their_own_states,
     random_polynomials_agree_with_the_host,
     filtering_both_ways_agrees_with_the_host,
     hard_filters_are_as_accurate_as_a_plain_loop,

@@ -10,7 +10,7 @@ use crate::expr::binding::{Binding, NARROW};
 use crate::expr::formula::Formula;
 use crate::expr::formula_kernels::FormulaKernels;
 use crate::expr::walk::{MOST_STRIDES, push_walk, strides_along};
-use crate::graph::{Recurrence, Running, ScanOutput};
+use crate::graph::{ScanOutput, is_along_memory};
 use crate::kernels::Launch;
 
 /// A tile of fewer steps would use too little of each access.
@@ -71,16 +71,15 @@ impl Scan {
                 || bindings[0].count() >= NARROW / self.code.state.1,
             tile: None,
         };
-        let is_along_memory = shape[axis + 1..].iter().all(|&len| len == 1);
-        let is_one_run =
-            matches!(self.code.recurrence, Recurrence::Running(_)) && *run >= Running::SHARED_RUN;
+        let is_one_run = self.code.recurrence.shares_run(*run, *axis, shape);
         let tiled = |bits: u32| {
             let tile =
                 Tile { steps: 1 << bits, is_one_run, planes: (0..).map_while(plane).collect() };
             ScanVariant { tile: Some(tile), ..plain.clone() }
         };
         let row = if is_one_run { run / WARP } else { *run };
-        let widest = if is_along_memory { row.next_power_of_two().min(WARP) } else { 1 };
+        let widest =
+            if is_along_memory(*axis, shape) { row.next_power_of_two().min(WARP) } else { 1 };
         let fits = |it: &ScanVariant| THREADS / WARP * it.bytes_of_warp() <= PORTABLE_SHARED_BYTES;
         (NARROWEST_TILE.ilog2()..=widest.ilog2()).rev().map(tiled).find(fits).unwrap_or(plain)
     }

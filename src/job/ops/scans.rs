@@ -7,7 +7,9 @@
 use super::recording::{check_trace, parts_of};
 use crate::error::{Result, ensure};
 use crate::expr::{Element, Expr, values_of, with_job};
-use crate::graph::{NodeId, NodeOp, Parts, Recurrence, Running, ScanLine, ScanOutput, Scanning};
+use crate::graph::{
+    NodeId, NodeOp, Parts, Recurrence, ScanLine, ScanOutput, Scanning, is_along_memory,
+};
 
 /// A line is one run if there are this many. Fewer keep memory busy where they lie along it, and fewer still
 /// where a warp then shares each.
@@ -45,11 +47,10 @@ impl Lines {
         check_trace()?;
         let shape = with_job(|job| Ok(job.graph.shape_of(inputs).to_vec()))?;
         let (len, count) = (shape[line.axis], shape.iter().product::<usize>());
-        let is_last = shape[line.axis + 1..].iter().all(|&it| it == 1);
+        let is_last = is_along_memory(line.axis, &shape);
         let one_of =
             |runs: usize| (count / runs).next_power_of_two().clamp(RUN_LENGTHS[0], RUN_LENGTHS[1]);
-        let is_shared =
-            matches!(recurrence, Recurrence::Running(_)) && is_last && len >= Running::SHARED_RUN;
+        let is_shared = recurrence.shares_run(len, line.axis, &shape);
         let many = MANY_LINES[usize::from(is_last) + usize::from(is_shared)];
         let run = match recurrence {
             _ if count / len >= many && len <= LONGEST_LINE => len,

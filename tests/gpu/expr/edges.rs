@@ -328,6 +328,31 @@ fn check_casts<From: Number + Model, To: Float + Model>(
     Ok(())
 }
 
+/// The simulator plays a GPU without the instruction here, and one with it in other tests.
+pub fn bf16_is_rounded_alike_on_old_gpus() -> Outcome {
+    #[cfg(feature = "half")]
+    {
+        use half::bf16;
+        set_variable("CUGUARD_SIM_GPU", "sm_75");
+        let stream = Context::primary(0)?.new_stream()?;
+        let near = |upper: u32| {
+            [0, 1, 0x7fff, 0x8000, 0x8001, 0xffff].map(|it| f32::from_bits(upper << 16 | it))
+        };
+        let values = Vec::from_iter((0..1 << 16).flat_map(near));
+        let mut results = stream.zeros(values.len())?;
+        Map::new(|x: Expr<f32>| x.cast::<bf16>()).run(
+            &stream,
+            &stream.upload(&values)?,
+            &mut results,
+        )?;
+        for (result, value) in stream.download(&results)?.into_iter().zip(values) {
+            let is_same = result.to_bits() == bf16::from_f32(value).to_bits();
+            assert!(if value.is_nan() { result.is_nan() } else { is_same }, "{value:e}");
+        }
+    }
+    Ok(())
+}
+
 /// Most values are so near a tie that rounding them to a type in between would make them one.
 pub fn casts_round_once() -> Outcome {
     let (stream, two) = (Context::primary(0)?.new_stream()?, |exponent| 2f64.powi(exponent));

@@ -110,6 +110,31 @@ pub fn random_sections_agree_with_the_host() -> Outcome {
     for_each_pair!(sections_case)
 }
 
+/// Each channel has its own filter, which never forgets. The first shape gives a block of threads one channel, and the
+/// second has so many samples that a channel's last run is cut into shorter ones.
+pub fn long_channels_end_in_their_own_states() -> Outcome {
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(15));
+    for [channels, len] in [[5, 4090], [260, 65_500]] {
+        let kinds =
+            [0.3f64, 1.1, 2.0].map(|angle| [[1.0, 0.5, 0.25, 1.0, -2.0 * angle.cos(), 1.0]]);
+        let signal = noise::<f32>(rng, &[len]);
+        let job = Job::new(move |x: Expr<f32>, kinds: Expr<f64>| {
+            let sos = kinds.take(0, arange(channels), Boundary::Wrap);
+            x.broadcast_to([channels, len]).sosfilt_from(1, sos, zeros::<f64>([1, 2])).1
+        });
+        let sos = Array::upload(&stream, kinds.as_flattened().as_flattened(), &[3, 1, 6])?;
+        let ends = job.call(&stream, (&upload::<f32>(&stream, &signal, &[len])?, &sos))?;
+        let end_of = |sos: [[f64; 6]; 1]| {
+            let mut state = [C64::ZERO; 2];
+            sosfilt(&widened(&sos), &signal, &mut state);
+            state
+        };
+        let expected = kinds.map(end_of).as_flattened().repeat(channels);
+        assert_close(&download(&stream, &ends)?, &expected[..2 * channels], 1e-10, len);
+    }
+    Ok(())
+}
+
 fn polynomials_case<T: Sample, C: Sample>(stream: &Stream, rng: &mut Rng) -> Outcome {
     let (axis, shape) = random_lines(rng, effort(1500, 100_000));
     let (taps, poles) = ([1, 2, 5, 13, 70][rng.usize(..5)], [1, 2, 4, 11][rng.usize(..4)]);

@@ -59,13 +59,15 @@ pub fn random_running_values_agree_with_the_host() -> Outcome {
     for _ in 0..effort(4, 8) {
         for_each_sample!(one_case(&stream, rng));
     }
-    // So many lines are one run each.
-    let values = noise::<f32>(rng, &[1 << 16, 67]);
-    let sums = Job::new(|x: Expr<f32>| x.cumsum(-1))
-        .call(&stream, &upload::<f32>(&stream, &values, &[1 << 16, 67])?)?;
-    let expected =
-        Vec::from_iter(values.chunks(67).flat_map(|line| accumulated(line, |a, b| a + b)));
-    assert_close(&download(&stream, &sums)?, &expected, 6e-8, "many lines");
+    // So many lines are one run each. A warp shares one of the longer ones, over three tiles.
+    for shape @ [_, len] in [[1 << 16, 67], [1 << 11, 2100]] {
+        let values = noise::<f32>(rng, &shape);
+        let sums = Job::new(|x: Expr<f32>| x.cumsum(-1))
+            .call(&stream, &upload::<f32>(&stream, &values, &shape)?)?;
+        let expected =
+            Vec::from_iter(values.chunks(len).flat_map(|line| accumulated(line, |a, b| a + b)));
+        assert_close(&download(&stream, &sums)?, &expected, 6e-8, shape);
+    }
     Ok(())
 }
 

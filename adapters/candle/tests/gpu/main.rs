@@ -22,6 +22,7 @@ fn main() {
     let has_pytorch = is_required || (has_gpu && pytorch::is_installed());
     let on_gpu = trials![
         mistakes::mistakes_are_named,
+        mistakes::a_nan_spoils_no_earlier_output_of_a_long_convolution,
         mistakes::a_layout_beyond_its_storage_is_refused,
         mistakes::a_second_derivative_is_refused,
         operations::many_arguments_and_results_have_gradients,

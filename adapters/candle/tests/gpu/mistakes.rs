@@ -46,6 +46,17 @@ pub fn mistakes_are_named() -> Result<()> {
     Ok(())
 }
 
+pub fn a_nan_spoils_no_earlier_output_of_a_long_convolution() -> Result<()> {
+    let device = Device::new_cuda(0)?;
+    let mut signal = [1f32; 600];
+    signal[400] = f32::NAN;
+    let kernel = Tensor::ones(600, DType::F32, &device)?;
+    let sums = Tensor::new(&signal, &device)?.long_conv(&kernel)?.to_vec1::<f32>()?;
+    assert!((0..400).all(|at| (sums[at] - (at + 1) as f32).abs() < 1e-3), "{sums:?}");
+    assert!(sums[400..].iter().all(|it| it.is_nan()));
+    Ok(())
+}
+
 pub fn a_layout_beyond_its_storage_is_refused() -> Result<()> {
     let small = noise(1, 8, &Device::new_cuda(0)?)?;
     let (storage, layout) = small.storage_and_layout();
