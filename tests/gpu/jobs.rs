@@ -53,6 +53,7 @@ tests! {
     a_long_real_filter_takes_one_gain_for_each_line,
     a_gain_for_each_line_keeps_memory_of_its_own,
     padded_transforms_grow_in_place,
+    padded_transforms_grow_in_a_vacant_result,
     what_a_loop_reads_lasts_through_all_its_rounds,
     a_nan_reaches_only_its_own_outputs_of_a_convolution,
     a_real_inverse_inherits_its_length_even_with_no_rows,

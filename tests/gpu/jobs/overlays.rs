@@ -3,6 +3,7 @@
 use super::Field;
 use super::sums::assert_forms_agree;
 use crate::support::reference::{C64, assert_close, random};
+use crate::support::transforms::GENERATED;
 use crate::support::*;
 use cuguard::expr::{Array, InPlace};
 use cuguard::fft::Fusion;
@@ -45,6 +46,22 @@ pub fn padded_transforms_grow_in_place() -> Outcome {
     }
     let bytes = Job::new(padded).temporary_bytes(&Context::primary(0)?, &[&[127, 127, 127]])?;
     assert!(bytes < 256 * 256 * 256 * 17, "{bytes}");
+    Ok(())
+}
+
+/// In place, the result's memory holds an argument until the last pass.
+pub fn padded_transforms_grow_in_a_vacant_result() -> Outcome {
+    const SHAPE: [usize; 2] = [64, 100];
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(3));
+    let job = Job::new(|z: Field, gain: Field| z.fft((0, 64)).fft((1, 100)) * gain);
+    let job = job.fusion(GENERATED);
+    assert_eq!(job.temporary_bytes(stream.context(), &[&[30, 40], &SHAPE])?, 0);
+    let z = Array::upload(&stream, &random::<f64>(rng, 30 * 40, true), &[30, 40])?;
+    let mut gain = Array::upload(&stream, &random::<f64>(rng, 64 * 100, true), &SHAPE)?;
+    let expected = stream.download(&job.clone().fusion(Fusion::Off).call(&stream, (&z, &gain))?)?;
+    assert_close(&stream.download(&job.call(&stream, (&z, &gain))?)?, &expected, 1e-13, "apart");
+    job.run(&stream, (&z, InPlace(0)), &mut gain)?;
+    assert_close(&stream.download(&gain)?, &expected, 1e-13, "in place");
     Ok(())
 }
 
