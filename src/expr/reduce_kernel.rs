@@ -201,7 +201,9 @@ impl Level<'_> {
         let end = exists.select(segment.mul_add(segment_len, segment_len).min(len), I::from(0));
 
         let own = self.gather(k, &operands, &reduced, &start, [first, end, team_size.cast()]);
-        self.combine_team(k, &own, (team_size - 1) << member_shift);
+        k.when(!team_size.equals(1), || {
+            self.combine_team(k, &own, (team_size - 1) << member_shift)
+        });
 
         let (writes, is_last) = (exists & member.equals(0), segments.equals(I::from(1)));
         for (at, (Term { reducer, element, output }, own)) in terms.iter().zip(&own).enumerate() {
