@@ -50,6 +50,8 @@ pub(crate) enum Operation {
     Call(&'static str),
     /// From an address, where a condition holds. Only a formula can do it, since it takes memory.
     Load(Primitive),
+    /// The `f32` in this half of a `u64`, which was loaded as one.
+    Half(u8),
 }
 
 #[derive(Clone, Copy)]
@@ -340,6 +342,10 @@ impl<'k> Dynamic<'k> {
             Equal => return holds("eq"),
             Select => return others[0].where_else(self.typed(), others[1]),
             Cast(to) => return self.cast(to),
+            Half(half) => {
+                let bits = (self.typed::<u64>() >> (32 * u32::from(half))).cast::<u32>();
+                return Self::of(bits.to_bits::<f32>(), Primitive::Float(Format::F32));
+            }
             Circular(_) | Load(_) => unreachable!("a formula does these itself"),
         };
         result.fitted()

@@ -1,7 +1,7 @@
 //! A traced closure as plain data.
 
 use crate::codegen::Operation;
-use crate::shape::{ElementType, Primitive};
+use crate::shape::{ElementType, Format, Primitive};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -61,6 +61,7 @@ fn primitives_of(nodes: &[Node], inputs: &[ElementType]) -> Vec<Primitive> {
             Node::Constant(own, _)
             | Node::Parameter(own, _)
             | Node::Apply(Cast(own) | Load(own), _) => own,
+            Node::Apply(Half(_), _) => Primitive::Float(Format::F32),
             Node::Apply(Less | LessOrEqual | Equal, _) => Primitive::Bool,
             Node::Apply(Select, ref operands) => all[operands[1]],
             _ => all[node.operands()[0]],

@@ -94,17 +94,17 @@ impl Reducer {
 }
 
 /// Combines some elements in one thread, pairwise. Each has a guard, and its parts in the types of
-/// [`Reducer::partial_types`].
+/// [`Reducer::partial_types`]. If they are `in_order`, their indices rise, and the first exists if any does.
 pub(crate) fn combine_elements<'k>(
     k: Kernel<'k>,
-    reducer: Reducer,
+    (reducer, in_order): (Reducer, bool),
     elements: impl Iterator<Item = (Predicate<'k>, Vec<Dynamic<'k>>)>,
 ) -> Vec<Dynamic<'k>> {
     let masked = |(guard, parts): (Predicate<'k>, Vec<Dynamic<'k>>)| {
         let neutral = reducer.neutral_parts(k, parts.iter().map(|part| part.primitive));
         parts.iter().zip(neutral).map(|(part, other)| part.where_else(guard, other)).collect()
     };
-    reducer.pairwise(elements.map(masked).collect(), false)
+    reducer.pairwise(elements.map(masked).collect(), in_order)
 }
 
 /// One of the reductions that a kernel does.

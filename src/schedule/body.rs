@@ -10,7 +10,7 @@ use super::usage::{MOST_COMPLEX_INDEX, Places};
 use crate::codegen::Operation::{self, *};
 use crate::expr::{Formula, FormulaNodes, MOST_STRIDES, Node, Writing};
 use crate::graph::{ArrayGraph, Atom, Index, NodeId, NodeOp, Placed, Reindex};
-use crate::shape::{ElementType, Primitive};
+use crate::shape::{ElementType, Format, Primitive};
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
 
@@ -402,6 +402,11 @@ impl<'a> BodyWriter<'a> {
                 if let Some(patches) = self.patches(&access).filter(|_| self.line.is_some_and(fits))
                 {
                     return self.input(own.element, BodyOperand::Patches(patches), part);
+                }
+                if own.aligned && own.element == ElementType::float(Format::F32, true) {
+                    let place = self.address(&access, 0);
+                    let both = self.apply(Load(Primitive::Unsigned(8)), &place);
+                    return self.apply(Half(part as u8), &[both]);
                 }
                 let place = self.address(&access, part);
                 self.apply(Load(own.element.primitive), &place)

@@ -58,6 +58,8 @@ tests! {
     a_nan_reaches_only_its_own_outputs_of_a_convolution,
     a_real_inverse_inherits_its_length_even_with_no_rows,
     each_line_takes_its_own_indices,
+    complex_numbers_are_taken_from_any_address,
+    the_first_of_equal_peaks_wins_in_a_pass,
     several_axes_are_inserted_at_once,
     a_small_matrix_times_a_large_one,
     peaks_of_products_keep_their_places,

@@ -59,7 +59,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
             }
         }
 
-        let first_reduced = reduce(k, work, (&domain, copies), &line, &mut results);
+        let first_reduced = reduce((k, position), work, (&domain, copies), &line, &mut results);
         for (index, slot) in outputs.iter().enumerate() {
             let written = if index < first_reduced { line.len() } else { 1 };
             let (patches, aligned) = match slot {
@@ -275,23 +275,33 @@ impl<'k, 'a> Evaluator<'k, 'a> {
 /// Combines the results of a thread's elements in those of its first, for each output that is reduced. Returns
 /// the first such output.
 fn reduce<'k, F>(
-    k: Kernel<'k>,
+    (k, position): (Kernel<'k>, &Position<'k>),
     work: &Evaluation,
     (domain, copies): (&Reach<'k, '_>, usize),
     line: &[LineElement<'k, F>],
     results: &mut [Vec<Vec<Dynamic<'k>>>],
 ) -> usize {
     let (types, mut end) = (work.mapping.formula.outputs(), results[0].len());
+    // In the order of their indices, ties need no comparison, and an extreme shares its own with its index.
+    let mut order = Vec::from_iter(0..line.len());
+    order.sort_by_key(|&at| line[at].offset);
+    let sums = work.domain.bounds.iter().map(|it| &it.index);
+    let in_order = sums.clone().all(|it| position.range(it).0 >= 0 && it.open.is_empty())
+        && sums.chain(&work.positions).all(|it| position.excess(it, 1) >= 0);
     for &reducer in work.reducers.iter().rev() {
         let outputs = end - 1 - usize::from(reducer.finds_index())..end;
         let parts = types[outputs.start].parts();
         for copy in 0..copies {
             let own = copy * parts..(copy + 1) * parts;
-            let elements = line.iter().zip(&*results).map(|(element, results)| {
-                let values = results[outputs.clone()].iter().flat_map(|it| &it[own.clone()]);
-                (element.exists & domain.admits(element.offset, copy), values.copied().collect())
-            });
-            let combined = combine_elements(k, reducer, elements);
+            let elements =
+                order.iter().map(|&at| (&line[at], &results[at])).map(|(element, results)| {
+                    let values = results[outputs.clone()].iter().flat_map(|it| &it[own.clone()]);
+                    (
+                        element.exists & domain.admits(element.offset, copy),
+                        values.copied().collect(),
+                    )
+                });
+            let combined = combine_elements(k, (reducer, in_order), elements);
             for (output, values) in
                 results[0][outputs.clone()].iter_mut().zip(combined.chunks(parts))
             {

@@ -85,8 +85,8 @@ pub(super) fn of_operation<T: Float>(
         }
         (Call(name), _) => unreachable!("math.cu has no {name}"),
         (
-            And | Or | Xor | Not | Shl | Shr | Less | LessOrEqual | Equal | Load(_) | Cast(_)
-            | Select,
+            And | Or | Xor | Not | Shl | Shr | Less | LessOrEqual | Equal | Load(_) | Half(_)
+            | Cast(_) | Select,
             _,
         ) => {
             unreachable!("its operands and its result are not all of one float type")

@@ -1,5 +1,6 @@
 //! Each line's own indices, and the axes that a reduction drops.
 
+use crate::support::transforms::GENERATED;
 use crate::support::*;
 use cuguard::expr::{Array, Expr};
 use cuguard::job::*;
@@ -29,6 +30,45 @@ pub fn each_line_takes_its_own_indices() -> Outcome {
     invalid(job.plan(stream.context(), &[&[4, 3], &[4]]), &["[4]", "[4, 3]", "`insert_axis`"]);
     invalid(job.plan(stream.context(), &[&[4, 3], &[5, 3]]), &["[5, 3]", "broadcast"]);
     invalid(job.plan(stream.context(), &[&[4, 0], &[4, 1]]), &["no element"]);
+    Ok(())
+}
+
+/// One load takes both parts only where they are aligned together.
+pub fn complex_numbers_are_taken_from_any_address() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    let (parts, index) =
+        (stream.upload(&[0.0f32, 1.0, 2.0, 3.0, 4.0])?, stream.upload(&[1, 2, 0])?);
+    let job = Job::new(|z: Expr<Complex<f32>>, at: Expr<i32>| z.take(0, at, Boundary::Zero));
+    for first in [0u8, 1] {
+        let z = parts.slice(usize::from(first)..usize::from(first) + 4)?.cast::<Complex<f32>>()?;
+        let from = |re: u8| Complex::new(f32::from(first + re), f32::from(first + re + 1));
+        assert_eq!(
+            stream.download(&job.call(&stream, (z, &index))?)?,
+            [from(2), Complex::ZERO, from(0)]
+        );
+    }
+    Ok(())
+}
+
+/// A thread of a pass holds elements from all over its line.
+pub fn the_first_of_equal_peaks_wins_in_a_pass() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    for len in [60, 320, 1009, 2048, 30_000] {
+        let job = Job::new(move |x: Expr<f32>| {
+            let (places, firsts) =
+                (arange(len / 2 + 1), arange(24).insert_axis(1) * (len as i64 / 50));
+            let heights = places.ge(firsts).select::<f32>(1.0, f32::NEG_INFINITY) + x.rfft(1).re();
+            (heights.max_with_index(1).1, (heights - f32::INFINITY).argmax(1))
+        });
+        let zeros = Array::upload(&stream, &vec![0.0f32; 24 * len], &[24, len])?;
+        let (peaks, of_none) = job.fusion(GENERATED).call(&stream, &zeros)?;
+        let expected = Vec::from_iter((0..24).map(|row| row * (len as i64 / 50)));
+        assert_eq!(
+            [stream.download(&peaks)?, stream.download(&of_none)?],
+            [expected, vec![0; 24]],
+            "{len}"
+        );
+    }
     Ok(())
 }
 
