@@ -286,7 +286,7 @@ fn reduce<'k, F>(
     let mut order = Vec::from_iter(0..line.len());
     order.sort_by_key(|&at| line[at].offset);
     let sums = work.domain.bounds.iter().map(|it| &it.index);
-    let in_order = sums.clone().all(|it| position.range(it).0 >= 0 && it.open.is_empty())
+    let in_order = sums.clone().all(|it| position.range(it).0 >= 0)
         && sums.chain(&work.positions).all(|it| position.excess(it, 1) >= 0);
     for &reducer in work.reducers.iter().rev() {
         let outputs = end - 1 - usize::from(reducer.finds_index())..end;

@@ -53,19 +53,20 @@ pub fn complex_numbers_are_taken_from_any_address() -> Outcome {
 /// A thread of a pass holds elements from all over its line.
 pub fn the_first_of_equal_peaks_wins_in_a_pass() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
-    for len in [60, 320, 1009, 2048, 30_000] {
+    // In a large batch, a thread has several butterflies.
+    for [rows, len] in [[24, 60], [24, 1009], [24, 30_000], [6000, 640], [1000, 4000]] {
         let job = Job::new(move |x: Expr<f32>| {
             let (places, firsts) =
-                (arange(len / 2 + 1), arange(24).insert_axis(1) * (len as i64 / 50));
+                (arange(len / 2 + 1), arange(rows).insert_axis(1) * 7 % (len as i64 / 2));
             let heights = places.ge(firsts).select::<f32>(1.0, f32::NEG_INFINITY) + x.rfft(1).re();
             (heights.max_with_index(1).1, (heights - f32::INFINITY).argmax(1))
         });
-        let zeros = Array::upload(&stream, &vec![0.0f32; 24 * len], &[24, len])?;
+        let zeros = Array::upload(&stream, &vec![0.0f32; rows * len], &[rows, len])?;
         let (peaks, of_none) = job.fusion(GENERATED).call(&stream, &zeros)?;
-        let expected = Vec::from_iter((0..24).map(|row| row * (len as i64 / 50)));
+        let expected = Vec::from_iter((0..rows).map(|row| (row * 7 % (len / 2)) as i64));
         assert_eq!(
             [stream.download(&peaks)?, stream.download(&of_none)?],
-            [expected, vec![0; 24]],
+            [expected, vec![0; rows]],
             "{len}"
         );
     }
