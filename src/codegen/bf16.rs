@@ -5,7 +5,7 @@ use super::value::Value;
 
 /// The first major compute capability that has it.
 pub(super) const ROUNDS_TO_BF16: u32 = 8;
-/// The form for one number has an eighth of the rate.
+/// With 0 as its second number, this form gives the bits of an `f32`.
 const ROUND_PAIR: &str = "cvt.rn.bf16x2.f32";
 
 /// The nearest, and on a tie the even one, in the upper half of a word. The lower half is 0.

@@ -14,6 +14,8 @@ pub(crate) const WARP: usize = 32;
 /// The shared memory that a block may have on every GPU.
 #[cfg(feature = "fft")]
 pub(crate) const PORTABLE_SHARED_BYTES: usize = 48 << 10;
+#[cfg(feature = "fft")]
+pub(crate) const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
 
 /// The text of a module with one kernel.
 ///

@@ -58,9 +58,9 @@ pub(crate) use floats::{Floats, with_float};
 pub(crate) use frame::Frame;
 #[cfg(feature = "expr")]
 pub(crate) use group::ReducedAngle;
-#[cfg(feature = "fft")]
-pub(crate) use kernel::PORTABLE_SHARED_BYTES;
 pub(crate) use kernel::{Kernel, Parameter, Ptx, WARP};
+#[cfg(feature = "fft")]
+pub(crate) use kernel::{PORTABLE_SHARED_BYTES, REGISTERS_PER_MULTIPROCESSOR};
 pub(crate) use number::{PtxFloat, PtxInteger, Stored};
 pub(crate) use pointer::{Input, Output, Pointer, ReadOnly, Shared, Space, Streamable, Writable};
 pub(crate) use value::{Predicate, Value};

@@ -81,3 +81,9 @@ pub(crate) fn factors_of(graph: &ArrayGraph, value: &[NodeId]) -> Option<[[NodeI
     let (x, y) = ([re[0], crossed[0]], [re[1], im[1]]);
     (im[0] == x[0] && crossed[1] == y[0] && both_imaginary == [x[1], y[1]]).then_some([x, y])
 }
+
+/// The whole node that the whole node `own` is multiplied by, if the value is such a product.
+pub(crate) fn other_factor(graph: &ArrayGraph, value: &[NodeId], own: NodeId) -> Option<NodeId> {
+    let [a, b] = factors_of(graph, value)?.map(|parts| graph.whole_of(&parts));
+    if a == Some(own) { b } else { a.filter(|_| b == Some(own)) }
+}

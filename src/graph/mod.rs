@@ -20,7 +20,7 @@ pub use bands::Band;
 pub(crate) use bands::Bands;
 pub(crate) use composite::{ComplexFunction, Composite, CosineLine, Cosines, Function};
 pub(crate) use elementwise::{
-    converted, factors_of, filled_with_zeros, product, sum, with_constant,
+    converted, factors_of, filled_with_zeros, other_factor, product, sum, with_constant,
 };
 pub(crate) use gridding::{FineGrid, GridStep, Gridding, Stencil};
 pub(crate) use index::{Atom, Index, Piece};
@@ -31,4 +31,4 @@ pub(crate) use node::{
 };
 pub(crate) use nodes::{ArrayGraph, FIXED_LEVEL, Halved, MAIN_LEVEL};
 pub use options::{Direction, Mode};
-pub(crate) use recurrence::{Recurrence, Running, ScanLine, ScanOutput, Sections, is_along_memory};
+pub(crate) use recurrence::{Recurrence, Running, ScanLine, ScanOutput, Sections};

@@ -1,6 +1,6 @@
 //! What a scan does at each step. A *stack* is a real array whose first axis numbers some values of each line.
 
-use crate::shape::ElementType;
+use crate::shape::{ElementType, is_along_memory};
 
 /// Its state is what all the elements so far amount to, so states are combined as elements are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,11 +54,6 @@ pub(crate) enum Recurrence {
         len: usize,
         is_precise: bool,
     },
-}
-
-/// Whether neighbours along an axis are neighbours in a row-major array.
-pub(crate) fn is_along_memory(axis: usize, shape: &[usize]) -> bool {
-    shape[axis + 1..].iter().all(|&len| len == 1)
 }
 
 impl Recurrence {

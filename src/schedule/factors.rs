@@ -10,7 +10,7 @@ use super::tasks::{Lowering, Place, Task};
 use crate::engine::native::{Planner, Port};
 use crate::engine::recipe::{Buffer, Recipe};
 use crate::error::Result;
-use crate::graph::{FIXED_LEVEL, Index, NodeOp, factors_of};
+use crate::graph::{FIXED_LEVEL, Index, NodeOp, other_factor};
 use crate::shape::{ElementType, Primitive};
 
 impl Lowering<'_> {
@@ -24,11 +24,7 @@ impl Lowering<'_> {
         let (graph, stage) = (self.graph, &chain.stages[at]);
         let (&carried, &link) = chain.links.get(at.checked_sub(1)?).zip(chain.links.get(at))?;
         let NodeOp::Transform { operand, .. } = &graph[link].op else { return None };
-        let mut wholes = factors_of(graph, operand)?.map(|parts| graph.whole_of(&parts));
-        if wholes[0] != Some(carried) {
-            wholes.reverse();
-        }
-        let node = wholes[1].filter(|_| wholes[0] == Some(carried))?;
+        let node = other_factor(graph, operand, carried)?;
         let is_alone = stage.stores.is_empty()
             && chain.regrouping.is_none()
             && !self.storages.of.contains_key(&carried)

@@ -4,7 +4,7 @@ use super::chain::Chain;
 use super::loops::LineTransform;
 use super::uses::Uses;
 use crate::engine::native::{ImageDesign, LineWork, Planner};
-use crate::graph::{ArrayGraph, NodeId, NodeOp, factors_of};
+use crate::graph::{ArrayGraph, NodeId, NodeOp, other_factor};
 
 /// A pass over images must promise this share of the time of separate passes.
 const WORTHWHILE: f64 = 0.9;
@@ -69,17 +69,11 @@ fn work_of<'a>(graph: &'a ArrayGraph, chain: &'a Chain) -> Option<LineWork<'a>> 
 fn only_multiplies(graph: &ArrayGraph, chains: &[&Chain]) -> bool {
     let links = Vec::from_iter(chains.iter().flat_map(|it| it.links.iter().copied()));
     let follows = |at: usize| {
-        let (before, operand) = (Some(links[at - 1]), &graph[links[at]].operands);
-        let is_shared = |it: &[NodeId]| {
-            graph.shape_of(it).iter().product::<usize>() < graph[links[at - 1]].count()
-        };
-        let is_product = |[a, b]: [&[NodeId]; 2]| {
-            graph.whole_of(a) == before && graph.whole_of(b).is_some() && is_shared(b)
-        };
+        let (before, operand) = (links[at - 1], &graph[links[at]].operands);
         match at == links.len() / 2 {
-            true => factors_of(graph, operand)
-                .is_some_and(|[a, b]| is_product([&a, &b]) || is_product([&b, &a])),
-            false => graph.whole_of(operand) == before,
+            true => other_factor(graph, operand, before)
+                .is_some_and(|it| graph[it].count() < graph[before].count()),
+            false => graph.whole_of(operand) == Some(before),
         }
     };
     let middle = chains[chains.len() / 2];

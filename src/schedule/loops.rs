@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::graph::{
     ArrayGraph, AxisTransform, Direction, Loop, LoopVariable, NodeId, NodeOp, Parts,
 };
-use crate::shape::Format;
+use crate::shape::{Format, is_along_memory};
 use rustc_hash::FxHashMap;
 
 /// A pass repeats a formula for each of a thread's elements, so a larger one would compile for long.
@@ -66,7 +66,7 @@ impl Engine {
     /// Whether several such transforms of an array of this shape can be one pass.
     pub fn stays_on_chip(&mut self, transform: LineTransform, shape: &[usize]) -> bool {
         let LineTransform { along: AxisTransform { axis, len }, is_real, format, .. } = transform;
-        let strided = shape[axis + 1..].iter().any(|&len| len > 1);
+        let strided = !is_along_memory(axis, shape);
         self.planners[usize::from(format == Format::F64)].chains_on_chip(len, is_real, strided)
     }
 
@@ -85,7 +85,7 @@ impl Engine {
         format: Format,
         shape: &[usize],
     ) -> Result<usize> {
-        let strided = shape[along.axis + 1..].iter().any(|&len| len > 1);
+        let strided = !is_along_memory(along.axis, shape);
         self.planners[usize::from(format == Format::F64)].padded_len(2 * along.len, strided)
     }
 
@@ -96,7 +96,7 @@ impl Engine {
         } = transform;
         self.stays_on_chip(transform, shape)
             || (links == 1
-                && shape[axis + 1..].iter().all(|&len| len == 1)
+                && is_along_memory(axis, shape)
                 && self.planners[usize::from(format == Format::F64)]
                     .transforms_on_chip(len, is_real, direction))
     }

@@ -98,6 +98,11 @@ pub(crate) fn check_len(name: &str, len: usize, shape: &[usize]) -> Result<()> {
     Ok(())
 }
 
+/// Whether neighbours along an axis are neighbours in a row-major array.
+pub(crate) fn is_along_memory(axis: usize, shape: &[usize]) -> bool {
+    shape[axis + 1..].iter().all(|&len| len == 1)
+}
+
 /// The list with `others` in the place of a range of it.
 pub(crate) fn spliced<T: Clone>(list: &[T], range: std::ops::Range<usize>, others: &[T]) -> Vec<T> {
     [&list[..range.start], others, &list[range.end..]].concat()

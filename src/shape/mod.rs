@@ -8,6 +8,6 @@ mod format;
 pub(crate) use dims::{Dim, Dims};
 pub(crate) use extent::{
     MAX_RANK, broadcast, check_axes, check_len, count_of, dense_strides, element_count, extent,
-    overlaps, spliced,
+    is_along_memory, overlaps, spliced,
 };
 pub(crate) use format::{ElementType, Format, Primitive};

@@ -282,6 +282,9 @@ fn reduce<'k, F>(
     results: &mut [Vec<Vec<Dynamic<'k>>>],
 ) -> usize {
     let (types, mut end) = (work.mapping.formula.outputs(), results[0].len());
+    if work.reducers.is_empty() {
+        return end;
+    }
     // In the order of their indices, ties need no comparison, and an extreme shares its own with its index.
     let mut order = Vec::from_iter(0..line.len());
     order.sort_by_key(|&at| line[at].offset);

@@ -2,11 +2,10 @@
 //! array.
 
 use super::hardware::{Hardware, Rates};
-use crate::codegen::WARP;
+use crate::codegen::{REGISTERS_PER_MULTIPROCESSOR, WARP};
 use crate::engine::lengths::prime_factors;
 use std::ops::{Add, Mul};
 
-const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
 /// Shared memory that the system takes for each block, at most.
 const RESERVED_SHARED_BYTES: usize = 1024;
 /// The instructions that take as long as one cycle of the first-level cache.

@@ -12,6 +12,7 @@ use super::port::{MemoryView, Port};
 use crate::engine::options::Direction;
 use crate::engine::recipe::Buffer;
 use crate::error::Result;
+use crate::shape::is_along_memory;
 use std::mem::replace;
 
 /// The transforms of a chain, as far as they decide whether it can be a phase.
@@ -40,7 +41,7 @@ impl Planner {
 
     /// That of a chain's own pass.
     pub fn line_cost(&self, chain: &LineWork) -> f64 {
-        let strided = chain.ends[0].0[chain.label + 1..].iter().any(|&len| len > 1);
+        let strided = !is_along_memory(chain.label, chain.ends[0].0);
         self.best_cost(self.requirements_of(chain, strided)).unwrap_or(f64::INFINITY)
     }
 

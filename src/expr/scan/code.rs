@@ -27,8 +27,7 @@ pub(super) struct ScanVariant {
     pub rows: [usize; 2],
     pub rank: usize,
     pub is_wide: bool,
-    /// Whether all the runs of a block have the same ones. ptxas then holds them in uniform registers, which leaves the
-    /// others' ports to the state.
+    /// Whether all the runs of a block have the same ones. ptxas can then hold them in uniform registers.
     pub shares_coefficients: bool,
     pub tile: Option<Tile>,
 }

@@ -3,7 +3,7 @@
 use super::code::{OWN_ROWS, ScanCode, ScanVariant, THREADS};
 use super::thread::{BYTES_IN_FLIGHT, Stack, Thread};
 use super::tiles::go_by_tiles;
-use crate::codegen::{Cells, Kernel};
+use crate::codegen::{Cells, Kernel, REGISTERS_PER_MULTIPROCESSOR};
 use crate::expr::formula::Formula;
 use crate::expr::walk::{IndexType, OperandWalk, Operands};
 use crate::graph::{Recurrence, ScanOutput};
@@ -19,7 +19,6 @@ const LARGEST_BOUNDED: usize = 16;
 
 /// The blocks that should fit on a multiprocessor. ptxas turns to uniform registers only if it is short of others.
 fn least_blocks(before: &Formula, code: &ScanCode, variant: &ScanVariant) -> usize {
-    const REGISTERS: usize = 64 << 10;
     const FOR_ADDRESSES: usize = 32;
     let size = before.size + code.after.as_ref().map_or(0, |it| it.size);
     let is_filter = matches!(code.recurrence, Recurrence::Sections(_));
@@ -29,7 +28,7 @@ fn least_blocks(before: &Formula, code: &ScanCode, variant: &ScanVariant) -> usi
     let in_flight = BYTES_IN_FLIGHT / 4 * before.outputs().len();
     let held =
         (2 * code.recurrence.coefficients()).saturating_sub(UNIFORM_WORDS) + 2 * code.state.1;
-    (REGISTERS / THREADS / (FOR_ADDRESSES + in_flight + held)).max(1)
+    (REGISTERS_PER_MULTIPROCESSOR / THREADS / (FOR_ADDRESSES + in_flight + held)).max(1)
 }
 
 pub(super) fn write<I: IndexType>(

@@ -10,8 +10,9 @@ use crate::expr::binding::{Binding, NARROW};
 use crate::expr::formula::Formula;
 use crate::expr::formula_kernels::FormulaKernels;
 use crate::expr::walk::{MOST_STRIDES, push_walk, strides_along};
-use crate::graph::{ScanOutput, is_along_memory};
+use crate::graph::ScanOutput;
 use crate::kernels::Launch;
+use crate::shape::is_along_memory;
 
 /// A tile of fewer steps would use too little of each access.
 const NARROWEST_TILE: usize = 4;
@@ -52,7 +53,7 @@ impl Scan {
     /// Threads are numbered along these axes in turn, each of which has so many runs.
     fn variant(&self, axes: &[usize], runs: &[usize]) -> ScanVariant {
         let ScanWalk { bindings, stacks, axis, run } = &self.walk;
-        let alike = axes.iter().take_while(|&&it| stacks[1][1 + it] == 0 || runs[it] == 1);
+        let alike = axes.iter().take_while(|&&it| stacks[1][1 + it] == 0);
         let alike: usize = alike.map(|&it| runs[it]).product();
         let formulas = [Some(&self.before), self.code.after.as_ref()];
         let rows = [0, 1].map(|at| {

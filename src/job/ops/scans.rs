@@ -7,9 +7,8 @@
 use super::recording::{check_trace, parts_of};
 use crate::error::{Result, ensure};
 use crate::expr::{Element, Expr, values_of, with_job};
-use crate::graph::{
-    NodeId, NodeOp, Parts, Recurrence, ScanLine, ScanOutput, Scanning, is_along_memory,
-};
+use crate::graph::{NodeId, NodeOp, Parts, Recurrence, ScanLine, ScanOutput, Scanning};
+use crate::shape::is_along_memory;
 
 /// A line is one run if there are this many. Fewer keep memory busy where they lie along it, and fewer still
 /// where a warp then shares each.
