@@ -416,15 +416,31 @@ pub fn a_failed_call_between_ranks_leaks_nothing() -> Outcome {
                 .filter(|it| it.contains("ommunicator"))
                 .count()
         };
-        for call in ["ncclGroupStart", "ncclGroupEnd", "ncclCommGetAsyncError"] {
+        for call in [
+            "ncclGroupStart",
+            "ncclAllReduce",
+            "ncclGroupEnd",
+            "ncclCommGetAsyncError",
+            "cuEventQuery",
+        ] {
             let mut id = stream.upload(&Communicator::new_id(context)?)?;
             world.broadcast(stream, &mut id, 0)?;
             let id = stream.download(&id)?;
             let other = Communicator::builder(&id, world.rank(), 2).build(context)?;
             assert_eq!(communicators(), 2);
-            simulator().unwrap().fail_next(call, 999);
-            refused(other.all_reduce(stream, &mut data, Combine::Sum), ErrorKind::Other, &[call]);
+            // A rank could see the other leave before it queries an event, so only one fails there.
+            let (kind, words) = if call == "cuEventQuery" && world.rank() == 1 {
+                (ErrorKind::RankLost, "rank 0")
+            } else {
+                simulator().unwrap().fail_next(call, 999);
+                (ErrorKind::Other, call)
+            };
+            refused(other.all_reduce(stream, &mut data, Combine::Sum), kind, &[words]);
             assert_eq!(communicators(), 1, "after {call}");
+            // A group must end although its only call has failed. That happens once, since the communicator closes.
+            let violations = simulator().unwrap().take_violations();
+            assert_eq!(violations.len(), usize::from(call == "ncclAllReduce"), "{violations:?}");
+            assert!(violations.iter().all(|it| it.contains("moves nothing")), "{violations:?}");
         }
         Ok(())
     })
