@@ -52,7 +52,10 @@ pub(super) fn write<I: IndexType>(
     };
     let (stacks, strides) = ([0, 1, 2].map(stack), (0..rows).map(|_| k.parameter()).collect());
     let (team, thread) = (variant.threads_of_a_run() as u32, k.thread()[0]);
-    let of_block = k.block().cast::<I>() * I::from(THREADS as u32 / team);
+    // The next scan reads the same runs from the first on, and so finds those in the cache.
+    let is_backwards = code.output == ScanOutput::Ends;
+    let block = if is_backwards { k.block_count() - 1 - k.block() } else { k.block() };
+    let of_block = block.cast::<I>() * I::from(THREADS as u32 / team);
     let (index, member) = (of_block + (thread / team).cast::<I>(), thread % team);
     let walk = OperandWalk::read(k, variant.rank, rows);
     let offsets_of = |index| walk.advance(vec![k.constant(I::from(0)); rows], index);
