@@ -33,6 +33,8 @@ pub(super) struct Access {
 pub(super) enum BodyOperand {
     /// What a transform gives to the formula, or takes from it.
     Carried,
+    /// One layer of the stack that lies on chip.
+    Layer(usize),
     Scalar(StorageId),
     /// That of an array which the formula reads or writes by index.
     Address(StorageId),
@@ -60,6 +62,8 @@ pub(super) struct BodyWriter<'a> {
     pub line: Option<ElementType>,
     /// The whole node whose elements are carried.
     pub carried: Option<NodeId>,
+    /// The whole node that lies on chip as a stack, and the axis of its layers.
+    pub stack: Option<(NodeId, usize)>,
     /// The stored nodes that this kernel computes, and so need not read.
     pub computed: Vec<NodeId>,
     /// Further operands have their addresses computed.
@@ -85,6 +89,7 @@ impl<'a> BodyWriter<'a> {
             shape,
             is_in_a_pass,
             line: None,
+            stack: None,
             most_strided: MOST_STRIDED,
             carried,
             computed,
@@ -168,7 +173,12 @@ impl<'a> BodyWriter<'a> {
                 }
                 _ => {
                     let indices = self.places.get(place).to_vec();
-                    self.load(self.storages.of[&whole], &indices, part)
+                    let Some((_, axis)) = self.stack.filter(|it| it.0 == whole) else {
+                        return self.load(self.storages.of[&whole], &indices, part);
+                    };
+                    assert!(indices[axis].terms.is_empty(), "each read is of one layer");
+                    let layer = BodyOperand::Layer(indices[axis].origin as usize);
+                    self.input(self.graph[whole].element, layer, part)
                 }
             },
             _ => unreachable!("only a part reads a whole node"),

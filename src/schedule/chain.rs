@@ -9,12 +9,14 @@ const LARGEST_MAP: usize = 1024;
 const MOST_READS: usize = 40;
 
 /// An array's indices in terms of a stage's. Elements outside the array are left out.
+#[derive(Clone)]
 pub(super) struct Inverse {
     pub indices: Vec<Index>,
     /// So are those where one of these is below 0, or not below its length.
     pub window: Vec<(Index, usize)>,
 }
 
+#[derive(Clone)]
 pub(super) struct StageStore {
     pub node: NodeId,
     /// Whether each thread writes it at the places of its own elements.
@@ -24,13 +26,15 @@ pub(super) struct StageStore {
 }
 
 /// The element-wise work before a chain's first link, between two, or after its last.
+#[derive(Clone)]
 pub(super) struct ChainStage {
     pub shape: Vec<usize>,
     pub stores: Vec<StageStore>,
     pub size: usize,
 }
 
-/// A chain's lines numbered as a reduction of them sees them, where that has split or reordered the other axes.
+/// A chain's lines numbered as what follows sees them, where that has split or reordered the other axes.
+#[derive(Clone)]
 pub(super) struct Regrouping {
     pub shape: Vec<usize>,
     pub axis: usize,
@@ -39,6 +43,7 @@ pub(super) struct Regrouping {
 }
 
 /// Transforms along one axis, with the work around them. With no links it is a map, or some reductions.
+#[derive(Clone)]
 pub(super) struct Chain {
     /// Each is a transform, the final state of a loop that stays on chip, or at the end, a sum of the lines.
     pub links: Vec<NodeId>,

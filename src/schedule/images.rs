@@ -7,7 +7,7 @@ use crate::engine::native::{ImageDesign, LineWork, Planner};
 use crate::graph::{ArrayGraph, NodeId, NodeOp, other_factor};
 
 /// A pass over images must promise this share of the time of separate passes.
-const WORTHWHILE: f64 = 0.9;
+pub(super) const WORTHWHILE: f64 = 0.9;
 
 /// Its transforms, if it does nothing else but element-wise work.
 fn plain_line(graph: &ArrayGraph, chain: &Chain) -> Option<LineTransform> {
@@ -43,7 +43,7 @@ pub(super) struct Images {
     pub design: ImageDesign,
 }
 
-fn work_of<'a>(graph: &'a ArrayGraph, chain: &'a Chain) -> Option<LineWork<'a>> {
+pub(super) fn work_of<'a>(graph: &'a ArrayGraph, chain: &'a Chain) -> Option<LineWork<'a>> {
     let (LineTransform { along, is_real, .. }, last) =
         (plain_line(graph, chain)?, *chain.links.last()?);
     let direction = |&link: &NodeId| match graph[link].op {
@@ -61,6 +61,7 @@ fn work_of<'a>(graph: &'a ArrayGraph, chain: &'a Chain) -> Option<LineWork<'a>> 
         directions: chain.links.iter().map(direction).collect(),
         ends,
         operations: chain.stages.iter().map(|stage| stage.size).sum(),
+        layers: 1,
     })
 }
 

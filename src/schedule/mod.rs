@@ -8,7 +8,7 @@
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
 //! | 5 | `operands`, `hazards`, `storage`, `placing`, `nesting` | where each array lies |
-//! | 6 | `body`, `tasks`, `passes`, `ports`, `factors`, `reductions`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
+//! | 6 | `body`, `tasks`, `passes`, `stacks`, `ports`, `factors`, `reductions`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 //! | 8 | `dimensions`, `slabs` | whether all that is done again for a slab of a batch, to save memory |
 
@@ -38,6 +38,7 @@ mod reductions;
 mod scans;
 mod slabs;
 mod spectra;
+mod stacks;
 mod storage;
 mod summing;
 mod tasks;
@@ -110,7 +111,7 @@ fn schedule_chosen(
     let method @ Method { form, .. } = engine.method;
     let graph = match form {
         Form::Generated => {
-            let graph = spectra::split(order::by_axes(traced), engine);
+            let graph = spectra::split(order::by_axes(traced, &method.hardware), engine);
             &loops::rotated(&recompute::recomputed(graph, engine), engine)
         }
         _ => traced,

@@ -3,13 +3,15 @@
 
 use super::loops::format_of;
 use super::usage::Usage;
+use super::views::layered_axis;
 use crate::codegen::Operation;
+use crate::engine::native::Hardware;
 use crate::graph::{
     ArrayGraph, AxisTransform, Direction, Ends, FIXED_LEVEL, NodeId, NodeOp, Parts, converted,
     with_constant,
 };
 use crate::shape::{Format, Primitive};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The last transform that `id`, which is one too, reads element by element.
 fn predecessor(graph: &ArrayGraph, id: NodeId) -> Option<NodeId> {
@@ -20,7 +22,37 @@ fn predecessor(graph: &ArrayGraph, id: NodeId) -> Option<NodeId> {
     Usage::nearby(graph, &graph[id].operands)?.in_line().filter(is_alike).max()
 }
 
-pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
+/// The transforms whose results are taken apart into layers, at once or after some element-wise work.
+fn layered(graph: &ArrayGraph) -> FxHashSet<NodeId> {
+    let (mut sources, mut layered) = (Vec::<Option<NodeId>>::new(), FxHashSet::default());
+    for (id, node) in graph.nodes.iter().enumerate() {
+        let latest = node.operands.iter().filter_map(|&it| sources[it]).max();
+        sources.push(match &node.op {
+            NodeOp::Transform { .. } => Some(id),
+            NodeOp::Part { .. } | NodeOp::Apply(..) => {
+                latest.filter(|&it| graph[it].shape == node.shape)
+            }
+            NodeOp::View(of, view) => {
+                let takes_layer =
+                    |_: &_| layered_axis(&view.indices, &view.shape, &graph[*of].shape).is_some();
+                layered.extend(sources[*of].filter(takes_layer));
+                None
+            }
+            _ => None,
+        });
+    }
+    layered
+}
+
+/// Whether only one image of an array's last two axes fits on a multiprocessor. No other block then hides the short reads
+/// of a pass that starts along rows.
+fn fills_a_multiprocessor(graph: &ArrayGraph, id: NodeId, hardware: &Hardware) -> bool {
+    let [.., rows, len] = graph[id].shape[..] else { return false };
+    let bytes = rows * len * format_of(graph, id).computed().bytes(true);
+    2 * bytes > hardware.shared_per_multiprocessor && bytes <= hardware.shared_per_block
+}
+
+pub(super) fn by_axes(graph: &ArrayGraph, hardware: &Hardware) -> ArrayGraph {
     let is_needed = graph.needed();
     let is_transform =
         |id: &NodeId| is_needed[*id] && matches!(graph[*id].op, NodeOp::Transform { .. });
@@ -32,6 +64,7 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
     for (&id, &earlier) in &before {
         after.entry(earlier).and_modify(|first| *first = id.min(*first)).or_insert(id);
     }
+    let layered = layered(graph);
     let mut orders = FxHashMap::<NodeId, Vec<AxisTransform>>::default();
     let mut results = FxHashMap::<NodeId, Parts>::default();
     graph.rewritten(|new, id, op| {
@@ -48,9 +81,13 @@ pub(super) fn by_axes(graph: &ArrayGraph) -> ArrayGraph {
         order.retain(|it| it.len > 1);
         // With nothing to meet, a transform starts with its rows. A filter has its rows in the middle, unless
         // they are real. Either way, the passes that keep axis 0 apart are neighbours, and can go in chunks.
+        // Layers are combined on chip only after a transform of their rows, so that comes last.
         order.sort_by_key(|it| it.axis);
-        let starts_with_rows =
-            if is_real { direction == Direction::Forward } else { !after.contains_key(&id) };
+        let starts_with_rows = match after.get(&id) {
+            _ if is_real => direction == Direction::Forward,
+            Some(later) => layered.contains(later),
+            None => !layered.contains(&id) && !fills_a_multiprocessor(graph, id, hardware),
+        };
         if starts_with_rows {
             order.reverse();
         }

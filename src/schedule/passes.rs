@@ -11,7 +11,7 @@ use super::summing::overlaps;
 use super::tasks::{Addresses, Lowering, Place, Task};
 use super::usage::Read;
 use crate::codegen::Operation;
-use crate::engine::native::{ChainWork, Link, Op, Planner, Size, Sum, Sweep};
+use crate::engine::native::{ChainWork, Link, Op, Size, Sum, Sweep};
 use crate::engine::recipe::{Arena, Chunks, Method, Recipe};
 use crate::error::{Result, error};
 use crate::expr::Writing;
@@ -125,7 +125,7 @@ impl Lowering<'_> {
         Ok(tasks)
     }
 
-    fn name_of(&self, chains: &[&Chain]) -> String {
+    pub(super) fn name_of(&self, chains: &[&Chain]) -> String {
         let of_link = |&id: &NodeId| match &self.graph[id].op {
             NodeOp::Transform { direction, is_real, .. } => ["fft", "ifft", "rfft", "irfft"]
                 [*direction as usize + 2 * usize::from(*is_real)]
@@ -137,6 +137,9 @@ impl Lowering<'_> {
             _ => "overlap_add".into(),
         };
         let of_chain = |chain: &&Chain| {
+            if chain.line.is_none() {
+                return format!("map of {:?}", chain.stages[0].shape);
+            }
             let reducers =
                 chain.reductions.iter().map(|&id| reducer_of(&self.graph[id].op).name().into());
             let work = Vec::from_iter(chain.links.iter().map(of_link).chain(reducers)).join(", ");
@@ -192,23 +195,9 @@ impl Lowering<'_> {
         rows: Option<usize>,
         has_images: bool,
     ) -> Result<Planning> {
-        let Method { hardware, design_rank, .. } = self.method;
-        let begin = |chain: &Chain| Planning {
-            planner: Planner::new(
-                hardware,
-                design_rank,
-                chain.line.expect("it has a transform").format,
-            ),
-            words: Addresses::default(),
-            row_strides: Vec::new(),
-            rows,
-            counts_rows: false,
-            partials: Vec::new(),
-            reorderings: Vec::new(),
-            computed: chains.iter().flat_map(|it| it.members()).map(|(id, ..)| id).collect(),
-            has_images,
-        };
-        let mut planning = begin(chains[0]);
+        let method @ Method { hardware, .. } = self.method;
+        let begin = || Planning { rows, has_images, ..Planning::new(method, chains) };
+        let mut planning = begin();
         let mut rest = chains;
         while let [chain, later @ ..] = rest {
             planning.planner.size = self.size_of(chain, rows);
@@ -225,7 +214,7 @@ impl Lowering<'_> {
             let mut partial_len = shape.get(axis).copied().unwrap_or(1);
             // How many partial results there are depends on the design, which they do not change.
             if !chain.reductions.is_empty() {
-                let mut trial = begin(chain);
+                let mut trial = begin();
                 self.add_chain(&mut trial, chain, partial_len)?;
                 let last = trial.planner.passes.last().expect("a chain has a pass");
                 partial_len = match chain.swept {
@@ -238,7 +227,7 @@ impl Lowering<'_> {
                 };
             }
             if chain.summed(self.graph).is_some() {
-                let mut trial = begin(chain);
+                let mut trial = begin();
                 self.add_chain(&mut trial, chain, 1)?;
                 let pass = &trial.planner.passes[0];
                 partial_len =
@@ -250,7 +239,7 @@ impl Lowering<'_> {
     }
 
     /// Chunks follow each other closely, and a sum's lines are as many as fill the GPU.
-    fn size_of(&self, chain: &Chain, rows: Option<usize>) -> Size {
+    pub(super) fn size_of(&self, chain: &Chain, rows: Option<usize>) -> Size {
         let Method { hardware, of_rows: [part, all], .. } = self.method;
         let bytes = |&link: &NodeId| self.graph[link].count() * self.graph[link].element.bytes();
         let bytes = chain.links.iter().map(bytes).fold(0, usize::max);
@@ -299,7 +288,7 @@ impl Lowering<'_> {
 
     /// `partial_len` is the number of partial results along the reduced axis, or of runs of overlapping frames. In a
     /// pass over images, it may find the node `before` on chip, and its own result `stays` there.
-    fn chain_work(
+    pub(super) fn chain_work(
         &mut self,
         planning: &mut Planning,
         chain: &Chain,
@@ -348,7 +337,8 @@ impl Lowering<'_> {
                 chain.links.get(at).is_some_and(|&link| chain.summed(graph) == Some(link));
             let domain = carried.filter(|_| is_terms).map_or(domain, |link| graph[link].element);
             let mut writer = BodyWriter::new(graph, &self.storages, &shape, true);
-            (writer.carried, writer.line) = (carried, Some(domain));
+            (writer.carried, writer.line, writer.stack) =
+                (carried, Some(domain), planning.stack_along());
             let is_stored = at > 0 && !(stays && at == chain.links.len());
             if let Some((link, &storage)) = carried
                 .filter(|_| is_stored)

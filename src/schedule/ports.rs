@@ -1,10 +1,11 @@
 //! Describes a stage of element-wise work to the engine, as a port with a closure.
 
 use super::body::{Access, Body, BodyOperand};
+use super::chain::Chain;
 use super::storage::StorageId;
 use super::tasks::{Addresses, Lowering, Place};
 use crate::engine::native::{Linear, MemoryView, OperandPlace, Planner, Port, Response};
-use crate::engine::recipe::Buffer;
+use crate::engine::recipe::{Buffer, Method};
 use crate::expr::Mapping;
 use crate::graph::{Atom, Index, NodeId, Reducer};
 use crate::shape::{ElementType, dense_strides};
@@ -28,9 +29,39 @@ pub(super) struct Planning {
     pub computed: Vec<NodeId>,
     /// Whether chains may share passes over images.
     pub has_images: bool,
+    pub stack: Option<OnChip>,
+}
+
+/// A stack that a pass keeps in shared memory.
+pub(super) struct OnChip {
+    pub node: NodeId,
+    /// The axis of its layers, among the node's axes and among the pass's.
+    pub axes: [usize; 2],
+    pub view: MemoryView,
 }
 
 impl Planning {
+    /// For chains of which the first has transforms.
+    pub fn new(method: Method, chains: &[&Chain]) -> Self {
+        let format = chains[0].line.expect("it has a transform").format;
+        Self {
+            planner: Planner::new(method.hardware, method.design_rank, format),
+            words: Addresses::default(),
+            row_strides: Vec::new(),
+            rows: None,
+            counts_rows: false,
+            partials: Vec::new(),
+            reorderings: Vec::new(),
+            computed: chains.iter().flat_map(|it| it.members()).map(|(id, ..)| id).collect(),
+            has_images: false,
+            stack: None,
+        }
+    }
+
+    pub fn stack_along(&self) -> Option<(NodeId, usize)> {
+        self.stack.as_ref().map(|it| (it.node, it.axes[0]))
+    }
+
     pub fn note_reordering(&mut self, factor: Option<Factor>, response: Option<Response>) {
         if let Some((factor, response)) = factor.zip(response) {
             // The copy's rows lie at other distances.
@@ -101,6 +132,14 @@ impl Lowering<'_> {
             };
             slots.push(match *operand {
                 BodyOperand::Carried => OperandPlace::Carried,
+                BodyOperand::Layer(layer) => {
+                    let OnChip { axes, view, .. } = planning.stack.as_ref().expect("it has layers");
+                    OperandPlace::Array {
+                        view: view.clone().at(axes[1], layer),
+                        aligned: true,
+                        is_whole: false,
+                    }
+                }
                 BodyOperand::Scalar(storage) | BodyOperand::Address(storage) => {
                     for part in 0..element.parts() {
                         add(storage, part as isize, 0);

@@ -1,5 +1,5 @@
-//! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes`,
-//! reductions in `reductions`, scans in `scans`, points in `gridding`, and cuFFT and convolutions in `wholes`.
+//! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes` and
+//! `stacks`, reductions in `reductions`, scans in `scans`, points in `gridding`, and cuFFT and convolutions in `wholes`.
 
 use super::body::{Body, BodyOperand, BodyWriter};
 use super::chain::{Block, Chain, ChainStage, Group, StageStore};
@@ -116,35 +116,41 @@ fn merge_axes(binding: &mut Binding) {
 
 impl Lowering<'_> {
     pub fn tasks_of(&mut self, block: &Block) -> Result<Vec<TaskTree<Task<Place>>>> {
-        let mut trees = Vec::new();
-        for step in &block.steps {
-            trees.extend(self.zeroing(step).map(TaskTree::Run));
-            let tasks = match &step[0] {
-                Group::Chain(chain) if chain.line.is_some() => self.passes(step)?,
-                Group::Chain(chain) if chain.reductions.is_empty() => {
-                    Vec::from_iter(self.map(chain))
-                }
-                Group::Chain(chain) => vec![self.reduce(chain)],
-                Group::Single(id) => match &self.graph[*id].op {
-                    NodeOp::Updated { placed, base } => self.update(*id, placed, base),
-                    NodeOp::Gridding(it) => vec![self.gridding(*id, it)],
-                    _ => vec![self.whole(*id)?],
-                },
-                Group::Scan(id, then) => vec![self.scan(*id, *then)],
-                Group::Loop(id, body) => {
-                    self.storages.depth += 1;
-                    trees.push(TaskTree::Repeat {
-                        count: self.graph.as_loop(*id).count,
-                        body: self.tasks_of(body)?,
-                    });
-                    self.storages.depth -= 1;
-                    continue;
-                }
-            };
-            trees.extend(tasks.into_iter().map(TaskTree::Run));
+        let (mut trees, mut taken) = (Vec::new(), 0);
+        for (at, step) in block.steps.iter().enumerate() {
+            let step = &step[taken..];
+            let stacked = block.steps.get(at + 1).and_then(|next| self.stacked([step, next]));
+            taken = usize::from(stacked.is_some());
+            trees.extend(self.tasks_of_step(&step[..step.len() - taken])?);
+            trees.extend(stacked.into_iter().flatten().map(TaskTree::Run));
         }
         trees.extend(block.copies.iter().filter_map(|&copy| self.copy(copy)).map(TaskTree::Run));
         Ok(trees)
+    }
+
+    fn tasks_of_step(&mut self, step: &[Group]) -> Result<Vec<TaskTree<Task<Place>>>> {
+        let zeroing = self.zeroing(step);
+        let tasks = match step.first() {
+            None => Vec::new(),
+            Some(Group::Chain(chain)) if chain.line.is_some() => self.passes(step)?,
+            Some(Group::Chain(chain)) if chain.reductions.is_empty() => {
+                Vec::from_iter(self.map(chain))
+            }
+            Some(Group::Chain(chain)) => vec![self.reduce(chain)],
+            Some(&Group::Single(id)) => match &self.graph[id].op {
+                NodeOp::Updated { placed, base } => self.update(id, placed, base),
+                NodeOp::Gridding(it) => vec![self.gridding(id, it)],
+                _ => vec![self.whole(id)?],
+            },
+            Some(&Group::Scan(id, then)) => vec![self.scan(id, then)],
+            Some(Group::Loop(id, body)) => {
+                self.storages.depth += 1;
+                let body = self.tasks_of(body)?;
+                self.storages.depth -= 1;
+                return Ok(vec![TaskTree::Repeat { count: self.graph.as_loop(*id).count, body }]);
+            }
+        };
+        Ok(zeroing.into_iter().chain(tasks).map(TaskTree::Run).collect())
     }
 
     pub fn task(&mut self, recipe: Recipe, words: Vec<Place>) -> Task<Place> {
@@ -208,7 +214,7 @@ impl Lowering<'_> {
         for operand in operands {
             let mut add = |storage, offset| buffers.push(words.add(Place { storage, offset }));
             let role = match *operand {
-                BodyOperand::Carried | BodyOperand::Patches(_) => {
+                BodyOperand::Carried | BodyOperand::Layer(_) | BodyOperand::Patches(_) => {
                     unreachable!("only a pass has such operands")
                 }
                 BodyOperand::Scalar(storage) => {

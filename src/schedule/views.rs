@@ -104,3 +104,16 @@ pub(super) fn regrouping(
         indices: read.into(),
     })
 }
+
+/// The axis along which an array of `own` takes one layer of `shape`, if it does. That is never the last.
+pub(super) fn layered_axis(read: &[Index], own: &[usize], shape: &[usize]) -> Option<usize> {
+    let is_layered = |&axis: &usize| {
+        let (layer, others) = (&read[axis], axis..axis + 1);
+        shape[axis] > 1
+            && layer.terms.is_empty()
+            && layer.is_within(shape[axis], own)
+            && spliced(shape, others.clone(), &[]) == own
+            && spliced(read, others, &[]) == Index::identity(own)
+    };
+    (0..shape.len().saturating_sub(1)).find(is_layered)
+}

@@ -11,6 +11,7 @@ mod padded;
 pub mod random;
 mod raw;
 mod running;
+mod stacks;
 mod sums;
 mod types;
 
@@ -28,13 +29,19 @@ use padded::*;
 use random::*;
 use raw::*;
 use running::*;
+use stacks::*;
 use sums::*;
 use types::*;
 
 tests! {
     a_filter_of_images_in_chunks,
     real_images_are_filtered_in_pairs,
+    products_of_fields_share_a_pass_with_their_transforms,
+    coils_are_summed_in_the_pass_of_their_rows,
+    a_stack_waits_for_all_that_it_reads,
+    a_stack_overwrites_nothing_unread,
     chunks_give_what_a_small_batch_does,
+    a_stack_takes_its_chains_out_of_their_chunks,
     the_peaks_of_long_inverses_in_chunks,
     slabs_add_up_their_sums_and_follow_any_strides,
     random_sprawling_jobs_agree_with_the_host,
@@ -44,6 +51,7 @@ tests! {
     random_loops_agree_with_the_host,
     random_long_transforms_agree_with_the_host,
     random_work_on_long_spectra_agrees_with_the_host,
+    random_layers_agree_with_the_host,
     random_mixtures_agree_with_the_host,
     a_filter_bank_adds_up_its_powers_in_the_pass,
     turned_loops_and_those_on_chip_do_each_round_once,

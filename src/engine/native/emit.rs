@@ -6,7 +6,7 @@ use super::pass::{Caching, Pass};
 use super::port::{Op, OperandPlace};
 use super::sums::Sweep;
 use super::writer::{Line, Writer, parts, with_parts};
-use crate::codegen::{Input, Kernel, Output, Ptx, PtxFloat, Value};
+use crate::codegen::{Input, Kernel, Output, Ptx, PtxFloat, Value, WARP};
 use crate::engine::recipe::Buffer;
 
 const CACHE_LINE_BYTES: usize = 128;
@@ -81,9 +81,16 @@ fn write<F: PtxFloat>(k: Kernel, pass: &Pass, alignment: usize) -> (Vec<Buffer>,
         if at > 0 {
             k.barrier();
         }
-        let takes_part = writer.group.is_busy.filter(|_| !writer.group.exchanges());
-        let takes_part = takes_part.map(|is_busy| is_busy & writer.position().has_line);
-        k.either::<u32>(takes_part.unwrap_or(k.always()), |takes_part| {
+        let busy = phase.geometry(1)[1].next_multiple_of(WARP);
+        let takes_part = match writer.group.is_busy.filter(|_| !writer.group.exchanges()) {
+            Some(is_busy) => is_busy & writer.position().has_line,
+            // A barrier does not wait for warps that have ended.
+            None if at + 1 == pass.phases.len() && busy < pass.design.threads => {
+                k.thread()[0].is_below(busy as u32)
+            }
+            None => k.always(),
+        };
+        k.either::<u32>(takes_part, |takes_part| {
             takes_part.then(|| write_lines(&mut writer));
             Vec::new()
         });

@@ -228,6 +228,9 @@ impl<'k, 'a> Evaluator<'k, 'a> {
                 let parts = Vec::from_iter(parts);
                 Box::new(move |_| parts.clone())
             }
+            OperandPlace::Array { ref view, .. } if view.buffer == Buffer::Shared => {
+                cells(views.iter().map(|it| ThreadView::on_chip(self.position, it)).collect(), line)
+            }
             // It may be an output too.
             OperandPlace::Array { aligned, is_whole: true, .. } => {
                 let access = |view| self.access::<Input>(view, aligned).streamed_if(streams);

@@ -22,6 +22,8 @@ pub(crate) struct ImageWork {
     /// The image before them and after, in complex elements.
     pub shapes: [Vec<usize>; 2],
     pub(super) requirements: Requirements,
+    /// The lines of the first phase that each of its own is made from.
+    pub layers: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +47,8 @@ pub(crate) struct ImageDesign {
     pub(super) strides: Vec<usize>,
     /// Of one image, in complex elements.
     pub(super) elements: usize,
+    /// Whether an image is a stack of lines, which the closure of the second chain reads.
+    pub(super) is_stack: bool,
 }
 
 impl PhaseDesign {
@@ -74,12 +78,20 @@ impl PhaseDesign {
         let axis = (shape.len() > 1).then_some(0);
         let len = if axis.is_some() { shape[0] } else { images };
         let requirements = Requirements::new(len, element_bytes, 0, [true; 2]);
-        let mut phase = Self::new(axis, shape, requirements, (Vec::new(), 0));
-        let most = (threads / phase.lines(images)).clamp(1, len);
-        let threads = len.div_ceil(len.div_ceil(most));
-        phase.design.radices = vec![if len.is_multiple_of(threads) { len / threads } else { 1 }];
-        phase.design.threads = threads;
-        phase
+        let phase = Self::new(axis, shape, requirements, (Vec::new(), 0));
+        Self::new(axis, shape, requirements, evenly(len, threads / phase.lines(images)))
+    }
+
+    /// The quickest for some transforms, in which a thread holds at most this much.
+    fn of_transforms(work: &ImageWork, hardware: &Hardware, held_bytes: usize) -> Option<Self> {
+        let ImageWork { axis, shapes, requirements, .. } = work;
+        let time = |(radices, threads): &(Vec<usize>, usize)| {
+            requirements.effort(radices, *threads).time(hardware.rates, requirements.element_bytes)
+        };
+        let stagings = requirements.stagings(held_bytes);
+        let all = stagings.filter_map(|(radices, shares)| Some((radices, *shares.first()?)));
+        let best = all.min_by(|a, b| time(a).total_cmp(&time(b)))?;
+        Some(Self::new(Some(*axis), &shapes[1], *requirements, best))
     }
 
     /// Where each thread of its first warps starts, as an index for each stride.
@@ -101,6 +113,12 @@ impl PhaseDesign {
             .map(place)
             .collect()
     }
+}
+
+/// The one radix and the threads with which at most so many share a line that they do not transform.
+fn evenly(len: usize, most_threads: usize) -> (Vec<usize>, usize) {
+    let threads = len.div_ceil(len.div_ceil(most_threads.clamp(1, len)));
+    (vec![if len.is_multiple_of(threads) { len / threads } else { 1 }], threads)
 }
 
 /// How many turns so many banks need to reach these places, as many at a time.
@@ -152,16 +170,20 @@ impl ImageDesign {
         [held_bytes, wanted]: [usize; 2],
     ) -> Option<Self> {
         let (extents, element_bytes) = (extents(work), work[0].requirements.element_bytes);
-        let phase = |ImageWork { axis, shapes, requirements }: &ImageWork| {
-            let time = |(radices, threads): &(Vec<usize>, usize)| {
-                requirements.effort(radices, *threads).time(hardware.rates, element_bytes)
-            };
-            let stagings = requirements.stagings(held_bytes);
-            let all = stagings.filter_map(|(radices, shares)| Some((radices, *shares.first()?)));
-            let best = all.min_by(|a, b| time(a).total_cmp(&time(b)))?;
-            Some(PhaseDesign::new(Some(*axis), &shapes[1], *requirements, best))
-        };
-        let mut phases = work.iter().map(phase).collect::<Option<Vec<_>>>()?;
+        let mut phases = vec![PhaseDesign::of_transforms(&work[0], hardware, held_bytes)?];
+        for own @ &ImageWork { axis, ref shapes, requirements, layers } in &work[1..] {
+            // With fewer lines, a thread takes less of each, so that few threads are idle.
+            let mut held = HELD_BYTES
+                .into_iter()
+                .filter(|held| (held_bytes..=held_bytes * layers).contains(&(held * layers)));
+            phases.push(match requirements.transforms {
+                0 => {
+                    let shares = evenly(requirements.len, layers * phases[0].design.threads);
+                    PhaseDesign::new(Some(axis), &shapes[1], requirements, shares)
+                }
+                _ => held.find_map(|held| PhaseDesign::of_transforms(own, hardware, held))?,
+            });
+        }
         let most_threads = |phases: &[PhaseDesign], images: usize| {
             phases.iter().map(|it| it.lines(images) * it.design.threads).fold(0, usize::max)
         };
@@ -173,7 +195,7 @@ impl ImageDesign {
             let (phase, row) = (&mut phases[at], *extents.last()?);
             if work[at].axis + 1 == extents.len() {
                 let run = phase.design.threads * element_bytes;
-                staged[end] = run < SHORTEST_RUN_BYTES;
+                staged[end] = run < SHORTEST_RUN_BYTES && phase.requirements.transforms > 0;
                 if !staged[end] {
                     (phase.requirements.strided, runs[end].0) = ([false; 2], run);
                 }
@@ -230,7 +252,15 @@ impl ImageDesign {
             block.estimate(hardware, size).filter(|_| fits)?;
         let block =
             Design { radices: Vec::new(), threads, lines: images, blocks, cost, memory_cost };
-        (phases.len() > 1).then_some(Self { staged, phases, block, strides: Vec::new(), elements })
+        let is_stack = work[last].layers > 1;
+        (phases.len() > 1).then_some(Self {
+            staged,
+            phases,
+            block,
+            strides: Vec::new(),
+            elements,
+            is_stack,
+        })
     }
 
     /// Tries each padding of one axis at a time, within the room that was allowed for.

@@ -50,7 +50,7 @@ impl Planner {
                 ..self.requirements(len, 1 + usize::from(is_row), [true; 2])
             };
             let shapes = [before, shape.clone()];
-            work.push(ImageWork { axis: label - first, shapes, requirements });
+            work.push(ImageWork { axis: label - first, shapes, requirements, layers: 1 });
         }
         // These have the closures, and there are as many phases as chains.
         for at in [0, chains.len() / 2, chains.len() - 1] {

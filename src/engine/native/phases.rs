@@ -25,6 +25,8 @@ pub(crate) struct LineWork<'a> {
     pub ends: [(&'a [usize], bool); 2],
     /// Those of its closures.
     pub operations: usize,
+    /// If it takes its lines from a stack, the length of that, and else 1.
+    pub layers: usize,
 }
 
 impl Planner {
@@ -48,7 +50,7 @@ impl Planner {
     /// How some chains would share a pass in which the axes from `first` on stay on chip, if they can.
     pub fn image_design(&self, first: Label, chains: &[LineWork]) -> Option<ImageDesign> {
         let work = |chain: &LineWork| {
-            let LineWork { label, len, ends, .. } = *chain;
+            let LineWork { label, len, ends, layers, .. } = *chain;
             let shapes = ends.map(|(shape, complex)| {
                 let (mut shape, row) = (shape[first..].to_vec(), shape.len() - 1 - first);
                 // An odd row of real numbers has a line for each, and takes half of this room.
@@ -57,7 +59,12 @@ impl Planner {
                 shape
             });
             let requirements = self.requirements_of(chain, true);
-            is_smooth(len).then_some(ImageWork { axis: label - first, shapes, requirements })
+            is_smooth(len).then_some(ImageWork {
+                axis: label - first,
+                shapes,
+                requirements,
+                layers,
+            })
         };
         let (shape, complex) = chains[0].ends[0];
         let bytes = shape[first..].iter().product::<usize>() * self.format.bytes(complex);
@@ -69,7 +76,7 @@ impl Planner {
     }
 
     /// The images in shared memory. A real row lies where its spectrum would.
-    fn on_chip(&self, design: &ImageDesign, first: Label, complex: bool) -> MemoryView {
+    pub fn on_chip(&self, design: &ImageDesign, first: Label, complex: bool) -> MemoryView {
         let rank = design.strides.len() - 1;
         let stride = |(axis, &stride): (usize, &usize)| {
             let is_doubled = !complex && axis + 1 != rank;
@@ -83,7 +90,7 @@ impl Planner {
         )
     }
 
-    /// Adds the pass. The ports where one chain meets the next are complex, and their views are left to it. It
+    /// Adds the pass. The views of the ports where one chain meets the next are left to it. It
     /// returns what [`Self::chain`] does for each.
     pub fn image(
         &mut self,
@@ -125,9 +132,11 @@ impl Planner {
                 let view = self.on_chip(design, first, port.view.complex);
                 let shape = Vec::from_iter(port.lengths.values().copied());
                 let view = view.without_unit_axes(&shape);
-                if at != [0, last][end] {
+                let is_inner = at != [0, last][end];
+                // The layers of a stack are operands of the closure.
+                if is_inner && !(design.is_stack && end == 0) {
                     port.view = view;
-                } else if design.staged[end] {
+                } else if !is_inner && design.staged[end] {
                     let inner = Port { view, ops: Vec::new(), lengths: port.lengths.clone() };
                     let mut ports = [replace(port, inner.clone()), inner];
                     if !port.view.complex && shape[row].is_multiple_of(2) {

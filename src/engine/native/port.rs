@@ -67,6 +67,12 @@ impl MemoryView {
         self
     }
 
+    /// Its elements that have this value of an index.
+    pub fn at(mut self, label: Label, index: usize) -> Self {
+        self.offset.substitute(label, &(Linear::default() + index as isize));
+        self
+    }
+
     /// Leaves only the elements where `index` is at least 0 and below `len`.
     pub fn bounded(mut self, index: Linear, len: usize) -> Self {
         self.bounds.push(Bound { index, len, open_len: None });

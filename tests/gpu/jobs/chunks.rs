@@ -61,6 +61,28 @@ pub fn a_filter_of_images_in_chunks() -> Outcome {
     Ok(())
 }
 
+/// The other axes stay in chunks, but what they leave for the rows must hold the whole batch.
+pub fn a_stack_takes_its_chains_out_of_their_chunks() -> Outcome {
+    set_variable("CUGUARD_SIM_GPU", "sm_90");
+    let (stream, volume) = (Context::primary(0)?.new_stream()?, [37, 37, 30]);
+    let ((period, pairs), count) = (batch(&stream, &[2, 37, 37, 16])?, 37 * 37 * 30);
+    let fields =
+        reference::inverse(&period, &[&[PERIOD, 2], &volume[..]].concat(), &[2, 3, 4], true);
+    let product = |pair: &[C64]| Vec::from_iter((0..count).map(|at| pair[at] * pair[count + at]));
+    let expected = Vec::from_iter(fields.chunks(2 * count).flat_map(product));
+
+    let job = Job::new(move |pairs: Field| {
+        let [first, second] = (pairs.irfft((2.., volume)) * count as f64).unstack(1);
+        (first * second).cast::<C64>()
+    });
+    let plan = job.plan(stream.context(), &[pairs.shape()])?;
+    assert_chunked(&plan);
+    assert!(simulator().is_none() || plan.explain().contains("; map"), "{}", plan.explain());
+    poison_the_pool(&stream)?;
+    assert_periodic(&stream.download(&plan.call(&stream, &pairs)?)?, &expected);
+    Ok(())
+}
+
 pub fn the_peaks_of_long_inverses_in_chunks() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     let (stream, len) = (Context::primary(0)?.new_stream()?, 1 << 15);

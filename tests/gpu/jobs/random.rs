@@ -54,6 +54,10 @@ pub fn random_work_on_long_spectra_agrees_with_the_host() -> Outcome {
     agree(Theme::LongSpectra, effort(12, 30))
 }
 
+pub fn random_layers_agree_with_the_host() -> Outcome {
+    agree(Theme::Layers, effort(60, 40))
+}
+
 pub fn random_mixtures_agree_with_the_host() -> Outcome {
     agree(Theme::Everything, effort(50, 40))
 }

@@ -285,8 +285,16 @@ impl Builder {
     }
 
     pub fn transform(&mut self, id: ValueId) -> ValueId {
-        let (axes, number, is_inverse) = (self.axes(id), self.rng.u8(1..=4), self.rng.bool());
-        let mut lengths = self.lengths(id, &axes);
+        let axes = self.axes(id);
+        self.transform_along(id, &axes)
+    }
+
+    pub fn transform_along(&mut self, id: ValueId, axes: &[usize]) -> ValueId {
+        if axes.iter().any(|&axis| axis >= self.shape(id).len()) {
+            return id;
+        }
+        let (number, is_inverse) = (self.rng.u8(1..=4), self.rng.bool());
+        let mut lengths = self.lengths(id, axes);
         // The host's cosine transforms take quadratic time.
         let is_short = lengths.iter().all(|len| (2..=128).contains(len));
         let kind = match self.rng.u8(..8) {
@@ -298,7 +306,7 @@ impl Builder {
         if let Some(last) = lengths.last_mut().filter(|_| kind == Transform::Real && is_inverse) {
             *last = self.pick(&[*last, 2 * *last - 1, (2 * *last - 2).max(1)]);
         }
-        self.transform_to(id, (kind, is_inverse), &axes, &lengths)
+        self.transform_to(id, (kind, is_inverse), axes, &lengths)
     }
 
     pub fn convolution(&mut self, id: ValueId) -> ValueId {

@@ -16,6 +16,8 @@ pub enum Theme {
     Everything,
     /// Many steps on few elements, with values that are needed again much later.
     Sprawl,
+    /// Transforms of rows, whose results are combined across a short axis.
+    Layers,
 }
 
 #[derive(Clone, Copy)]
@@ -33,6 +35,7 @@ enum Motif {
     Convolve,
     Repeat,
     Rejoin,
+    Combine,
 }
 
 /// Smooth ones, odd ones, primes for Rader's way, and some with a large factor for Bluestein's.
@@ -169,6 +172,48 @@ impl Builder {
         self.push(Op::Binary(Binary::Add), &[first, second])
     }
 
+    /// Makes a few layers of an array, transforms those, and combines them. It mostly keeps the shape.
+    fn combined_layers(&mut self, mut id: ValueId) -> ValueId {
+        let (mut shape, layers) = (self.shape(id), self.pick(&[2, 2, 3, 4, 7]));
+        let count = layers * shape.iter().product::<usize>();
+        if !(1..5).contains(&shape.len()) || !(1..=self.most_elements).contains(&count) {
+            return id;
+        }
+        let row = shape.len() - 1;
+        let (axis, is_complex) = (self.rng.usize(..=row), self.rng.bool());
+        shape.insert(axis, 1);
+        id = self.push(Op::Reshape(shape.clone()), &[id]);
+        shape[axis] = layers;
+        let weights = self.input(&shape, is_complex);
+        id = self.push(Op::Binary(Binary::Mul), &[weights, id]);
+        let others = (0..=row).filter(|&it| it != axis && self.one_in(4));
+        let axes = Vec::from_iter(others.chain([row + 1]));
+        id = if self.one_in(4) { self.filter(id, &axes) } else { self.transform_along(id, &axes) };
+        id = self.some_work(id);
+        let mut rest = self.shape(id);
+        rest.remove(axis);
+        if self.one_in(3) {
+            id = self.push(Op::Reduce(Reducer::Sum, vec![axis]), &[id]);
+        } else {
+            let taken = Vec::from_iter((0..self.rng.usize(1..5)).map(|_| {
+                let start = self.rng.usize(..layers);
+                let layer = self.push(Op::Slice { axis, start, end: start + 1 }, &[id]);
+                self.push(Op::Reshape(rest.clone()), &[layer])
+            }));
+            id = taken[1..].iter().fold(taken[0], |all, &layer| {
+                let op = self.pick(&[Binary::Add, Binary::Mul]);
+                self.push(Op::Binary(op), &[all, layer])
+            });
+        }
+        id = self.some_work(id);
+        match self.rng.u8(..6) {
+            0 => self.filter(id, &[row]),
+            1 | 2 => self.transform_along(id, &[row]),
+            3 => self.centred(id),
+            _ => id,
+        }
+    }
+
     /// An array less a reduction of it.
     fn centred(&mut self, id: ValueId) -> ValueId {
         let (mut shape, axes) = (self.shape(id), self.axes(id));
@@ -195,12 +240,19 @@ impl Builder {
         self.of_kind(id, self.is_complex(like))
     }
 
-    fn next_state(&mut self, state: ValueId, states: &[ValueId], depth: usize) -> ValueId {
+    fn next_state(
+        &mut self,
+        state: ValueId,
+        states: &[ValueId],
+        theme: Theme,
+        depth: usize,
+    ) -> ValueId {
         let from = if self.one_in(4) { self.pick(states) } else { state };
         let next = match self.rng.u8(..14) {
+            4.. if theme == Theme::Layers => self.combined_layers(from),
             0 => self.pick(states),
             1 => self.any_value(),
-            2 if depth < 2 => self.repeat(from, depth + 1),
+            2 if depth < 2 => self.repeat(from, theme, depth + 1),
             3 => self.centred(from),
             4 => self.rearrangement(from),
             5 | 6 => self.motif(from, Theme::Everything, depth + 1),
@@ -211,7 +263,7 @@ impl Builder {
         self.fitted(next, state)
     }
 
-    fn repeat(&mut self, id: ValueId, depth: usize) -> ValueId {
+    fn repeat(&mut self, id: ValueId, theme: Theme, depth: usize) -> ValueId {
         let (before, mut initial) = (self.clone(), vec![id]);
         for _ in 1..self.pick(&[1, 1, 1, 2, 2, MOST_VARIABLES]) {
             initial.push(if self.rng.bool() {
@@ -223,7 +275,8 @@ impl Builder {
         let (outer, first) = (std::mem::take(&mut self.steps), self.host.values.len());
         let states = Vec::from_iter(first..first + initial.len());
         initial.iter().for_each(|&id| self.host.values.push(self.host.values[id].clone()));
-        let next = Vec::from_iter(states.iter().map(|&it| self.next_state(it, &states, depth)));
+        let next =
+            Vec::from_iter(states.iter().map(|&it| self.next_state(it, &states, theme, depth)));
         let (body, count) =
             (std::mem::replace(&mut self.steps, outer), self.pick(&[0, 1, 2, 2, 3, 3, 4]));
         let step = Step::Repeat { count, initial, body, next };
@@ -261,6 +314,7 @@ impl Builder {
                 Convolve, Repeat,
             ],
             Theme::LongSpectra => &[Correlate],
+            Theme::Layers => &[Combine, Combine, Combine, Repeat],
             Theme::Everything => &[
                 Work, Work, Rearrange, Rearrange, Extend, Extend, Single, Filters, Inherit,
                 Spectral, Reduce, Centre, Convolve, Convolve, Repeat,
@@ -279,13 +333,14 @@ impl Builder {
                 self.reduction(id, &axes)
             }
             Centre => self.centred(id),
+            Combine => self.combined_layers(id),
             Rejoin => {
                 let earlier = self.any_value();
                 let fitted = self.fitted(id, earlier);
                 self.push(Op::Binary(Binary::Add), &[fitted, earlier])
             }
             Convolve => self.convolution(id),
-            Repeat if depth < 2 => self.repeat(id, depth),
+            Repeat if depth < 2 => self.repeat(id, theme, depth),
             Work | Repeat => self.element_wise(id),
         }
     }
@@ -301,6 +356,7 @@ pub fn program(seed: u64, theme: Theme) -> Program {
     };
     let mut builder = Builder::new(seed, is_single, most_elements);
     let (shape, is_complex) = (builder.first_shape(theme), builder.rng.bool());
+    builder.most_elements *= if theme == Theme::Layers { 7 } else { 1 };
     let (mut last, mut wanted) = (builder.input(&shape, is_complex), Vec::new());
     let most_motifs = match theme {
         Theme::Sprawl => 30,
