@@ -25,6 +25,8 @@ pub(crate) struct ElementInputs<'k> {
     pub inputs: Vec<Vec<Dynamic<'k>>>,
     /// They follow [`Formula::positions`].
     pub positions: Vec<Dynamic<'k>>,
+    /// Where it is false, nothing is loaded by index.
+    pub may_load: Predicate<'k>,
 }
 
 impl Formula {
@@ -116,6 +118,7 @@ impl Formula {
 struct Progress<'k, 'a> {
     formula: &'a Formula,
     given: &'a ElementInputs<'k>,
+    may_load: Predicate<'k>,
     /// Those of the nodes so far.
     values: FxHashMap<usize, Dynamic<'k>>,
     /// By the node that has the angle.
@@ -124,7 +127,13 @@ struct Progress<'k, 'a> {
 
 impl<'k, 'a> Progress<'k, 'a> {
     fn new(formula: &'a Formula, given: &'a ElementInputs<'k>) -> Self {
-        Self { formula, given, values: Default::default(), angles: Default::default() }
+        Self {
+            formula,
+            given,
+            may_load: given.may_load,
+            values: Default::default(),
+            angles: Default::default(),
+        }
     }
 
     /// A node with no operands is made when it is first wanted.
@@ -148,7 +157,8 @@ impl<'k, 'a> Progress<'k, 'a> {
             let operands = Vec::from_iter(own.iter().map(|&it| self.value(k, it)));
             let value = match *operation {
                 Operation::Load(primitive) => {
-                    Cells::<Input>::at(operands[0], primitive).load(1, operands[1].typed())[0]
+                    let guard = self.may_load & operands[1].typed();
+                    Cells::<Input>::at(operands[0], primitive).load(1, guard)[0]
                 }
                 Operation::Circular(function) => self.angles[&own[0]].apply(function),
                 operation => operands[0].apply(operation, &operands[1..]),
@@ -159,16 +169,18 @@ impl<'k, 'a> Progress<'k, 'a> {
 
     /// Computes each piece in a function of its own.
     fn call(&mut self, k: Kernel<'k>, pieces: &Pieces) {
-        let (formula, frame) = (self.formula, Frame::new(k, pieces.slots));
+        let (formula, frame) = (self.formula, Frame::new(k, pieces.slots + 1));
         let load = |frame: Frame<'k>, places: &[Place]| {
             let value = |it: &Place| (it.node, frame.load(it.slot, formula.primitives[it.node]));
             FxHashMap::from_iter(places.iter().map(value))
         };
         pieces.inputs.iter().for_each(|it| frame.store(it.slot, self.value(k, it.node)));
+        frame.store(pieces.slots, Dynamic::of(self.may_load, Primitive::Bool));
         for piece in &pieces.all {
             frame.call(|frame| {
                 let values = load(frame, &piece.takes);
-                let mut own = [Self { values, ..Self::new(formula, self.given) }];
+                let may_load = frame.load(pieces.slots, Primitive::Bool).typed();
+                let mut own = [Self { values, may_load, ..Self::new(formula, self.given) }];
                 formula.compute(k, &mut own, piece.nodes.clone());
                 piece.leaves.iter().for_each(|it| frame.store(it.slot, own[0].values[&it.node]));
             });

@@ -55,6 +55,7 @@ impl Formula {
                 inputs: self.inputs().iter().zip(&given.scalars).map(input).collect(),
                 positions:
                     self.positions.iter().map(|_| variable(Primitive::Unsigned(4))).collect(),
+                may_load: k.always(),
             }));
             for_members(k, round, [count, len], |index, member| {
                 let (own, fetched) = (&group[member], (given.fetch)(index));

@@ -281,11 +281,16 @@ impl<'k, 'a> Operands<'k, 'a> {
             };
             Vec::from_iter(self.arguments.iter().enumerate().map(argument))
         };
-        let given = |(at, element @ (_, offsets)): (usize, &(Predicate<'k>, Vec<Value<'k, I>>))| {
-            let positions = &offsets[offsets.len() - self.formula.positions.len()..];
-            let positions = positions.iter().map(|&it| Dynamic::of(it, I::PRIMITIVE));
-            ElementInputs { inputs: load(at, element), positions: positions.collect() }
-        };
+        let given =
+            |(at, element @ (guard, offsets)): (usize, &(Predicate<'k>, Vec<Value<'k, I>>))| {
+                let positions = &offsets[offsets.len() - self.formula.positions.len()..];
+                let positions = positions.iter().map(|&it| Dynamic::of(it, I::PRIMITIVE));
+                ElementInputs {
+                    inputs: load(at, element),
+                    positions: positions.collect(),
+                    may_load: *guard,
+                }
+            };
         let given = Vec::from_iter(elements.iter().enumerate().map(given));
         let groups = given.chunks(self.formula.group_len().unwrap_or(1));
         let all = Vec::from_iter(groups.flat_map(|group| self.formula.evaluate(self.k, group)));

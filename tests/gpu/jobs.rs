@@ -79,6 +79,7 @@ tests! {
     a_raw_call_takes_any_strides_and_asks_for_each_result,
     a_raw_call_refuses_what_does_not_fit,
     padded_rows_give_what_real_zeros_do,
+    spare_threads_read_nothing_of_a_padded_view,
     only_a_dense_view_is_padded_and_only_for_a_job,
     one_function_serves_f32_and_f64,
     halves_are_transformed_and_summed [Half],

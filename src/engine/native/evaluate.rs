@@ -149,7 +149,7 @@ impl<'k, 'a> Evaluator<'k, 'a> {
                 Dynamic::of(place, Primitive::Unsigned(4))
             });
             let inputs = last_loaded.borrow().iter().zip(formula.inputs()).map(own).collect();
-            ElementInputs { inputs, positions: positions.collect() }
+            ElementInputs { inputs, positions: positions.collect(), may_load: k.always() }
         };
         if loops {
             let scalar = |(slot, source): (&OperandPlace, &Source<'k, '_>)| {

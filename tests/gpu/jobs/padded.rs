@@ -67,6 +67,22 @@ pub fn padded_rows_give_what_real_zeros_do() -> Outcome {
     Ok(())
 }
 
+/// The threads beyond the last element have positions that wrap round, and must not load what others write there.
+pub fn spare_threads_read_nothing_of_a_padded_view() -> Outcome {
+    let stream = Context::primary(0)?.new_stream()?;
+    for shape in [&[1, 998][..], &[1, 5, 198], &[1]] {
+        let mut array = Array::<f64>::zeros(&stream, shape)?;
+        let job = Job::new(|x: Real| x + 1.0);
+        job.run(
+            &stream,
+            InPlace(0),
+            array.view_mut().padded_to(shape[shape.len() - 1].next_multiple_of(4))?,
+        )?;
+        assert!(stream.download(&array)?.iter().all(|&it| it == 1.0), "{shape:?}");
+    }
+    Ok(())
+}
+
 pub fn only_a_dense_view_is_padded_and_only_for_a_job() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
     let (array, mut output) = (Array::<f64>::zeros(&stream, &[2, 3])?, stream.zeros(6)?);
