@@ -15,9 +15,10 @@ mod stacks;
 mod sums;
 mod types;
 
-use crate::support::effort;
+use crate::support::{effort, simulator};
 use chunks::*;
 use cuguard::expr::Expr;
+use cuguard::job::Fused;
 use cuguard::{Complex, Result, Stream};
 use fusions::*;
 use images::*;
@@ -114,4 +115,12 @@ type Field = Expr<Complex<f64>>;
 /// Leaves NaNs where the next temporaries and results will be.
 pub fn poison_the_pool(stream: &Stream) -> Result<()> {
     stream.fill(&mut stream.zeros::<u32>(effort(1 << 16, 1 << 24))?, u32::MAX)
+}
+
+/// Other GPUs than Hopper have other limits, and so other schedules.
+#[track_caller]
+fn assert_explains<I, O>(plan: &Fused<I, O>, words: &str) {
+    let name = plan.context().device().name().unwrap();
+    let is_hopper = simulator().is_some() || name.contains("H100") || name.contains("H200");
+    assert!(!is_hopper || plan.explain().contains(words), "{}", plan.explain());
 }

@@ -1,6 +1,6 @@
 //! Batches that are large enough to be done in chunks or in slabs.
 
-use super::{Field, poison_the_pool};
+use super::{Field, assert_explains, poison_the_pool};
 use crate::support::reference::{self, C64, assert_close, random, weigh};
 use crate::support::*;
 use cuguard::expr::{Array, Expr, InPlace};
@@ -29,14 +29,6 @@ fn assert_periodic(actual: &[C64], period: &[C64]) {
     }
 }
 
-/// A GPU with a small cache has no chunks.
-#[track_caller]
-fn assert_chunked<I, O>(plan: &Fused<I, O>) {
-    let name = plan.context().device().name().unwrap();
-    let has_chunks = simulator().is_some() || name.contains("H100") || name.contains("H200");
-    assert!(!has_chunks || plan.explain().contains(" chunks"), "{}", plan.explain());
-}
-
 pub fn a_filter_of_images_in_chunks() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     // An axis of a large prime keeps the volumes from staying on chip, though their planes do.
@@ -50,7 +42,7 @@ pub fn a_filter_of_images_in_chunks() -> Outcome {
 
     let filter = Job::new(|images: Field, response: Field| (images.fft(1..) * response).ifft(1..));
     let plan = filter.plan(stream.context(), &[images.shape(), response.shape()])?;
-    assert_chunked(&plan);
+    assert_explains(&plan, " chunks");
     for _ in 0..effort(0, 1) {
         poison_the_pool(&stream)?;
         assert_periodic(&stream.download(&plan.call(&stream, (&images, &response))?)?, &expected);
@@ -76,8 +68,8 @@ pub fn a_stack_takes_its_chains_out_of_their_chunks() -> Outcome {
         (first * second).cast::<C64>()
     });
     let plan = job.plan(stream.context(), &[pairs.shape()])?;
-    assert_chunked(&plan);
-    assert!(simulator().is_none() || plan.explain().contains("; map"), "{}", plan.explain());
+    assert_explains(&plan, " chunks");
+    assert_explains(&plan, "; map");
     poison_the_pool(&stream)?;
     assert_periodic(&stream.download(&plan.call(&stream, &pairs)?)?, &expected);
     Ok(())
@@ -90,7 +82,7 @@ pub fn the_peaks_of_long_inverses_in_chunks() -> Outcome {
     let peaks =
         Job::new(|spectra: Field| -> (Expr<f64>, _) { spectra.ifft(1).re().max_with_index(1) });
     let plan = peaks.plan(stream.context(), &[spectra.shape()])?;
-    assert_chunked(&plan);
+    assert_explains(&plan, " chunks");
     poison_the_pool(&stream)?;
     let (heights, places) = plan.call(&stream, &spectra)?;
 
@@ -129,7 +121,7 @@ pub fn chunks_give_what_a_small_batch_does() -> Outcome {
     for closure in closures {
         let job = Job::new(closure);
         let plan = job.plan(stream.context(), &[images.shape()])?;
-        assert_chunked(&plan);
+        assert_explains(&plan, " chunks");
         poison_the_pool(&stream)?;
         for (all, some) in plan.call(&stream, &images)?.iter().zip(job.call(&stream, &few)?) {
             assert_periodic(&stream.download(all)?, &stream.download(&some)?);

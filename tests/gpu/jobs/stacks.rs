@@ -1,6 +1,6 @@
 //! Passes that transform the rows of several layers, and combine those on chip.
 
-use super::{Field, Real, poison_the_pool};
+use super::{Field, Real, assert_explains, poison_the_pool};
 use crate::support::reference::{self, C64, assert_close, random};
 use crate::support::transforms::GENERATED;
 use crate::support::*;
@@ -8,11 +8,6 @@ use cuguard::expr::{Array, Expr, InPlace};
 use cuguard::job::*;
 use cuguard::*;
 use fastrand::Rng;
-
-/// Whether one pass goes on to `next` after a chain.
-fn is_joined(explanation: &str, next: &str) -> bool {
-    explanation.lines().any(|it| it.contains(&format!("; {next}")) && it.contains(": 1 pass"))
-}
 
 /// One layer of an array of `[outer, layers, inner]`.
 fn layer(values: &[C64], [layers, inner]: [usize; 2], at: usize) -> Vec<C64> {
@@ -40,7 +35,7 @@ pub fn products_of_fields_share_a_pass_with_their_transforms() -> Outcome {
             (u * v - w + arange(rows).insert_axis(1).cast::<f64>()).rfft(-1).slice(-1, ..kept)
         });
         let plan = job.fusion(GENERATED).plan(stream.context(), &[&[outer, 3, rows, half]])?;
-        assert!(is_joined(&plan.explain(), "rfft"), "{}", plan.explain());
+        assert_explains(&plan, "; rfft");
         poison_the_pool(&stream)?;
         let result = plan.call(&stream, &stream.upload(&spectra)?)?;
         assert_close(&stream.download(&result)?, &expected, 1e-14, fields);
@@ -65,7 +60,7 @@ pub fn coils_are_summed_in_the_pass_of_their_rows() -> Outcome {
             (image, image.norm_sqr().sum(..))
         });
         let plan = job.fusion(GENERATED).plan(stream.context(), &[&shape, &shape])?;
-        assert!(is_joined(&plan.explain(), "map"), "{}", plan.explain());
+        assert_explains(&plan, "; map");
         let [spectra, maps] =
             [spectra, maps].map(|it| reference::upload::<f32, Complex<f32>>(&stream, &it));
         poison_the_pool(&stream)?;
