@@ -20,7 +20,9 @@ tests! {
     sixteen_threads_leave_memory_and_threads_flat [Gpu, Patience],
 }
 
+/// The rounds that are judged together.
 const ROUNDS: usize = 6;
+const MOST_ROUNDS: usize = 10;
 const ROUND: Duration = Duration::from_secs(18);
 const MOST_SPELLS: usize = 12;
 /// Each kind of job first runs alone, in spells of this length.
@@ -114,28 +116,36 @@ fn sixteen_threads_leave_memory_and_threads_flat() -> Outcome {
     let (fixtures, rng) = (Fixtures::new()?, &mut Rng::with_seed(1));
     KINDS.iter().try_for_each(|kind| check_alone(&fixtures, kind, rng))?;
     let mixture = Vec::from_iter(KINDS.iter().flat_map(|it| std::iter::repeat_n(it, it.weight)));
-    let mut samples = Vec::with_capacity(ROUNDS);
-    for round in 0..ROUNDS {
+    let (mut samples, mut verdict) = (Vec::with_capacity(MOST_ROUNDS), None);
+    for round in 0..MOST_ROUNDS {
         let jobs = run_for(&fixtures, &mixture, (16, ROUND), rng)?;
         KINDS.iter().filter(|it| it.weight == 0).try_for_each(|kind| fixtures.run(kind, rng))?;
         samples.push(at_rest(&fixtures)?);
         println!("round {round}: {jobs:6} jobs left {}", samples[round]);
         assert!(jobs > 0);
+        // NVIDIA's libraries reach their full heap in a few steps of 16 MiB, mostly within two rounds.
+        verdict = samples.last_chunk().map(check_flat);
+        if verdict.as_ref().is_some_and(|it| it.is_ok()) {
+            break;
+        }
     }
-    // Two rounds fill the caches of the driver and of each thread's allocator.
+    verdict.expect("there were enough rounds")
+}
+
+/// The first two rounds fill the caches of the driver and of each thread's allocator.
+fn check_flat(samples: &[Usage; ROUNDS]) -> Outcome {
     let growth = samples[ROUNDS - 1].since(samples[1]);
     assert!(growth.rust <= 256 && growth.pool <= 0, "the crate has grown by {growth}");
-    assert!(growth.malloc <= 4 << 10, "NVIDIA's libraries have grown by {growth}");
-    assert!(
-        growth.resident <= 16 << 10 && growth.threads <= 0,
-        "the process has grown by {growth}"
-    );
     // What the driver caches on the device follows the busiest moment, and so swings both ways.
     let (early, late) = samples.split_at(ROUNDS / 2);
     let [early, late] = [early, late].map(|samples| samples.iter().map(|it| it.device));
-    assert!(
-        late.min() <= early.max().map(|most| most + (8 << 10)),
-        "the device has grown by {growth}"
-    );
-    Ok(())
+    let has_grown = [
+        ("NVIDIA's libraries have", growth.malloc > 4 << 10),
+        ("the process has", growth.resident > 16 << 10 || growth.threads > 0),
+        ("the device has", late.min() > early.max().map(|most| most + (8 << 10))),
+    ];
+    match has_grown.into_iter().find(|it| it.1) {
+        Some((who, _)) => Err(format!("{who} grown by {growth}").into()),
+        None => Ok(()),
+    }
 }
