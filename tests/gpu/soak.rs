@@ -135,14 +135,16 @@ fn sixteen_threads_leave_memory_and_threads_flat() -> Outcome {
 /// The first two rounds fill the caches of the driver and of each thread's allocator.
 fn check_flat(samples: &[Usage; ROUNDS]) -> Outcome {
     let growth = samples[ROUNDS - 1].since(samples[1]);
-    assert!(growth.rust <= 256 && growth.pool <= 0, "the crate has grown by {growth}");
-    // What the driver caches on the device follows the busiest moment, and so swings both ways.
+    // Rust's heap and the driver's caches on the device swing both ways from round to round.
     let (early, late) = samples.split_at(ROUNDS / 2);
-    let [early, late] = [early, late].map(|samples| samples.iter().map(|it| it.device));
+    let has_risen = |of: fn(&Usage) -> i64, by: i64| {
+        late.iter().map(of).min() > early.iter().map(of).max().map(|most| most + by)
+    };
     let has_grown = [
+        ("the crate has", has_risen(|it| it.rust, 0) || growth.pool > 0),
         ("NVIDIA's libraries have", growth.malloc > 4 << 10),
         ("the process has", growth.resident > 16 << 10 || growth.threads > 0),
-        ("the device has", late.min() > early.max().map(|most| most + (8 << 10))),
+        ("the device has", has_risen(|it| it.device, 8 << 10)),
     ];
     match has_grown.into_iter().find(|it| it.1) {
         Some((who, _)) => Err(format!("{who} grown by {growth}").into()),
