@@ -116,34 +116,34 @@ fn sixteen_threads_leave_memory_and_threads_flat() -> Outcome {
     let (fixtures, rng) = (Fixtures::new()?, &mut Rng::with_seed(1));
     KINDS.iter().try_for_each(|kind| check_alone(&fixtures, kind, rng))?;
     let mixture = Vec::from_iter(KINDS.iter().flat_map(|it| std::iter::repeat_n(it, it.weight)));
-    let (mut samples, mut verdict) = (Vec::with_capacity(MOST_ROUNDS), None);
+    let mut samples = Vec::with_capacity(MOST_ROUNDS);
     for round in 0..MOST_ROUNDS {
         let jobs = run_for(&fixtures, &mixture, (16, ROUND), rng)?;
         KINDS.iter().filter(|it| it.weight == 0).try_for_each(|kind| fixtures.run(kind, rng))?;
         samples.push(at_rest(&fixtures)?);
         println!("round {round}: {jobs:6} jobs left {}", samples[round]);
         assert!(jobs > 0);
-        // NVIDIA's libraries reach their full heap in a few steps of 16 MiB, mostly within two rounds.
-        verdict = samples.last_chunk().map(check_flat);
-        if verdict.as_ref().is_some_and(|it| it.is_ok()) {
-            break;
+        if samples.len() >= ROUNDS && check_flat(&samples).is_ok() {
+            return Ok(());
         }
     }
-    verdict.expect("there were enough rounds")
+    check_flat(&samples)
 }
 
 /// The first two rounds fill the caches of the driver and of each thread's allocator.
-fn check_flat(samples: &[Usage; ROUNDS]) -> Outcome {
-    let growth = samples[ROUNDS - 1].since(samples[1]);
+fn check_flat(samples: &[Usage]) -> Outcome {
+    let (last, recent) = (samples[samples.len() - 1], &samples[samples.len() - ROUNDS..]);
+    // NVIDIA's libraries reach their full heap in a few steps of 16 MiB, of which one may come late.
+    let (growth, lately) = (last.since(samples[1]), last.since(recent[1]));
     // Rust's heap and the driver's caches on the device swing both ways from round to round.
-    let (early, late) = samples.split_at(ROUNDS / 2);
+    let (early, late) = (&samples[..ROUNDS / 2], &recent[ROUNDS / 2..]);
     let has_risen = |of: fn(&Usage) -> i64, by: i64| {
         late.iter().map(of).min() > early.iter().map(of).max().map(|most| most + by)
     };
     let has_grown = [
         ("the crate has", has_risen(|it| it.rust, 0) || growth.pool > 0),
-        ("NVIDIA's libraries have", growth.malloc > 4 << 10),
-        ("the process has", growth.resident > 16 << 10 || growth.threads > 0),
+        ("NVIDIA's libraries have", lately.malloc > 4 << 10),
+        ("the process has", lately.resident > 16 << 10 || growth.threads > 0),
         ("the device has", has_risen(|it| it.device, 8 << 10)),
     ];
     match has_grown.into_iter().find(|it| it.1) {
