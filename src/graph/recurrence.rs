@@ -42,16 +42,28 @@ impl Sections {
     pub fn width(self) -> usize {
         2 * self.order + 1
     }
+
+    /// The values of the state that act on each other. Real coefficients keep a complex signal's parts apart.
+    pub fn block_len(self) -> usize {
+        (self.count * self.order) << u8::from(self.is_complex)
+    }
+
+    /// The rows and columns at which a matrix that takes a block some steps on may not be 0. No section acts on an earlier one.
+    pub fn entries(self) -> impl Iterator<Item = [usize; 2]> {
+        let (len, section) = (self.block_len(), move |at: usize| at / self.order % self.count);
+        let all = (0..len * len).map(move |at| [at / len, at % len]);
+        all.filter(move |&[row, column]| section(column) <= section(row))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Recurrence {
     Running(Running),
     Sections(Sections),
-    /// Each block of this many values of the state is multiplied by one matrix, and the inputs are added.
+    /// Each block of the state `of` some sections is multiplied by one matrix, and the inputs are added.
     /// If it `is_precise`, each of those numbers is the sum of two, and all the larger ones come first.
     Matrix {
-        len: usize,
+        of: Sections,
         is_precise: bool,
     },
 }
@@ -68,7 +80,7 @@ impl Recurrence {
         match self {
             Self::Running(_) => 0,
             Self::Sections(it) => (it.count * it.width()) << u8::from(it.is_complex),
-            Self::Matrix { len, is_precise } => (len * len) << u8::from(is_precise),
+            Self::Matrix { of, is_precise } => of.block_len().pow(2) << u8::from(is_precise),
         }
     }
 }

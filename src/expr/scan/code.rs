@@ -27,7 +27,8 @@ pub(super) struct ScanVariant {
     pub rows: [usize; 2],
     pub rank: usize,
     pub is_wide: bool,
-    /// Whether all the runs of a block have the same ones. ptxas can then hold them in uniform registers.
+    /// Whether all the runs of a block have the same filter. ptxas can then hold it in uniform registers. Filling those
+    /// waits for memory, which a matrix's short run would not repay.
     pub shares_coefficients: bool,
     pub tile: Option<Tile>,
 }

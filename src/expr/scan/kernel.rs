@@ -6,7 +6,7 @@ use super::tiles::go_by_tiles;
 use crate::codegen::{Cells, Kernel, REGISTERS_PER_MULTIPROCESSOR};
 use crate::expr::formula::Formula;
 use crate::expr::walk::{IndexType, OperandWalk, Operands};
-use crate::graph::{Recurrence, ScanOutput};
+use crate::graph::ScanOutput;
 use crate::shape::{Format, Primitive};
 
 /// More coefficients than this are loaded in each step, and not held in registers.
@@ -21,8 +21,7 @@ const LARGEST_BOUNDED: usize = 16;
 fn least_blocks(before: &Formula, code: &ScanCode, variant: &ScanVariant) -> usize {
     const FOR_ADDRESSES: usize = 32;
     let size = before.size + code.after.as_ref().map_or(0, |it| it.size);
-    let is_filter = matches!(code.recurrence, Recurrence::Sections(_));
-    if !(is_filter && variant.shares_coefficients) || variant.is_wide || size > LARGEST_BOUNDED {
+    if !variant.shares_coefficients || variant.is_wide || size > LARGEST_BOUNDED {
         return 1;
     }
     let in_flight = BYTES_IN_FLIGHT / 4 * before.outputs().len();

@@ -10,7 +10,7 @@ use crate::expr::binding::{Binding, NARROW};
 use crate::expr::formula::Formula;
 use crate::expr::formula_kernels::FormulaKernels;
 use crate::expr::walk::{MOST_STRIDES, push_walk, strides_along};
-use crate::graph::ScanOutput;
+use crate::graph::{Recurrence, ScanOutput};
 use crate::kernels::Launch;
 use crate::shape::is_along_memory;
 
@@ -66,7 +66,7 @@ impl Scan {
             roles: bindings.each_ref().map(|it| it.roles.clone()),
             rows,
             rank: axes.len(),
-            shares_coefficients: self.code.recurrence.coefficients() > 0
+            shares_coefficients: matches!(self.code.recurrence, Recurrence::Sections(_))
                 && (alike.is_multiple_of(THREADS) || alike == runs.iter().product()),
             is_wide: bindings.iter().any(|it| it.is_wide)
                 || bindings[0].count() >= NARROW / self.code.state.1,

@@ -134,16 +134,16 @@ fn filtered<'k>(
 
 /// The matrix is in row-major order.
 fn multiplied<'k>(
-    len: usize,
+    sections: Sections,
     state: &[Value<'k, f64>],
     inputs: &[Value<'k, f64>],
     coefficient: &dyn Fn(usize) -> Value<'k, f64>,
 ) -> Stepped<'k> {
-    let mut next = inputs.to_vec();
-    for at in 0..len * len {
-        let entry = coefficient(at);
+    let (len, mut next) = (sections.block_len(), inputs.to_vec());
+    for [row, column] in sections.entries() {
+        let entry = coefficient(row * len + column);
         for (next, state) in next.chunks_mut(len).zip(state.chunks(len)) {
-            next[at / len] = entry.mul_add(state[at % len], next[at / len]);
+            next[row] = entry.mul_add(state[column], next[row]);
         }
     }
     (dynamic(&next), Box::new(Vec::new))
@@ -158,15 +158,15 @@ fn exact_sum<'k>(a: Value<'k, f64>, b: Value<'k, f64>) -> [Value<'k, f64>; 2] {
 
 /// The same with twice the digits.
 fn multiplied_precisely<'k>(
-    len: usize,
+    sections: Sections,
     state: &[Value<'k, f64>],
     inputs: &[Value<'k, f64>],
     coefficient: &dyn Fn(usize) -> Value<'k, f64>,
 ) -> Stepped<'k> {
-    let (half, mut next) = (state.len() / 2, inputs.to_vec());
-    for at in 0..len * len {
-        let [entry, rest] = [at, len * len + at].map(coefficient);
-        for (from, to) in (0..half).step_by(len).map(|first| (first + at % len, first + at / len)) {
+    let (len, half, mut next) = (sections.block_len(), state.len() / 2, inputs.to_vec());
+    for [row, column] in sections.entries() {
+        let [entry, rest] = [row, len + row].map(|row| coefficient(row * len + column));
+        for (from, to) in (0..half).step_by(len).map(|first| (first + column, first + row)) {
             let product = entry * state[from];
             let [sum, lost] = exact_sum(next[to], product);
             let small = rest.mul_add(
@@ -208,11 +208,9 @@ pub(super) fn step<'k>(
         Recurrence::Sections(sections) => {
             filtered(sections, &typed(state), &typed(inputs), coefficient)
         }
-        Recurrence::Matrix { len, is_precise: true } => {
-            multiplied_precisely(len, &typed(state), &typed(inputs), coefficient)
+        Recurrence::Matrix { of, is_precise: true } => {
+            multiplied_precisely(of, &typed(state), &typed(inputs), coefficient)
         }
-        Recurrence::Matrix { len, .. } => {
-            multiplied(len, &typed(state), &typed(inputs), coefficient)
-        }
+        Recurrence::Matrix { of, .. } => multiplied(of, &typed(state), &typed(inputs), coefficient),
     }
 }

@@ -12,12 +12,16 @@ use crate::shape::{Format, Primitive};
 
 /// With shorter steps, other warps keep memory busy.
 const LEAST_PREFETCHED: usize = 48;
+/// A formula up to this size is written twice, so that a filter's full tiles need no guards.
+const LARGEST_DOUBLED: usize = 16;
 
 struct Tiles<'k, 'a, I> {
     thread: &'a Thread<'k, 'a, I>,
     layout: &'a Tile,
     lane: Value<'k, u32>,
     run: Value<'k, u32>,
+    /// The steps that every row has.
+    common_steps: Value<'k, u32>,
     /// Each lane's offsets, a row at a time. The row of the time has the number of its steps instead.
     table: Pointer<'k, I, Shared>,
     cells: Pointer<'k, u8, Shared>,
@@ -51,7 +55,9 @@ pub(super) fn go_by_tiles<'k, I: IndexType>(
     }
     k.warp_barrier();
 
-    let tiles = Tiles { thread, layout, lane, run, table, cells, taken, given };
+    let common_steps =
+        (0..WARP.ilog2()).fold(thread.steps, |least, bit| least.min(least.shuffle_xor(1 << bit)));
+    let tiles = Tiles { thread, layout, lane, run, common_steps, table, cells, taken, given };
     let stride = (layout.steps * variant.threads_of_a_run()) as u32;
     k.rounds::<u32>((run + (stride - 1)) / stride, Vec::new(), |round, _| {
         let first = round * stride;
@@ -117,6 +123,23 @@ impl<'k, I: IndexType> Tiles<'k, '_, I> {
         first: Value<'k, u32>,
         work: impl Fn(&[Place<'k, I>], Value<'k, u32>),
     ) {
+        let is_filter = matches!(self.thread.code.recurrence, Recurrence::Sections(_));
+        if !is_filter || formula.size > LARGEST_DOUBLED {
+            return self.across_rows(formula, (first, false), work);
+        }
+        let is_full = (first + (self.layout.steps as u32 - 1)).is_below(self.common_steps);
+        self.thread.k.either::<u32>(is_full, |is_full| {
+            self.across_rows(formula, (first, is_full), &work);
+            Vec::new()
+        });
+    }
+
+    fn across_rows(
+        &self,
+        formula: &Formula,
+        (first, is_full): (Value<'k, u32>, bool),
+        work: impl Fn(&[Place<'k, I>], Value<'k, u32>),
+    ) {
         let (&Self { thread, layout, lane, table, .. }, k) = (self, self.thread.k);
         let (width, rows) = (layout.steps, thread.variant.all_rows());
         // In a narrow tile, the lanes share out the rows too.
@@ -139,7 +162,9 @@ impl<'k, I: IndexType> Tiles<'k, '_, I> {
             let all = Vec::from_iter((0..rows).map(of_row));
             let place = |at: usize| {
                 let offsets = Vec::from_iter(all.iter().map(|it| it[at]));
-                thread.place((all[rows - 1][at].cast(), &offsets), first + column)
+                let (exists, offsets) =
+                    thread.place((all[rows - 1][at].cast(), &offsets), first + column);
+                (if is_full { k.always() } else { exists }, offsets)
             };
             work(
                 &Vec::from_iter((0..at_once).map(place)),
@@ -177,9 +202,10 @@ impl<'k, I: IndexType> Tiles<'k, '_, I> {
         let (&Self { thread, layout, lane, .. }, k) = (self, self.thread.k);
         // Lanes that go on past their line's end keep the loop uniform. Nothing takes what they make there.
         let (left, mut from) = ((self.run - first).min(layout.steps as u32), k.constant(0));
-        for at_once in
-            [thread.unrolled().min(layout.steps)].into_iter().filter(|&it| it > 1).chain([1])
-        {
+        // A matrix's run is so short that more code would take longer to fetch than it saves.
+        let is_matrix = matches!(thread.code.recurrence, Recurrence::Matrix { .. });
+        let unrolled = if is_matrix { 1 } else { thread.unrolled().min(layout.steps) };
+        for at_once in [unrolled].into_iter().filter(|&it| it > 1).chain([1]) {
             let to = left & !(at_once as u32 - 1);
             k.for_each(
                 [std::mem::replace(&mut from, to), to, k.constant(at_once as u32)],

@@ -31,14 +31,11 @@ pub(in crate::job) fn unstacked<W: Inexact>(stack: Expr<f64>, is_complex: bool) 
     }
 }
 
-/// The values in a block of the state, and the inputs of that block. The parts of a complex signal are a block each if the
-/// coefficients are real.
-fn block_of(recurrence: Recurrence) -> [usize; 2] {
+/// The filter, and the inputs of a block of its state.
+fn block_of(recurrence: Recurrence) -> (Sections, usize) {
     match recurrence {
-        Recurrence::Sections(it) => {
-            [it.count * it.order, 1].map(|len| len << u8::from(it.is_complex))
-        }
-        Recurrence::Matrix { len, is_precise } => [len, len << u8::from(is_precise)],
+        Recurrence::Sections(it) => (it, 1 << u8::from(it.is_complex)),
+        Recurrence::Matrix { of, is_precise } => (of, of.block_len() << u8::from(is_precise)),
         _ => unreachable!("it is no filter"),
     }
 }
@@ -50,7 +47,8 @@ fn finite(responses: Expr<f64>) -> Expr<f64> {
 
 /// What some steps make of the state if they have no input, as a stack of a matrix.
 fn after_steps(lines: &Lines, steps: usize) -> Result<Expr<f64>> {
-    let [len, inputs] = block_of(lines.recurrence);
+    let (sections, inputs) = block_of(lines.recurrence);
+    let len = sections.block_len();
     let (coefficients, rows) =
         (lines.coefficients.expect("a filter has them").insert_axis(1), len.max(inputs));
     check_trace()?;
@@ -81,13 +79,10 @@ fn made_precise(stack: Expr<f64>) -> Expr<f64> {
 /// That of a narrow filter of a high order has huge entries that all but cancel. Rounded to `f64`, its powers would grow
 /// although the filter is stable. So it is a precise power of the matrix of one step, which is exact.
 fn transition(lines: &Lines) -> Result<(Recurrence, Expr<f64>)> {
-    let [len, _] = block_of(lines.recurrence);
     match lines.recurrence {
-        Recurrence::Sections(it) if it.order > 2 => {
-            let (recurrence, mut matrix) = (
-                Recurrence::Matrix { len, is_precise: true },
-                made_precise(after_steps(lines, 1)?),
-            );
+        Recurrence::Sections(of) if of.order > 2 => {
+            let (recurrence, mut matrix) =
+                (Recurrence::Matrix { of, is_precise: true }, made_precise(after_steps(lines, 1)?));
             for bits in
                 (0..lines.run.ilog2()).step_by(3).map(|done| (lines.run.ilog2() - done).min(3))
             {
@@ -98,8 +93,8 @@ fn transition(lines: &Lines) -> Result<(Recurrence, Expr<f64>)> {
             }
             Ok((recurrence, matrix))
         }
-        Recurrence::Sections(_) => {
-            Ok((Recurrence::Matrix { len, is_precise: false }, after_steps(lines, lines.run)?))
+        Recurrence::Sections(of) => {
+            Ok((Recurrence::Matrix { of, is_precise: false }, after_steps(lines, lines.run)?))
         }
         own => Ok((own, after_steps(lines, lines.run)?)),
     }
@@ -120,10 +115,14 @@ fn at_rest(lines: &Lines, like: Expr<f64>) -> Expr<f64> {
     zeros(like.len_along(0)).with_trailing_axes(lines.shape.len())
 }
 
+fn ends_from_rest(lines: &Lines, like: Expr<f64>) -> Result<Expr<f64>> {
+    lines.states(at_rest(lines, like), ScanOutput::Ends)
+}
+
 fn starts(lines: &Lines, start: Expr<f64>) -> Result<Expr<f64>> {
     match lines.runs() {
         1 => Ok(start),
-        _ => carried(lines, lines.states(at_rest(lines, start), ScanOutput::Ends)?, start),
+        _ => carried(lines, ends_from_rest(lines, start)?, start),
     }
 }
 
@@ -140,11 +139,17 @@ fn refined(lines: &Lines, starts: Expr<f64>) -> Result<Expr<f64>> {
 fn last_state(lines: &Lines, starts: Expr<f64>, is_refined: bool) -> Result<Expr<f64>> {
     let (ScanLine { axis, is_reversed }, done) = (lines.line, (lines.runs() - 1) * lines.run);
     let (left, first) = (lines.shape[axis] - done, if is_reversed { 0 } else { done });
+    let last_of = |stack: Expr<f64>| stack.slice(1 + axis, stack.len_along(1 + axis) - 1..);
+    let (start, is_carried) = (last_of(starts), lines.runs() > 1 && !is_refined);
+    // Where a whole run would end by itself is known already.
+    if is_carried && left == lines.run {
+        let terms = last_of(ends_from_rest(lines, start)?).pad(1 + axis, 0, 1, Boundary::Zero);
+        return carried(lines, terms, start).map(last_of);
+    }
     let inputs =
         with_job(|job| stepped(&mut job.graph, &lines.inputs, (axis, left), [first as i64, 1]))?;
-    let start = starts.slice(1 + axis, starts.len_along(1 + axis) - 1..);
     // One thread would take longer for a long run than three launches do, but refining those takes more.
-    let is_cut = lines.runs() > 1 && left > 4 * LAST_RUN && !is_refined;
+    let is_cut = is_carried && left > 4 * LAST_RUN;
     let last = Lines {
         run: if is_cut { LAST_RUN } else { left },
         ..Lines::new(lines.recurrence, lines.line, &inputs, lines.coefficients)?

@@ -107,30 +107,35 @@ macro_rules! for_each_pair {
 pub fn random_sections_agree_with_the_host() -> Outcome {
     let (stream, most_axes) = (Context::primary(0)?.new_stream()?, vec![2, 2, 2, 70, 2, 2, 2, 2]);
     check_sections::<C64, C64>(&stream, &mut Rng::with_seed(13), (3, most_axes), 3)?;
+    // Lines end with a whole run, and one step short of a whole tile.
+    let rng = &mut Rng::with_seed(16);
+    check_sections::<f32, f64>(&stream, rng, (1, vec![3, 1023]), 2)?;
+    check_sections::<Complex<f32>, Complex<f32>>(&stream, rng, (1, vec![3, 1024]), 3)?;
     for_each_pair!(sections_case)
 }
 
-/// Each channel has its own filter, which never forgets. The first shape gives a block of threads one channel, and the
-/// second has so many samples that a channel's last run is cut into shorter ones.
+/// Each channel has its own filter, which never forgets. The first shape gives a block of threads one channel, the
+/// second ends in a whole run, and the third has so many samples that a channel's last run is cut into shorter ones.
 pub fn long_channels_end_in_their_own_states() -> Outcome {
     let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(15));
-    for [channels, len] in [[5, 4090], [260, 65_500]] {
-        let kinds =
-            [0.3f64, 1.1, 2.0].map(|angle| [[1.0, 0.5, 0.25, 1.0, -2.0 * angle.cos(), 1.0]]);
+    for [channels, len] in [[5, 4090], [5, 4096], [260, 65_500]] {
+        let kinds = [0.3f64, 1.1, 2.0].map(|angle| {
+            [angle, angle + 0.7].map(|angle| [1.0, 0.5, 0.25, 1.0, -2.0 * angle.cos(), 1.0])
+        });
         let signal = noise::<f32>(rng, &[len]);
         let job = Job::new(move |x: Expr<f32>, kinds: Expr<f64>| {
             let sos = kinds.take(0, arange(channels), Boundary::Wrap);
-            x.broadcast_to([channels, len]).sosfilt_from(1, sos, zeros::<f64>([1, 2])).1
+            x.broadcast_to([channels, len]).sosfilt_from(1, sos, zeros::<f64>([2, 2])).1
         });
-        let sos = Array::upload(&stream, kinds.as_flattened().as_flattened(), &[3, 1, 6])?;
+        let sos = Array::upload(&stream, kinds.as_flattened().as_flattened(), &[3, 2, 6])?;
         let ends = job.call(&stream, (&upload::<f32>(&stream, &signal, &[len])?, &sos))?;
-        let end_of = |sos: [[f64; 6]; 1]| {
-            let mut state = [C64::ZERO; 2];
+        let end_of = |sos: [[f64; 6]; 2]| {
+            let mut state = [C64::ZERO; 4];
             sosfilt(&widened(&sos), &signal, &mut state);
             state
         };
         let expected = kinds.map(end_of).as_flattened().repeat(channels);
-        assert_close(&download(&stream, &ends)?, &expected[..2 * channels], 1e-10, len);
+        assert_close(&download(&stream, &ends)?, &expected[..4 * channels], 1e-10, len);
     }
     Ok(())
 }
@@ -179,12 +184,9 @@ fn check_polynomials<T: Sample, C: Sample>(
 }
 
 pub fn random_polynomials_agree_with_the_host() -> Outcome {
-    check_polynomials::<f32, f64>(
-        &Context::primary(0)?.new_stream()?,
-        &mut Rng::with_seed(4),
-        (0, &[200]),
-        [65, 65],
-    )?;
+    let (stream, rng) = (Context::primary(0)?.new_stream()?, &mut Rng::with_seed(4));
+    check_polynomials::<f32, f64>(&stream, rng, (0, &[200]), [65, 65])?;
+    check_polynomials::<f32, f64>(&stream, rng, (0, &[512]), [5, 4])?;
     for_each_pair!(polynomials_case)
 }
 
