@@ -196,7 +196,7 @@ pub(crate) fn reshaped(lengths: &impl Ints, shape: &[usize]) -> Result<Vec<usize
 /// Refuses a shape that `shape` cannot be repeated to fill.
 pub(crate) fn check_broadcast(shape: &[usize], to: &[usize]) -> Result<()> {
     ensure!(
-        broadcast(shape, to).is_ok_and(|both| both == to),
+        broadcast([shape, to]).is_ok_and(|both| both == to),
         "the shape {shape:?} does not broadcast to {to:?}"
     );
     Ok(())

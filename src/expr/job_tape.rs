@@ -4,7 +4,7 @@ use super::axes::axis_of;
 use super::formula::{Formula, Node};
 use crate::error::{Result, ensure};
 use crate::graph::{ArrayGraph, Index, MAIN_LEVEL, NodeId, NodeOp, Parts, Reindex};
-use crate::shape::{ElementType, broadcast};
+use crate::shape::{ElementType, broadcast, count_of};
 
 /// Scheduling this many takes about a second.
 const MOST_NODES: usize = 100_000;
@@ -20,7 +20,7 @@ pub(crate) struct JobTape {
 impl JobTape {
     /// Also returns the parts of each argument.
     pub(super) fn new(arguments: &[(ElementType, &[usize])]) -> (Self, Vec<Parts>) {
-        let mut graph = ArrayGraph::default();
+        let mut graph = ArrayGraph::with_capacity(100);
         let argument = |(slot, &(element, shape)): (usize, &(ElementType, &[usize]))| {
             graph.add_whole(NodeOp::Argument {
                 slot,
@@ -55,7 +55,8 @@ impl JobTape {
     }
 
     pub(super) fn common_shape(&self, nodes: &[NodeId]) -> Result<Vec<usize>> {
-        nodes.iter().try_fold(Vec::new(), |all, &node| broadcast(&all, &self.graph[node].shape))
+        let shape = broadcast(nodes.iter().map(|&node| &self.graph[node].shape[..]))?;
+        count_of(&shape).map(|_| shape)
     }
 
     pub(super) fn add(&mut self, node: Node) -> Result<NodeId> {

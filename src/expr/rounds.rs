@@ -55,7 +55,7 @@ impl Formula {
                 inputs: self.inputs().iter().zip(&given.scalars).map(input).collect(),
                 positions:
                     self.positions.iter().map(|_| variable(Primitive::Unsigned(4))).collect(),
-                may_load: k.always(),
+                may_load: variable(Primitive::Bool).typed(),
             }));
             for_members(k, round, [count, len], |index, member| {
                 let (own, fetched) = (&group[member], (given.fetch)(index));
@@ -63,6 +63,9 @@ impl Formula {
                     assign(&own.inputs[slot], &fetched.inputs[slot]);
                 }
                 assign(&own.positions, &fetched.positions);
+                let [own, fetched] =
+                    [own, &fetched].map(|it| Dynamic::of(it.may_load, Primitive::Bool));
+                own.assign(fetched);
             });
             let computed = self.evaluate(k, &group);
             for_members(k, round, [count, len], |index, member| {

@@ -1,6 +1,7 @@
 //! An index as a sum over the indices of some shape. Views compose by substitution, and what cancels, such
 //! as a shift and its inverse, leaves a plain sum again.
 
+use smallvec::SmallVec;
 use std::ops::{Add, Mul, RangeInclusive};
 
 const ANY: RangeInclusive<i64> = i64::MIN..=i64::MAX;
@@ -69,16 +70,16 @@ impl Atom {
 pub(crate) struct Index {
     pub origin: i64,
     /// Sorted by their atoms, and with no coefficient of 0.
-    pub terms: Vec<(Atom, i64)>,
+    pub terms: SmallVec<[(Atom, i64); 1]>,
 }
 
 impl Index {
     pub fn of(atom: Atom) -> Self {
-        Self { origin: 0, terms: vec![(atom, 1)] }
+        Self { origin: 0, terms: [(atom, 1)].into() }
     }
 
     pub fn constant(origin: i64) -> Self {
-        Self { origin, terms: Vec::new() }
+        Self { origin, terms: SmallVec::new() }
     }
 
     /// The index along an axis. Along one of length 1 it is always 0.
@@ -161,7 +162,7 @@ impl Index {
         let (whole, terms): (Vec<_>, Vec<_>) =
             self.terms.into_iter().partition(|it| it.1 % by == 0);
         let whole = whole.into_iter().map(|(atom, coefficient)| (atom, coefficient / by)).collect();
-        let rest = Self { origin: self.origin, terms };
+        let rest = Self { origin: self.origin, terms: terms.into() };
         let range = rest.range(shape);
         let least = range.start().div_euclid(by);
         let is_remainder = least == range.end().div_euclid(by);

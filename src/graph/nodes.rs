@@ -11,7 +11,7 @@ use super::options::Direction;
 use super::recurrence::ScanOutput;
 use crate::codegen::Operation;
 use crate::shape::{ElementType, Primitive, broadcast};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 /// How often a node is computed. At this level it depends on no argument but a setting, so that is once, or once for
@@ -81,6 +81,11 @@ impl std::ops::Index<NodeId> for ArrayGraph {
 }
 
 impl ArrayGraph {
+    pub fn with_capacity(nodes: usize) -> Self {
+        let known = FxHashMap::with_capacity_and_hasher(nodes, FxBuildHasher);
+        Self { nodes: Vec::with_capacity(nodes), known, ..Self::default() }
+    }
+
     /// The caller has checked that the operands fit the operation.
     pub fn add(&mut self, mut op: NodeOp) -> NodeId {
         if let Some(&known) = self.known.get(&op) {
@@ -246,14 +251,13 @@ impl ArrayGraph {
         match op {
             Constant(primitive, _) => (Vec::new(), real(*primitive)),
             Apply(operation, operands) => {
-                let both = |all: Vec<usize>, &id: &NodeId| broadcast(&all, &self[id].shape).ok();
                 let primitive = match *operation {
                     Operation::Less | Operation::LessOrEqual | Operation::Equal => Primitive::Bool,
                     Operation::Cast(to) | Operation::Load(to) => to,
                     Operation::Select => self[operands[1]].element.primitive,
                     _ => self[operands[0]].element.primitive,
                 };
-                let shape = operands.iter().try_fold(Vec::new(), both);
+                let shape = broadcast(operands.iter().map(|&id| &self[id].shape[..]));
                 (shape.expect("the operands broadcast"), real(primitive))
             }
             Arange(len) => (vec![*len], real(Primitive::Signed(8))),

@@ -23,7 +23,9 @@ impl ArrayGraph {
         mut rewrite: impl FnMut(&mut Rewriter, NodeId, NodeOp) -> NodeId,
     ) -> Self {
         let is_needed = self.needed();
-        let mut new = Rewriter { graph: Self::default(), renamed: vec![None; self.nodes.len()] };
+        let len = self.nodes.len();
+        let mut new =
+            Rewriter { graph: Self::with_capacity(len + len / 4), renamed: vec![None; len] };
         let mut pairs = self.pairs.clone();
         pairs.sort_by_key(|&[re, im]| re.max(im));
         let mut pairs = pairs.into_iter().peekable();

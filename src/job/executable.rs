@@ -126,7 +126,9 @@ impl Outline {
         let bytes = summary.fixed_bytes;
         let fixed = match &resources.settings {
             Some(shared) => Some(shared.clone()),
-            None => (bytes > 0).then(|| context.allocate_settled(bytes)).transpose()?,
+            None if bytes == 0 => None,
+            None if has_settings => Some(context.allocate_settled(bytes)?),
+            None => Some(context.allocate_unsettled(bytes)?),
         };
         assert!(
             fixed.as_ref().map_or(0, |it| it.bytes) == bytes,
@@ -145,8 +147,7 @@ impl Outline {
             }
             // SAFETY: the setup takes no argument.
             unsafe { executable.set_up(&stream, None::<Claim>, &[]) }?;
-            stream.raw.synchronize()?;
-            fixed.resource.settle();
+            context.settle(fixed)?;
         }
         // Unloading its kernels stalls the device, which must not be left to a later call.
         executable.setup = None;

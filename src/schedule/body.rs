@@ -33,7 +33,7 @@ pub(super) struct Access {
 pub(super) enum BodyOperand {
     /// What a transform gives to the formula, or takes from it.
     Carried,
-    /// One layer of the stack that lies on chip.
+    /// One layer of the deck that lies on chip.
     Layer(usize),
     Scalar(StorageId),
     /// That of an array which the formula reads or writes by index.
@@ -62,8 +62,8 @@ pub(super) struct BodyWriter<'a> {
     pub line: Option<ElementType>,
     /// The whole node whose elements are carried.
     pub carried: Option<NodeId>,
-    /// The whole node that lies on chip as a stack, and the axis of its layers.
-    pub stack: Option<(NodeId, usize)>,
+    /// The whole node that lies on chip as a deck, and the axis of its layers.
+    pub deck: Option<(NodeId, usize)>,
     /// The stored nodes that this kernel computes, and so need not read.
     pub computed: Vec<NodeId>,
     /// Further operands have their addresses computed.
@@ -89,7 +89,7 @@ impl<'a> BodyWriter<'a> {
             shape,
             is_in_a_pass,
             line: None,
-            stack: None,
+            deck: None,
             most_strided: MOST_STRIDED,
             carried,
             computed,
@@ -173,7 +173,7 @@ impl<'a> BodyWriter<'a> {
                 }
                 _ => {
                     let indices = self.places.get(place).to_vec();
-                    let Some((_, axis)) = self.stack.filter(|it| it.0 == whole) else {
+                    let Some((_, axis)) = self.deck.filter(|it| it.0 == whole) else {
                         return self.load(self.storages.of[&whole], &indices, part);
                     };
                     assert!(indices[axis].terms.is_empty(), "each read is of one layer");

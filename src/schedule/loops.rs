@@ -224,7 +224,10 @@ fn turn(graph: &mut ArrayGraph, old: &Loop, head: NodeId) -> FxHashMap<NodeId, P
     named(&instantiate(graph, &nexts, level, &named(&finals)))
 }
 
-pub(super) fn rotated(graph: &ArrayGraph, engine: &mut Engine) -> ArrayGraph {
+pub(super) fn rotated(graph: ArrayGraph, engine: &mut Engine) -> ArrayGraph {
+    if !graph.nodes.iter().any(|node| matches!(node.op, NodeOp::Loop(_))) {
+        return graph;
+    }
     let mut finals = FxHashMap::default();
     graph.rewritten(|new, _, op| {
         match &op {

@@ -8,7 +8,7 @@
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
 //! | 5 | `operands`, `hazards`, `storage`, `placing`, `nesting` | where each array lies |
-//! | 6 | `body`, `tasks`, `passes`, `stacks`, `ports`, `factors`, `reductions`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
+//! | 6 | `body`, `tasks`, `passes`, `decks`, `ports`, `factors`, `reductions`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 //! | 8 | `dimensions`, `slabs` | whether all that is done again for a slab of a batch, to save memory |
 
@@ -16,6 +16,7 @@ mod body;
 mod chain;
 mod choices;
 mod cut;
+mod decks;
 mod dimensions;
 mod explain;
 mod factors;
@@ -38,7 +39,6 @@ mod reductions;
 mod scans;
 mod slabs;
 mod spectra;
-mod stacks;
 mod storage;
 mod summing;
 mod tasks;
@@ -112,7 +112,7 @@ fn schedule_chosen(
     let graph = match form {
         Form::Generated => {
             let graph = spectra::split(order::by_axes(traced, &method.hardware), engine);
-            &loops::rotated(&recompute::recomputed(graph, engine), engine)
+            &loops::rotated(recompute::recomputed(graph, engine), engine)
         }
         _ => traced,
     };

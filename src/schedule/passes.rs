@@ -337,8 +337,8 @@ impl Lowering<'_> {
                 chain.links.get(at).is_some_and(|&link| chain.summed(graph) == Some(link));
             let domain = carried.filter(|_| is_terms).map_or(domain, |link| graph[link].element);
             let mut writer = BodyWriter::new(graph, &self.storages, &shape, true);
-            (writer.carried, writer.line, writer.stack) =
-                (carried, Some(domain), planning.stack_along());
+            (writer.carried, writer.line, writer.deck) =
+                (carried, Some(domain), planning.deck_along());
             let is_stored = at > 0 && !(stays && at == chain.links.len());
             if let Some((link, &storage)) = carried
                 .filter(|_| is_stored)

@@ -29,10 +29,10 @@ pub(super) struct Planning {
     pub computed: Vec<NodeId>,
     /// Whether chains may share passes over images.
     pub has_images: bool,
-    pub stack: Option<OnChip>,
+    pub deck: Option<OnChip>,
 }
 
-/// A stack that a pass keeps in shared memory.
+/// A deck that a pass keeps in shared memory.
 pub(super) struct OnChip {
     pub node: NodeId,
     /// The axis of its layers, among the node's axes and among the pass's.
@@ -54,12 +54,12 @@ impl Planning {
             reorderings: Vec::new(),
             computed: chains.iter().flat_map(|it| it.members()).map(|(id, ..)| id).collect(),
             has_images: false,
-            stack: None,
+            deck: None,
         }
     }
 
-    pub fn stack_along(&self) -> Option<(NodeId, usize)> {
-        self.stack.as_ref().map(|it| (it.node, it.axes[0]))
+    pub fn deck_along(&self) -> Option<(NodeId, usize)> {
+        self.deck.as_ref().map(|it| (it.node, it.axes[0]))
     }
 
     pub fn note_reordering(&mut self, factor: Option<Factor>, response: Option<Response>) {
@@ -133,7 +133,7 @@ impl Lowering<'_> {
             slots.push(match *operand {
                 BodyOperand::Carried => OperandPlace::Carried,
                 BodyOperand::Layer(layer) => {
-                    let OnChip { axes, view, .. } = planning.stack.as_ref().expect("it has layers");
+                    let OnChip { axes, view, .. } = planning.deck.as_ref().expect("it has layers");
                     OperandPlace::Array {
                         view: view.clone().at(axes[1], layer),
                         aligned: true,

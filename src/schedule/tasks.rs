@@ -1,5 +1,5 @@
 //! Turns groups into tasks, each of which is a recipe with its addresses. Chains of transforms are in `passes` and
-//! `stacks`, reductions in `reductions`, scans in `scans`, points in `gridding`, and cuFFT and convolutions in `wholes`.
+//! `decks`, reductions in `reductions`, scans in `scans`, points in `gridding`, and cuFFT and convolutions in `wholes`.
 
 use super::body::{Body, BodyOperand, BodyWriter};
 use super::chain::{Block, Chain, ChainStage, Group, StageStore};
@@ -119,10 +119,10 @@ impl Lowering<'_> {
         let (mut trees, mut taken) = (Vec::new(), 0);
         for (at, step) in block.steps.iter().enumerate() {
             let step = &step[taken..];
-            let stacked = block.steps.get(at + 1).and_then(|next| self.stacked([step, next]));
-            taken = usize::from(stacked.is_some());
+            let on_decks = block.steps.get(at + 1).and_then(|next| self.on_decks([step, next]));
+            taken = usize::from(on_decks.is_some());
             trees.extend(self.tasks_of_step(&step[..step.len() - taken])?);
-            trees.extend(stacked.into_iter().flatten().map(TaskTree::Run));
+            trees.extend(on_decks.into_iter().flatten().map(TaskTree::Run));
         }
         trees.extend(block.copies.iter().filter_map(|&copy| self.copy(copy)).map(TaskTree::Run));
         Ok(trees)

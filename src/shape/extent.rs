@@ -30,18 +30,20 @@ pub(crate) fn count_of(shape: &[usize]) -> Result<usize> {
     if shape.is_empty() { Ok(1) } else { element_count(shape) }
 }
 
-/// The shape to which NumPy would broadcast both.
-pub(crate) fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
-    let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };
-    let mut shape = long.to_vec();
-    for (len, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+/// The shape to which NumPy would broadcast them all. Its count of elements is not checked.
+pub(crate) fn broadcast<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Result<Vec<usize>> {
+    let mut all = Vec::new();
+    for own in shapes {
+        let fits = |(&a, &b): (&usize, &usize)| a == b || a == 1 || b == 1;
         ensure!(
-            *len == other || *len == 1 || other == 1,
-            "the shapes {a:?} and {b:?} do not broadcast"
+            all.iter().rev().zip(own.iter().rev()).all(fits),
+            "the shapes {all:?} and {own:?} do not broadcast"
         );
-        *len = if *len == 1 { other } else { *len };
+        all.splice(..0, own[..own.len().saturating_sub(all.len())].iter().copied());
+        let pairs = all.iter_mut().rev().zip(own.iter().rev());
+        pairs.filter(|(len, _)| **len == 1).for_each(|(len, &other)| *len = other);
     }
-    count_of(&shape).map(|_| shape)
+    Ok(all)
 }
 
 /// Row-major strides of a shape that [`element_count`] has accepted.

@@ -1,6 +1,7 @@
 //! Closures over whole arrays.
 
 mod chunks;
+mod decks;
 mod fusions;
 mod images;
 mod lines;
@@ -11,7 +12,6 @@ mod padded;
 pub mod random;
 mod raw;
 mod running;
-mod stacks;
 mod sums;
 mod types;
 
@@ -20,6 +20,7 @@ use chunks::*;
 use cuguard::expr::Expr;
 use cuguard::job::Fused;
 use cuguard::{Complex, Result, Stream};
+use decks::*;
 use fusions::*;
 use images::*;
 use lines::*;
@@ -30,7 +31,6 @@ use padded::*;
 use random::*;
 use raw::*;
 use running::*;
-use stacks::*;
 use sums::*;
 use types::*;
 
@@ -39,10 +39,10 @@ tests! {
     real_images_are_filtered_in_pairs,
     products_of_fields_share_a_pass_with_their_transforms,
     coils_are_summed_in_the_pass_of_their_rows,
-    a_stack_waits_for_all_that_it_reads,
-    a_stack_overwrites_nothing_unread,
+    a_deck_waits_for_all_that_it_reads,
+    a_deck_overwrites_nothing_unread,
     chunks_give_what_a_small_batch_does,
-    a_stack_takes_its_chains_out_of_their_chunks,
+    a_deck_takes_its_chains_out_of_their_chunks,
     the_peaks_of_long_inverses_in_chunks,
     slabs_add_up_their_sums_and_follow_any_strides,
     random_sprawling_jobs_agree_with_the_host,
@@ -81,6 +81,7 @@ tests! {
     a_raw_call_refuses_what_does_not_fit,
     padded_rows_give_what_real_zeros_do,
     spare_threads_read_nothing_of_a_padded_view,
+    the_padding_of_a_line_loads_nothing_by_index,
     only_a_dense_view_is_padded_and_only_for_a_job,
     one_function_serves_f32_and_f64,
     halves_are_transformed_and_summed [Half],

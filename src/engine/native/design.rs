@@ -1,16 +1,14 @@
 //! How a block's threads share the lines of a pass, chosen by a model of its time.
 
 use super::hardware::Hardware;
+use super::memo::Memo;
 use super::model::{Block, Effort, Estimate, Size};
 use crate::codegen::WARP;
 use crate::engine::lengths::prime_factors;
-use crate::sync::lock;
-use lru::LruCache;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
-use std::num::NonZero;
 use std::ops::Add;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::Arc;
 
 /// Primes up to this are butterflies of their own. Lengths with larger ones become convolutions.
 pub(super) const LARGEST_PRIME: usize = 31;
@@ -114,17 +112,9 @@ impl Requirements {
 
     /// The best few designs, each with other radices, fastest first. There are none unless a line fits on chip.
     pub fn designs(&self, hardware: &Hardware) -> Arc<[Design]> {
-        type Known = LruCache<(Requirements, Hardware), Arc<[Design]>>;
-        // The search is most of the time that scheduling takes.
-        static KNOWN: LazyLock<Mutex<Known>> =
-            LazyLock::new(|| Mutex::new(LruCache::new(NonZero::new(1024).expect("it is not 0"))));
-        let key = (*self, *hardware);
-        let known = lock(&KNOWN).get(&key).cloned();
-        known.unwrap_or_else(|| {
-            let designs = Arc::from_iter(self.search(hardware).into_iter().take(RANKED_DESIGNS));
-            lock(&KNOWN).put(key, designs.clone());
-            designs
-        })
+        static KNOWN: Memo<(Requirements, Hardware), Arc<[Design]>> = Memo::new();
+        let search = || self.search(hardware).into_iter().take(RANKED_DESIGNS).collect();
+        KNOWN.get_or((*self, *hardware), search)
     }
 
     /// Each choice of radices in which a thread holds at most this much, with the numbers of threads for a line

@@ -140,16 +140,16 @@ impl<'k, 'a> Evaluator<'k, 'a> {
             let positions = work.positions.iter().map(|sum| {
                 let excess =
                     position.excess(sum, line[at].offset) + copy as isize * sum.coefficient(PART);
-                let mut place = position.value(sum) + excess as u32;
-                // A missing element must not load from another line, which may be being written.
-                if loads && position.excess(sum, 1) != 0 {
-                    place =
-                        (line[at].exists & domain.admits(line[at].offset, copy)).select(place, 0);
-                }
-                Dynamic::of(place, Primitive::Unsigned(4))
+                Dynamic::of(position.value(sum) + excess as u32, Primitive::Unsigned(4))
             });
             let inputs = last_loaded.borrow().iter().zip(formula.inputs()).map(own).collect();
-            ElementInputs { inputs, positions: positions.collect(), may_load: k.always() }
+            // A missing element must not load from another line, which may be being written.
+            let may_load = if loads {
+                line[at].exists & domain.admits(line[at].offset, copy)
+            } else {
+                k.always()
+            };
+            ElementInputs { inputs, positions: positions.collect(), may_load }
         };
         if loops {
             let scalar = |(slot, source): (&OperandPlace, &Source<'k, '_>)| {

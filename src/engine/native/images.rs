@@ -6,6 +6,7 @@
 
 use super::design::{BANK_BYTES, Design, MOST_THREADS, Requirements};
 use super::hardware::Hardware;
+use super::memo::Memo;
 use super::model::{Block, Effort, Estimate, Size};
 use crate::codegen::WARP;
 
@@ -47,8 +48,8 @@ pub(crate) struct ImageDesign {
     pub(super) strides: Vec<usize>,
     /// Of one image, in complex elements.
     pub(super) elements: usize,
-    /// Whether an image is a stack of lines, which the closure of the second chain reads.
-    pub(super) is_stack: bool,
+    /// Whether an image is a deck of lines, which the closure of the second chain reads.
+    pub(super) is_deck: bool,
 }
 
 impl PhaseDesign {
@@ -147,6 +148,11 @@ fn padded_strides(shape: &[usize], paddings: &[usize]) -> Vec<usize> {
 impl ImageDesign {
     /// The cheapest, if an image fits on chip.
     pub(super) fn new(work: &[ImageWork], hardware: &Hardware, size: Size) -> Option<Self> {
+        static KNOWN: Memo<(Vec<ImageWork>, Hardware, Size), Option<ImageDesign>> = Memo::new();
+        KNOWN.get_or((work.into(), *hardware, size), || Self::search(work, hardware, size))
+    }
+
+    fn search(work: &[ImageWork], hardware: &Hardware, size: Size) -> Option<Self> {
         let all =
             HELD_BYTES.into_iter().flat_map(|held| BLOCK_THREADS.map(|threads| [held, threads]));
         let designs = all.filter_map(|it| Self::with(work, (hardware, size), it));
@@ -252,14 +258,14 @@ impl ImageDesign {
             block.estimate(hardware, size).filter(|_| fits)?;
         let block =
             Design { radices: Vec::new(), threads, lines: images, blocks, cost, memory_cost };
-        let is_stack = work[last].layers > 1;
+        let is_deck = work[last].layers > 1;
         (phases.len() > 1).then_some(Self {
             staged,
             phases,
             block,
             strides: Vec::new(),
             elements,
-            is_stack,
+            is_deck,
         })
     }
 

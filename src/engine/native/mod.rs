@@ -30,6 +30,7 @@ mod evaluate;
 mod hardware;
 mod images;
 mod linear;
+mod memo;
 mod model;
 mod opening;
 mod paired_images;

@@ -25,7 +25,7 @@ pub(crate) struct LineWork<'a> {
     pub ends: [(&'a [usize], bool); 2],
     /// Those of its closures.
     pub operations: usize,
-    /// If it takes its lines from a stack, the length of that, and else 1.
+    /// If it takes its lines from a deck, the length of that, and else 1.
     pub layers: usize,
 }
 
@@ -133,8 +133,8 @@ impl Planner {
                 let shape = Vec::from_iter(port.lengths.values().copied());
                 let view = view.without_unit_axes(&shape);
                 let is_inner = at != [0, last][end];
-                // The layers of a stack are operands of the closure.
-                if is_inner && !(design.is_stack && end == 0) {
+                // The layers of a deck are operands of the closure.
+                if is_inner && !(design.is_deck && end == 0) {
                     port.view = view;
                 } else if !is_inner && design.staged[end] {
                     let inner = Port { view, ops: Vec::new(), lengths: port.lengths.clone() };

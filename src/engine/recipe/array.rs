@@ -90,11 +90,3 @@ impl Array {
         Ok(())
     }
 }
-
-/// The shape to which NumPy would broadcast two of one rank.
-pub(super) fn broadcast(shapes: [&[usize]; 2]) -> Option<Vec<usize>> {
-    let axis =
-        |(&a, &b): (&usize, &usize)| if a == 1 { Some(b) } else { (b == 1 || a == b).then_some(a) };
-    (shapes[0].len() == shapes[1].len())
-        .then(|| shapes[0].iter().zip(shapes[1]).map(axis).collect())?
-}

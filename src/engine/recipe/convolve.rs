@@ -1,10 +1,10 @@
 //! What a linear convolution computes, with no word of how.
 
-use super::array::{Array, broadcast};
+use super::array::Array;
 use crate::engine::kernels::{DirectSum, SumAxis};
 use crate::engine::options::Mode;
 use crate::error::{Result, ensure, error};
-use crate::shape::{Dim, Format, dense_strides, element_count};
+use crate::shape::{Dim, Format, broadcast, dense_strides, element_count};
 
 /// A convolution's batches become this many axes at most, with those of its tiles.
 const MOST_KERNEL_BATCH_AXES: usize = 8;
@@ -69,7 +69,7 @@ impl Convolve {
         // As in NumPy, the batches line up at their ends.
         let (outer, inner) = batch.split_at(batch.len().saturating_sub(kernel_batch.len()));
         let inner = [&vec![1; kernel_batch.len() - inner.len()], inner].concat();
-        let both = broadcast([&inner, kernel_batch]).ok_or_else(|| {
+        let both = broadcast([&inner, kernel_batch]).map_err(|_| {
             error!(
                 InvalidArgument,
                 "the kernels' batch {kernel_batch:?} does not broadcast with the signal's {batch:?}"

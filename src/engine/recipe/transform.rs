@@ -1,11 +1,11 @@
 //! What cuFFT is to compute, with no word of how.
 
-use super::array::{Array, broadcast};
+use super::array::Array;
 use super::layout::Layout;
 use crate::engine::options::Direction;
 use crate::error::{Result, error};
 use crate::graph::Hooks;
-use crate::shape::Format;
+use crate::shape::{Format, broadcast};
 use std::sync::Arc;
 
 /// A multiplication by a number, and perhaps by the job's response.
@@ -102,7 +102,8 @@ impl Multiplication {
             (0..input.shape.len()).filter(|axis| !input.axes.contains(axis)).collect();
         let own: Vec<_> = batch_axes.iter().map(|&axis| input.shape[axis]).collect();
         let batch = batch.map_or(vec![1; own.len()], <[_]>::to_vec);
-        let both = broadcast([&own, &batch]).ok_or_else(|| {
+        let both = broadcast([&own[..], &batch]).ok().filter(|_| batch.len() == own.len());
+        let both = both.ok_or_else(|| {
             error!(
                 InvalidArgument,
                 "the response's batch {batch:?} does not broadcast with the signal's {own:?}"

@@ -183,7 +183,7 @@ impl<T: Element> Expr<T> {
                 own.len() == shape.len(),
                 "the indices have the shape {own:?}, and the array {shape:?}; give them as many axes with `insert_axis`"
             );
-            let taken = broadcast(&with_len(shape, axis, 1), &own)?;
+            let taken = broadcast([&with_len(shape, axis, 1)[..], &own])?;
             if count_of(&taken)? > 0 {
                 boundary.check_len(axis, shape)?;
             }

@@ -54,7 +54,7 @@ pub fn a_filter_of_images_in_chunks() -> Outcome {
 }
 
 /// The other axes stay in chunks, but what they leave for the rows must hold the whole batch.
-pub fn a_stack_takes_its_chains_out_of_their_chunks() -> Outcome {
+pub fn a_deck_takes_its_chains_out_of_their_chunks() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     let (stream, volume) = (Context::primary(0)?.new_stream()?, [37, 37, 30]);
     let ((period, pairs), count) = (batch(&stream, &[2, 37, 37, 16])?, 37 * 37 * 30);

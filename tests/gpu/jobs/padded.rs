@@ -3,7 +3,7 @@
 use super::{Field, Real};
 use crate::support::reference::{C64, assert_close, random};
 use crate::support::*;
-use cuguard::expr::{Array, InPlace, Map, View, ViewMut};
+use cuguard::expr::{Array, Expr, InPlace, Map, View, ViewMut};
 use cuguard::fft::Fusion;
 use cuguard::job::*;
 use cuguard::*;
@@ -79,6 +79,28 @@ pub fn spare_threads_read_nothing_of_a_padded_view() -> Outcome {
             array.view_mut().padded_to(shape[shape.len() - 1].next_multiple_of(4))?,
         )?;
         assert!(stream.download(&array)?.iter().all(|&it| it == 1.0), "{shape:?}");
+    }
+    Ok(())
+}
+
+/// A transform pads its lines. The index of a place in that padding lies in the next line, which another block writes.
+pub fn the_padding_of_a_line_loads_nothing_by_index() -> Outcome {
+    const LINES: usize = 70;
+    let stream = Context::primary(0)?.new_stream()?;
+    let values = Vec::from_iter((0..LINES * 100).map(|it| (it % 251) as f32 + 1.0));
+    // The longer closure is evaluated in rounds.
+    for (steps, len) in [(0, 256), (10, 16384)] {
+        let job = Job::new(move |x: Expr<f32>| {
+            let stored = x.rfft(0).irfft(0);
+            let turned = stored.reshape([LINES, 10, 10]).permute([0, 2, 1]).reshape([LINES, 100]);
+            let same = (0..steps).fold(turned, |x, _| x * x / x);
+            same.rfft((1, len)).irfft(1).slice(1, ..100)
+        });
+        let found = job.call(&stream, &Array::upload(&stream, &values, &[LINES, 100])?)?;
+        for (at, found) in stream.download(&found)?.into_iter().enumerate() {
+            let expected = values[at - at % 100 + at % 10 * 10 + at % 100 / 10];
+            assert!((found - expected).abs() < 1e-3, "{found} for {expected} at {at}");
+        }
     }
     Ok(())
 }

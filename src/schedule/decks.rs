@@ -1,7 +1,7 @@
 //! One pass for a chain along rows and for the step that combines the *layers* of its result, which are the places along
 //! a short axis. Examples are a product of several fields, and a sum over coils.
 //!
-//! A block takes *stacks*, each with one line from every layer. One phase transforms those, and the next combines them.
+//! A block takes *decks*, each with one line from every layer. One phase transforms those, and the next combines them.
 
 use super::body::BodyWriter;
 use super::chain::{Chain, Group, Regrouping};
@@ -59,11 +59,11 @@ impl Lowering<'_> {
         axes.all(|it| it == Some(axis)).then_some(axis)
     }
 
-    /// Whether neither chain reads what the other writes, but for the `stack`, and any reductions can follow in a kernel
+    /// Whether neither chain reads what the other writes, but for the `deck`, and any reductions can follow in a kernel
     /// of their own.
-    fn are_apart(&self, chains: [&Chain; 2], stack: NodeId) -> bool {
+    fn are_apart(&self, chains: [&Chain; 2], deck: NodeId) -> bool {
         let memory = |id: NodeId| {
-            let storage = self.storages.of.get(&id).filter(|_| id != stack)?;
+            let storage = self.storages.of.get(&id).filter(|_| id != deck)?;
             Some(owner_of(&self.storages.all, *storage))
         };
         let [first, second] = chains.map(|it| Vec::from_iter(it.members().map(|(id, ..)| id)));
@@ -81,7 +81,7 @@ impl Lowering<'_> {
     }
 
     /// If one pass promises to be quicker than two.
-    fn stack_design(
+    fn deck_design(
         &self,
         planner: &Planner,
         [first, second]: [&Chain; 2],
@@ -124,7 +124,7 @@ impl Lowering<'_> {
             chain.regrouping.as_ref().expect("it is in the pass");
         let domain = ElementType::float(planning.planner.format, true);
         let mut writer = BodyWriter::new(self.graph, &self.storages, shape, true);
-        writer.stack = planning.stack_along();
+        writer.deck = planning.deck_along();
         self.write_stores(&mut writer, &chain.stages[0], indices);
         let work = self.port(planning, writer.finish(), Vec::new(), (domain, shape), true);
         let nowhere = Port::new(MemoryView::of(Buffer::Nowhere, domain, []), shape);
@@ -153,8 +153,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// The tasks of one step's last group and the next step's first, if those are best done on stacks.
-    pub(super) fn stacked(&mut self, [step, next]: [&[Group]; 2]) -> Option<Vec<Task<Place>>> {
+    /// The tasks of one step's last group and the next step's first, if those are best done on decks.
+    pub(super) fn on_decks(&mut self, [step, next]: [&[Group]; 2]) -> Option<Vec<Task<Place>>> {
         let (first, second) = step.last()?.chain().zip(next.first()?.chain())?;
         let (chains, node) = ([first, second], *first.links.last()?);
         let axis = self.layers_between(chains).filter(|_| self.are_apart(chains, node))?;
@@ -164,10 +164,10 @@ impl Lowering<'_> {
         if pairs.iter().any(|it| self.share_images(&planning.planner, it)) {
             return None;
         }
-        let design = self.stack_design(&planning.planner, chains, axis)?;
+        let design = self.deck_design(&planning.planner, chains, axis)?;
         let label = self.graph[node].shape.len() - 2;
         let view = planning.planner.on_chip(&design, label, self.graph[node].element.complex);
-        planning.stack = Some(OnChip { node, axes: [axis, label], view });
+        planning.deck = Some(OnChip { node, axes: [axis, label], view });
 
         let (before, _) =
             self.chain_work(&mut planning, &regrouped(first, Some(axis)), 1, (None, true));

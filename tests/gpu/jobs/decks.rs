@@ -78,7 +78,7 @@ pub fn coils_are_summed_in_the_pass_of_their_rows() -> Outcome {
 }
 
 /// A block must not read what another writes, and a sum cannot follow by itself if its terms are never written.
-pub fn a_stack_waits_for_all_that_it_reads() -> Outcome {
+pub fn a_deck_waits_for_all_that_it_reads() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     let (stream, shape @ [_, rows, len]) = (Context::primary(0)?.new_stream()?, [2, 40, 256]);
     let values = random::<f64>(&mut Rng::with_seed(7), 2 * rows * len, true);
@@ -106,7 +106,7 @@ pub fn a_stack_waits_for_all_that_it_reads() -> Outcome {
 }
 
 /// In place, one block would write rows that another has yet to read, and a sum would see the new values.
-pub fn a_stack_overwrites_nothing_unread() -> Outcome {
+pub fn a_deck_overwrites_nothing_unread() -> Outcome {
     set_variable("CUGUARD_SIM_GPU", "sm_90");
     let (stream, shape @ [rows, len]) = (Context::primary(0)?.new_stream()?, [40, 256]);
     let values = random::<f64>(&mut Rng::with_seed(6), rows * len, true);
