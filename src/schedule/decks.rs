@@ -170,10 +170,10 @@ impl Lowering<'_> {
         planning.deck = Some(OnChip { node, axes: [axis, label], view });
 
         let (before, _) =
-            self.chain_work(&mut planning, &regrouped(first, Some(axis)), 1, (None, true));
+            self.chain_work(&mut planning, &regrouped(first, Some(axis)), (None, true));
         let after = match regrouped(second, None) {
             map @ Chain { line: None, .. } => self.map_phase(&mut planning, &map),
-            chain => self.chain_work(&mut planning, &chain, 1, (None, false)).0,
+            chain => self.chain_work(&mut planning, &chain, (None, false)).0,
         };
         let Planning { mut planner, words, .. } = planning;
         planner.image(label, design, vec![before, after]).ok()?;

@@ -8,12 +8,13 @@
 //! | 3 | `cut` | which element-wise values are stored, and not computed again |
 //! | 4 | `uses`, `groups`, `views`, `summing`, `images` | which nodes share a kernel |
 //! | 5 | `operands`, `hazards`, `storage`, `placing`, `nesting` | where each array lies |
-//! | 6 | `body`, `tasks`, `passes`, `decks`, `ports`, `factors`, `reductions`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
+//! | 6 | `body`, `tasks`, `passes`, `chain_work`, `decks`, `ports`, `factors`, `reductions`, `tiling`, `scans`, `gridding`, `wholes` | each kernel's formulas, and the recipe that runs them |
 //! | 7 | `memory` | which temporaries share memory |
 //! | 8 | `dimensions`, `slabs` | whether all that is done again for a slab of a batch, to save memory |
 
 mod body;
 mod chain;
+mod chain_work;
 mod choices;
 mod cut;
 mod decks;

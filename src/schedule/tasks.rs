@@ -85,7 +85,7 @@ pub(super) struct Lowering<'a> {
 }
 
 /// Gives a recipe's steps their addresses.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Addresses(pub Vec<Place>);
 
 impl Addresses {
