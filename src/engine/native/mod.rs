@@ -10,7 +10,7 @@
 //! | Files | Job |
 //! |---|---|
 //! | `linear`, `sums`, `port`, `pass` | what a pass does, as plain data |
-//! | `model`, `design`, `images` | how threads share lines or whole images, from the device's limits |
+//! | `model`, `design`, `images`, `memo` | how threads share lines or whole images, from the device's limits |
 //! | `planner`, `chain`, `cascade`, `axis`, `phases`, `paired_images` | which passes a job takes |
 //! | `caching` | what they prefetch, and what they let go of |
 //! | `tables`, `roots` | constants, on the host and in a kernel |

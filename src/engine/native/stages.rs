@@ -262,11 +262,7 @@ impl<'k, 'a, F: PtxFloat> ThreadGroup<'k, 'a, F> {
         self.publish(line, self.shared_places(line, from, to));
         let next = self.places(to);
         // A thread with no butterfly reads the last one's, which takes fewer instructions than guards.
-        let load = |(&element, place): (&LineElement<'k, F>, Pointer<'k, F, Shared>)| LineElement {
-            value: ComplexValue::from_parts(&place.load(2, self.k.always())),
-            ..element
-        };
-        next.iter().zip(self.shared_places(&next, to, from)).map(load).collect()
+        fetch_where(&next, self.shared_places(&next, to, from), |_| self.k.always())
     }
 
     /// Where the elements lie when the line is in order, and not padded.
@@ -463,8 +459,16 @@ fn fetch<'k, F: PtxFloat>(
     line: &[LineElement<'k, F>],
     places: Vec<Pointer<'k, F, Shared>>,
 ) -> Vec<LineElement<'k, F>> {
+    fetch_where(line, places, |element| element.exists)
+}
+
+fn fetch_where<'k, F: PtxFloat>(
+    line: &[LineElement<'k, F>],
+    places: Vec<Pointer<'k, F, Shared>>,
+    guard: impl Fn(&LineElement<'k, F>) -> Predicate<'k>,
+) -> Vec<LineElement<'k, F>> {
     let load = |(&element, place): (&LineElement<'k, F>, Pointer<'k, F, Shared>)| LineElement {
-        value: ComplexValue::from_parts(&place.load(2, element.exists)),
+        value: ComplexValue::from_parts(&place.load(2, guard(&element))),
         ..element
     };
     line.iter().zip(places).map(load).collect()
