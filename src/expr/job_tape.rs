@@ -20,7 +20,8 @@ pub(crate) struct JobTape {
 impl JobTape {
     /// Also returns the parts of each argument.
     pub(super) fn new(arguments: &[(ElementType, &[usize])]) -> (Self, Vec<Parts>) {
-        let mut graph = ArrayGraph::with_capacity(100);
+        const USUAL_NODES: usize = 100;
+        let mut graph = ArrayGraph::with_capacity(USUAL_NODES);
         let argument = |(slot, &(element, shape)): (usize, &(ElementType, &[usize]))| {
             graph.add_whole(NodeOp::Argument {
                 slot,

@@ -48,7 +48,8 @@ impl Sections {
         (self.count * self.order) << u8::from(self.is_complex)
     }
 
-    /// The rows and columns at which a matrix that takes a block some steps on may not be 0. No section acts on an earlier one.
+    /// The row and column of each entry that a matrix of its steps needs. No section acts on an earlier one, so the
+    /// others are 0.
     pub fn entries(self) -> impl Iterator<Item = [usize; 2]> {
         let (len, section) = (self.block_len(), move |at: usize| at / self.order % self.count);
         let all = (0..len * len).map(move |at| [at / len, at % len]);

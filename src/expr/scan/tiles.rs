@@ -202,7 +202,7 @@ impl<'k, I: IndexType> Tiles<'k, '_, I> {
         let (&Self { thread, layout, lane, .. }, k) = (self, self.thread.k);
         // Lanes that go on past their line's end keep the loop uniform. Nothing takes what they make there.
         let (left, mut from) = ((self.run - first).min(layout.steps as u32), k.constant(0));
-        // A matrix's run is so short that more code would take longer to fetch than it saves.
+        // Unrolling a matrix's short run gains no speed, and is slow to compile.
         let is_matrix = matches!(thread.code.recurrence, Recurrence::Matrix { .. });
         let unrolled = if is_matrix { 1 } else { thread.unrolled().min(layout.steps) };
         for at_once in [unrolled].into_iter().filter(|&it| it > 1).chain([1]) {
