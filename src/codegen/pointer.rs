@@ -10,7 +10,9 @@ const WIDEST_ACCESS: usize = 16;
 
 /// Where a [`Pointer`] points, and what a kernel may do there.
 pub(crate) trait Space: Copy + 'static {
-    const QUALIFIERS: &str;
+    const NAME: &str;
+    /// Follows the cache operator of a load.
+    const COHERENCE: &str = "";
 }
 
 pub(crate) trait Writable: Space {}
@@ -34,24 +36,26 @@ pub(crate) struct Output;
 pub(crate) struct Shared;
 
 impl Space for Input {
-    const QUALIFIERS: &str = "global";
+    const NAME: &str = "global";
 }
 
 impl Space for ReadOnly {
-    const QUALIFIERS: &str = "global.nc";
+    const NAME: &str = "global";
+    const COHERENCE: &str = ".nc";
 }
 
 impl Space for Output {
-    const QUALIFIERS: &str = "global";
+    const NAME: &str = "global";
 }
 
 impl Space for Shared {
-    const QUALIFIERS: &str = "shared";
+    const NAME: &str = "shared";
 }
 
 impl Writable for Output {}
 impl Writable for Shared {}
 impl Streamable for Input {}
+impl Streamable for ReadOnly {}
 impl Streamable for Output {}
 
 /// The address of a `T`. Offsets that the host knows cost no instruction.
@@ -146,10 +150,10 @@ impl<'k, T: Stored, S: Space> Pointer<'k, T, S> {
             _ => Value::new(listing, zero).copied(),
         };
         let values: Vec<_> = (0..lanes).map(register).collect();
-        let (shape, registers) = vector(&values);
+        let ((shape, registers), space, coherence) = (vector(&values), S::NAME, S::COHERENCE);
         listing.guarded(
             guard.operand,
-            format_args!("ld.{}{}{shape} {registers}, [{address}]", S::QUALIFIERS, self.caching),
+            format_args!("ld.{space}{}{coherence}{shape} {registers}, [{address}]", self.caching),
         );
         values
     }
@@ -180,11 +184,7 @@ impl<'k, T: Stored, S: Writable> Pointer<'k, T, S> {
         let ((listing, address), (shape, registers)) = (self.address(), vector(&values));
         listing.guarded(
             guard.operand,
-            format_args!(
-                "{opcode}.{}{}{shape} [{address}], {registers}",
-                S::QUALIFIERS,
-                self.caching
-            ),
+            format_args!("{opcode}.{}{}{shape} [{address}], {registers}", S::NAME, self.caching),
         );
     }
 }
@@ -242,7 +242,7 @@ impl<'k, S: Writable> Pointer<'k, u32, S> {
     /// Adds 1 atomically, or goes back to 0 from `last`.
     pub fn count_up_to(self, last: Value<'k, u32>, guard: Predicate<'k>) {
         let (listing, address) = self.address();
-        let (space, last) = (S::QUALIFIERS, last.operand);
+        let (space, last) = (S::NAME, last.operand);
         listing.guarded(guard.operand, format_args!("red.{space}.inc.u32 [{address}], {last}"));
     }
 }

@@ -136,7 +136,9 @@ fn write<'k, F: PtxFloat>(
                 .step(next, stencil.record_len() as isize)
                 .prefetch(next.is_below(count.cast::<u32>()));
         }
-        let point = Point::<F>::read(k, (records, stencil, &axes), [number, count.cast()]);
+        // The cache is better spent on the scattered results, which it can then write in whole sectors.
+        let point =
+            Point::<F>::read(k, (records.streamed(), stencil, &axes), [number, count.cast()]);
         let (mut stride, mut all) = (k.constant(1), Vec::<Taps<F>>::new());
         for (axis, &(start, offset)) in axes.iter().zip(&point.places).rev() {
             let cell = |tap: Value<'k, u32>| axis.wrap(start + tap) * stride;
