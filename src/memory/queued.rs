@@ -6,7 +6,7 @@ use super::pinned::PinnedBytes;
 use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, PinnedBuffer, Region, byte_size};
 use crate::driver::Stream;
 use crate::error::{Result, error};
-use crate::raw::{Access, Claim, LARGEST_SOURCE, Watch};
+use crate::raw::{Access, LARGEST_SOURCE, Watch};
 use bytemuck::Pod;
 use std::fmt;
 use std::pin::Pin;
@@ -16,8 +16,8 @@ impl Stream {
     /// Like [`upload`](Self::upload), but it does not wait for the stream. It has still finished reading
     /// `data` when it returns.
     ///
-    /// An upload of up to 16 KiB, such as a shape or a table of pointers, costs what a raw copy does. A
-    /// larger one goes through a pinned buffer of its size.
+    /// An upload of up to 16 KiB, such as a shape or a table of pointers, costs little more than a raw
+    /// copy. A larger one goes through a pinned buffer of its size.
     ///
     /// ```
     /// # cuguard_doctest::start!(context, stream);
@@ -62,10 +62,9 @@ impl Stream {
         }
         crate::sys::fork::check()?;
         let destination = to.claim(Access::Write, "the buffer", &self.raw)?;
-        let (chunk, copy) = self.raw.upload_sources.keep(&self.raw.context, data);
-        self.raw.submit([Claim::new(&chunk, Access::Read), destination], |current| match to.bytes {
+        self.raw.submit_upload(data, destination, |current, copy| match to.bytes {
             0 => Ok(()),
-            // SAFETY: both sides are claimed and hold this many bytes, and the copy never changes.
+            // SAFETY: both sides hold this many bytes, and stay as they are until this has run.
             bytes => current.call_in_place("cuMemcpyHtoDAsync_v2", |calls| unsafe {
                 (calls.cuMemcpyHtoDAsync_v2)(to.address, copy.cast(), bytes, self.raw.handle.0)
             }),

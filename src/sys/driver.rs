@@ -130,7 +130,7 @@ impl Driver {
 
     /// # Safety
     /// Only the context guard may call this, and it lends the table only while its context is
-    /// current.
+    /// current, or to a call that takes the context from its stream.
     pub unsafe fn in_context(&self) -> &ContextCalls {
         &self.in_context
     }

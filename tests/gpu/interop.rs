@@ -179,6 +179,7 @@ fn a_stream_that_its_owner_is_capturing_is_handled() -> Outcome {
         for result in [
             rig.mix(&theirs, &mut data, None, 1),
             theirs.zeros::<u8>(1).map(drop),
+            theirs.enqueue_upload_into(&[1; 4], &mut data),
             theirs.download(&data).map(drop),
             theirs.synchronize(),
         ] {

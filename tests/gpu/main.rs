@@ -45,6 +45,7 @@ mod soak;
 mod stalls;
 mod tensor_libraries;
 mod tensors;
+mod uploads;
 mod views;
 
 fn main() {
@@ -91,6 +92,7 @@ fn main() {
         stalls::TESTS,
         tensor_libraries::TESTS,
         tensors::TESTS,
+        uploads::TESTS,
         views::TESTS,
     ]);
 }

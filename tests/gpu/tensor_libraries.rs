@@ -1,5 +1,5 @@
-//! What a tensor library's back end needs: quick uploads, pitched copies, pinned memory on demand, its
-//! thread's default stream, and recordings that it opens and closes itself.
+//! What a tensor library's back end needs: pitched copies, pinned memory on demand, its thread's
+//! default stream, and recordings that it opens and closes itself.
 
 use crate::support::executor::block_on;
 use crate::support::*;
@@ -12,10 +12,6 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 tests! {
-    enqueued_uploads_neither_wait_nor_look_back,
-    small_uploads_keep_their_sources_until_they_have_run,
-    the_sources_of_small_uploads_do_not_pile_up,
-    an_enqueued_upload_into_managed_memory_does_not_wait,
     pitched_copies_match_a_model,
     pitched_copies_that_do_not_fit_are_refused,
     a_vec_is_pinned_where_it_is_and_given_back,
@@ -31,82 +27,6 @@ tests! {
     a_recording_is_begun_and_finished_or_abandoned,
     a_graph_goes_from_host_to_host,
     a_launch_pushes_its_context_unless_that_is_current [Simulator],
-    a_small_upload_and_its_free_push_their_context_unless_that_is_current [Simulator],
-}
-
-fn enqueued_uploads_neither_wait_nor_look_back() -> Outcome {
-    let rig = Rig::primary()?;
-    let [a, b] = rig.streams();
-    // A pinned source is the one that the driver would read later.
-    let (mut host, mut into) = (rig.context.pinned_zeros::<u32>(100_000)?, a.zeros(5)?);
-    rig.hold_for(&a, 2 * LONG_HOLD)?;
-    let mut uploads = Vec::new();
-    for len in [0, 1, 4, 4096, 4097, 100_000] {
-        host.as_mut_slice()?.fill(len as u32);
-        uploads.push(a.enqueue_upload(&host.as_slice()?[..len])?);
-    }
-    host.as_mut_slice()?.fill(u32::MAX);
-    a.enqueue_upload_into(&[1u32, 2, 3], into.slice_mut(1..4)?)?;
-    invalid(a.enqueue_upload_into(&[1], &mut into), &["1 elements into 5"]);
-    assert_busy(&a);
-    for upload in &uploads {
-        assert!(b.download(upload)? == vec![upload.len() as u32; upload.len()]);
-    }
-    assert_eq!(b.download(&into)?, [0, 1, 2, 3, 0]);
-
-    let (graph, recorded) =
-        rig.context.record_returning(|stream| stream.enqueue_upload(&[8u8; 3]))?;
-    graph.replay(&a)?;
-    assert_eq!(a.download(&recorded)?, [8; 3]);
-    Ok(())
-}
-
-/// The stream's handle goes first, and other uploads then reuse whatever host memory has been freed.
-fn small_uploads_keep_their_sources_until_they_have_run() -> Outcome {
-    let rig = Rig::primary()?;
-    let ([own, other], context) = (rig.streams(), &rig.context);
-    // SAFETY: the stream is new.
-    let adopted = unsafe { Stream::from_raw_owned(context, driver::new_stream(context)) }?;
-    let values = |index: u32| vec![index; 1 + 97 * index as usize];
-    let upload_all = |stream: &Stream, first| {
-        (first..40).map(|index| stream.enqueue_upload(&values(index))).collect::<Result<Vec<_>>>()
-    };
-    for stream in [own, adopted] {
-        rig.hold_for(&stream, LONG_HOLD)?;
-        let uploads = upload_all(&stream, 0)?;
-        drop(stream);
-        upload_all(&other, 20)?;
-        for (index, upload) in (0..).zip(&uploads) {
-            assert!(other.download(upload)? == values(index));
-        }
-    }
-    Ok(())
-}
-
-/// A service that only awaits makes no call that waits for a stream.
-fn the_sources_of_small_uploads_do_not_pile_up() -> Outcome {
-    let stream = Context::primary(0)?.new_stream()?;
-    let mut data = stream.zeros(8192)?;
-    let mut live_after = |uploads| {
-        for _ in 0..uploads {
-            stream.enqueue_upload_into(&[1u8; 8192], &mut data)?;
-            block_on(stream.synchronize_async())?;
-        }
-        Result::<_>::Ok(allocations::live_bytes())
-    };
-    let (warm, last) = (live_after(50)?, live_after(500)?);
-    assert!(last <= warm + (256 << 10), "{warm} bytes became {last}");
-    Ok(())
-}
-
-fn an_enqueued_upload_into_managed_memory_does_not_wait() -> Outcome {
-    let rig = Rig::primary()?;
-    let ([stream], mut managed) = (rig.streams(), rig.context.managed_from(&[1u32, 2])?);
-    rig.hold_for(&stream, 2 * LONG_HOLD)?;
-    stream.enqueue_upload_into(&[4u32, 5], &mut managed)?;
-    assert_busy(&stream);
-    assert_eq!(managed.as_host_slice()?, [4, 5]);
-    Ok(())
 }
 
 /// Each side ends with the copy's last element, and has odd pitches and offsets.
@@ -491,25 +411,6 @@ fn a_graph_goes_from_host_to_host() -> Outcome {
         }
         assert_eq!(output.as_slice()?, [3 * value + 1; 64]);
     }
-    Ok(())
-}
-
-fn a_small_upload_and_its_free_push_their_context_unless_that_is_current() -> Outcome {
-    let (context, foreign) = (Context::primary(0)?, Context::create(0)?);
-    let stream = context.new_stream()?;
-    let count = |call| simulator().unwrap().call_count(call);
-    let pushes = || {
-        let before = count("cuCtxPush");
-        drop(stream.enqueue_upload(&[7u32]).unwrap());
-        count("cuCtxPush") - before
-    };
-    pushes();
-    // Without the driver's pools, the crate's own cache always pushes.
-    let usual = if count("cuMemAllocFromPoolAsync") > 0 { 0 } else { pushes() - 1 };
-    assert_eq!(context.with_current(pushes)?, usual);
-    assert!(pushes() > usual && foreign.with_current(pushes)? > usual);
-    assert_eq!(stream.download(&foreign.with_current(|| stream.enqueue_upload(&[7u32]))??)?, [7]);
-    assert!(driver::current().is_null());
     Ok(())
 }
 

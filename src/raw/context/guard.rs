@@ -3,9 +3,10 @@
 //! [`Current`] is the only way to the calls that need a context, so none can be made outside it.
 //!
 //! The push and the pop are 4% of a launch when eight threads contend for the driver. So the common
-//! submission [puts the push off](enter_on_demand) until a call needs it. A launch, a small upload and
-//! a pool's allocation then skip it if the caller has the context current. They never run with none:
-//! CUDA promises that only for a `CUkernel`, and asks for the stream's context in a copy of pool memory.
+//! submission [puts the push off](enter_on_demand) until a call needs it. A launch and a small upload
+//! then skip it if the caller has the context current. They never run with none: CUDA promises that
+//! only for a `CUkernel`, and asks for the stream's context in a copy of pool memory. A pool's
+//! allocation and free may, since `cuda.h` has them need a context only on a default stream.
 
 use super::cleanup::log_cleanup;
 use super::fault;
@@ -122,10 +123,34 @@ impl Current {
         name: &str,
         call: impl FnOnce(&ContextCalls) -> CUresult,
     ) -> Result<()> {
-        if !self.is_pushed.get() && current(self.driver)? != self.context {
-            self.push()?;
+        self.call_unpushed(name, false, call)
+    }
+
+    /// Like [`Self::call_in_place`], but also if no context is current, for a pool's allocation or free.
+    /// On a default stream, which would refuse that, the check for a capture has pushed already.
+    #[inline(always)]
+    pub fn call_pool(
+        &self,
+        name: &str,
+        call: impl FnOnce(&ContextCalls) -> CUresult,
+    ) -> Result<()> {
+        self.call_unpushed(name, true, call)
+    }
+
+    #[inline(always)]
+    fn call_unpushed(
+        &self,
+        name: &str,
+        runs_with_none: bool,
+        call: impl FnOnce(&ContextCalls) -> CUresult,
+    ) -> Result<()> {
+        if !self.is_pushed.get() {
+            let now = current(self.driver)?;
+            if now != self.context && !(runs_with_none && now.is_null()) {
+                self.push()?;
+            }
         }
-        // SAFETY: the context was current, or has been pushed.
+        // SAFETY: the context is current, or none is and the call takes it from its stream.
         self.check(name, call(unsafe { self.driver.in_context() }))
     }
 
@@ -320,7 +345,7 @@ fn pop(driver: &Driver) -> Result<CUcontext> {
 }
 
 /// Pops `ours`, and makes sure that `before` is current again.
-#[inline]
+#[inline(never)]
 pub(in crate::raw) fn leave(driver: &Driver, ours: CUcontext, before: CUcontext) {
     if fork::in_child() {
         return;

@@ -120,7 +120,7 @@ impl Pool {
                 if !origin.is_usable_here() || origin.is_captured_by_owner(current)? {
                     return Ok(false);
                 }
-                uses.conflicts(true).try_for_each(|used| used.precede(origin, current))?;
+                uses.precede(origin, current)?;
                 // SAFETY: the block is ours, and the stream now follows every use of it.
                 unsafe { pool.free(current, origin, block.address, block.bytes) }.map(|()| true)
             })

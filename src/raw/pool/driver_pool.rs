@@ -81,7 +81,7 @@ impl DriverPool {
         }
         let stream = queue.handle.0;
         // SAFETY: the pool and the stream are live, and the output is a local.
-        let allocated = current.call_in_place("cuMemAllocFromPoolAsync", |calls| unsafe {
+        let allocated = current.call_pool("cuMemAllocFromPoolAsync", |calls| unsafe {
             (calls.cuMemAllocFromPoolAsync)(&mut address, bytes, pool, stream)
         });
         if polls {
@@ -112,7 +112,7 @@ impl DriverPool {
     ) -> Result<()> {
         let stream = queue.handle.0;
         // SAFETY: passed on to the caller.
-        current.call_in_place("cuMemFreeAsync", |calls| unsafe {
+        current.call_pool("cuMemFreeAsync", |calls| unsafe {
             (calls.cuMemFreeAsync)(address, stream)
         })?;
         if bytes >= WORTH_POLLING {

@@ -17,6 +17,9 @@ use std::sync::Arc;
 pub(crate) type Destroy =
     Box<dyn FnOnce(&Current) -> Result<()> + Send + Sync + RefUnwindSafe + UnwindSafe>;
 
+/// The sources of uploads.
+pub(crate) type HeapMemory = Arc<dyn Send + Sync + RefUnwindSafe + UnwindSafe>;
+
 pub(in crate::raw) enum Payload {
     /// Memory of the pool or the heap, whose free waits for nothing.
     Block(Destroy),
@@ -50,6 +53,20 @@ pub(in crate::raw) fn release_after(
         (Some(releases), None) => releases.admit(item),
         (None, _) => item.release(),
     }
+}
+
+/// Like [`release_after`]. It also sweeps, since a thread that only uploads makes no other call that does.
+pub(in crate::raw) fn release_heap_after(
+    context: &Arc<RawContext>,
+    memory: HeapMemory,
+    fences: Result<Fences>,
+) {
+    let free = move |_: &Current| {
+        drop(memory);
+        Ok(())
+    };
+    release_after(context, "the sources of uploads", Payload::Block(Box::new(free)), fences);
+    context.releases().inspect(|releases| releases.sweep(None));
 }
 
 impl PendingRelease for Deferred {

@@ -28,8 +28,12 @@ pub(in crate::raw) enum Obstacle {
     ThisThread,
 }
 
+/// Boxed at the first loan, so that a resource which has none is quick to make and to drop.
 #[derive(Default)]
-pub(in crate::raw) struct Loans {
+pub(in crate::raw) struct Loans(Option<Box<Parties>>);
+
+#[derive(Default)]
+struct Parties {
     borrowers: SmallVec<[Borrower; 1]>,
     /// Each with the access that it wants without a borrow, if it does.
     waiting: Vec<(Arc<Waiter>, Option<Access>)>,
@@ -54,12 +58,12 @@ fn clash(one: Access, other: Access) -> bool {
 impl Loans {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.borrowers.is_empty() && self.waiting.is_empty()
+        self.0.as_ref().is_none_or(|it| it.borrowers.is_empty() && it.waiting.is_empty())
     }
 
     /// The worst loan in the way of an access that has no borrow.
     pub fn obstacle(&self, access: Access) -> Option<Obstacle> {
-        let clashing = self.borrowers.iter().filter(|borrower| clash(borrower.access, access));
+        let clashing = self.0.as_ref()?.borrowers.iter().filter(|it| clash(it.access, access));
         let kind = |borrower: &Borrower| match borrower.to {
             _ if borrower.thread == this_thread() => Obstacle::ThisThread,
             LoanTo::User => Obstacle::Closure,
@@ -70,33 +74,38 @@ impl Loans {
 
     /// When the first thread came that a new loan of `access` would hold up.
     pub fn first_held_up_by(&self, access: Access) -> Option<Instant> {
-        let held_up =
-            self.waiting.iter().filter(|(_, wants)| wants.is_some_and(|it| clash(it, access)));
+        let waiting = self.0.as_ref()?.waiting.iter();
+        let held_up = waiting.filter(|(_, wants)| wants.is_some_and(|it| clash(it, access)));
         held_up.map(|(waiter, _)| waiter.since).min()
     }
 
     pub fn begin(&mut self, access: Access, to: LoanTo) {
-        self.borrowers.push(Borrower { thread: this_thread(), access, to });
+        self.parties().borrowers.push(Borrower { thread: this_thread(), access, to });
     }
 
     /// Ends this thread's latest loan.
     pub fn end(&mut self) {
-        if let Some(ours) = self.borrowers.iter().rposition(|it| it.thread == this_thread()) {
-            self.borrowers.remove(ours);
+        let borrowers = &mut self.parties().borrowers;
+        if let Some(ours) = borrowers.iter().rposition(|it| it.thread == this_thread()) {
+            borrowers.remove(ours);
         }
         self.wake_all();
     }
 
     pub fn join_queue(&mut self, waiter: &Arc<Waiter>, unborrowed: Option<Access>) {
-        self.waiting.push((waiter.clone(), unborrowed));
+        self.parties().waiting.push((waiter.clone(), unborrowed));
     }
 
     pub fn leave_queue(&mut self, waiter: &Arc<Waiter>) {
-        self.waiting.retain(|(other, _)| !Arc::ptr_eq(other, waiter));
+        self.parties().waiting.retain(|(other, _)| !Arc::ptr_eq(other, waiter));
         self.wake_all();
     }
 
-    fn wake_all(&self) {
-        self.waiting.iter().for_each(|(waiter, _)| waiter.wake());
+    fn wake_all(&mut self) {
+        self.parties().waiting.iter().for_each(|(waiter, _)| waiter.wake());
+    }
+
+    fn parties(&mut self) -> &mut Parties {
+        self.0.get_or_insert_default()
     }
 }

@@ -11,7 +11,7 @@ use crate::raw::recording::record::{Recorded, Recording};
 use crate::raw::stream::queue::Queue;
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// Only handles that can still enqueue hold this. Past uses hold the [`Queue`].
 pub(crate) struct RawStream {
@@ -22,7 +22,7 @@ pub(crate) struct RawStream {
     /// The ids of some resources whose release waits for this stream's tail. That stays true while
     /// this lives, because they forget only abandoned streams.
     kept: [AtomicU64; 16],
-    pub upload_sources: UploadSources,
+    pub(in crate::raw) upload_sources: OnceLock<UploadSources>,
     pub queue: Arc<Queue>,
 }
 

@@ -9,7 +9,9 @@ use crate::raw::context::keeper::Keeper;
 use crate::raw::context::owner::RawContext;
 use crate::raw::pool::block_cache::Block;
 use crate::raw::pool::device_pool::Pool;
-use crate::raw::release::deferred::{Destroy, Payload, release_after};
+use crate::raw::release::deferred::{
+    Destroy, HeapMemory, Payload, release_after, release_heap_after,
+};
 use crate::raw::release::postponed::postpone;
 use crate::raw::stream::event::RawEvent;
 use crate::raw::stream::queue::Queue;
@@ -47,7 +49,7 @@ pub(crate) enum Release {
         bytes: Box<dyn Fn() -> usize + Send + Sync + RefUnwindSafe + UnwindSafe>,
     },
     /// Ordinary host memory, which is freed after the last use.
-    Heap(Vec<u8>),
+    Heap(HeapMemory),
     /// Foreign memory, whose keeper is dropped after the last use.
     Borrowed(Keeper),
 }
@@ -102,7 +104,12 @@ pub(in crate::raw) struct ResourceState {
 impl Resource {
     #[inline]
     fn with_uses(context: &Arc<RawContext>, release: Release, uses: Uses) -> Self {
-        let state = Mutex::new(ResourceState { uses, ..ResourceState::default() });
+        let state = Mutex::new(ResourceState {
+            uses,
+            loans: Loans::default(),
+            kept_for: None,
+            origin: None,
+        });
         Self {
             context: context.clone(),
             aliased: false,
@@ -258,33 +265,26 @@ impl Drop for Resource {
         if let Some(kept_for) = kept_for {
             uses.inherit(kept_for);
         }
-        let (what, payload) = match std::mem::replace(&mut self.release, Release::Nothing) {
-            Release::Nothing => return,
+        match std::mem::replace(&mut self.release, Release::Nothing) {
+            Release::Nothing => {}
             Release::Pooled { pool, block } => {
-                return log_cleanup("device memory", pool.free(block, origin.as_ref(), uses));
+                log_cleanup("device memory", pool.free(block, origin.as_ref(), uses));
             }
             Release::Pinned { pool, block } => {
                 let freed = uses.fences(true).map(|fences| pool.pinned.free(block, fences));
-                return log_cleanup("pinned memory", freed);
+                log_cleanup("pinned memory", freed);
             }
-            Release::Part { parent } => {
-                lock(&parent.state).uses.inherit(uses);
-                return;
-            }
+            Release::Part { parent } => lock(&parent.state).uses.inherit(uses),
             Release::Deferred { what, destroy, bytes } => {
                 let payload = Payload::Handle { destroy, bytes: bytes() };
-                return release_after(&self.context, what, payload, uses.fences(true));
+                release_after(&self.context, what, payload, uses.fences(true));
             }
-            Release::Heap(memory) => {
-                let free = move |_: &Current| {
-                    drop(memory);
-                    Ok(())
-                };
-                ("the sources of uploads", Payload::Block(Box::new(free)))
+            Release::Heap(memory) => release_heap_after(&self.context, memory, uses.fences(true)),
+            Release::Borrowed(keeper) => {
+                let payload = Payload::Keeper(keeper);
+                release_after(&self.context, "foreign memory", payload, uses.fences(true));
+                self.context.releases().inspect(|releases| releases.sweep(None));
             }
-            Release::Borrowed(keeper) => ("foreign memory", Payload::Keeper(keeper)),
-        };
-        release_after(&self.context, what, payload, uses.fences(true));
-        self.context.releases().inspect(|releases| releases.sweep(None));
+        }
     }
 }

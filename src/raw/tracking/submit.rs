@@ -9,6 +9,7 @@ use super::step::Step;
 use super::uses::Access;
 use crate::error::Result;
 use crate::raw::context::guard::{Callee, Current};
+use crate::raw::pool::upload_sources::UploadSources;
 use crate::raw::stream::queue::Queue;
 use crate::sync::lock;
 use crate::sys::bindings::CUstream;
@@ -114,6 +115,33 @@ impl RawStream {
         step.check_host_is_away()?;
         step.lock_in_turn(stands_back)?;
         step.follow_earlier_uses(current)
+    }
+
+    /// Like [`Self::submit`] on a live stream, for an `upload` to `destination` from the copy of `data`
+    /// that it is given.
+    #[inline]
+    pub fn submit_upload(
+        &self,
+        data: &[u8],
+        destination: Claim,
+        upload: impl FnOnce(&Current, *const u8) -> Result<()>,
+    ) -> Result<()> {
+        let sources = match self.upload_sources.get() {
+            Some(sources) => sources,
+            None => {
+                // Losing a race only wastes a chunk.
+                let _ = self.upload_sources.set(UploadSources::new(&self.queue, data.len())?);
+                self.upload_sources.wait()
+            }
+        };
+        let (claims, mut unwanted) = ((sources.claim(self), destination), None);
+        let submitted = self.submit_to(Callee::Driver, &claims, |current| {
+            sources.with_copy(current, self, data, &mut unwanted, |copy| upload(current, copy))
+        });
+        if let Some(chunk) = unwanted {
+            chunk.release();
+        }
+        submitted
     }
 
     /// Like [`Self::submit`] on a live stream, but `enqueue` gets a second stream, which runs in this

@@ -66,21 +66,52 @@ impl Use {
 #[derive(Clone, Default)]
 pub(in crate::raw) struct Uses {
     write: Option<Use>,
+    /// Boxed, so that a resource which stays on one stream is quick to make and to drop.
+    others: Option<Box<OtherUses>>,
+    /// Whether every use records an event.
+    pub crossed: bool,
+}
+
+#[derive(Clone, Default)]
+struct OtherUses {
     /// Reads since the write, by the queue's id. Each already follows the write.
     reads: FxHashMap<u64, Use>,
     prune_at: usize,
     /// Uses that every later one must follow: the last ones of pieces that were split off, and any
     /// that could not be ordered.
     inherited: Vec<Use>,
-    /// Whether every use records an event.
-    pub crossed: bool,
+}
+
+impl OtherUses {
+    fn conflicts(&mut self, writes: bool) -> impl Iterator<Item = &mut Use> {
+        let reads = writes.then(|| self.reads.values_mut());
+        self.inherited.iter_mut().chain(reads.into_iter().flatten())
+    }
+
+    fn retire(&mut self, retired: &mut Retired) {
+        retired.extend(self.reads.drain().map(|(_, read)| read).chain(self.inherited.drain(..)));
+        // Or every later write would walk a table as large as the most readers ever.
+        self.reads.shrink_to(FEW_READERS);
+        self.prune_at = 0;
+    }
+
+    fn add_reader(&mut self, read: Use, retired: &mut Retired) {
+        // Doubling the threshold keeps pruning O(1) per stream, however many come and go.
+        if self.reads.len() >= self.prune_at.max(FEW_READERS) {
+            retired.extend(
+                self.reads.extract_if(|_, read| read.can_be_forgotten()).map(|(_, read)| read),
+            );
+            self.prune_at = 2 * self.reads.len();
+        }
+        self.reads.insert(read.queue.id, read);
+    }
 }
 
 impl Uses {
     #[inline]
     pub fn written_on(queue: &Arc<Queue>) -> Self {
         let write = Some(Use { queue: queue.clone(), event: None });
-        Self { write, crossed: queue.is_foreign(), ..Self::default() }
+        Self { write, others: None, crossed: queue.is_foreign() }
     }
 
     /// Whether the tail of `queue` covers every use so far and any that it gets next.
@@ -95,11 +126,11 @@ impl Uses {
         self.crossed |=
             queue.is_foreign() || self.write.as_ref().is_some_and(|write| !write.is_on(queue));
         // Any reader follows the write, so whatever follows a reader need not.
-        let follows_a_reader =
-            if writes { !self.reads.is_empty() } else { self.reads.contains_key(&queue.id) };
+        let follows_a_reader = self.others.as_ref().is_some_and(|others| {
+            if writes { !others.reads.is_empty() } else { others.reads.contains_key(&queue.id) }
+        });
         let write = self.write.as_mut().filter(|_| !follows_a_reader);
-        let reads = writes.then(|| self.reads.values_mut());
-        self.inherited.iter_mut().chain(write).chain(reads.into_iter().flatten())
+        write.into_iter().chain(self.others.iter_mut().flat_map(move |it| it.conflicts(writes)))
     }
 
     /// Notes an access that follows the uses which [`Self::begin`] returned.
@@ -114,11 +145,9 @@ impl Uses {
         if writes || (self.write.is_none() && !self.crossed) {
             let event = event.filter(|_| self.crossed).cloned();
             retired.extend(self.write.replace(Use { queue: queue.clone(), event }));
-            retired
-                .extend(self.reads.drain().map(|(_, read)| read).chain(self.inherited.drain(..)));
-            // Or every later write would walk a table as large as the most readers ever.
-            self.reads.shrink_to(FEW_READERS);
-            self.prune_at = 0;
+            if let Some(others) = &mut self.others {
+                others.retire(retired);
+            }
         } else {
             self.add_read(queue, event, retired);
         }
@@ -132,30 +161,27 @@ impl Uses {
         event: Option<&Arc<RawEvent>>,
         retired: &mut Retired,
     ) {
-        let Some(read) = self.reads.get_mut(&queue.id) else {
-            return self.add_reader(Use { queue: queue.clone(), event: event.cloned() }, retired);
+        let others = self.others.get_or_insert_default();
+        let Some(read) = others.reads.get_mut(&queue.id) else {
+            return others.add_reader(Use { queue: queue.clone(), event: event.cloned() }, retired);
         };
         if let Some(old) = std::mem::replace(&mut read.event, event.cloned()) {
             retired.push(Use { queue: queue.clone(), event: Some(old) });
         }
     }
 
-    fn add_reader(&mut self, read: Use, retired: &mut Retired) {
-        // Doubling the threshold keeps pruning O(1) per stream, however many come and go.
-        if self.reads.len() >= self.prune_at.max(FEW_READERS) {
-            retired.extend(
-                self.reads.extract_if(|_, read| read.can_be_forgotten()).map(|(_, read)| read),
-            );
-            self.prune_at = 2 * self.reads.len();
-        }
-        self.reads.insert(read.queue.id, read);
+    /// The uses that a read, or with `writes` a write or the release, has to follow.
+    fn conflicts(&mut self, writes: bool) -> impl Iterator<Item = &mut Use> {
+        self.write.iter_mut().chain(self.others.iter_mut().flat_map(move |it| it.conflicts(writes)))
     }
 
-    /// The uses that a read, or with `writes` a write or the release, has to follow.
+    /// Makes later work on `queue` follow every use. `current` is for `queue`.
     #[inline]
-    pub fn conflicts(&mut self, writes: bool) -> impl Iterator<Item = &mut Use> {
-        let reads = self.reads.values_mut().filter(move |_| writes);
-        self.write.iter_mut().chain(&mut self.inherited).chain(reads)
+    pub fn precede(&mut self, queue: &Arc<Queue>, current: &Current) -> Result<()> {
+        if self.others.is_none() && self.is_local_to(queue) {
+            return Ok(());
+        }
+        self.conflicts(true).try_for_each(|used| used.precede(queue, current))
     }
 
     /// An event after each of the [conflicts](Self::conflicts), for the host to wait on.
@@ -166,14 +192,18 @@ impl Uses {
     /// Notes work on `queue` that may not follow the other uses.
     pub fn add_unordered(&mut self, queue: &Arc<Queue>) {
         self.crossed = true;
-        self.inherited.push(Use { queue: queue.clone(), event: None });
+        self.others
+            .get_or_insert_default()
+            .inherited
+            .push(Use { queue: queue.clone(), event: None });
     }
 
     pub fn inherit(&mut self, piece: &mut Self) {
         for used in piece.conflicts(true) {
+            let inherited = &mut self.others.get_or_insert_default().inherited;
             let covered = |last: &Use| last.is_on(&used.queue) && last.event.is_none();
-            if !self.inherited.last().is_some_and(covered) {
-                self.inherited.push(used.clone());
+            if !inherited.last().is_some_and(covered) {
+                inherited.push(used.clone());
             }
         }
     }

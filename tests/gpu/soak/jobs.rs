@@ -54,7 +54,7 @@ impl Fixtures {
     pub fn new() -> Result<Self> {
         let contexts = [Context::primary(0)?, Context::create(0)?, Context::create(0)?];
         // This brings the sources of each pooled stream's uploads to their full size.
-        for context in contexts.iter().cycle().take(3 * 32 * 8) {
+        for context in contexts.iter().cycle().take(3 * 32 * 16) {
             context.pooled_stream()?.enqueue_upload(&[0u8; 16 << 10])?;
         }
         Ok(Self {

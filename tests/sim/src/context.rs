@@ -59,6 +59,21 @@ impl Sim {
         self.context(top().unwrap_or(0))
     }
 
+    /// Runs `work` in the current context, or if there is none, in that of a stream that was created.
+    pub fn in_context_of(&mut self, stream: Id, work: impl FnOnce(&mut Sim) -> Status) -> Status {
+        self.fault.map_or(Ok(()), Err)?;
+        let owner = self.streams.get(&stream).map(|stream| stream.context);
+        match self.contexts.iter().find(|(_, context)| Some(context.id) == owner) {
+            Some((&handle, _)) if top().is_none() => {
+                push(handle);
+                let result = work(self);
+                pop();
+                result
+            }
+            _ => self.current().and_then(|_| work(self)),
+        }
+    }
+
     /// Replaces the current context with another, as cuFFT can.
     pub fn misplace_context(&mut self) {
         let old = pop();

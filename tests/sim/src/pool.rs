@@ -132,7 +132,7 @@ entries!(
         Ok(())
     }
 
-    #[needs(Context)]
+    #[needs(Init)]
     fn cuMemAllocFromPoolAsync(
         sim: &mut Sim,
         out: Ptr<u64>,
@@ -140,51 +140,55 @@ entries!(
         id: Id,
         stream: Id,
     ) -> Status {
-        check_supported()?;
-        sim.own(Kind::Pool, id)?;
-        let stream = sim.uncaptured_stream(stream)?;
-        sim.check_capture_mode()?;
-        if len == 0 {
-            return out.set(0);
-        }
-        let pool = checked(&mut sim.pools, id);
-        let used = pool.used + footprint(len);
-        if pool.limit != 0 && used > pool.limit {
-            return Err(OUT_OF_MEMORY);
-        }
-        sim.memory.take(pool.device, used.saturating_sub(pool.reserved))?;
-        (pool.used, pool.reserved) = (used, pool.reserved.max(used));
-        if let Some((_, reused)) = pool.unseen_frees.get_mut(&stream) {
-            *reused = reused.saturating_sub(footprint(len));
-        }
-        let base = sim.memory.map(len, pool.device, Origin::Pool(id));
-        sim.register(Kind::Allocation, base)?;
-        let op = sim.begin(stream);
-        sim.access(op, base, len, Mode::Write)?;
-        out.set(base)
+        sim.in_context_of(stream, |sim| {
+            check_supported()?;
+            sim.own(Kind::Pool, id)?;
+            let stream = sim.uncaptured_stream(stream)?;
+            sim.check_capture_mode()?;
+            if len == 0 {
+                return out.set(0);
+            }
+            let pool = checked(&mut sim.pools, id);
+            let used = pool.used + footprint(len);
+            if pool.limit != 0 && used > pool.limit {
+                return Err(OUT_OF_MEMORY);
+            }
+            sim.memory.take(pool.device, used.saturating_sub(pool.reserved))?;
+            (pool.used, pool.reserved) = (used, pool.reserved.max(used));
+            if let Some((_, reused)) = pool.unseen_frees.get_mut(&stream) {
+                *reused = reused.saturating_sub(footprint(len));
+            }
+            let base = sim.memory.map(len, pool.device, Origin::Pool(id));
+            sim.register(Kind::Allocation, base)?;
+            let op = sim.begin(stream);
+            sim.access(op, base, len, Mode::Write)?;
+            out.set(base)
+        })
     }
 
-    #[needs(Context)]
+    #[needs(Init)]
     fn cuMemFreeAsync(sim: &mut Sim, base: u64, stream: Id) -> Status {
-        check_supported()?;
-        let stream = sim.uncaptured_stream(stream)?;
-        if base == 0 {
-            return Ok(());
-        }
-        sim.own(Kind::Allocation, base)?;
-        sim.check_capture_mode()?;
-        let op = sim.begin(stream);
-        sim.access(op, base, sim.memory.blocks[&base].len, Mode::Write)?;
-        sim.objects.remove(&base);
-        if let Some(block) = sim.memory.blocks.remove(&base) {
-            sim.refund(&block);
-            if let Origin::Pool(pool) = block.origin
-                && let Some(pool) = sim.pools.get_mut(&pool)
-            {
-                let earlier = pool.unseen_frees.get(&stream).map_or(0, |&(_, bytes)| bytes);
-                pool.unseen_frees.insert(stream, (op, earlier + footprint(block.len)));
+        sim.in_context_of(stream, |sim| {
+            check_supported()?;
+            let stream = sim.uncaptured_stream(stream)?;
+            if base == 0 {
+                return Ok(());
             }
-        }
-        Ok(())
+            sim.own(Kind::Allocation, base)?;
+            sim.check_capture_mode()?;
+            let op = sim.begin(stream);
+            sim.access(op, base, sim.memory.blocks[&base].len, Mode::Write)?;
+            sim.objects.remove(&base);
+            if let Some(block) = sim.memory.blocks.remove(&base) {
+                sim.refund(&block);
+                if let Origin::Pool(pool) = block.origin
+                    && let Some(pool) = sim.pools.get_mut(&pool)
+                {
+                    let earlier = pool.unseen_frees.get(&stream).map_or(0, |&(_, bytes)| bytes);
+                    pool.unseen_frees.insert(stream, (op, earlier + footprint(block.len)));
+                }
+            }
+            Ok(())
+        })
     }
 );
