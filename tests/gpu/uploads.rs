@@ -3,6 +3,7 @@
 use crate::support::executor::block_on;
 use crate::support::*;
 use cuguard::*;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 tests! {
     enqueued_uploads_neither_wait_nor_look_back,
@@ -11,7 +12,9 @@ tests! {
     threads_share_the_sources_of_a_stream,
     small_uploads_allocate_nothing_while_the_device_keeps_up,
     a_failure_between_two_chunks_leaves_the_stream_usable [Simulator],
+    a_panic_during_an_upload_frees_no_source_early,
     the_sources_of_small_uploads_do_not_pile_up,
+    the_sources_of_a_burst_of_uploads_are_given_back,
     an_enqueued_upload_into_managed_memory_does_not_wait,
     memory_of_any_stream_comes_and_goes_under_any_context,
     a_small_upload_pushes_its_context_only_where_cuda_needs_it [Simulator],
@@ -138,6 +141,32 @@ fn a_failure_between_two_chunks_leaves_the_stream_usable() -> Outcome {
     Ok(())
 }
 
+/// The last upload opens a third chunk, and replaces the last use that keeps the other stream's owner.
+fn a_panic_during_an_upload_frees_no_source_early() -> Outcome {
+    struct Owner(#[expect(dead_code)] Stream);
+    impl Drop for Owner {
+        fn drop(&mut self) {
+            resume_unwind(Box::new(()));
+        }
+    }
+    let rig = Rig::primary()?;
+    let [stream, lent] = rig.streams();
+    let mut data = stream.zeros::<u8>(64)?;
+    // SAFETY: the owner keeps the stream.
+    unsafe { Stream::from_raw_borrowed(&rig.context, lent.as_raw(), Owner(lent)) }?
+        .fill(&mut data, 1)?;
+    rig.hold_for(&stream, LONG_HOLD)?;
+    let uploads = [stream.enqueue_upload(&[2u8; 4096])?, stream.enqueue_upload(&[2; 8192])?];
+    catch_unwind(AssertUnwindSafe(|| stream.enqueue_upload_into(&[3; 64], &mut data))).unwrap_err();
+    // These take the place of a chunk that has been freed.
+    let _others = vec![vec![9u8; 8192]; 64];
+    for upload in &uploads {
+        assert!(stream.download(upload)? == vec![2; upload.len()]);
+    }
+    assert_eq!(stream.download(&data)?, [3; 64]);
+    Ok(())
+}
+
 /// A service that only awaits makes no call that waits for a stream.
 fn the_sources_of_small_uploads_do_not_pile_up() -> Outcome {
     let stream = Context::primary(0)?.new_stream()?;
@@ -151,6 +180,25 @@ fn the_sources_of_small_uploads_do_not_pile_up() -> Outcome {
     };
     let (warm, last) = (live_after(50)?, live_after(500)?);
     assert!(last <= warm + (256 << 10), "{warm} bytes became {last}");
+    Ok(())
+}
+
+fn the_sources_of_a_burst_of_uploads_are_given_back() -> Outcome {
+    let rig = Rig::primary()?;
+    let [stream] = rig.streams();
+    let mut data = stream.zeros(MANY * ROW)?;
+    let live_after_a_calm = |data: &mut DeviceBuffer<u32>| {
+        for _ in 0..MANY {
+            stream.enqueue_upload_into(&[1; ROW], data.slice_mut(..ROW)?)?;
+            block_on(stream.synchronize_async())?;
+        }
+        Result::<_>::Ok(allocations::live_bytes())
+    };
+    let warm = live_after_a_calm(&mut data)?;
+    rig.hold_for(&stream, LONG_HOLD)?;
+    upload_rows(&stream, 0, &mut data)?;
+    let last = live_after_a_calm(&mut data)?;
+    assert!(last <= warm + (128 << 10), "{warm} bytes became {last}");
     Ok(())
 }
 

@@ -8,7 +8,7 @@
 use crate::error::Result;
 use crate::raw::context::guard::Current;
 use crate::raw::context::handle::Handle;
-use crate::raw::release::deferred::release_heap_after;
+use crate::raw::release::deferred::{Payload, release_after};
 use crate::raw::stream::event::Fence;
 use crate::raw::stream::queue::Queue;
 use crate::raw::tracking::claim::Claim;
@@ -36,13 +36,13 @@ pub(in crate::raw) struct UploadSources {
 
 struct Chunks {
     open: Chunk,
-    /// The one before.
-    full: Option<FullChunk>,
+    /// The one before, and the end of its uploads.
+    full: Option<(Chunk, Fence)>,
 }
 
-pub(in crate::raw) struct FullChunk {
-    chunk: Chunk,
-    /// Follows the last upload from it.
+/// What a turn no longer needs of the chunk before the last. Its drop may run the user's code.
+pub(in crate::raw) struct Leftover {
+    chunk: Option<Chunk>,
     end: Fence,
 }
 
@@ -77,34 +77,41 @@ impl Chunk {
     }
 }
 
-impl FullChunk {
-    /// It may drop the user's values, and so is never called under a lock.
-    pub fn release(self) {
-        let context = self.end.event.context.clone();
-        release_heap_after(&context, Arc::new(self.chunk), Ok(smallvec![self.end]));
-    }
-}
-
 impl Chunks {
-    /// Opens a chunk with room for `bytes`, and returns one that is no longer wanted.
+    /// Opens a chunk with room for `bytes`.
     #[cold]
-    fn turn(
-        &mut self,
-        current: &Current,
-        queue: &Queue,
-        bytes: usize,
-    ) -> Result<Option<FullChunk>> {
+    fn turn(&mut self, current: &Current, queue: &Queue, bytes: usize) -> Result<Option<Leftover>> {
         let end = queue.fence(queue.mark(current)?);
         let capacity = LARGEST_CHUNK.min(2 * self.open.capacity).max(bytes);
         let is_reusable = match &self.full {
-            Some(full) => full.chunk.capacity >= capacity && full.end.event.is_done()?,
+            Some((chunk, end)) => chunk.capacity >= capacity && end.event.is_done()?,
             None => false,
         };
-        let next = match self.full.take_if(|_| is_reusable) {
-            Some(full) => Chunk { used: 0, ..full.chunk },
+        let mut leftover =
+            self.full.take().map(|(chunk, end)| Leftover { chunk: Some(chunk), end });
+        let next = match leftover.as_mut().and_then(|it| it.chunk.take_if(|_| is_reusable)) {
+            Some(chunk) => Chunk { used: 0, ..chunk },
             None => Chunk::new(capacity),
         };
-        Ok(self.full.replace(FullChunk { chunk: std::mem::replace(&mut self.open, next), end }))
+        self.full = Some((std::mem::replace(&mut self.open, next), end));
+        Ok(leftover)
+    }
+}
+
+impl Drop for Leftover {
+    fn drop(&mut self) {
+        let context = &self.end.event.context;
+        if let Some(chunk) = self.chunk.take() {
+            let fences = Ok(smallvec![self.end.clone()]);
+            release_after(
+                context,
+                "the sources of uploads",
+                Payload::heap(Arc::new(chunk)),
+                fences,
+            );
+        }
+        // A thread that only uploads and awaits makes no other call that sweeps.
+        context.releases().inspect(|releases| releases.sweep(None));
     }
 }
 
@@ -127,19 +134,19 @@ impl UploadSources {
         queue.is_foreign().then(|| Claim::new(&self.resource, Access::Read))
     }
 
-    /// Within a submission on `queue`, gives `upload` a copy of `data`. The caller releases `unwanted`.
+    /// Within a submission on `queue`, gives `upload` a copy of `data`. `leftover` outlives its locks.
     #[inline]
     pub fn with_copy(
         &self,
         current: &Current,
         queue: &Queue,
         data: &[u8],
-        unwanted: &mut Option<FullChunk>,
+        leftover: &mut Option<Leftover>,
         upload: impl FnOnce(*const u8) -> Result<()>,
     ) -> Result<()> {
         let mut chunks = lock(&self.chunks);
         if !chunks.open.has_room_for(data) {
-            *unwanted = chunks.turn(current, queue, data.len())?;
+            *leftover = chunks.turn(current, queue, data.len())?;
         }
         upload(chunks.open.push(data))
     }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) type Destroy =
     Box<dyn FnOnce(&Current) -> Result<()> + Send + Sync + RefUnwindSafe + UnwindSafe>;
 
-/// The sources of uploads.
+/// Ordinary host memory, which a drop frees.
 pub(crate) type HeapMemory = Arc<dyn Send + Sync + RefUnwindSafe + UnwindSafe>;
 
 pub(in crate::raw) enum Payload {
@@ -27,6 +27,15 @@ pub(in crate::raw) enum Payload {
     Handle { destroy: Destroy, bytes: usize },
     /// Someone else's, whose `Drop` may do anything.
     Keeper(Keeper),
+}
+
+impl Payload {
+    pub fn heap(memory: HeapMemory) -> Self {
+        Self::Block(Box::new(move |_| {
+            drop(memory);
+            Ok(())
+        }))
+    }
 }
 
 struct Deferred {
@@ -53,20 +62,6 @@ pub(in crate::raw) fn release_after(
         (Some(releases), None) => releases.admit(item),
         (None, _) => item.release(),
     }
-}
-
-/// Like [`release_after`]. It also sweeps, since a thread that only uploads makes no other call that does.
-pub(in crate::raw) fn release_heap_after(
-    context: &Arc<RawContext>,
-    memory: HeapMemory,
-    fences: Result<Fences>,
-) {
-    let free = move |_: &Current| {
-        drop(memory);
-        Ok(())
-    };
-    release_after(context, "the sources of uploads", Payload::Block(Box::new(free)), fences);
-    context.releases().inspect(|releases| releases.sweep(None));
 }
 
 impl PendingRelease for Deferred {

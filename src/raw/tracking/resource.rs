@@ -9,9 +9,7 @@ use crate::raw::context::keeper::Keeper;
 use crate::raw::context::owner::RawContext;
 use crate::raw::pool::block_cache::Block;
 use crate::raw::pool::device_pool::Pool;
-use crate::raw::release::deferred::{
-    Destroy, HeapMemory, Payload, release_after, release_heap_after,
-};
+use crate::raw::release::deferred::{Destroy, HeapMemory, Payload, release_after};
 use crate::raw::release::postponed::postpone;
 use crate::raw::stream::event::RawEvent;
 use crate::raw::stream::queue::Queue;
@@ -265,26 +263,27 @@ impl Drop for Resource {
         if let Some(kept_for) = kept_for {
             uses.inherit(kept_for);
         }
-        match std::mem::replace(&mut self.release, Release::Nothing) {
-            Release::Nothing => {}
+        let (what, payload) = match std::mem::replace(&mut self.release, Release::Nothing) {
+            Release::Nothing => return,
             Release::Pooled { pool, block } => {
-                log_cleanup("device memory", pool.free(block, origin.as_ref(), uses));
+                return log_cleanup("device memory", pool.free(block, origin.as_ref(), uses));
             }
             Release::Pinned { pool, block } => {
                 let freed = uses.fences(true).map(|fences| pool.pinned.free(block, fences));
-                log_cleanup("pinned memory", freed);
+                return log_cleanup("pinned memory", freed);
             }
-            Release::Part { parent } => lock(&parent.state).uses.inherit(uses),
+            Release::Part { parent } => {
+                lock(&parent.state).uses.inherit(uses);
+                return;
+            }
             Release::Deferred { what, destroy, bytes } => {
                 let payload = Payload::Handle { destroy, bytes: bytes() };
-                release_after(&self.context, what, payload, uses.fences(true));
+                return release_after(&self.context, what, payload, uses.fences(true));
             }
-            Release::Heap(memory) => release_heap_after(&self.context, memory, uses.fences(true)),
-            Release::Borrowed(keeper) => {
-                let payload = Payload::Keeper(keeper);
-                release_after(&self.context, "foreign memory", payload, uses.fences(true));
-                self.context.releases().inspect(|releases| releases.sweep(None));
-            }
-        }
+            Release::Heap(memory) => ("the sources of uploads", Payload::heap(memory)),
+            Release::Borrowed(keeper) => ("foreign memory", Payload::Keeper(keeper)),
+        };
+        release_after(&self.context, what, payload, uses.fences(true));
+        self.context.releases().inspect(|releases| releases.sweep(None));
     }
 }

@@ -134,14 +134,10 @@ impl RawStream {
                 self.upload_sources.wait()
             }
         };
-        let (claims, mut unwanted) = ((sources.claim(self), destination), None);
-        let submitted = self.submit_to(Callee::Driver, &claims, |current| {
-            sources.with_copy(current, self, data, &mut unwanted, |copy| upload(current, copy))
-        });
-        if let Some(chunk) = unwanted {
-            chunk.release();
-        }
-        submitted
+        let (claims, mut leftover) = ((sources.claim(self), destination), None);
+        self.submit_to(Callee::Driver, &claims, |current| {
+            sources.with_copy(current, self, data, &mut leftover, |copy| upload(current, copy))
+        })
     }
 
     /// Like [`Self::submit`] on a live stream, but `enqueue` gets a second stream, which runs in this
