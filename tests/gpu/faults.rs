@@ -229,7 +229,10 @@ fn handles_in_statics_and_thread_locals_survive_exit() -> Outcome {
     assert_eq!(unsafe { libc::atexit(drop_one) }, 0);
     KEPT.lock().unwrap().extend([busy_handles()?, busy_handles()?]);
     LOCAL.set(Some(busy_handles()?));
-    on_threads(2, |_| Ok(busy_handles().map(|handles| LOCAL.set(Some(handles)))?))
+    on_threads(2, |_| {
+        let _turn = one_at_a_time_if_sanitized();
+        Ok(busy_handles().map(|handles| LOCAL.set(Some(handles)))?)
+    })
 }
 
 fn forgetting_handles_only_leaks() -> Outcome {
