@@ -288,9 +288,7 @@ fn the_simulator_trims_only_frees_that_were_waited_for() -> Outcome {
 fn a_module_loads_after_a_full_device_is_dropped_unsynchronised() -> Outcome {
     let context = Context::primary(0)?;
     for rig in [Rig::primary()?, Rig::created()?] {
-        let (handle, [kept]) = (driver::new_stream(&rig.context), rig.streams());
-        // SAFETY: the stream is new.
-        let adopted = unsafe { Stream::from_raw_owned(&rig.context, handle) }?;
+        let (adopted, [kept]) = (driver::adopted_stream(&rig.context)?, rig.streams());
         let (destroyed, legacy) = (rig.context.new_stream()?, rig.context.default_stream());
         for stream in [kept.clone(), destroyed, adopted, legacy] {
             let hogs = fill_the_device(&stream);

@@ -159,14 +159,9 @@ fn capture_and_run_twice<R>(stream: &Stream, work: impl FnOnce() -> Result<R>) -
     })?
 }
 
-fn adopted_stream(context: &Context) -> Result<Stream> {
-    // SAFETY: the stream is new.
-    unsafe { Stream::from_raw_owned(context, driver::new_stream(context)) }
-}
-
 fn a_stream_that_its_owner_is_capturing_is_handled() -> Outcome {
     let rig = Rig::primary()?;
-    let ([ours], theirs) = (rig.streams(), adopted_stream(&rig.context)?);
+    let ([ours], theirs) = (rig.streams(), driver::adopted_stream(&rig.context)?);
     let (mut data, earlier) = (theirs.zeros::<u32>(4)?, theirs.upload(&[8u32])?);
     // SAFETY: there is no capture to join.
     refused(
@@ -201,7 +196,7 @@ fn a_stream_that_its_owner_is_capturing_is_handled() -> Outcome {
 
 fn the_applications_capture_survives_our_releases() -> Outcome {
     let (rig, spare) = (Rig::primary()?, Rig::primary()?);
-    let ([ours], theirs) = (rig.streams(), adopted_stream(&rig.context)?);
+    let ([ours], theirs) = (rig.streams(), driver::adopted_stream(&rig.context)?);
     let (plan, mut data) =
         (fft::FftPlan::<Complex<f32>>::builder(&[131]).build(&rig.context)?, ours.zeros(131)?);
     let marker = ours.upload(&[0u32])?;

@@ -35,9 +35,7 @@ fn upload_rows(stream: &Stream, first: u32, data: &mut DeviceBuffer<u32>) -> Res
 }
 
 fn own_and_adopted(context: &Context) -> Result<[Stream; 2]> {
-    // SAFETY: the stream is new.
-    let adopted = unsafe { Stream::from_raw_owned(context, driver::new_stream(context)) }?;
-    Ok([context.new_stream()?, adopted])
+    Ok([context.new_stream()?, driver::adopted_stream(context)?])
 }
 
 fn enqueued_uploads_neither_wait_nor_look_back() -> Outcome {

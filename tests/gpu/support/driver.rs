@@ -51,6 +51,12 @@ pub fn new_stream(context: &cuguard::Context) -> Handle {
     stream
 }
 
+/// Such a stream, which the crate has taken over.
+pub fn adopted_stream(context: &cuguard::Context) -> cuguard::Result<cuguard::Stream> {
+    // SAFETY: the stream is new.
+    unsafe { cuguard::Stream::from_raw_owned(context, new_stream(context)) }
+}
+
 /// Memory that the crate did not allocate.
 pub fn allocate(context: &cuguard::Context, bytes: usize) -> u64 {
     let mut address = 0u64;
