@@ -121,6 +121,7 @@ def fft_targets() -> Iterator[Target]:
 def small_job_targets() -> Iterator[Target]:
     yield Target("step/", ("raw",), ">=", 2.2, mean=True)
     yield Target("step/", ("raw",), ">=", 1.8)
+    yield Target("closure/", ("plain",), "<=", 1.35)
     yield Target("single/", ("cuguard-off",), ">=", 1.8, mean=True)
     yield Target("new-length/", (), "<=", 1)
     yield Target("fir-chunks", ("cuguard-equal",), "<=", 2)
